@@ -1,0 +1,160 @@
+// Package core reads a stopped Linux process: its memory, mappings, threads and
+// symbols. The process may be in a core file, in a snapshot, alive, or held by
+// a debugger. The package knows no programming language.
+//
+// Memory is mapped, never loaded whole, and never trusted. What is missing is
+// an error that gives the address and the reason; it never reads as zeroes.
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sort"
+	"strconv"
+	"sync/atomic"
+)
+
+// Options says how to open a target. The zero value is ready to use.
+type Options struct {
+	// Exe is the executable, if it is not where the target says.
+	Exe string
+	// Sysroot is a folder that stands for the target's root directory.
+	Sysroot string
+	// Observer hears of warnings and progress.
+	Observer Observer
+	// MaxUnpacked limits the bytes that a compressed core may take once
+	// unpacked. Zero means DefaultMaxUnpacked.
+	MaxUnpacked int64
+}
+
+// DefaultMaxUnpacked is the default of [Options.MaxUnpacked].
+const DefaultMaxUnpacked = 64 << 30
+
+// An Observer hears what happens during long or doubtful work.
+// Either function may be nil.
+type Observer struct {
+	// Note receives a warning for the user.
+	Note func(string)
+	// Progress is called as a task advances, last with done equal to total.
+	Progress func(task string, done, total int64)
+}
+
+// Notef formats a warning and passes it on.
+func (o Observer) Notef(format string, args ...any) {
+	if o.Note != nil {
+		o.Note(fmt.Sprintf(format, args...))
+	}
+}
+
+// Step reports that done of total units of a task are finished.
+func (o Observer) Step(task string, done, total int64) {
+	if o.Progress != nil {
+		o.Progress(task, done, total)
+	}
+}
+
+// A Process is a program stopped at one instant. It is safe for concurrent
+// reads. The slices that its methods return are read-only, and those that view
+// memory or files are valid until Close.
+type Process struct {
+	opts     Options
+	arch     Arch
+	pid      int
+	args     []string
+	auxv     auxv
+	threads  []Thread
+	mappings []Mapping // sorted and disjoint
+	memory   atomic.Pointer[memory]
+	exe      *Module
+	modules  []*Module // the executable first
+	partial  []string
+	files    fileSystem
+	arena    arena
+}
+
+// Open opens a core file, or attaches to a process given by its id. An existing
+// file wins over a number. A live process stays stopped until Release or Close.
+func Open(ctx context.Context, target string, o Options) (*Process, error) {
+	p := newProcess(o)
+	if err := p.open(ctx, target); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+func newProcess(o Options) *Process {
+	p := &Process{opts: o}
+	p.files = fileSystem{sysroot: o.Sysroot, arena: &p.arena}
+	p.setMemory(nil)
+	return p
+}
+
+func (p *Process) open(ctx context.Context, target string) error {
+	if _, err := os.Stat(target); errors.Is(err, fs.ErrNotExist) {
+		if pid, err := strconv.Atoi(target); err == nil {
+			return p.attach(ctx, pid)
+		}
+		return fmt.Errorf("%s: no such file; a target is a core file or a process id", target)
+	}
+	return p.openCore(ctx, target)
+}
+
+// Close lets a live process run on, and frees everything that p holds.
+func (p *Process) Close() error {
+	p.setMemory(nil)
+	return p.arena.free()
+}
+
+// Arch returns the processor that the target ran on.
+func (p *Process) Arch() Arch { return p.arch }
+
+// PID returns the target's process id.
+func (p *Process) PID() int { return p.pid }
+
+// Args returns the target's command line.
+func (p *Process) Args() []string { return p.args }
+
+// Threads returns the target's threads. One that took a fatal signal is first.
+func (p *Process) Threads() []Thread { return p.threads }
+
+// Observer returns the observer that p was opened with.
+func (p *Process) Observer() Observer { return p.opts.Observer }
+
+// Partial says why memory that the process had is missing from the target.
+// It is empty for a whole one.
+func (p *Process) Partial() []string { return p.partial }
+
+// Mappings returns the target's address space, in order.
+func (p *Process) Mappings() []Mapping { return p.mappings }
+
+// MappingAt returns the mapping that holds a.
+func (p *Process) MappingAt(a Addr) (Mapping, bool) {
+	i := sort.Search(len(p.mappings), func(i int) bool { return p.mappings[i].End > a })
+	if i == len(p.mappings) || a < p.mappings[i].Start {
+		return Mapping{}, false
+	}
+	return p.mappings[i], true
+}
+
+// Executable returns the main program.
+func (p *Process) Executable() *Module { return p.exe }
+
+// Modules returns the executable, then its shared libraries.
+func (p *Process) Modules() []*Module { return p.modules }
+
+// ModuleAt returns the module whose code or data lies at a, or nil.
+func (p *Process) ModuleAt(a Addr) *Module {
+	i := slices.IndexFunc(p.modules, func(m *Module) bool { return m.start <= a && a < m.end })
+	if i < 0 {
+		return nil
+	}
+	return p.modules[i]
+}
+
+// ReadFile returns the contents of a file as the target sees it: in its own
+// root directory, under the sysroot, or carried by a snapshot.
+func (p *Process) ReadFile(path string) ([]byte, error) { return p.files.read(path) }

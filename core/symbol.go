@@ -1,0 +1,84 @@
+package core
+
+import (
+	"iter"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// SymbolKind says what a symbol names.
+type SymbolKind uint8
+
+// The kinds of symbol. A label without a type is a Func if it lies in code.
+const (
+	Func SymbolKind = iota + 1
+	Data
+	TLS
+)
+
+// A Symbol is a name that a module defines.
+type Symbol struct {
+	Name string
+	// Addr is an address in the process or, for TLS, an offset in the
+	// module's thread-local block; see [Process.ThreadLocal].
+	Addr Addr
+	// Size is zero when the symbol table does not give it.
+	Size   uint64
+	Kind   SymbolKind
+	Module *Module
+}
+
+// Lookup finds a symbol by name, in the executable first.
+func (p *Process) Lookup(name string) (Symbol, bool) {
+	for _, m := range p.modules {
+		if s, ok := m.Lookup(name); ok {
+			return s, true
+		}
+	}
+	return Symbol{}, false
+}
+
+// SymbolAt returns the last symbol at or before a, if a lies within it. A
+// symbol of unknown size reaches to the end of its section.
+func (p *Process) SymbolAt(a Addr) (Symbol, bool) {
+	m := p.ModuleAt(a)
+	if m == nil {
+		return Symbol{}, false
+	}
+	return m.symbols().at(uint64(a - m.Bias))
+}
+
+// Symbols yields the symbols of every module.
+func (p *Process) Symbols() iter.Seq[Symbol] {
+	return func(yield func(Symbol) bool) {
+		for _, m := range p.modules {
+			for s := range m.Symbols() {
+				if !yield(s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Lookup finds a symbol of m by name. A global one wins over a local one.
+func (m *Module) Lookup(name string) (Symbol, bool) { return m.symbols().lookup(name) }
+
+// Symbols yields the symbols that m defines, in the order of its table.
+func (m *Module) Symbols() iter.Seq[Symbol] {
+	return func(yield func(Symbol) bool) {
+		t := m.symbols()
+		for i := range t.len() {
+			if t.defines(i) && !yield(t.symbol(i)) {
+				return
+			}
+		}
+	}
+}
+
+// Demangle returns the source name, without parameters, of a C++ or Rust
+// symbol. Other names come back unchanged.
+func Demangle(name string) string {
+	const maxLengthLog2 = 12 // a short mangled name can stand for a vast one
+	return demangle.Filter(name, demangle.NoParams, demangle.MaxLength(maxLengthLog2))
+}

@@ -1,0 +1,225 @@
+package unwind
+
+import (
+	"debug/dwarf"
+	"slices"
+	"sort"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// A Location is a place in a program's source. What is unknown is left zero.
+type Location struct {
+	Function string
+	File     string
+	Line     int
+}
+
+// Source describes the instruction at pc: first the functions inlined there,
+// innermost first, and last the function that holds it. Without DWARF that is
+// the demangled symbol alone. The result is never empty.
+func (u *Unwinder) Source(pc core.Addr) []Location {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	locs := []Location{{}}
+	if unit, at := u.unitAt(pc); unit != nil {
+		locs = unit.locations(at)
+	}
+	// A symbol has the full name of a C++ or Rust function, and the public name of a C one.
+	if s, ok := u.proc.SymbolAt(pc); ok && s.Kind == core.Func {
+		locs[len(locs)-1].Function = core.Demangle(s.Name)
+	}
+	return locs
+}
+
+// Line returns the file and line that DWARF gives for the instruction at pc.
+func (u *Unwinder) Line(pc core.Addr) (file string, line int, ok bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	unit, at := u.unitAt(pc)
+	if unit == nil {
+		return "", 0, false
+	}
+	loc := unit.line(at)
+	return loc.File, loc.Line, loc.Line != 0
+}
+
+// A sourceIndex finds the compilation units of one module by address.
+type sourceIndex struct{ spans []unitSpan }
+
+type unitSpan struct {
+	low, high uint64
+	unit      *sourceUnit
+}
+
+// A sourceUnit is a compilation unit. Its line table is read on first use.
+type sourceUnit struct {
+	data  *dwarf.Data
+	entry *dwarf.Entry
+	files []*dwarf.LineFile
+	lines []lineRow // in address order
+}
+
+type lineRow struct {
+	addr uint64
+	file *dwarf.LineFile // nil where a sequence ends
+	line int
+}
+
+// unitAt returns the unit that covers pc, and pc as that unit knows it.
+func (u *Unwinder) unitAt(pc core.Addr) (*sourceUnit, uint64) {
+	m := u.proc.ModuleAt(pc)
+	if m == nil {
+		return nil, 0
+	}
+	index, ok := u.sources[m]
+	if !ok {
+		index = indexUnits(m)
+		u.sources[m] = index
+	}
+	at := uint64(pc - m.Bias)
+	i := sort.Search(len(index.spans), func(i int) bool { return index.spans[i].low > at })
+	if i == 0 || at >= index.spans[i-1].high {
+		return nil, 0
+	}
+	return index.spans[i-1].unit, at
+}
+
+// indexUnits indexes what it can: a stack is still useful without source lines.
+func indexUnits(m *core.Module) *sourceIndex {
+	index := &sourceIndex{}
+	data, err := m.DWARF()
+	if err != nil {
+		return index
+	}
+	for r := data.Reader(); ; r.SkipChildren() {
+		entry, err := r.Next()
+		if err != nil || entry == nil {
+			break
+		}
+		unit := &sourceUnit{data: data, entry: entry}
+		ranges, _ := data.Ranges(entry)
+		for _, span := range ranges {
+			index.spans = append(index.spans, unitSpan{span[0], span[1], unit})
+		}
+	}
+	sort.Slice(index.spans, func(i, j int) bool { return index.spans[i].low < index.spans[j].low })
+	return index
+}
+
+func (s *sourceUnit) line(pc uint64) Location {
+	if s.lines == nil {
+		s.readLines()
+	}
+	i := sort.Search(len(s.lines), func(i int) bool { return s.lines[i].addr > pc })
+	if i == 0 || s.lines[i-1].file == nil {
+		return Location{}
+	}
+	return Location{File: s.lines[i-1].file.Name, Line: s.lines[i-1].line}
+}
+
+func (s *sourceUnit) readLines() {
+	s.lines = []lineRow{}
+	r, err := s.data.LineReader(s.entry)
+	if err != nil || r == nil {
+		return
+	}
+	for e := (dwarf.LineEntry{}); r.Next(&e) == nil; {
+		if last := len(s.lines) - 1; last >= 0 && s.lines[last].addr == e.Address {
+			s.lines = s.lines[:last] // that row covers no code
+		}
+		row := lineRow{e.Address, e.File, e.Line}
+		if e.EndSequence {
+			row.file = nil
+		}
+		s.lines = append(s.lines, row)
+	}
+	s.files = r.Files()
+	sort.Slice(s.lines, func(i, j int) bool { // one sequence may start where another ends
+		a, b := s.lines[i], s.lines[j]
+		return a.addr < b.addr || a.addr == b.addr && a.file == nil && b.file != nil
+	})
+}
+
+func (s *sourceUnit) locations(pc uint64) []Location {
+	loc := s.line(pc)
+	var locs []Location
+	for _, e := range slices.Backward(s.functionsAt(pc)) {
+		loc.Function = s.name(e)
+		locs = append(locs, loc)
+		loc = s.callSite(e)
+	}
+	if locs == nil {
+		return []Location{loc}
+	}
+	return locs
+}
+
+// functionsAt returns the entries of the function that covers pc and of those
+// inlined into it there, outermost first.
+func (s *sourceUnit) functionsAt(pc uint64) []*dwarf.Entry {
+	var found []*dwarf.Entry
+	r := s.data.Reader()
+	r.Seek(s.entry.Offset)
+	for depth, floor := 0, 0; ; {
+		e, err := r.Next()
+		switch {
+		case err != nil || e == nil:
+			return found
+		case e.Tag == 0:
+			depth--
+		case e.Tag != dwarf.TagSubprogram && e.Tag != dwarf.TagInlinedSubroutine:
+		case s.covers(e, pc):
+			found, floor = append(found, e), depth
+		default:
+			r.SkipChildren()
+			continue
+		}
+		if e.Children {
+			depth++
+		}
+		if depth <= floor {
+			return found
+		}
+	}
+}
+
+func (s *sourceUnit) covers(e *dwarf.Entry, pc uint64) bool {
+	ranges, _ := s.data.Ranges(e)
+	return slices.ContainsFunc(ranges, func(r [2]uint64) bool { return r[0] <= pc && pc < r[1] })
+}
+
+// name follows a function's entry to the declaration that names it.
+func (s *sourceUnit) name(e *dwarf.Entry) string {
+	const maxHops = 4 // concrete instance, abstract instance, definition, declaration
+	r := s.data.Reader()
+	for range maxHops {
+		if name, ok := e.Val(dwarf.AttrLinkageName).(string); ok && core.Demangle(name) != name {
+			return core.Demangle(name)
+		}
+		if name, ok := e.Val(dwarf.AttrName).(string); ok {
+			return name
+		}
+		next, ok := e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
+		if !ok {
+			if next, ok = e.Val(dwarf.AttrSpecification).(dwarf.Offset); !ok {
+				break
+			}
+		}
+		r.Seek(next)
+		if e, _ = r.Next(); e == nil {
+			break
+		}
+	}
+	return ""
+}
+
+// callSite returns the place into which the function of e was inlined.
+func (s *sourceUnit) callSite(e *dwarf.Entry) Location {
+	file, ok := e.Val(dwarf.AttrCallFile).(int64)
+	if !ok || file < 0 || file >= int64(len(s.files)) || s.files[file] == nil {
+		return Location{}
+	}
+	line, _ := e.Val(dwarf.AttrCallLine).(int64)
+	return Location{File: s.files[file].Name, Line: int(line)}
+}

@@ -1,0 +1,125 @@
+// Package stack describes what the threads and fibers of a process are doing.
+// It knows no runtime: decoders fill in a [Report], and renderers show it.
+package stack
+
+import (
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Options says what a report should hold. The zero value is ready to use.
+type Options struct {
+	// Values adds the values that each frame keeps alive.
+	Values bool
+	// NoFibers skips the search for parked fibers, which reads the whole heap.
+	NoFibers bool
+}
+
+// A Report holds every stack of a process.
+type Report struct {
+	// Threads starts with the thread that took a fatal signal, if any did.
+	Threads []Thread `json:"threads"`
+	// Fibers holds the parked fibers, most common stack first.
+	Fibers []Fibers `json:"fibers"`
+	// Deadlocks holds the cycles among waiting threads; see [Deadlocks].
+	Deadlocks [][]int `json:"deadlocks,omitempty"`
+	// Missing says what could not be examined.
+	Missing []string `json:"missing,omitempty"`
+}
+
+// A Thread is a thread of the operating system.
+type Thread struct {
+	ID   int    `json:"id"`
+	Name string `json:"name,omitempty"`
+	// Role is the thread's place in the runtime, as in "domain 1".
+	Role string `json:"role,omitempty"`
+	// State says what it is doing, as in "running OCaml code".
+	State string `json:"state,omitempty"`
+	// Idle marks a helper thread of the runtime that has nothing to do.
+	Idle bool `json:"idle,omitempty"`
+	// Signal names the fatal signal that the thread took, and Fault the
+	// address whose access raised it.
+	Signal string     `json:"signal,omitempty"`
+	Fault  *core.Addr `json:"fault_addr,omitempty"`
+	// Holds names the runtime's locks that the thread holds, and the mutexes
+	// that it holds and others wait for.
+	Holds []string `json:"holds,omitempty"`
+	Wait  *Wait    `json:"wait,omitempty"`
+	Trace
+}
+
+// A Wait is what a blocked thread needs before it can go on.
+type Wait struct {
+	// For completes "waits for", as in "mutex Bank.ledger".
+	For string `json:"for"`
+	// Addr is the address of the lock, if the wait is for one.
+	Addr core.Addr `json:"addr,omitempty"`
+	// Thread is the ID of the thread that must act first, or 0 if unknown.
+	Thread int `json:"thread,omitempty"`
+}
+
+// Fibers is a group of parked fibers with equal stacks.
+type Fibers struct {
+	Count int `json:"count"`
+	// Addr is the continuation of the one whose values are shown.
+	Addr core.Addr `json:"addr"`
+	Trace
+}
+
+// A Trace is one stack.
+type Trace struct {
+	// Frames is innermost first, and includes inlined calls.
+	Frames []Frame `json:"frames"`
+	// Incomplete says why frames are missing or in doubt, if they are.
+	Incomplete string `json:"incomplete,omitempty"`
+}
+
+// Lang is the language of a frame.
+type Lang string
+
+// The languages. C stands for all native code that is not the program's OCaml.
+const (
+	OCaml Lang = "ocaml"
+	C     Lang = "c"
+)
+
+// A Frame is one call in progress. What is unknown is left zero.
+type Frame struct {
+	Lang     Lang   `json:"lang"`
+	Function string `json:"function"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+
+	PC core.Addr `json:"pc"`
+	// Module is the file that holds the code, and Offset is PC within it.
+	Module string    `json:"module,omitempty"`
+	Offset core.Addr `json:"offset,omitempty"`
+	// Inlined reports that the call was compiled into the next frame.
+	Inlined bool `json:"inlined,omitempty"`
+	// Mark sets apart a frame that is not an ordinary call.
+	Mark Mark `json:"mark,omitempty"`
+
+	Values []Slot `json:"values,omitempty"`
+	// Fold stands for frames that were left out after this one.
+	Fold *Fold `json:"fold,omitempty"`
+}
+
+// A Mark says what is special about a frame.
+type Mark string
+
+// The marks.
+const (
+	SignalHandler Mark = "signal" // the frames before it run in a signal handler
+	FiberStart    Mark = "fiber"  // the frames before it run on a fiber of their own
+)
+
+// A Slot is a value that a frame keeps alive.
+type Slot struct {
+	// Place is a register or a stack slot, as in "rax" or "sp+8".
+	Place string `json:"place"`
+	// Word is what the slot holds. It is a valid expression for the value.
+	Word core.Addr `json:"word"`
+	// Unsure marks a word that may be left over from earlier work.
+	Unsure bool        `json:"unsure,omitempty"`
+	Value  value.Value `json:"value"`
+}

@@ -1,0 +1,78 @@
+package repr
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Demangle returns the OCaml name for a symbol of compiled OCaml, without the
+// compiler's stamp: "Lib.Mod.>>=" for camlLib__Mod.$3e$3e$3d_12. It reports
+// false for any other symbol.
+func Demangle(symbol string) (string, bool) {
+	name, ok := strings.CutPrefix(symbol, "caml")
+	if !ok || name == "" || name[0] < 'A' || name[0] > 'Z' {
+		return "", false
+	}
+	// From 5.1 a dot ends the unit. Before, the first part that is not a module's name starts the function.
+	unit, function, found := strings.Cut(name, ".")
+	if !found {
+		unit, function = splitUnit(name)
+	}
+	if function == "" {
+		return UnitName(unit), true
+	}
+	if i := strings.LastIndexByte(function, '_'); i > 0 && strings.Trim(function[i+1:], "0123456789") == "" {
+		function = function[:i]
+	}
+	return UnitName(unit) + "." + unescape(function), true
+}
+
+func splitUnit(name string) (unit, function string) {
+	const separator = "__"
+	from := 0
+	for _, wrapper := range []string{"Dune__exe__", "Stdlib__"} {
+		// What follows these is a module even if it is not capitalised.
+		if rest, ok := strings.CutPrefix(name, wrapper); ok && strings.Contains(rest, separator) {
+			from = len(wrapper)
+		}
+	}
+	for {
+		i := strings.Index(name[from:], separator)
+		if i < 0 {
+			return name, ""
+		}
+		from += i + len(separator)
+		if from == len(name) || name[from] < 'A' || name[from] > 'Z' {
+			return name[:from-len(separator)], name[from:]
+		}
+	}
+}
+
+// UnitName returns a compilation unit's name as it is written in source:
+// Mylib.Server for dune's Mylib__Server, and Main for Dune__exe__Main.
+func UnitName(unit string) string {
+	parts := strings.Split(strings.TrimPrefix(unit, "Dune__exe__"), "__")
+	for i, part := range parts {
+		if part == "" {
+			return unit // dune's alias module, as in Mylib__
+		}
+		parts[i] = strings.ToUpper(part[:1]) + part[1:]
+	}
+	return strings.Join(parts, ".")
+}
+
+// unescape undoes the $xx escapes of operators and primes.
+func unescape(name string) string {
+	var out []byte
+	for i := 0; i < len(name); i++ {
+		c := name[i]
+		if c == '$' && i+2 < len(name) {
+			if code, err := strconv.ParseUint(name[i+1:i+3], 16, 8); err == nil {
+				c = byte(code)
+				i += 2
+			}
+		}
+		out = append(out, c)
+	}
+	return string(out)
+}

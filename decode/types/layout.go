@@ -1,0 +1,169 @@
+package types
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Layout is a type's definition, with abbreviations expanded and parameters
+// replaced by their arguments.
+type Layout struct {
+	Definition
+	Type *Type // the last named type on the way to the definition, if there was one
+
+	constants []*Constructor // by their integer
+	shapes    []Shape        // by tag for a variant, else at most one
+	tags      map[int64]*Shape
+}
+
+// Layout returns the representation of t. It may read type files.
+func (t *Type) Layout() *Layout {
+	if t == nil {
+		return &Layout{}
+	}
+	if l := t.layout.Load(); l != nil {
+		return l
+	}
+	l := t.expand()
+	l.index()
+	t.layout.CompareAndSwap(nil, l)
+	return t.layout.Load()
+}
+
+// expand follows abbreviations to a definition.
+func (t *Type) expand() *Layout {
+	named, maker, partial := t, "", false
+	for range maxExpansions {
+		def := t.define()
+		maker, partial = cmp.Or(maker, def.Maker), partial || def.Partial
+		if t.Decl != nil {
+			named = t
+		}
+		if def.Form != Alias {
+			def.Maker, def.Partial = maker, partial
+			return &Layout{Definition: def, Type: named}
+		}
+		if t = def.Elem; t == nil {
+			break
+		}
+	}
+	return &Layout{Type: named}
+}
+
+// define returns what t stands for, one step down.
+func (t *Type) define() Definition {
+	switch t.Kind {
+	case KindNamed, KindPackage:
+		return t.instantiate(t.Decl.definition())
+	case KindArrow:
+		return Definition{Form: Function}
+	case KindObject:
+		return Definition{Form: Object, Fields: t.components()}
+	case KindTuple:
+		return Definition{Form: Tuple, Fields: t.components()}
+	case KindTags:
+		def := Definition{Form: Tags, Partial: t.Open}
+		for _, tag := range t.components() {
+			c := Constructor{Name: tag.Name}
+			if tag.Type != nil {
+				c.Fields = []Field{{Type: tag.Type}}
+			}
+			def.Constructors = append(def.Constructors, c)
+		}
+		return def
+	}
+	return Definition{}
+}
+
+func (t *Type) components() []Field {
+	fields := make([]Field, len(t.Args))
+	for i, arg := range t.Args {
+		fields[i] = Field{Name: t.label(i), Type: arg}
+	}
+	return fields
+}
+
+func (t *Type) label(i int) string {
+	if i < len(t.Labels) {
+		return t.Labels[i]
+	}
+	return ""
+}
+
+func (t *Type) instantiate(def Definition) Definition {
+	b := bind(def.Params, t.Args)
+	def.Params, def.Elem, def.Fields = nil, b.apply(def.Elem), b.applyToFields(def.Fields)
+	def.Constructors = slices.Clone(def.Constructors)
+	for i, c := range def.Constructors {
+		if c.Result == nil {
+			c.Fields = b.applyToFields(c.Fields)
+		}
+		def.Constructors[i] = c.For(t)
+	}
+	return def
+}
+
+// Wrapped returns the type inside an unboxed record or variant.
+func (l *Layout) Wrapped() (t *Type, ok bool) {
+	fields := l.Fields
+	if len(l.Constructors) == 1 {
+		fields = l.Constructors[0].Fields
+	}
+	if !l.Unboxed || len(fields) != 1 {
+		return nil, false
+	}
+	return fields[0].Type, true
+}
+
+// index builds the tables that Constant and Shape consult.
+func (l *Layout) index() {
+	if l.Form == Unknown {
+		return
+	}
+	name := l.Type.String()
+	switch l.Form {
+	case Variant:
+		for i := range l.Constructors {
+			if c := &l.Constructors[i]; len(c.Fields) == 0 {
+				l.constants = append(l.constants, c)
+			} else {
+				l.shapes = append(l.shapes, Shape{Name: name, Constructor: c, Fields: c.Fields})
+			}
+		}
+	case Tags:
+		l.tags = make(map[int64]*Shape, len(l.Constructors))
+		for i := range l.Constructors {
+			c := &l.Constructors[i]
+			l.tags[hash(c.Name)] = &Shape{Name: name, Constructor: c, Fields: append([]Field{{}}, c.Fields...)}
+		}
+	case Array:
+		l.shapes = []Shape{{Name: name, Elem: l.Elem}}
+	case Lazy:
+		l.shapes = []Shape{{Name: name}, {Name: name, Elem: l.Elem}}
+	case Object:
+		l.shapes = []Shape{{Name: name}}
+	default:
+		l.shapes = []Shape{{Name: name, Fields: l.Fields}}
+	}
+}
+
+// hash returns the integer that stands for a polymorphic variant's tag.
+func hash(name string) int64 {
+	var h uint32
+	for i := range len(name) {
+		h = 223*h + uint32(name[i])
+	}
+	return int64(int32(h<<1) >> 1)
+}
+
+// Constant returns the constructor without arguments that the integer n stands
+// for, or nil.
+func (l *Layout) Constant(n int64) *Constructor {
+	if s := l.tags[n]; s != nil && len(s.Constructor.Fields) == 0 {
+		return s.Constructor
+	}
+	if n < 0 || n >= int64(len(l.constants)) {
+		return nil
+	}
+	return l.constants[n]
+}

@@ -1,0 +1,203 @@
+package rt
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/repr"
+)
+
+// A State says what a stretch of memory is to the collector.
+type State uint8
+
+// The states of memory.
+const (
+	Unknown    State = iota // the memory, or what describes it, is missing
+	Allocated               // a heap block, which may be unreachable
+	Free                    // unallocated space in the major heap
+	Garbage                 // a block found dead and not yet swept: its fields may dangle
+	Damaged                 // from an impossible header up to the next sound one
+	StaleYoung              // minor heap space that the last minor collection vacated
+	Static                  // static data, or an atom
+	Outside                 // not OCaml's memory
+)
+
+// String returns a word or two for the state.
+func (s State) String() string {
+	return [...]string{"unknown", "allocated", "free", "garbage", "damaged", "stale young", "static", "outside"}[s]
+}
+
+// A Block is one stretch of a region. Header means something only if it is
+// Allocated or Garbage.
+type Block struct {
+	Addr   core.Addr // one word past the header, as a value would point
+	End    core.Addr // of the stretch, which in a pool is a whole slot
+	Header repr.Header
+	State  State
+}
+
+// Blocks yields stretches that cover a region, in order. After a damaged
+// header the walk goes on from the next sound one. Static data yields nothing.
+func (r *Runtime) Blocks(g Region) iter.Seq[Block] {
+	return func(yield func(Block) bool) {
+		if g.Kind == StaticRegion {
+			return
+		}
+		w := r.walker(g)
+		for at := g.Start; at < g.End; {
+			b := w.block(at)
+			if at = b.End; !yield(b) {
+				return
+			}
+		}
+	}
+}
+
+// A walker reads the headers of one region.
+type walker struct {
+	r      *Runtime
+	region Region
+	live   liveness
+
+	start core.Addr // of data, the span read last
+	data  []byte
+}
+
+func (r *Runtime) walker(g Region) walker {
+	return walker{r: r, region: g, live: r.colours()}
+}
+
+func (w *walker) header(a core.Addr) (repr.Header, bool) {
+	if a < w.start || uint64(a-w.start)+wordSize > uint64(len(w.data)) {
+		var err error
+		if w.start, w.data, err = w.r.proc.Span(a); err != nil || uint64(a-w.start)+wordSize > uint64(len(w.data)) {
+			w.data = nil
+			return 0, false
+		}
+	}
+	return repr.Header(binary.LittleEndian.Uint64(w.data[a-w.start:])), true
+}
+
+// block returns the stretch whose header is at a.
+func (w *walker) block(a core.Addr) Block {
+	b := Block{Addr: a + wordSize, End: w.region.End}
+	var ok bool
+	if b.Header, ok = w.header(a); !ok {
+		return b
+	}
+	switch w.region.Kind {
+	case PoolRegion:
+		w.classifySlot(a, &b)
+	case LargeRegion:
+		b.State = Damaged
+		if b.Header.Wosize() > 1 && blockEnd(a, b.Header) == b.End {
+			b.State = w.majorState(a, b.Header)
+		}
+	default:
+		w.classifyTile(a, &b)
+	}
+	return b
+}
+
+// blockEnd returns the end of the block whose header h is at a.
+func blockEnd(a core.Addr, h repr.Header) core.Addr {
+	return a + core.Addr(h.Wosize()+1)*wordSize
+}
+
+func (w *walker) classifySlot(a core.Addr, b *Block) {
+	slot := w.region.Slot
+	if slot == 0 {
+		b.State = Free
+		return
+	}
+	b.End = a + core.Addr(slot)*wordSize
+	switch wosize := b.Header.Wosize(); {
+	case b.Header == 0:
+		b.State = Free
+	case wosize == 0 || wosize >= slot || wosize < slot*7/8-1: // a smaller class would have served
+		b.State = Damaged
+	default:
+		b.State = w.majorState(a, b.Header)
+	}
+}
+
+// classifyTile handles the regions in which only a header tells where the next
+// one is.
+func (w *walker) classifyTile(a core.Addr, b *Block) {
+	if w.region.Kind == MinorRegion {
+		b.Header = w.unforwarded(a, b.Header)
+	}
+	if !w.sound(a, b.Header) {
+		b.State, b.End = Damaged, w.resume(a+wordSize)
+		return
+	}
+	b.End = blockEnd(a, b.Header)
+	switch {
+	case w.region.Kind == MinorRegion:
+		b.State = Allocated
+	case b.Header.Wosize() == 0 || b.Header.Colour() == blue:
+		b.State = Free
+	default:
+		b.State = w.majorState(a, b.Header)
+	}
+}
+
+// unforwarded returns the header that a young block had, if a minor collection
+// has replaced it with 0 and put the address of its copy in the first field.
+func (w *walker) unforwarded(a core.Addr, h repr.Header) repr.Header {
+	if h != 0 {
+		return h
+	}
+	m := w.r.peek()
+	copied := repr.Header(m.word(m.addr(a+wordSize) - wordSize))
+	return copied &^ colourBits
+}
+
+// maxYoungWosize is the size of the largest block in a minor heap.
+const maxYoungWosize = 256
+
+// sound reports whether h can be the header at a, among blocks end to end.
+func (w *walker) sound(a core.Addr, h repr.Header) bool {
+	wosize := h.Wosize()
+	switch {
+	case blockEnd(a, h) > w.region.End:
+		return false
+	case w.region.Kind == MinorRegion:
+		return 0 < wosize && wosize <= maxYoungWosize
+	case wosize == 0: // a fragment
+		return h == 0 || h == repr.Header(repr.AbstractTag)
+	}
+	return true
+}
+
+// resume returns the first address from a on at which a run of sound headers
+// starts. Pointers, text and small integers all make impossible sizes, so
+// chance rarely gives a run.
+func (w *walker) resume(a core.Addr) core.Addr {
+	const run = 6
+	for ; a < w.region.End; a += wordSize {
+		at := a
+		for n := 0; ; n++ {
+			if n == run || at == w.region.End {
+				return a
+			}
+			h, ok := w.header(at)
+			if !ok && n == 0 {
+				return a
+			}
+			if !ok || !w.sound(at, h) || n == 0 && h.Wosize() == 0 {
+				break
+			}
+			at = blockEnd(at, h)
+		}
+	}
+	return w.region.End
+}
+
+func (w *walker) majorState(a core.Addr, h repr.Header) State {
+	if h.Colour() == w.live.garbage && a >= w.live.from {
+		return Garbage
+	}
+	return Allocated
+}

@@ -1,0 +1,183 @@
+package rt
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/repr"
+)
+
+// The major heap of OCaml 5, from shared_heap.c.
+const (
+	sizeClasses = 32
+
+	poolSize   = 32768
+	poolNext   = 0
+	poolOwner  = 16
+	poolClass  = 24
+	poolHeader = 32
+
+	largeOwner  = 0
+	largeNext   = 8
+	largeHeader = 16
+
+	// A domain's caml_heap_state has four sets of pool lists, then two lists
+	// of large blocks.
+	heapPoolLists = 4 * sizeClasses
+	heapLarge     = 1024
+	heapOwner     = 1048
+	heapStats     = 1056
+
+	// pool_freelist, counted from the end of its mutex, has two sets and one.
+	orphanSpare     = 0
+	orphanStats     = 8
+	orphanPools     = 72
+	orphanPoolLists = 2 * sizeClasses
+	orphanLarge     = 584
+
+	pageSize = 4096
+)
+
+func (r *Runtime) listSharedHeap(heap *heapMap, domains []*Domain) {
+	for _, d := range domains {
+		owner := fmt.Sprintf("domain %d", d.ID)
+		r.listPools(heap, d.sharedHeap, heapPoolLists, d.ID, owner)
+		r.listLarge(heap, d.sharedHeap+heapLarge, d.ID, owner)
+		r.listLarge(heap, d.sharedHeap+heapLarge+wordSize, d.ID, owner)
+	}
+	const finished = "finished domains"
+	orphans := r.orphanHeap()
+	if orphans == 0 {
+		heap.missing = append(heap.missing, "the heap of "+finished+": pool_freelist was not found")
+		return
+	}
+	r.listPools(heap, orphans+orphanPools, orphanPoolLists, NoDomain, finished)
+	r.listLarge(heap, orphans+orphanLarge, NoDomain, finished)
+	m := r.peek() // spare pools hold nothing, so a broken list of them loses nothing
+	for pool := range m.list(m.addr(orphans+orphanSpare), poolNext) {
+		heap.regions = append(heap.regions, Region{Kind: PoolRegion, Start: pool, End: pool + poolSize, Domain: NoDomain})
+	}
+}
+
+// orphanHeap returns the address that follows the mutex of pool_freelist, or 0.
+func (r *Runtime) orphanHeap() core.Addr {
+	// The function takes the lock, and passes on the address of the statistics.
+	freelist := r.static("pool_freelist", "caml_accum_orphan_heap_stats", func(a core.Addr, all []core.Addr) int {
+		return scoreIf(slices.Contains(all, a.Add(r.mutexSize()+orphanStats)))
+	})
+	if freelist == 0 {
+		return 0
+	}
+	return freelist.Add(r.mutexSize())
+}
+
+// listPools adds the pools on count lists, whose heads lie in a row.
+func (r *Runtime) listPools(heap *heapMap, heads core.Addr, count int, domain int, owner string) {
+	m := r.peek()
+	for i := range count {
+		for pool := range m.list(m.addr(heads.Add(int64(i)*wordSize)), poolNext) {
+			if pool%pageSize != 0 || !r.mapped(pool, pool+poolSize) {
+				m.failf("%v is not a pool", pool)
+				break
+			}
+			heap.regions = append(heap.regions, r.poolRegion(pool, i%sizeClasses, domain))
+		}
+		heap.note(m, "pools of "+owner)
+	}
+}
+
+func (r *Runtime) poolRegion(pool core.Addr, class, domain int) Region {
+	slot := r.rel.slotWords[class]
+	waste := (poolSize - poolHeader) % (slot * wordSize)
+	g := Region{Kind: PoolRegion, Start: pool + poolHeader, End: pool + poolSize, Slot: int(slot), Domain: domain}
+	if r.rel.wasteFirst {
+		g.Start = g.Start.Add(waste)
+	} else {
+		g.End = g.End.Add(-waste)
+	}
+	return g
+}
+
+// listLarge adds the large blocks on the list whose head is stored at head.
+func (r *Runtime) listLarge(heap *heapMap, head core.Addr, domain int, owner string) {
+	m := r.peek()
+	for large := range m.list(m.addr(head), largeNext) {
+		heap.regions = append(heap.regions, r.largeRegion(large, domain))
+	}
+	heap.note(m, "large blocks of "+owner)
+}
+
+// largeRegion returns the region of a large block. Only its header gives its
+// size, so one with a damaged header is taken to have a single field.
+func (r *Runtime) largeRegion(large core.Addr, domain int) Region {
+	start := large + largeHeader
+	wosize := repr.Header(r.peek().word(start)).Wosize()
+	g := Region{Kind: LargeRegion, Start: start, End: start.Add(int64(wosize+1) * wordSize), Domain: domain}
+	if int64(wosize) < r.rel.slotWords[sizeClasses-1] || !r.mapped(g.Start, g.End) {
+		g.End = start + 2*wordSize
+	}
+	return g
+}
+
+// guessRegion finds the pool or large block at a from the memory around it.
+// Listing all of them would touch a page of each, which takes far longer than
+// printing a value does. Both begin with their owner's state, an address that
+// the heap has no other reason to hold.
+func (r *Runtime) guessRegion(a core.Addr, domains []*Domain) (Region, bool) {
+	owner := func(at core.Addr) (int, bool) {
+		state := r.peek().addr(at)
+		i := slices.IndexFunc(domains, func(d *Domain) bool { return d.State == state })
+		if i < 0 {
+			return 0, false
+		}
+		return domains[i].ID, true
+	}
+	for pool := a &^ (pageSize - 1); a-pool < poolSize; pool -= pageSize {
+		if id, ok := owner(pool + poolOwner); ok {
+			m := r.peek()
+			if class := m.int32(pool + poolClass); uint(class) < sizeClasses && m.addr(pool+poolNext)%pageSize == 0 && r.startsPool(pool) {
+				g := r.poolRegion(pool, class, id)
+				return g, g.Contains(a)
+			}
+		}
+	}
+	// A freed large block may keep its owner, so a list is trusted first, as
+	// long as it is short.
+	large := a - wordSize - largeHeader
+	if id, ok := owner(large + largeOwner); ok && r.mayBeListed(large, domains) {
+		return r.largeRegion(large, id), true
+	}
+	return Region{}, false
+}
+
+// startsPool reports whether the free list at pool stays within it.
+func (r *Runtime) startsPool(pool core.Addr) bool {
+	free := r.peek().addr(pool + wordSize)
+	return free == 0 || free-pool < poolSize
+}
+
+// maxLargeSearch is how many large blocks are listed to place one address.
+const maxLargeSearch = 2048
+
+// mayBeListed reports whether a large block is on a domain's lists, or those
+// are too long to tell.
+func (r *Runtime) mayBeListed(large core.Addr, domains []*Domain) bool {
+	listed, _ := r.someLarge.get(func() ([]core.Addr, error) {
+		var listed []core.Addr
+		m := r.peek()
+		for _, d := range domains {
+			for head := range m.array(d.sharedHeap+heapLarge, 2, wordSize) {
+				for a := range m.list(m.addr(head), largeNext) {
+					if listed = append(listed, a); len(listed) > maxLargeSearch {
+						return listed, nil
+					}
+				}
+			}
+		}
+		slices.Sort(listed)
+		return listed, nil
+	})
+	_, found := slices.BinarySearch(listed, large)
+	return found || len(listed) > maxLargeSearch
+}

@@ -119,3 +119,15 @@ func floatLiteral(f float64) string {
 func Integer(n int64) Value {
 	return Value{Kind: Int, Text: strconv.FormatInt(n, 10), Loose: n < 0}
 }
+
+// Char returns the value of an OCaml character.
+func Char(c byte) Value {
+	text := Quote([]byte{c})
+	switch text = text[1 : len(text)-1]; c {
+	case '\'':
+		text = `\'`
+	case '"':
+		text = `"`
+	}
+	return Value{Kind: Int, Text: "'" + text + "'"}
+}

@@ -31,7 +31,7 @@ const (
 	Abstract     Kind = "abstract"
 	Foreign      Kind = "foreign" // a pointer outside the runtime's memory
 	Invalid      Kind = "invalid" // no value at all; Reason says why
-	Cycle        Kind = "cycle"   // a block that is open higher up; only renderers make these
+	Cycle        Kind = "cycle"   // a block that is open higher up
 )
 
 // A Value is one node of the tree.
@@ -103,6 +103,11 @@ var (
 // Bad returns the invalid value at addr.
 func Bad(addr core.Addr, reason string) Value {
 	return Value{Kind: Invalid, Addr: addr, Reason: reason, Text: fmt.Sprintf("<invalid %v: %s>", addr, Safe(reason))}
+}
+
+// CycleAt returns the stand-in for a block that is open higher up.
+func CycleAt(addr core.Addr) Value {
+	return Value{Kind: Cycle, Addr: addr, Text: "<cycle " + addr.String() + ">"}
 }
 
 // Indexed returns v with n children, of which at decodes any one.

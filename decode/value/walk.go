@@ -107,7 +107,7 @@ func (w *walker) enter(c *Child, parent *level) {
 	v := &c.Value
 	if v.Children != nil && v.Addr != 0 {
 		if _, again := w.open[v.Addr]; again {
-			*v = Value{Kind: Cycle, Addr: v.Addr, Text: "<cycle " + v.Addr.String() + ">"}
+			*v = CycleAt(v.Addr)
 		}
 	}
 	if v.Guess != "" && !slices.Contains(w.outcome.Guesses, v.Guess) {

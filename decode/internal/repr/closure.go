@@ -8,6 +8,8 @@ import (
 	"github.com/camlscope/camlscope/core"
 )
 
+const mostArguments = 256
+
 // A Closure is a function and the values that it captured.
 type Closure struct {
 	Block Block     // the whole block, which mutually recursive functions share
@@ -93,10 +95,12 @@ func (r *Reader) EnvStart(b Block) (int, error) {
 	}
 }
 
-// Partial returns, if c is a native partial application, the function applied
+// Partial returns, if c is a partial application, the function applied
 // and the arguments given so far, in order.
 func (r *Reader) Partial(c Closure) (function Word, args []Word, ok bool) {
-	const mostArguments = 256
+	if r.Bytecode {
+		return r.restart(c)
+	}
 	first, err := r.Field(c.Block, 0)
 	if err != nil {
 		return 0, nil, false
@@ -122,4 +126,25 @@ func (r *Reader) Partial(c Closure) (function Word, args []Word, ok bool) {
 			return 0, nil, false
 		}
 	}
+}
+
+// restart recognises a bytecode partial application. Its code is the RESTART
+// instruction that precedes the function, which is the first value it captured.
+func (r *Reader) restart(c Closure) (function Word, args []Word, ok bool) {
+	const instructionSize = 4
+	function, err := r.Field(c.Block, c.Env)
+	if err != nil || function.IsInt() || c.Block.Wosize()-c.Env > mostArguments {
+		return 0, nil, false
+	}
+	if code, err := r.Word(function.Addr()); err != nil || core.Addr(code) != c.Code+instructionSize {
+		return 0, nil, false
+	}
+	for i := c.Env + 1; i < c.Block.Wosize(); i++ {
+		arg, err := r.Field(c.Block, i)
+		if err != nil {
+			return 0, nil, false
+		}
+		args = append(args, arg)
+	}
+	return function, args, len(args) > 0
 }

@@ -1,0 +1,45 @@
+// Package view turns OCaml's words into value trees: by what memory says, by
+// heuristics, and by type where one is known.
+package view
+
+import (
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/repr"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// A Ref is a word, and what is known about it.
+type Ref struct {
+	Word repr.Word
+	// Unit says that the word is a compilation unit's module block.
+	Unit bool
+}
+
+// A Runtime knows what the words of a value alone cannot tell.
+type Runtime interface {
+	// Check says what is wrong with a as a pointer to a block, judging by where it
+	// lies. It returns [ErrForeign] for an address outside OCaml's memory.
+	Check(a core.Addr) error
+	// Function returns the name of the function at code and its "file:line", each if known.
+	Function(code core.Addr) (name, position string)
+	// EmptySlot returns the word in a slot of a weak array that holds nothing.
+	EmptySlot() (repr.Word, bool)
+}
+
+// A Decoder decodes values one level at a time.
+type Decoder struct {
+	*repr.Reader
+	Runtime Runtime
+	// Options.Raw and Options.Thorough apply.
+	Options value.Options
+	// CustomPayload, if set, gets the first chance to decode the payload of a custom block.
+	CustomPayload func(c repr.Custom) (value.Value, bool)
+}
+
+// Decode returns the value that r refers to.
+func (d *Decoder) Decode(r Ref) value.Value {
+	if b, err := d.pointee(r.Word); r.Unit && err == nil && b.Tag() == 0 {
+		return d.fields(describe(value.Block, b), value.Tuple, b, 0, d.untyped)
+	}
+	return d.untyped(r.Word)
+}

@@ -40,6 +40,7 @@ type Runtime struct {
 	ephemerons  once[Ephemerons]
 	liveness    once[liveness]
 	locator     locator
+	stacks      stackCache
 }
 
 // Process returns the process that the runtime runs in.

@@ -1,0 +1,130 @@
+package rt
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
+)
+
+// stackCache holds what reading stacks computes once.
+type stackCache struct {
+	unwinder   once[*unwind.Unwinder]
+	frametable once[frametable]
+	code       once[[]codeRange]
+	runstack   once[core.Addr]
+	fragments  once[[]fragment]
+	debugUnits once[[]*debugUnit]
+	threads    once[[]Thread]
+	collecting once[Collection]
+}
+
+// Unwinder returns the reader of the process's native frames.
+func (r *Runtime) Unwinder() *unwind.Unwinder {
+	u, _ := r.stacks.unwinder.get(func() (*unwind.Unwinder, error) { return unwind.New(r.proc), nil })
+	return u
+}
+
+// A CodeKind says who wrote the code at an address.
+type CodeKind uint8
+
+// The kinds of code.
+const (
+	CCode     CodeKind = iota // anything foreign, the runtime's C included
+	GlueCode                  // the runtime's assembly, which switches between C and OCaml
+	OCamlCode                 // written by ocamlopt
+	ByteCode                  // written by ocamlc
+)
+
+type codeRange struct {
+	start, end core.Addr
+	kind       CodeKind
+}
+
+// CodeKind classifies the machine code at pc.
+func (r *Runtime) CodeKind(pc core.Addr) CodeKind {
+	ranges, _ := r.stacks.code.get(func() ([]codeRange, error) { return r.codeRanges(), nil })
+	i := sort.Search(len(ranges), func(i int) bool { return ranges[i].start > pc })
+	if i == 0 || pc >= ranges[i-1].end {
+		return CCode
+	}
+	return ranges[i-1].kind
+}
+
+func (r *Runtime) codeRanges() []codeRange {
+	if r.bytecode {
+		return nil
+	}
+	m := r.peek()
+	bounds := slices.Collect(m.table(m.symbol("caml_code_segments")))
+	var ranges []codeRange
+	add := func(start, end core.Addr, kind CodeKind) {
+		if start != 0 && start < end {
+			ranges = append(ranges, codeRange{start, end, kind})
+		}
+	}
+	for i := 0; i+1 < len(bounds); i += 2 {
+		add(bounds[i], bounds[i+1], OCamlCode)
+	}
+	ends := r.pluginSymbols("code_end")
+	for i, start := range r.pluginSymbols("code_begin") {
+		if i < len(ends) {
+			add(start, ends[i], OCamlCode)
+		}
+	}
+	add(r.systemSymbol("code_begin"), r.systemSymbol("code_end"), GlueCode)
+	slices.SortFunc(ranges, func(a, b codeRange) int { return cmp.Compare(a.start, b.start) })
+	return ranges
+}
+
+// systemSymbol returns a symbol of the assembly code, or 0. Its separator did
+// not change in step with that of units.
+func (r *Runtime) systemSymbol(name string) core.Addr {
+	plain, _ := r.symbol("caml_system__" + name)
+	dotted, _ := r.symbol("caml_system." + name)
+	return cmp.Or(plain, dotted)
+}
+
+// pluginSymbols returns, in address order, the symbols that the units of
+// plugins have under a name such as "frametable".
+func (r *Runtime) pluginSymbols(name string) []core.Addr {
+	suffix := strings.TrimPrefix(r.unitSymbol("", name), "caml")
+	var found []core.Addr
+	for _, plugin := range r.Plugins() {
+		for s := range plugin.Symbols() {
+			if strings.HasPrefix(s.Name, "caml") && strings.HasSuffix(s.Name, suffix) {
+				found = append(found, s.Addr)
+			}
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+// symbolName returns the symbol of the function at pc, or "".
+func (r *Runtime) symbolName(pc core.Addr) string {
+	s, _ := r.proc.SymbolAt(pc)
+	return s.Name
+}
+
+// callSize returns the length of a direct call instruction.
+func (r *Runtime) callSize() int64 {
+	if r.proc.Arch() == core.ARM64 {
+		return 4
+	}
+	return 5
+}
+
+// register returns the value of whichever of two registers the architecture has.
+func (r *Runtime) register(f *unwind.Frame, amd64, arm64 string) (core.Addr, bool) {
+	name := amd64
+	if r.proc.Arch() == core.ARM64 {
+		name = arm64
+	}
+	n, _ := r.proc.Arch().Register(name)
+	v, ok := f.Regs.Get(n)
+	return core.Addr(v), ok
+}

@@ -1,0 +1,154 @@
+package rt
+
+import (
+	"fmt"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/repr"
+)
+
+// Offsets in OCaml 5's stack_info and stack_handler.
+const (
+	stackSP      = 0
+	stackHandler = 16
+	stackHead    = 56 // the frames lie between here and the handler
+
+	handlerParent = 24
+)
+
+// WalkFiber is [Runtime.Walk] for the fibers that a continuation holds. One
+// that has been resumed has no frames.
+func (r *Runtime) WalkFiber(cont core.Addr, visit func(*Frame) bool) error {
+	stack, err := r.contStack(cont)
+	if err != nil || stack == 0 {
+		return err
+	}
+	w := r.newStackWalker(visit)
+	if r.bytecode {
+		w.bytecodeFibers(stack)
+	} else {
+		w.chunks(w.enterFiber(stack))
+	}
+	return w.doubt
+}
+
+// FiberRoots calls visit with each slot of the fibers that a continuation holds.
+func (r *Runtime) FiberRoots(cont core.Addr, visit func(Slot) bool) error {
+	return r.WalkFiber(cont, func(f *Frame) bool { return r.eachSlot(f, visit) })
+}
+
+// FiberBytes returns the size of the stacks that a continuation holds, which
+// lie outside the heap.
+func (r *Runtime) FiberBytes(cont core.Addr) int64 {
+	const handlerSize, largest = 32, 1 << 40
+	stack, _ := r.contStack(cont)
+	var size int64
+	var check loopCheck
+	for m := r.peek(); stack != 0 && !check.repeats(stack); {
+		handler := m.addr(stack + stackHandler)
+		parent := m.addr(handler + handlerParent)
+		if m.err != nil || handler-stack > largest {
+			break
+		}
+		size, stack = size+int64(handler-stack)+handlerSize, parent
+	}
+	return size
+}
+
+// contStack returns the first stack_info of a continuation, or 0 once it is resumed.
+func (r *Runtime) contStack(cont core.Addr) (core.Addr, error) {
+	w, err := r.proc.Word(cont)
+	if err == nil && !repr.Word(w).IsInt() {
+		err = fmt.Errorf("the continuation at %v is damaged", cont)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return core.Addr(w - 1), nil
+}
+
+// enterFiber returns the chunk at the top of a suspended fiber.
+func (w *stackWalker) enterFiber(stack core.Addr) chunk {
+	c := w.chunkAt(w.r.peek().addr(stack+stackSP), 0)
+	if c.sp == 0 {
+		w.doubtf("the fiber at %v is missing or damaged", stack)
+	}
+	return c
+}
+
+// startsFiber tells the two boundaries of OCaml 5 apart: that of caml_runstack
+// follows that of caml_start_program in the assembly code.
+func (w *stackWalker) startsFiber(d *descriptor) bool {
+	start, _ := w.r.stacks.runstack.get(func() (core.Addr, error) { return w.r.symbol("caml_runstack") })
+	return start != 0 && d.pc > start
+}
+
+// leaveFiber visits the glue frame in w.frame, the outermost of its fiber, and
+// returns the chunk at the top of the parent.
+func (w *stackWalker) leaveFiber() chunk {
+	f := &w.frame
+	f.Kind, f.CFA, f.Handler = GlueCode, f.SP+boundarySize, f.SP+boundarySize
+	if !w.emit() {
+		return chunk{}
+	}
+	if parent := w.parent(f.Handler); parent != 0 {
+		return w.enterFiber(parent)
+	}
+	return chunk{}
+}
+
+// parent returns the stack_info of the fiber that started or resumed the one
+// with this handler, or 0.
+func (w *stackWalker) parent(handler core.Addr) core.Addr {
+	parent, err := w.r.proc.Word(handler + handlerParent)
+	switch {
+	case err != nil:
+		w.doubtf("%w", err)
+	case w.fibers.repeats(handler):
+		w.doubtf("the fibers at %v form a loop", handler)
+	case parent == 0:
+		return w.hiddenParent()
+	default:
+		return core.Addr(parent)
+	}
+	return 0
+}
+
+// hiddenParent finds the parent of a fiber that is in a callback. So that no
+// effect crosses C frames, caml_callback moves the link to the parent into a
+// continuation, which is its last local root.
+func (w *stackWalker) hiddenParent() core.Addr {
+	const firstTable = 24
+	if w.lastEntry == 0 {
+		return 0
+	}
+	m := w.r.peek()
+	for block := range m.list(w.saved.LocalRoots, 0) {
+		if block < w.lastEntry {
+			continue
+		}
+		cont := m.addr(m.addr(block + firstTable))
+		if repr.Word(cont).IsInt() || repr.Header(m.word(cont-wordSize)).Tag() != repr.ContTag {
+			break
+		}
+		stack, _ := w.r.contStack(cont)
+		return stack
+	}
+	return 0
+}
+
+// A loopCheck notices, by Brent's method, that a sequence has come round.
+type loopCheck struct {
+	landmark core.Addr
+	steps    int
+}
+
+func (c *loopCheck) repeats(a core.Addr) bool {
+	if a == c.landmark {
+		return true
+	}
+	if c.steps++; c.steps&(c.steps-1) == 0 {
+		c.landmark = a
+	}
+	return false
+}

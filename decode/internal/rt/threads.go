@@ -1,0 +1,85 @@
+package rt
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// A Thread joins a thread of the operating system to what the runtime knows of
+// it. Its ID is 0 if only the runtime knows it, as just before it starts.
+type Thread struct {
+	core.Thread
+	Domain    *Domain    // nil if it belongs to none
+	Systhread *Systhread // nil if it does not run OCaml code
+}
+
+// Threads returns the process's threads in its order, then those that only the
+// runtime knows. With an error, it still returns what is known.
+func (r *Runtime) Threads() ([]Thread, error) {
+	return r.stacks.threads.get(func() ([]Thread, error) {
+		var threads []Thread
+		for _, t := range r.proc.Threads() {
+			threads = append(threads, Thread{Thread: t})
+		}
+		domains, err := r.Domains()
+		var known []Thread
+		for _, d := range domains {
+			systhreads, ringErr := r.Systhreads(d)
+			err = errors.Join(err, ringErr)
+			for i := range systhreads {
+				known = append(known, Thread{Domain: d, Systhread: &systhreads[i]})
+			}
+		}
+		threads = r.match(threads, known)
+		for i := range threads {
+			if t := &threads[i]; t.Domain == nil && r.multicore() {
+				t.Domain = r.DomainOf(t.Thread)
+			}
+		}
+		return threads, err
+	})
+}
+
+// match gives each of the runtime's threads to the one on whose stack it runs,
+// and appends those that are left.
+func (r *Runtime) match(threads, known []Thread) []Thread {
+	// The C library puts a thread's own storage at the top of its stack, and
+	// the main thread's stack lies above all of them.
+	var byTop []*Thread
+	var main *Thread
+	for i := range threads {
+		if byTop = append(byTop, &threads[i]); threads[i].ID == r.proc.PID() {
+			main = &threads[i]
+		}
+	}
+	slices.SortFunc(byTop, func(a, b *Thread) int { return cmp.Compare(a.Regs.TLS, b.Regs.TLS) })
+	interpreting := r.interpreterThreads(threads, known)
+	var left []Thread
+	// An active thread that has ended leaves its fields behind, so it chooses last.
+	for _, k := range slices.Backward(known) {
+		owner := interpreting[k.Systhread]
+		if a := k.Systhread.onSystemStack(); owner == nil && a != 0 {
+			owner = main
+			if i, _ := slices.BinarySearchFunc(byTop, a, func(t *Thread, a core.Addr) int { return cmp.Compare(t.Regs.TLS, a) }); i < len(byTop) {
+				owner = byTop[i]
+			}
+		}
+		if owner == nil && len(known) == 1 {
+			owner = main
+		}
+		if owner == nil || owner.Systhread != nil {
+			left = append(left, k)
+			continue
+		}
+		owner.Domain, owner.Systhread = k.Domain, k.Systhread
+	}
+	return append(threads, left...)
+}
+
+// onSystemStack returns some address on the thread's system stack, or 0.
+func (s *Saved) onSystemStack() core.Addr {
+	return cmp.Or(s.CStack, s.BottomOfStack, s.TopOfStack, s.LocalRoots)
+}

@@ -44,6 +44,31 @@ func (u *Unwinder) Line(pc core.Addr) (file string, line int, ok bool) {
 	return loc.File, loc.Line, loc.Line != 0
 }
 
+// A Row says that the code from PC to the next row comes from one line.
+type Row struct {
+	PC   core.Addr
+	File string
+	Line int
+}
+
+// Lines returns the rows that DWARF gives for the function in [start, end).
+func (u *Unwinder) Lines(start, end core.Addr) []Row {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	unit, at := u.unitAt(start)
+	if unit == nil {
+		return nil
+	}
+	bias := start - core.Addr(at)
+	var rows []Row
+	for _, row := range unit.lines[unit.after(at-1):unit.after(uint64(max(start, end)-bias)-1)] {
+		if row.file != nil {
+			rows = append(rows, Row{bias + core.Addr(row.addr), row.file.Name, row.line})
+		}
+	}
+	return rows
+}
+
 // A sourceIndex finds the compilation units of one module by address.
 type sourceIndex struct{ spans []unitSpan }
 
@@ -82,7 +107,11 @@ func (u *Unwinder) unitAt(pc core.Addr) (*sourceUnit, uint64) {
 	if i == 0 || at >= index.spans[i-1].high {
 		return nil, 0
 	}
-	return index.spans[i-1].unit, at
+	unit := index.spans[i-1].unit
+	if unit.lines == nil {
+		unit.readLines()
+	}
+	return unit, at
 }
 
 // indexUnits indexes what it can: a stack is still useful without source lines.
@@ -107,11 +136,13 @@ func indexUnits(m *core.Module) *sourceIndex {
 	return index
 }
 
+// after returns the index of the first row past pc.
+func (s *sourceUnit) after(pc uint64) int {
+	return sort.Search(len(s.lines), func(i int) bool { return s.lines[i].addr > pc })
+}
+
 func (s *sourceUnit) line(pc uint64) Location {
-	if s.lines == nil {
-		s.readLines()
-	}
-	i := sort.Search(len(s.lines), func(i int) bool { return s.lines[i].addr > pc })
+	i := s.after(pc)
 	if i == 0 || s.lines[i-1].file == nil {
 		return Location{}
 	}

@@ -3,6 +3,8 @@
 package view
 
 import (
+	"math"
+
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/value"
@@ -13,6 +15,8 @@ type Ref struct {
 	Word repr.Word
 	// Unit says that the word is a compilation unit's module block.
 	Unit bool
+	// Flat says that the word is the bits of an unboxed float.
+	Flat bool
 }
 
 // A Runtime knows what the words of a value alone cannot tell.
@@ -38,6 +42,9 @@ type Decoder struct {
 
 // Decode returns the value that r refers to.
 func (d *Decoder) Decode(r Ref) value.Value {
+	if r.Flat {
+		return value.Float(math.Float64frombits(uint64(r.Word)))
+	}
 	if b, err := d.pointee(r.Word); r.Unit && err == nil && b.Tag() == 0 {
 		return d.fields(describe(value.Block, b), value.Tuple, b, 0, d.untyped)
 	}

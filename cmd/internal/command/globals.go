@@ -1,0 +1,70 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+func globalsCommand() *Command {
+	return &Command{
+		Name:    "globals",
+		Args:    "TARGET [PATTERN]",
+		Summary: "List the units and their top-level values",
+		Help: `List top-level values, each under an expression that print accepts.
+
+PATTERN is part of a name, or a glob such as 'Server.*'. Without one, the
+standard library's units are left out.`,
+		Examples:  []string{"globals core", "globals core Server", "globals core '*cache*'"},
+		Completes: completeExpression,
+		Flags: func(*pflag.FlagSet) Action {
+			return func(_ context.Context, s *Session, args []string) (Report, error) {
+				t, err := runtimeAs[*decode.Target](s, "globals")
+				if err != nil {
+					return nil, err
+				}
+				return listGlobals(t, strings.Join(args, ""))
+			}
+		},
+	}
+}
+
+func listGlobals(t *decode.Target, pattern string) (Report, error) {
+	const brief = 200
+	globals, err := t.Globals(func(unit string) bool {
+		return pattern != "" || !strings.HasPrefix(unit, "Stdlib") && !strings.HasPrefix(unit, "Camlinternal")
+	})
+	report := globalsReport{Globals: []globalRow{}}
+	for _, g := range globals {
+		if glob, _ := path.Match(pattern, g.Path); glob || strings.Contains(g.Path, pattern) {
+			report.Globals = append(report.Globals, globalRow{g.Unit, g.Path, g.Type, value.Summary(g.Value, brief)})
+		}
+	}
+	if err == nil && len(report.Globals) == 0 && pattern != "" {
+		err = fmt.Errorf("no top-level value matches %q; leave the pattern out to see the program's own", pattern)
+	}
+	return report, err
+}
+
+type globalsReport struct {
+	Globals []globalRow `json:"globals"`
+}
+
+type globalRow struct {
+	Unit string `json:"unit"`
+	Path string `json:"path"`
+	Type string `json:"type,omitempty"`
+	Text string `json:"text"`
+}
+
+func (r globalsReport) WriteText(p *Page) {
+	for _, g := range r.Globals {
+		p.Printf("%s = %s\n", bold(g.Path), shorten(g.Text, p.Width-columns(g.Path)-3))
+	}
+}

@@ -1,0 +1,3 @@
+package command
+
+func actorCommands() []*Command { return nil }

@@ -1,0 +1,3 @@
+package command
+
+func delveCommands() []*Command { return nil }

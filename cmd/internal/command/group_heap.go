@@ -1,0 +1,3 @@
+package command
+
+func heapCommands() []*Command { return nil }

@@ -1,0 +1,3 @@
+package command
+
+func layoutCommands() []*Command { return nil }

@@ -1,0 +1,3 @@
+package command
+
+func stackCommands() []*Command { return nil }

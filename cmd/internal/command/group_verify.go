@@ -1,0 +1,3 @@
+package command
+
+func verifyCommands() []*Command { return nil }

@@ -1,0 +1,45 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/repr"
+	"github.com/camlscope/camlscope/decode/internal/rt"
+	"github.com/camlscope/camlscope/decode/internal/view"
+)
+
+// places answers the decoder's questions from the runtime's state.
+type places struct{ rt *rt.Runtime }
+
+func (p places) Check(a core.Addr) error {
+	switch place := p.rt.Locate(a); place.State {
+	case rt.Unknown, rt.Static:
+		return nil // the header must speak for itself
+	case rt.Outside:
+		return view.ErrForeign
+	case rt.Allocated:
+		if place.Value || a%repr.WordSize != 0 {
+			return nil
+		}
+		return fmt.Errorf("points into the middle of the block at %v", place.Block)
+	default:
+		return errors.New("points to " + place.String())
+	}
+}
+
+func (p places) Function(code core.Addr) (name, position string) {
+	symbol, _ := p.rt.Process().SymbolAt(code)
+	name, _ = repr.Demangle(symbol.Name)
+	return name, ""
+}
+
+func (p places) EmptySlot() (repr.Word, bool) {
+	symbol, ok := p.rt.Process().Lookup("caml_ephe_none")
+	if !ok {
+		return 0, false
+	}
+	none, err := p.rt.Process().Word(symbol.Addr)
+	return repr.Word(none), err == nil
+}

@@ -21,6 +21,8 @@ type Report struct {
 	Threads []Thread `json:"threads"`
 	// Fibers holds the parked fibers, most common stack first.
 	Fibers []Fibers `json:"fibers"`
+	// Locks holds the runtime's own locks, and the mutexes that threads wait for.
+	Locks []Lock `json:"locks,omitempty"`
 	// Deadlocks holds the cycles among waiting threads; see [Deadlocks].
 	Deadlocks [][]int `json:"deadlocks,omitempty"`
 	// Missing says what could not be examined.
@@ -41,19 +43,21 @@ type Thread struct {
 	// address whose access raised it.
 	Signal string     `json:"signal,omitempty"`
 	Fault  *core.Addr `json:"fault_addr,omitempty"`
-	// Holds names the runtime's locks that the thread holds, and the mutexes
-	// that it holds and others wait for.
-	Holds []string `json:"holds,omitempty"`
-	Wait  *Wait    `json:"wait,omitempty"`
+	Wait   *Wait      `json:"wait,omitempty"`
 	Trace
+}
+
+// A Lock is a mutex.
+type Lock struct {
+	Name string `json:"name"`
+	// Thread is the ID of its holder, which may have ended, or 0 if it is free.
+	Thread int `json:"thread"`
 }
 
 // A Wait is what a blocked thread needs before it can go on.
 type Wait struct {
 	// For completes "waits for", as in "mutex Bank.ledger".
 	For string `json:"for"`
-	// Addr is the address of the lock, if the wait is for one.
-	Addr core.Addr `json:"addr,omitempty"`
 	// Thread is the ID of the thread that must act first, or 0 if unknown.
 	Thread int `json:"thread,omitempty"`
 }

@@ -1,0 +1,181 @@
+package rt
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// A WaitKind is what a blocked thread waits for.
+type WaitKind uint8
+
+// The kinds of wait.
+const (
+	NoWait        WaitKind = iota
+	MutexWait              // a Mutex.t, or any other pthread mutex
+	ChannelWait            // the lock of a channel
+	RuntimeWait            // its domain's runtime lock
+	ConditionWait          // a Condition.t
+	JoinWait               // the end of a systhread
+)
+
+// A Wait is a thread's sleep on a futex.
+type Wait struct {
+	Kind WaitKind
+	Addr core.Addr // of the pthread_mutex_t, if it waits for one
+	// Thread is the ID of the thread that must act first, or 0.
+	Thread int
+}
+
+// WaitOf returns what a thread, stopped at s, waits for.
+func (r *Runtime) WaitOf(t Thread, s Stop) Wait {
+	futex, onMutex, ok := r.futexOf(s)
+	switch {
+	case !ok:
+		return Wait{}
+	case t.Domain != nil && (futex == t.Domain.Lock ||
+		r.calls(s, "caml_leave_blocking_section", "caml_thread_yield", "caml_c_thread_register")):
+		holder, _ := r.LockHolder(t.Domain)
+		return Wait{Kind: RuntimeWait, Thread: holder}
+	case onMutex && slices.ContainsFunc(s.Frames, r.isChannelPrimitive):
+		return Wait{ChannelWait, futex, r.mutexOwner(futex)}
+	case onMutex:
+		return Wait{MutexWait, futex, r.mutexOwner(futex)}
+	case r.calls(s, "caml_condition_wait", "caml_ml_condition_wait"):
+		return Wait{Kind: ConditionWait}
+	}
+	if id := r.joinedThread(futex); id != 0 {
+		return Wait{Kind: JoinWait, Thread: id}
+	}
+	return Wait{}
+}
+
+func (r *Runtime) isChannelPrimitive(f Frame) bool {
+	name := r.symbolName(f.Site())
+	return slices.ContainsFunc([]string{"caml_channel_lock", "caml_ml_output", "caml_ml_input", "caml_ml_flush", "caml_ml_close_channel"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// futexOf returns the futex that a thread sleeps on, from the arguments of its
+// system call, and whether that is the first word of a mutex.
+func (r *Runtime) futexOf(s Stop) (futex core.Addr, onMutex, ok bool) {
+	const futexWait, futexFlags, contended = 0, 128 | 256, 2
+	inPthread := func(f Frame) bool {
+		name := r.symbolName(f.Site())
+		return strings.Contains(name, "pthread_mutex_") || strings.Contains(name, "pthread_cond_")
+	}
+	if len(s.Frames) == 0 || !r.atSyscall(s.Frames[0].PC) || !slices.ContainsFunc(s.Frames, inPthread) {
+		return 0, false, false
+	}
+	top := &s.Frames[0].Frame
+	futex, _ = r.register(top, "rdi", "x0")
+	operation, _ := r.register(top, "rsi", "x1")
+	expected, _ := r.register(top, "rdx", "x2")
+	return futex, uint32(operation)&^futexFlags == futexWait && uint32(expected) == contended, true
+}
+
+// atSyscall reports whether pc is just after a system call, or at one that
+// the kernel is to restart.
+func (r *Runtime) atSyscall(pc core.Addr) bool {
+	instruction := "\x0f\x05"
+	if r.proc.Arch() == core.ARM64 {
+		instruction = "\x01\x00\x00\xd4"
+	}
+	n := len(instruction)
+	code, err := r.proc.Bytes(pc.Add(-int64(n)), 2*n)
+	return err == nil && (string(code[:n]) == instruction || string(code[n:]) == instruction)
+}
+
+// mutexOwner returns the thread that holds a glibc mutex, or 0.
+func (r *Runtime) mutexOwner(mutex core.Addr) int {
+	const ownerOffset = 8
+	m := r.peek()
+	owner := m.int32(mutex + ownerOffset)
+	if _, glibc := r.proc.Lookup("gnu_get_libc_version"); !glibc || owner <= 0 {
+		return 0
+	}
+	// In a container, a thread knows itself by another number than the one we see.
+	for _, t := range r.proc.Threads() {
+		if r.ownID(t) == owner {
+			return t.ID
+		}
+	}
+	return owner
+}
+
+// ownID returns the ID that glibc keeps for a thread, at an offset that it
+// publishes for debuggers.
+func (r *Runtime) ownID(t core.Thread) int {
+	const offsetInDescriptor = 8
+	m := r.peek()
+	pthread := t.Regs.TLS
+	if r.proc.Arch() == core.ARM64 {
+		pthread = pthread.Add(-int64(m.int32(m.symbol("_thread_db_sizeof_pthread"))))
+	}
+	id := m.int32(pthread.Add(int64(m.int32(m.symbol("_thread_db_pthread_tid") + offsetInDescriptor))))
+	if m.err != nil {
+		return t.ID
+	}
+	return id
+}
+
+// joinedThread returns the systhread whose end is signalled through futex, or 0.
+func (r *Runtime) joinedThread(futex core.Addr) int {
+	const statusField, condSize = 2, 48
+	threads, _ := r.Threads()
+	for _, t := range threads {
+		if t.Systhread == nil || t.Systhread.Addr == 0 {
+			continue
+		}
+		// The status is a custom block that points to a mutex, a flag and a condition.
+		m := r.peek()
+		event := m.addr(m.addr(m.addr(t.Systhread.Addr+threadDescr)+statusField*wordSize) + wordSize)
+		if m.err == nil && futex >= event && futex < event.Add(r.mutexSize()+wordSize+condSize) {
+			return t.ID
+		}
+	}
+	return 0
+}
+
+// LockHolder returns the ID of the thread that holds a domain's runtime lock,
+// or 0 if it is free. OCaml 4 has no such lock without the Thread library.
+func (r *Runtime) LockHolder(d *Domain) (id int, exists bool) {
+	busy, exists := r.MasterLockBusy(d)
+	if t, ok := r.activeThreadOf(d); busy && ok {
+		return t.ID, true
+	}
+	if r.multicore() {
+		return r.mutexOwner(d.Lock), true
+	}
+	return 0, exists
+}
+
+// IsBackup reports whether t is the thread that joins collections for its
+// domain while that is in a blocking section.
+func (t Thread) IsBackup() bool {
+	const largestPthread = 4096 // on arm64 the thread pointer follows that structure
+	return t.Domain != nil && t.Domain.BackupThread != 0 && t.Regs.TLS-t.Domain.BackupThread < largestPthread
+}
+
+// IsTick reports whether t, stopped at s, is the thread that makes systhreads
+// take turns. Its function has no symbol once stripped, but lies near the
+// library's other functions and calls only the C library.
+func (r *Runtime) IsTick(t Thread, s Stop) bool {
+	const librarySize = 16 << 10
+	near, ok := r.proc.Lookup("caml_thread_self")
+	if !ok || t.Systhread != nil || s.Activity != OutsideOCaml {
+		return false
+	}
+	for _, f := range slices.Backward(s.Frames) {
+		if r.proc.ModuleAt(f.PC) != near.Module {
+			continue
+		}
+		if name := r.symbolName(f.Site()); name != "" {
+			return r.calls(s, "caml_thread_tick")
+		}
+		sleeps := !slices.ContainsFunc(s.Frames, func(f Frame) bool { return strings.HasPrefix(r.symbolName(f.Site()), "caml_") })
+		return sleeps && max(f.PC, near.Addr)-min(f.PC, near.Addr) < librarySize && r.WaitOf(t, s).Kind == NoWait
+	}
+	return false
+}

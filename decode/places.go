@@ -30,9 +30,11 @@ func (p places) Check(a core.Addr) error {
 }
 
 func (p places) Function(code core.Addr) (name, position string) {
-	symbol, _ := p.rt.Process().SymbolAt(code)
-	name, _ = repr.Demangle(symbol.Name)
-	return name, ""
+	source := p.rt.Source(code)
+	if source.File != "" {
+		position = fmt.Sprintf("%s:%d", source.File, source.Line)
+	}
+	return source.Name(), position
 }
 
 func (p places) EmptySlot() (repr.Word, bool) {

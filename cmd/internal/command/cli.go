@@ -20,7 +20,11 @@ func Main(args []string, streams Streams) int {
 	s := NewSession(streams)
 	root := s.commandTree("camlscope", false)
 	root.Long, root.Version = about, version()
-	err := s.execute(context.Background(), root, args)
+	return s.complain("camlscope: ", s.execute(context.Background(), root, args))
+}
+
+// complain reports err, if there is anything to say, and returns the exit status for it.
+func (s *Session) complain(prefix string, err error) int {
 	var status exitStatus
 	switch {
 	case err == nil:
@@ -28,7 +32,7 @@ func Main(args []string, streams Streams) int {
 	case errors.As(err, &status):
 		return int(status)
 	}
-	s.status.say("camlscope: " + err.Error())
+	s.status.say(prefix + err.Error())
 	if errors.As(err, new(usageError)) {
 		return 2
 	}
@@ -38,15 +42,18 @@ func Main(args []string, streams Streams) int {
 // Run runs a line such as "print $rax" on the session's target. The prefix is
 // what the user types before a command, for use in the help.
 func (s *Session) Run(ctx context.Context, prefix, line string) error {
+	if err := s.run(ctx, prefix, line); !errors.As(err, new(exitStatus)) {
+		return err
+	}
+	return nil // the report has said it all
+}
+
+func (s *Session) run(ctx context.Context, prefix, line string) error {
 	args, err := shellquote.Split(line)
 	if err != nil {
 		return fmt.Errorf("%w; put an argument that holds ' inside \"...\"", err)
 	}
-	err = s.execute(ctx, s.commandTree(prefix, true), args)
-	if errors.As(err, new(exitStatus)) {
-		return nil // the report has said it all
-	}
-	return err
+	return s.execute(ctx, s.commandTree(prefix, true), args)
 }
 
 func (s *Session) execute(ctx context.Context, root *cobra.Command, args []string) error {

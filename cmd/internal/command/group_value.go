@@ -1,5 +1,5 @@
 package command
 
-func valueCommands() []*Command { return []*Command{printCommand(), globalsCommand()} }
+func valueCommands() []*Command { return []*Command{printCommand(), explainCommand(), globalsCommand()} }
 
-func exploreCommands() []*Command { return nil }
+func exploreCommands() []*Command { return []*Command{shellCommand()} }

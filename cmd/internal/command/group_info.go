@@ -1,3 +1,86 @@
 package command
 
-func infoCommands() []*Command { return nil }
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/decode/info"
+)
+
+func infoCommands() []*Command {
+	return []*Command{{
+		Name:    "info",
+		Args:    "TARGET",
+		Summary: "Say what ran, how it stopped and where its memory is",
+		Help: `Show the executable, the release and backend, the fatal signal, threads and
+domains, what the collector was doing, and how the process's memory divides.
+
+Sizes are the runtime's own counts of what is mapped, so blocks include those
+that are dead and not yet swept. For what is reachable, use heap.`,
+		Examples: []string{"info core", "info 4242 --json"},
+		Flags: func(*pflag.FlagSet) Action {
+			return func(_ context.Context, s *Session, _ []string) (Report, error) {
+				t, err := runtimeAs[interface{ Info() info.Report }](s, "info")
+				if err != nil {
+					return nil, err
+				}
+				return infoReport{t.Info(), s.runtime.Name()}, nil
+			}
+		},
+	}}
+}
+
+type infoReport struct {
+	info.Report
+	title string // the runtime's name as a person writes it
+}
+
+func (r infoReport) WriteText(p *Page) {
+	row := func(name string, text styled) { p.Printf("%s %s\n", dim(fmt.Sprintf("%-10s", name)), text) }
+	row("executable", plain(r.Executable))
+	if len(r.Args) > 1 {
+		row("arguments", plain(strings.Join(r.Args[1:], " ")))
+	}
+	row("runtime", bold(strings.Join(strings.Fields(r.title+" "+r.Version), " ")+", "+r.Backend+", "+r.Arch))
+	row("process", plain(r.process()))
+	if r.Signal != "" {
+		row("signal", red(r.signal()))
+	}
+	for _, fact := range r.Facts {
+		row(fact.Name, plain(fact.Text))
+	}
+	if len(r.Memory) > 0 {
+		var rows [][]string
+		for _, part := range r.Memory {
+			rows = append(rows, []string{byteSize(part.Bytes), part.Name})
+		}
+		p.Printf("\n")
+		p.Table("rl", []string{"mapped", "memory"}, rows)
+	}
+	for _, note := range r.Notes {
+		p.Notef("%s", note)
+	}
+}
+
+func (r infoReport) process() string {
+	text := fmt.Sprint(r.PID)
+	if r.Live {
+		text += " (live)"
+	}
+	text += ", " + counted(int64(r.Threads), "thread")
+	if r.Domains > 1 {
+		text += ", " + counted(int64(r.Domains), "domain")
+	}
+	return text
+}
+
+func (r infoReport) signal() string {
+	text := fmt.Sprintf("%s in thread %d", r.Signal, r.SignalThread)
+	if r.FaultAddr != nil {
+		text += ", at address " + r.FaultAddr.String()
+	}
+	return text
+}

@@ -15,7 +15,7 @@ type State uint8
 const (
 	Unknown    State = iota // the memory, or what describes it, is missing
 	Allocated               // a heap block, which may be unreachable
-	Free                    // unallocated space in the major heap
+	Free                    // unallocated space, or reserved and not yet written
 	Garbage                 // a block found dead and not yet swept: its fields may dangle
 	Damaged                 // from an impossible header up to the next sound one
 	StaleYoung              // minor heap space that the last minor collection vacated
@@ -130,6 +130,9 @@ func (w *walker) classifyTile(a core.Addr, b *Block) {
 	}
 	if !w.sound(a, b.Header) {
 		b.State, b.End = Damaged, w.resume(a+wordSize)
+		if w.region.Unsettled(a) {
+			b.State = Free
+		}
 		return
 	}
 	b.End = blockEnd(a, b.Header)

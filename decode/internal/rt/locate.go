@@ -225,7 +225,7 @@ func (l *locator) blockAt(s *survey, a core.Addr, exact bool) Block {
 		return s.block(a - (a-g.Start)%core.Addr(g.Slot*wordSize))
 	case g.Kind == PoolRegion || g.Kind == LargeRegion:
 		return s.block(g.Start)
-	case g.Kind == ChunkRegion && !exact && a >= s.next && a-g.Start > maxQuickWalk:
+	case g.Unsettled(a), g.Kind == ChunkRegion && !exact && a >= s.next && a-g.Start > maxQuickWalk:
 		if b, ok := s.believable(a); ok {
 			return b
 		}
@@ -243,12 +243,12 @@ func (l *locator) blockAt(s *survey, a core.Addr, exact bool) Block {
 func (s *survey) believable(a core.Addr) (Block, bool) {
 	at := a - wordSize
 	h, ok := s.header(at)
-	if !ok || a%wordSize != 0 || h.Wosize() == 0 || h.Tag() == repr.InfixTag || !s.sound(at, h) {
+	if !ok || at < s.region.Start || a%wordSize != 0 || h.Wosize() == 0 || h.Tag() == repr.InfixTag || !s.sound(at, h) {
 		return Block{}, false
 	}
 	b := s.block(at)
 	next, ok := s.header(b.End)
-	return b, b.State == Allocated && (b.End == s.region.End || ok && s.sound(b.End, next))
+	return b, b.State == Allocated && (b.End == s.region.End || s.region.Unsettled(a) || ok && s.sound(b.End, next))
 }
 
 func (s *survey) walkTo(a core.Addr) {

@@ -33,6 +33,17 @@ type Region struct {
 	Start, End core.Addr
 	Slot       int // of a pool: the words in each slot, header included
 	Domain     int // the owner's id, or NoDomain
+
+	// Allocating marks a minor heap whose thread may be stopped between
+	// reserving blocks and writing them.
+	Allocating bool
+}
+
+// Unsettled reports whether a lies so close to an allocation in progress that
+// the headers around it may be left over from before the last collection. The
+// last of those can reach one block past what was reserved.
+func (g Region) Unsettled(a core.Addr) bool {
+	return g.Allocating && a-g.Start <= 2*(maxYoungWosize+1)*wordSize
 }
 
 // NoDomain is the owner of static data, of spare pools, and of what a finished
@@ -154,8 +165,9 @@ func (r *Runtime) minorHeaps() []Region {
 		domains, _ := r.Domains()
 		var regions []Region
 		for _, d := range domains {
-			g := Region{Kind: MinorRegion, Start: d.YoungEnd, End: d.YoungEnd, Domain: d.ID}
-			if ptr := d.YoungPtr; ptr%wordSize == 0 && r.mapped(d.YoungStart, d.YoungEnd) {
+			ptr, exact := r.youngPtr(d)
+			g := Region{Kind: MinorRegion, Start: d.YoungEnd, End: d.YoungEnd, Domain: d.ID, Allocating: !exact}
+			if ptr%wordSize == 0 && r.mapped(d.YoungStart, d.YoungEnd) {
 				// An allocation that does not fit leaves the pointer below the heap.
 				g.Start = min(max(ptr, d.YoungStart), d.YoungEnd)
 			}

@@ -73,6 +73,7 @@ const (
 // releases returns the table of known releases, oldest first. Each row is the
 // one before it, with what changed.
 func releases() []release {
+	const gone = -1
 	var table []release
 	var row release
 	add := func(major, minor int, marker string, moved map[field]int64) {
@@ -81,6 +82,7 @@ func releases() []release {
 			maps.Copy(state, row.state)
 		}
 		maps.Copy(state, moved)
+		maps.DeleteFunc(state, func(_ field, offset int64) bool { return offset == gone })
 		row.major, row.minor, row.marker, row.state = major, minor, marker, state
 		table = append(table, row)
 	}
@@ -116,12 +118,12 @@ func releases() []release {
 		stateYoungPtr: 8, stateYoungStart: 16, stateYoungEnd: 24,
 		stateCurrentStack: 32, stateExnHandler: 40, stateCStack: 56, stateGCRegs: 80, stateMinorTables: 88,
 		stateLocalRoots: 160, stateEpheInfo: 168, stateFinalInfo: 176, stateLastException: 208,
-		stateSharedHeap: 272, stateDLSRoot: 320,
+		stateSharedHeap: 272, stateDLSRoot: 320, stateMinorCount: 400,
 	})
 	add(5, 1, "caml_minor_collections_count", map[field]int64{
 		stateCurrentStack: 40, stateExnHandler: 48, stateCStack: 64, stateGCRegs: 88, stateMinorTables: 96,
 		stateLocalRoots: 152, stateEpheInfo: 160, stateFinalInfo: 168, stateLastException: 200,
-		stateDLSRoot: 296,
+		stateDLSRoot: 296, stateMinorCount: gone,
 	})
 	row.wasteFirst = true
 	row.slotWords = []int64{

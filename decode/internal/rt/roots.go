@@ -86,6 +86,7 @@ func (r *Runtime) Roots(ctx context.Context) (RootSet, error) {
 		r.nativeGlobals(&set)
 	}
 	r.cGlobalRoots(&set, domains)
+	r.stackRoots(ctx, &set)
 	for _, d := range domains {
 		r.threadRoots(&set, d)
 	}

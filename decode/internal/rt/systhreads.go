@@ -1,6 +1,7 @@
 package rt
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -24,33 +25,58 @@ const (
 	threadPrev  = 16
 )
 
-// maxSysthreads is above what Linux lets a process have.
-const maxSysthreads = 1 << 22
-
-// Systhreads returns the threads of a domain, the active one first. If the
-// ring is broken, it returns those that it found, and an error.
+// Systhreads returns the threads of a domain, the active one first. None is
+// active if the last to hold the lock has ended. If the ring is broken, it
+// returns those that it found, and an error.
 func (r *Runtime) Systhreads(d *Domain) ([]Systhread, error) {
 	active := r.activeThread(d)
-	threads := []Systhread{{Addr: active, Active: true, Saved: d.Saved}}
-	if active == 0 {
-		return threads, nil
+	first := cmp.Or(r.oldestThread(), active)
+	if first == 0 {
+		return []Systhread{{Active: true, Saved: d.Saved}}, nil
 	}
-	threads[0].ID = r.threadID(active)
+	var threads []Systhread
 	m := r.peek()
-	seen := map[core.Addr]bool{active: true}
-	for a := m.addr(active + threadNext); m.err == nil && a != active; a = m.addr(a + threadNext) {
-		if seen[a] || len(seen) > maxSysthreads {
-			m.failf("the ring does not close")
-		}
+	seen := map[core.Addr]bool{}
+	a := first
+	for ; m.err == nil && !seen[a]; a = m.addr(a + threadNext) {
 		seen[a] = true
-		if saved := m.savedByThread(a); m.err == nil {
-			threads = append(threads, Systhread{Addr: a, ID: r.threadID(a), Saved: saved})
+		switch t := (Systhread{Addr: a, ID: r.threadID(a), Saved: m.savedByThread(a)}); {
+		case a == active:
+			t.Active, t.Saved = true, d.Saved
+			threads = slices.Insert(threads, 0, t)
+		case m.err == nil:
+			threads = append(threads, t)
 		}
+	}
+	if a != first {
+		m.failf("the ring does not close")
 	}
 	if m.err != nil {
 		return threads, fmt.Errorf("reading the threads of domain %d: %w", d.ID, m.err)
 	}
 	return threads, nil
+}
+
+// oldestThread returns all_threads of 4.x, or 0. It is the way into the ring
+// when curr_thread has ended and been freed.
+func (r *Runtime) oldestThread() core.Addr {
+	if r.multicore() {
+		return 0
+	}
+	current := r.threadEntry(0)
+	return r.peek().addr(r.static("all_threads", "caml_thread_initialize", func(a core.Addr, _ []core.Addr) int {
+		return scoreIf(a != current && r.holdsThread(a))
+	}))
+}
+
+// holdsThread reports whether the word at a points to a member of a ring. That
+// may be half linked, so its neighbours need only exist.
+func (r *Runtime) holdsThread(a core.Addr) bool {
+	m := r.peek()
+	thread := m.addr(a)
+	m.word(m.addr(thread + threadNext))
+	m.word(m.addr(thread + threadPrev))
+	return m.err == nil && r.proc.ModuleAt(thread) == nil
 }
 
 func (r *Runtime) threadID(thread core.Addr) int {
@@ -79,34 +105,25 @@ func (r *Runtime) threadLastException() int64 {
 
 // activeThread returns the thread that held the domain's lock last, or 0.
 func (r *Runtime) activeThread(d *Domain) core.Addr {
-	if entry := r.threadEntry(d); entry != 0 {
+	if entry := r.threadEntry(d.ID); entry != 0 {
 		return r.peek().addr(entry)
 	}
 	return 0
 }
 
 // threadEntry returns where the active thread of a domain is stored, or 0.
-func (r *Runtime) threadEntry(d *Domain) core.Addr {
+func (r *Runtime) threadEntry(domain int) core.Addr {
 	first, _ := r.threadTable.get(func() (core.Addr, error) {
-		// A ring may be half linked, so only its links' presence is asked for.
-		holdsThread := func(entry core.Addr) bool {
-			m := r.peek()
-			thread := m.addr(entry)
-			m.word(m.addr(thread + threadNext))
-			m.word(m.addr(thread + threadPrev))
-			return m.err == nil
-		}
 		if r.multicore() {
-			return r.staticTable("thread_table", "caml_thread_self", holdsThread), nil
+			return r.staticTable("thread_table", "caml_thread_self", r.holdsThread), nil
 		}
-		return r.static("curr_thread", "caml_thread_self", func(a core.Addr, _ []core.Addr) int {
-			return scoreIf(holdsThread(a))
-		}), nil
+		// It may point to freed memory, but the function uses no other variable.
+		return r.static("curr_thread", "caml_thread_self", func(core.Addr, []core.Addr) int { return 1 }), nil
 	})
 	if first == 0 {
 		return 0
 	}
-	return first.Add(int64(d.ID) * (r.rel.threadTable + r.mutexSize() - amd64MutexSize))
+	return first.Add(int64(domain) * (r.rel.threadTable + r.mutexSize() - amd64MutexSize))
 }
 
 // MasterLockBusy reports whether the active systhread of a domain still holds
@@ -117,7 +134,7 @@ func (r *Runtime) MasterLockBusy(d *Domain) (busy, known bool) {
 	}
 	var flag core.Addr
 	if r.multicore() {
-		flag = r.threadEntry(d).Add(2*wordSize + r.mutexSize())
+		flag = r.threadEntry(d.ID).Add(2*wordSize + r.mutexSize())
 	} else {
 		// Thread.yield reads the count of waiters, which follows the flag.
 		lock := r.static("caml_master_lock", "caml_thread_yield", func(a core.Addr, all []core.Addr) int {

@@ -1,0 +1,12 @@
+(* A thread ends while the only other is blocked. A shell says "ready", since
+   to do so here would take the runtime lock again. *)
+open Probe
+
+let () =
+  let local = fresh "local" in
+  holding local (fun () ->
+      Gc.full_major ();
+      show "local" local;
+      flush stdout;
+      let _ : Thread.t = Thread.create Thread.delay 0.01 in
+      ignore (Sys.command "/bin/sleep 0.2; echo ready; read line"))

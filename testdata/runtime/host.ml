@@ -1,0 +1,4 @@
+(* Loads the plugin that its argument names. *)
+let () =
+  Dynlink.loadfile Sys.argv.(1);
+  Probe.ready ()

@@ -60,6 +60,8 @@ type Wait struct {
 	For string `json:"for"`
 	// Thread is the ID of the thread that must act first, or 0 if unknown.
 	Thread int `json:"thread,omitempty"`
+	// Abandoned reports that that thread has ended.
+	Abandoned bool `json:"abandoned,omitempty"`
 }
 
 // Fibers is a group of parked fibers with equal stacks.

@@ -1,3 +1,3 @@
 package command
 
-func stackCommands() []*Command { return nil }
+func stackCommands() []*Command { return []*Command{stackCommand()} }

@@ -55,6 +55,12 @@ func (r *Runtime) FiberBytes(cont core.Addr) int64 {
 	return size
 }
 
+// IsParked reports whether a continuation has not been resumed yet.
+func (r *Runtime) IsParked(cont core.Addr) bool {
+	stack, _ := r.contStack(cont)
+	return stack != 0
+}
+
 // contStack returns the first stack_info of a continuation, or 0 once it is resumed.
 func (r *Runtime) contStack(cont core.Addr) (core.Addr, error) {
 	w, err := r.proc.Word(cont)

@@ -2,6 +2,7 @@ package rt
 
 import (
 	"encoding/binary"
+	"fmt"
 	"iter"
 
 	"github.com/camlscope/camlscope/core"
@@ -35,6 +36,20 @@ type Slot struct {
 	Value    repr.Word
 	// Conservative marks a word that may be dead, or no value at all.
 	Conservative bool
+}
+
+// Holds tells the slots of f itself from those of its fiber's handler.
+func (f *Frame) Holds(s Slot) bool { return s.Register >= 0 || s.Addr < f.CFA }
+
+// RegisterName returns the name of a general register, given its DWARF number.
+func (r *Runtime) RegisterName(n int) string {
+	switch {
+	case r.proc.Arch() == core.ARM64:
+		return fmt.Sprintf("x%d", n)
+	case n < 8:
+		return [...]string{"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"}[n]
+	}
+	return fmt.Sprintf("r%d", n)
 }
 
 // A fiber's handler starts with the closures for its result, an exception and an effect.

@@ -1,0 +1,226 @@
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+type stackReport struct {
+	stack.Report
+	full bool // nothing is folded or left out
+}
+
+func (r stackReport) WriteText(p *Page) {
+	var sections []func()
+	var idle []string
+	shown := map[string]int{} // the first thread with each stack
+	for _, t := range r.Threads {
+		if t.Idle && !r.full {
+			idle = append(idle, fmt.Sprintf("%d (%s)", t.ID, t.Role))
+			continue
+		}
+		sections = append(sections, func() { r.writeThread(p, t, shown) })
+	}
+	for _, f := range r.Fibers {
+		sections = append(sections, func() {
+			p.Printf("%s, such as %s\n", bold(plural(f.Count, "parked fiber")), f.Addr.String())
+			r.writeTrace(p, f.Trace)
+		})
+	}
+	if free := r.heldBy(0); idle != nil || free != nil {
+		sections = append(sections, func() { writeIdle(p, idle, free) })
+	}
+	for _, cycle := range r.Deadlocks {
+		sections = append(sections, func() { r.writeDeadlock(p, cycle) })
+	}
+	for i, write := range sections {
+		if i > 0 {
+			p.Printf("\n")
+		}
+		write()
+	}
+}
+
+func (r stackReport) heldBy(id int) (names []string) {
+	for _, lock := range r.Locks {
+		if lock.Thread == id {
+			names = append(names, lock.Name)
+		}
+	}
+	return names
+}
+
+func writeIdle(p *Page, threads, freeLocks []string) {
+	if threads != nil {
+		p.Printf("%s\n", dim("Idle threads of the runtime: "+strings.Join(threads, ", ")))
+	}
+	if freeLocks != nil {
+		p.Printf("%s\n", dim("Nobody holds "+strings.Join(freeLocks, ", ")))
+	}
+}
+
+func (r stackReport) writeThread(p *Page, t stack.Thread, shown map[string]int) {
+	p.Printf("%s", bold(fmt.Sprint("Thread ", t.ID)))
+	if t.Role != "" {
+		p.Printf(" (%s)", t.Role)
+	}
+	switch {
+	case t.Fault != nil:
+		p.Printf(" %s", red(fmt.Sprintf("crashed with %s at address %v", t.Signal, *t.Fault)))
+	case t.Signal != "":
+		p.Printf(" %s", red("took "+t.Signal))
+	}
+	if state := cmp.Or(r.waiting(t), t.State); state != "" {
+		p.Printf(": %s", state)
+	}
+	p.Printf("\n")
+	if held := r.heldBy(t.ID); held != nil && t.ID != 0 {
+		p.Printf("  holds %s\n", strings.Join(held, ", "))
+	}
+	key := traceKey(t.Trace)
+	if first, ok := shown[key]; ok && key != "" && !r.full {
+		p.Printf("  %s\n", dim(fmt.Sprint("same stack as thread ", first)))
+		return
+	}
+	shown[key] = t.ID
+	r.writeTrace(p, t.Trace)
+}
+
+// traceKey is equal for traces that read the same, and empty for one that is like no other.
+func traceKey(t stack.Trace) string {
+	var key []byte
+	for _, f := range t.Frames {
+		if f.Values != nil || f.Fold != nil || t.Incomplete != "" {
+			return ""
+		}
+		key = fmt.Appendf(key, "%x ", uint64(f.PC))
+	}
+	return string(key)
+}
+
+func (r stackReport) waiting(t stack.Thread) string {
+	if t.Wait == nil {
+		return ""
+	}
+	text := "waits for " + t.Wait.For
+	switch holder := t.Wait.Thread; {
+	case holder == 0 || !slices.Contains(r.heldBy(holder), t.Wait.For):
+		return text
+	case holder == t.ID:
+		return text + ", which it holds itself"
+	case t.Wait.Abandoned:
+		return fmt.Sprintf("%s, left locked by thread %d, which has ended", text, holder)
+	default:
+		return fmt.Sprintf("%s, held by thread %d", text, holder)
+	}
+}
+
+func (r stackReport) writeDeadlock(p *Page, cycle []int) {
+	ids := make([]string, len(cycle)+1)
+	for i := range ids {
+		ids[i] = strconv.Itoa(cycle[i%len(cycle)])
+	}
+	p.Printf("%s %s\n", red("Deadlock:"), strings.Join(ids, " -> "))
+	for _, id := range cycle {
+		if i := slices.IndexFunc(r.Threads, func(t stack.Thread) bool { return t.ID == id }); i >= 0 {
+			p.Printf("  thread %d %s\n", id, r.waiting(r.Threads[i]))
+		}
+	}
+}
+
+func (r stackReport) writeTrace(p *Page, t stack.Trace) {
+	const widestName = 44
+	frames := t.Frames
+	if !r.full {
+		frames = t.Folded()
+	}
+	width := 0
+	for _, f := range frames {
+		width = max(width, min(columns(frameName(f)), widestName))
+	}
+	for _, f := range frames {
+		writeFrame(p, f, width)
+	}
+	if t.Incomplete != "" {
+		p.Printf("  %s %s\n", yellow("incomplete:"), t.Incomplete)
+	}
+}
+
+// frameIndent lines text up with the names of functions.
+const frameIndent = "         "
+
+func writeFrame(p *Page, f stack.Frame, width int) {
+	lang, style := "C", dim
+	if f.Lang == stack.OCaml {
+		lang, style = "OCaml", plain
+	}
+	line := fmt.Sprintf("  %-5s  %-*s  %s", lang, width, frameName(f), framePlace(f))
+	p.Printf("%s\n", style(strings.TrimRight(line, " ")))
+	for _, slot := range f.Values {
+		label := fmt.Sprintf("%s  %-6s %-14s", frameIndent, slot.Place, slot.Word.String())
+		sign := "="
+		if slot.Unsure {
+			sign = "?"
+		}
+		const leastRoom = 30
+		p.Printf("%s %s %s\n", dim(label), sign, value.Summary(slot.Value, max(p.Width-len(label)-3, leastRoom)))
+	}
+	if f.Fold != nil {
+		p.Printf("%s%s\n", frameIndent, yellow(foldText(f.Fold)))
+	}
+}
+
+func frameName(f stack.Frame) string {
+	switch {
+	case f.Mark == stack.SignalHandler:
+		return "<signal handler called>"
+	case f.Function != "":
+		return f.Function
+	case f.Inlined:
+		return "?"
+	}
+	return codeAddress(f.Module, f.Offset, f.PC)
+}
+
+func codeAddress(module string, offset, pc core.Addr) string {
+	if module == "" {
+		return pc.String()
+	}
+	return module + "+" + offset.String()
+}
+
+func framePlace(f stack.Frame) string {
+	var parts []string
+	switch {
+	case f.File != "":
+		parts = append(parts, fmt.Sprintf("%s:%d", f.File, f.Line))
+	case f.Function != "" && strings.Contains(f.Module, ".so"):
+		parts = append(parts, f.Module)
+	}
+	if f.Inlined {
+		parts = append(parts, "(inlined)")
+	}
+	if f.Mark == stack.FiberStart {
+		parts = append(parts, "(start of a fiber)")
+	}
+	return strings.Join(parts, " ")
+}
+
+func foldText(f *stack.Fold) string {
+	const most = 4
+	var names []string
+	for _, c := range f.Calls[:min(most, len(f.Calls))] {
+		names = append(names, cmp.Or(c.Function, "?"))
+	}
+	if len(f.Calls) > most {
+		names = append(names, plural(len(f.Calls)-most, "other"))
+	}
+	return fmt.Sprintf("... %s of %s", plural(f.Frames, "more frame"), strings.Join(names, ", "))
+}

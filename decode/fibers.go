@@ -1,0 +1,66 @@
+package decode
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/repr"
+	"github.com/camlscope/camlscope/decode/internal/rt"
+	"github.com/camlscope/camlscope/decode/stack"
+)
+
+// parkedFibers groups the continuations that can still be resumed by their
+// return addresses, and traces one of each group.
+func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
+	conts, err := tr.continuations(ctx)
+	groups := []stack.Fibers{}
+	index := map[string]int{}
+	var key []byte
+	for _, cont := range conts {
+		if ctx.Err() != nil {
+			return groups, ctx.Err()
+		}
+		key = key[:0]
+		parked := true
+		_ = tr.rt.WalkFiber(cont, func(f *rt.Frame) bool { // the trace of its group will say what is wrong
+			key = binary.LittleEndian.AppendUint64(key, uint64(f.PC))
+			// During a callback, the runtime keeps the parents of a running fiber in a continuation.
+			parked = !tr.running[f.Handler]
+			return parked
+		})
+		if !parked {
+			continue
+		}
+		i, ok := index[string(key)]
+		if !ok {
+			i, index[string(key)] = len(groups), len(groups)
+			groups = append(groups, stack.Fibers{Addr: cont})
+		}
+		groups[i].Count++
+	}
+	for i := range groups {
+		groups[i].Trace = tr.trace(ctx, func(visit func(*rt.Frame) bool) error { return tr.rt.WalkFiber(groups[i].Addr, visit) })
+	}
+	slices.SortStableFunc(groups, func(a, b stack.Fibers) int { return b.Count - a.Count })
+	return groups, err
+}
+
+// continuations returns the blocks that hold a fiber.
+func (tr *tracer) continuations(ctx context.Context) ([]core.Addr, error) {
+	regions, err := tr.rt.Regions()
+	var conts []core.Addr
+	for _, region := range regions {
+		// A continuation has one or two fields, and a pool has slots of one size.
+		if region.Kind == rt.LargeRegion || region.Kind == rt.PoolRegion && region.Slot > 3 || ctx.Err() != nil {
+			continue
+		}
+		for b := range tr.rt.Blocks(region) {
+			if b.State == rt.Allocated && b.Header.Tag() == repr.ContTag && tr.rt.IsParked(b.Addr) {
+				conts = append(conts, b.Addr)
+			}
+		}
+	}
+	return conts, err
+}

@@ -3,12 +3,15 @@ package decode
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
 	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
 )
 
 // A statusReader puts into words what each thread is and does, and collects
@@ -16,11 +19,11 @@ import (
 type statusReader struct {
 	*Target
 	locks   []stack.Lock
-	mutexes map[core.Addr]string // expressions for those that globals hold; nil until needed
+	mutexes map[core.Addr]string // the names found so far
 }
 
 func (t *Target) newStatusReader() *statusReader {
-	s := &statusReader{Target: t}
+	s := &statusReader{Target: t, mutexes: map[core.Addr]string{}}
 	domains, _ := t.rt.Domains() // the threads' error says the same
 	for _, d := range domains {
 		if holder, exists := t.rt.LockHolder(d); exists {
@@ -62,7 +65,7 @@ func state(t rt.Thread, stop rt.Stop, collection rt.Collection) string {
 	const nearStackEnd = 64 << 10
 	sp := t.Regs.SP
 	switch {
-	case t.Signal != nil && t.Signal.Fault && t.Signal.Name == "SIGSEGV" && sp+wordSize-t.Signal.Addr < nearStackEnd:
+	case t.Signal != nil && t.Signal.Fault && t.Signal.Name == "SIGSEGV" && sp+repr.WordSize-t.Signal.Addr < nearStackEnd:
 		return "out of stack"
 	case collection != rt.NoCollection:
 		return "in " + collection.String()
@@ -103,20 +106,77 @@ func (s *statusReader) wait(t rt.Thread, stop rt.Stop) *stack.Wait {
 
 // mutexName names a pthread_mutex_t by its C symbol, by the global that holds
 // it, or else by its address.
-func (s *statusReader) mutexName(a core.Addr) string {
-	if symbol, ok := s.proc.SymbolAt(a); ok && symbol.Addr == a {
-		return core.Demangle(symbol.Name)
+func (s *statusReader) mutexName(mutex core.Addr) string {
+	name, ok := s.mutexes[mutex]
+	if !ok {
+		if symbol, ok := s.proc.SymbolAt(mutex); ok && symbol.Addr == mutex {
+			return core.Demangle(symbol.Name)
+		}
+		name = cmp.Or(s.mutexPath(mutex), mutex.String())
+		s.mutexes[mutex] = name
 	}
-	if s.mutexes == nil {
-		s.mutexes = s.globalMutexes()
-	}
-	return cmp.Or(s.mutexes[a], a.String())
+	return name
 }
 
-// globalMutexes finds the mutexes that are top-level values.
-func (s *statusReader) globalMutexes() map[core.Addr]string {
-	names := map[core.Addr]string{}
-	return names
+// A mutex is looked for this far from the globals: in a record in a submodule, say.
+const mutexDepth, mutexBreadth = 2, 16
+
+// mutexPath returns an expression for the Mutex.t that wraps mutex, or "".
+func (s *statusReader) mutexPath(mutex core.Addr) string {
+	units, _ := s.rt.Units() // a name is a convenience
+	for _, u := range slices.Backward(units) {
+		block := s.findMutex(u.Block, mutex, mutexDepth+1, math.MaxInt)
+		if block == 0 {
+			continue
+		}
+		globals, _ := s.Globals(func(unit string) bool { return unit == repr.UnitName(u.Name) })
+		for depth := range mutexDepth + 1 {
+			for _, g := range globals {
+				if steps, ok := stepsTo(g.Value, block, depth); ok {
+					return g.Path + steps
+				}
+			}
+		}
+	}
+	return ""
 }
 
-const wordSize = 8
+// findMutex returns the custom block near a that wraps mutex, or 0.
+func (s *statusReader) findMutex(a, mutex core.Addr, depth, breadth int) core.Addr {
+	r := s.rt.Reader()
+	b, err := r.Block(a)
+	if err != nil {
+		return 0
+	}
+	if b.Tag() == repr.CustomTag {
+		if payload, err := r.Field(b, 1); err == nil && payload.Addr() == mutex {
+			return a
+		}
+	}
+	for i := 0; depth > 0 && r.Ordinary(b.Tag()) && i < min(b.Wosize(), breadth); i++ {
+		if w, err := r.Field(b, i); err == nil && !w.IsInt() {
+			if found := s.findMutex(w.Addr(), mutex, depth-1, mutexBreadth); found != 0 {
+				return found
+			}
+		}
+	}
+	return 0
+}
+
+// stepsTo returns the end of an expression that leads from v to a block.
+func stepsTo(v value.Value, block core.Addr, depth int) (string, bool) {
+	if v.Addr == block || depth == 0 || v.Children == nil {
+		return "", v.Addr == block
+	}
+	next := v.Children(0)
+	for range mutexBreadth {
+		child, more := next()
+		if !more {
+			break
+		}
+		if steps, ok := stepsTo(child.Value, block, depth-1); ok && child.Step != "" {
+			return child.Step + steps, true
+		}
+	}
+	return "", false
+}

@@ -14,6 +14,7 @@ import (
 type arena struct {
 	mu     sync.Mutex
 	mapped [][]byte
+	others int // owners besides the first
 }
 
 func (a *arena) mmap(fd int, size int64, prot, flags int) ([]byte, error) {
@@ -28,6 +29,11 @@ func (a *arena) mmap(fd int, size int64, prot, flags int) ([]byte, error) {
 	defer a.mu.Unlock()
 	a.mapped = append(a.mapped, data)
 	return data, nil
+}
+
+// reserve returns zeroed memory that costs nothing until it is written.
+func (a *arena) reserve(size uint64) ([]byte, error) {
+	return a.mmap(-1, int64(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 }
 
 // mapFile maps the whole of a regular file.
@@ -59,9 +65,21 @@ func (a *arena) mapPath(path string) ([]byte, error) {
 	return a.mapFile(f)
 }
 
+// share adds an owner, who must call free too.
+func (a *arena) share() *arena {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.others++
+	return a
+}
+
 func (a *arena) free() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.others > 0 {
+		a.others--
+		return nil
+	}
 	var err error
 	for _, data := range a.mapped {
 		err = errors.Join(err, unix.Munmap(data))

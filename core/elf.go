@@ -71,6 +71,16 @@ func archOf(h elf.Header64) (Arch, error) {
 	return 0, fmt.Errorf("made for another architecture (%s%s); only amd64 and arm64 are supported", kind, name)
 }
 
+// size returns the least size of a file that holds all the segments.
+func (h *elfHeaders) size() (size uint64) {
+	for _, prog := range h.progs {
+		if prog.Filesz > 0 {
+			size = max(size, prog.Off+prog.Filesz)
+		}
+	}
+	return size
+}
+
 // segments yields the program headers of one type.
 func (h *elfHeaders) segments(t elf.ProgType) iter.Seq[elf.Prog64] {
 	return func(yield func(elf.Prog64) bool) {

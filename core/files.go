@@ -1,49 +1,147 @@
 package core
 
 import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 )
 
-// A fileSystem finds the files that the target names.
+// A fileSystem finds, on this machine, the files that the target names.
 type fileSystem struct {
 	sysroot string
+	root    string // a live process's own root directory
+	cwd     string // the target's working directory, if it is known
+	beside  string // the folder of the core file
 	arena   *arena
 
-	mu    sync.Mutex
-	known map[string][]byte // by the target's path
+	mu      sync.Mutex
+	carried map[string][]byte // what ReadFile has given, by the target's path
 }
 
-// candidates lists the places on this machine where the target's path may be.
-func (s *fileSystem) candidates(path string) []string {
-	if s.sysroot != "" {
-		return []string{filepath.Join(s.sysroot, path), path}
+// places lists where the target's path may be, likeliest first.
+func (s *fileSystem) places(path string) []string {
+	var places []string
+	full := path
+	if !filepath.IsAbs(path) && s.cwd != "" {
+		full = filepath.Join(s.cwd, path)
 	}
-	return []string{path}
-}
-
-// remember makes data the contents of path.
-func (s *fileSystem) remember(path string, data []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.known == nil {
-		s.known = map[string][]byte{}
-	}
-	s.known[path] = data
-}
-
-func (s *fileSystem) read(path string) (data []byte, err error) {
-	s.mu.Lock()
-	data, ok := s.known[path]
-	s.mu.Unlock()
-	if ok {
-		return data, nil
-	}
-	for _, name := range s.candidates(path) {
-		if data, err = s.arena.mapPath(name); err == nil {
-			s.remember(path, data)
-			break
+	for _, root := range []string{s.sysroot, s.root} {
+		if root != "" {
+			places = append(places, underRoot(root, full))
 		}
 	}
-	return data, err
+	places = append(places, full)
+	if s.beside != "" {
+		if !filepath.IsAbs(path) {
+			places = append(places, filepath.Join(s.beside, path))
+		}
+		places = append(places, filepath.Join(s.beside, filepath.Base(path)))
+	}
+	return places
+}
+
+// underRoot resolves path as a process confined to root would: absolute
+// symbolic links start again at root.
+func underRoot(root, path string) string {
+	const maxLinks = 40 // as in Linux
+	done, rest := "/", strings.Split(path, "/")
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(done, rest[0])
+		rest = rest[1:]
+		link, err := os.Readlink(filepath.Join(root, next))
+		if err != nil || links == maxLinks {
+			done = next
+			continue
+		}
+		links++
+		if filepath.IsAbs(link) {
+			done = "/"
+		}
+		rest = append(strings.Split(link, "/"), rest...)
+	}
+	return filepath.Join(root, done)
+}
+
+// open maps the first file that stands for path.
+func (s *fileSystem) open(path string) ([]byte, error) {
+	for _, place := range s.places(path) {
+		if data, err := s.arena.mapPath(place); !errors.Is(err, fs.ErrNotExist) {
+			return data, err
+		}
+	}
+	return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
+}
+
+// read returns the contents of path, calling load only the first time.
+func (s *fileSystem) read(path string, load func() ([]byte, error)) ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if data, ok := s.carried[path]; ok {
+		return data, nil
+	}
+	data, err := load()
+	if err != nil {
+		return nil, err
+	}
+	if s.carried == nil {
+		s.carried = map[string][]byte{}
+	}
+	s.carried[path] = data
+	return data, nil
+}
+
+// all returns the files read so far.
+func (s *fileSystem) all() map[string][]byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.carried)
+}
+
+// debugFile finds the separate debug file of a module whose file was found at
+// a place on this machine. It looks where gdb does, and returns nil for none.
+func (s *fileSystem) debugFile(m *Module, foundAt string) []byte {
+	const debugRoot = "/usr/lib/debug"
+	var places []string
+	id := m.headers.buildID(m.image)
+	if len(id) > 1 {
+		places = s.places(filepath.Join(debugRoot, ".build-id", hex.EncodeToString(id[:1]), hex.EncodeToString(id[1:])+".debug"))
+	}
+	link, _, _ := m.Section(".gnu_debuglink")
+	names := []string{filepath.Base(m.Path) + ".debug"}
+	if len(link) > 4 {
+		names = append(names, filepath.Base(string(cString(link))))
+	}
+	for _, name := range names {
+		dir := filepath.Dir(m.Path)
+		places = append(places, filepath.Join(filepath.Dir(foundAt), name))
+		for _, folder := range []string{dir, filepath.Join(dir, ".debug"), filepath.Join(debugRoot, dir)} {
+			places = append(places, s.places(filepath.Join(folder, name))...)
+		}
+	}
+	for _, place := range places {
+		if data, err := s.arena.mapPath(place); err == nil && describes(data, id, link) {
+			return data
+		}
+	}
+	return nil
+}
+
+// describes reports whether a debug file has a build id or, without one, the
+// checksum that ends a .gnu_debuglink section.
+func describes(debug, id, link []byte) bool {
+	h, err := parseHeaders(debug)
+	if err != nil {
+		return false
+	}
+	if id != nil {
+		return bytes.Equal(h.buildID(debug), id)
+	}
+	return len(link) > 4 && crc32.ChecksumIEEE(debug) == le.Uint32(link[len(link)-4:])
 }

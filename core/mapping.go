@@ -32,6 +32,12 @@ type Mapping struct {
 	Offset uint64
 }
 
+// An extent is a range of addresses.
+type extent struct{ start, end Addr }
+
+// pageSize is the smallest page of both architectures.
+const pageSize = 4096
+
 // Size returns the length of m in bytes.
 func (m Mapping) Size() uint64 { return uint64(m.End - m.Start) }
 

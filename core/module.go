@@ -5,6 +5,7 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"fmt"
+	"slices"
 	"sync"
 )
 
@@ -18,10 +19,17 @@ type Module struct {
 
 	start, end Addr
 	headers    elfHeaders
-	image      []byte // the file; nil if it was not found
+	image      []byte // an ELF file; nil if none was found
+	// whole says that image has all the segments, at their offsets in the file.
+	whole bool
+	// derived says that image was made from the file, or from memory, and is not the file.
+	derived bool
+	// lost says why there is no image, as in "is missing".
+	lost string
 
 	elf     func() (*elf.File, error)
 	dwarf   func() (*dwarf.Data, error)
+	debug   func() []byte // the separate debug file, or nil
 	symbols func() *symbolTable
 }
 
@@ -32,7 +40,8 @@ func newModule(path string, base Addr, h elfHeaders) *Module {
 	for prog := range h.segments(elf.PT_LOAD) {
 		m.end = max(m.end, m.Bias+Addr(prog.Vaddr+prog.Memsz))
 	}
-	m.elf = sync.OnceValues(func() (*elf.File, error) { return elf.NewFile(bytes.NewReader(m.image)) })
+	m.elf = sync.OnceValues(m.loadELF)
+	m.debug = func() []byte { return nil }
 	m.dwarf = sync.OnceValues(m.loadDWARF)
 	m.symbols = sync.OnceValue(m.loadSymbols)
 	return m
@@ -41,15 +50,40 @@ func newModule(path string, base Addr, h elfHeaders) *Module {
 // ELF returns the module's file.
 func (m *Module) ELF() (*elf.File, error) { return m.elf() }
 
-// DWARF returns the module's debugging information. Add Bias to its addresses.
+func (m *Module) loadELF() (*elf.File, error) {
+	if m.image == nil {
+		return nil, fmt.Errorf("%s %s", m.Path, m.lost)
+	}
+	f, err := parseELF(m.image)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", m.Path, err)
+	}
+	return f, nil
+}
+
+func parseELF(image []byte) (*elf.File, error) { return elf.NewFile(bytes.NewReader(image)) }
+
+// DWARF returns the module's debugging information, from its file or from a
+// separate debug file. Add Bias to its addresses.
 func (m *Module) DWARF() (*dwarf.Data, error) { return m.dwarf() }
 
 func (m *Module) loadDWARF() (*dwarf.Data, error) {
 	f, err := m.ELF()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", m.Path, err)
+		return nil, err
+	}
+	if !hasDWARF(f) {
+		if f, err = parseELF(m.debug()); err != nil || !hasDWARF(f) {
+			return nil, fmt.Errorf("%s has no debugging information", m.Path)
+		}
 	}
 	return f.DWARF()
+}
+
+func hasDWARF(f *elf.File) bool {
+	return slices.ContainsFunc(f.Sections, func(s *elf.Section) bool {
+		return s.Type != elf.SHT_NOBITS && (s.Name == ".debug_info" || s.Name == ".zdebug_info")
+	})
 }
 
 // Section returns the contents of a section as they are in the file, and its
@@ -79,23 +113,49 @@ func sectionData(image []byte, s *elf.Section) ([]byte, bool) {
 	return slice(image, s.Offset, s.FileSize)
 }
 
-// permAt returns the permissions that the file asks for at a.
-func (m *Module) permAt(a Addr) Perm {
+// mappings returns the mappings of its file that loading m makes.
+func (m *Module) mappings() []Mapping {
+	var mappings []Mapping
 	for prog := range m.headers.segments(elf.PT_LOAD) {
-		if a < m.Bias+Addr(prog.Vaddr+prog.Memsz) {
-			return Perm(prog.Flags) & (Read | Write | Exec)
-		}
+		slack := prog.Vaddr % pageSize
+		mappings = append(mappings, Mapping{
+			Start:  m.Bias + Addr(prog.Vaddr-slack),
+			End:    m.Bias + Addr(alignUp(prog.Vaddr+prog.Filesz, pageSize)),
+			Perm:   permOf(prog),
+			File:   m.Path,
+			Offset: prog.Off - slack,
+		})
 	}
-	return Read
+	return mappings
 }
 
-func (m *Module) loadSymbols() *symbolTable {
-	f, err := m.ELF()
-	if err != nil {
-		return &symbolTable{}
+func permOf(prog elf.Prog64) Perm { return Perm(prog.Flags) & (Read | Write | Exec) }
+
+// permAt returns the permissions that the file asks for at a.
+func (m *Module) permAt(a Addr) Perm {
+	for _, mapping := range slices.Backward(m.mappings()) {
+		if mapping.Contains(a) {
+			return mapping.Perm
+		}
 	}
-	if t := newSymbolTable(m, f, m.image, elf.SHT_SYMTAB); t.len() > 0 {
+	return 0
+}
+
+// original returns what the module's file has for one of its mappings.
+func (m *Module) original(mapping Mapping) []byte {
+	if m == nil || !m.whole || mapping.File != m.Path {
+		return nil
+	}
+	return clip(m.image, mapping.Offset, mapping.Size())
+}
+
+// loadSymbols takes the fullest table that there is.
+func (m *Module) loadSymbols() *symbolTable {
+	if t := newSymbolTable(m, m.image, elf.SHT_SYMTAB); t.len() > 0 {
 		return t
 	}
-	return newSymbolTable(m, f, m.image, elf.SHT_DYNSYM)
+	if t := newSymbolTable(m, m.debug(), elf.SHT_SYMTAB); t.len() > 0 {
+		return t
+	}
+	return newSymbolTable(m, m.image, elf.SHT_DYNSYM)
 }

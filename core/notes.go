@@ -32,7 +32,6 @@ type auxv []byte
 
 const (
 	atPhdr   = 3
-	atBase   = 7
 	atEntry  = 9
 	atExecFn = 31
 	atVDSO   = 33
@@ -59,7 +58,7 @@ func (p *Process) readNotes(h *elfHeaders, data []byte) (files []Mapping) {
 			p.threads = append(p.threads, parseStatus(n.desc, p.arch))
 		case n.kind == elf.NT_PRPSINFO && len(n.desc) >= infoSize:
 			p.pid = int(le.Uint32(n.desc[infoPID:]))
-			p.args = strings.Fields(string(cString(n.desc[infoArgs:infoSize])))
+			p.args = strings.FieldsFunc(string(n.desc[infoArgs:infoSize]), func(r rune) bool { return r == ' ' || r == 0 })
 		case n.kind == ntAuxv:
 			p.auxv = n.desc
 		case n.kind == ntFile:
@@ -93,7 +92,6 @@ func parseStatus(desc []byte, arch Arch) Thread {
 
 // add records a note that follows the thread's NT_PRSTATUS.
 func (s *threadState) add(n note) {
-	const fxsaveSize = 512 // the extended state starts with it
 	switch n.kind {
 	case elf.NT_FPREGSET:
 		s.float = n.desc
@@ -110,7 +108,7 @@ func (s *threadState) add(n note) {
 // that many paths.
 func parseFileNote(desc []byte) []Mapping {
 	const entrySize = 24
-	count, pageSize := wordAt(desc, 0), wordAt(desc, 8)
+	count, unit := wordAt(desc, 0), wordAt(desc, 8)
 	if len(desc) < 16 || count > uint64(len(desc)-16)/entrySize {
 		return nil
 	}
@@ -122,7 +120,7 @@ func parseFileNote(desc []byte) []Mapping {
 		files = append(files, Mapping{
 			Start:  Addr(wordAt(entries, 0)),
 			End:    Addr(wordAt(entries, 8)),
-			Offset: wordAt(entries, 16) * pageSize,
+			Offset: wordAt(entries, 16) * unit,
 			File:   strings.TrimSuffix(string(path), deletedSuffix),
 		})
 	}

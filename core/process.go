@@ -72,25 +72,36 @@ type Process struct {
 	exe      *Module
 	modules  []*Module // the executable first
 	partial  []string
-	files    fileSystem
-	arena    arena
+	// untouched lists, in order, ranges known to hold only zeroes.
+	untouched []extent
+	live      *liveProcess // nil for a file
+	files     fileSystem
+	arena     arena
+	// inherited are the modules of an earlier stop of the same process.
+	inherited []*Module
+	closed    atomic.Bool
 }
 
 // Open opens a core file, or attaches to a process given by its id. An existing
 // file wins over a number. A live process stays stopped until Release or Close.
 func Open(ctx context.Context, target string, o Options) (*Process, error) {
-	p := newProcess(o)
-	if err := p.open(ctx, target); err != nil {
+	return newProcess(o, func(p *Process) error { return p.open(ctx, target) })
+}
+
+// newProcess makes a Process that load fills in.
+func newProcess(o Options, load func(*Process) error) (*Process, error) {
+	if o.Sysroot != "" {
+		if info, err := os.Stat(o.Sysroot); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("the sysroot %s is not a folder", o.Sysroot)
+		}
+	}
+	p := &Process{opts: o}
+	p.files = fileSystem{sysroot: o.Sysroot, arena: new(arena)}
+	p.setMemory(nil)
+	if err := load(p); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
-}
-
-func newProcess(o Options) *Process {
-	p := &Process{opts: o}
-	p.files = fileSystem{sysroot: o.Sysroot, arena: &p.arena}
-	p.setMemory(nil)
-	return p
 }
 
 func (p *Process) open(ctx context.Context, target string) error {
@@ -105,8 +116,14 @@ func (p *Process) open(ctx context.Context, target string) error {
 
 // Close lets a live process run on, and frees everything that p holds.
 func (p *Process) Close() error {
+	if p.closed.Swap(true) {
+		return nil
+	}
+	if p.live != nil {
+		p.live.resume()
+	}
 	p.setMemory(nil)
-	return p.arena.free()
+	return errors.Join(p.arena.free(), p.files.arena.free())
 }
 
 // Arch returns the processor that the target ran on.
@@ -127,6 +144,11 @@ func (p *Process) Observer() Observer { return p.opts.Observer }
 // Partial says why memory that the process had is missing from the target.
 // It is empty for a whole one.
 func (p *Process) Partial() []string { return p.partial }
+
+// markPartial records why memory is missing.
+func (p *Process) markPartial(format string, args ...any) {
+	p.partial = append(p.partial, fmt.Sprintf(format, args...))
+}
 
 // Mappings returns the target's address space, in order.
 func (p *Process) Mappings() []Mapping { return p.mappings }
@@ -156,5 +178,13 @@ func (p *Process) ModuleAt(a Addr) *Module {
 }
 
 // ReadFile returns the contents of a file as the target sees it: in its own
-// root directory, under the sysroot, or carried by a snapshot.
-func (p *Process) ReadFile(path string) ([]byte, error) { return p.files.read(path) }
+// root directory, under the sysroot, or carried by a snapshot. A relative path
+// starts at the target's working directory. Dump carries every file read so.
+func (p *Process) ReadFile(path string) ([]byte, error) {
+	return p.files.read(path, func() ([]byte, error) {
+		if m := p.exe; m.whole && !m.derived && (path == m.Path || path == "/proc/self/exe") {
+			return m.image, nil
+		}
+		return p.files.open(path)
+	})
+}

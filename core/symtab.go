@@ -36,8 +36,12 @@ type placedSymbol struct {
 	index uint32
 }
 
-// newSymbolTable returns the table of one type in f, which is empty if f has none.
-func newSymbolTable(m *Module, f *elf.File, image []byte, kind elf.SectionType) *symbolTable {
+// newSymbolTable returns the table of one type in an ELF file. It may be empty.
+func newSymbolTable(m *Module, image []byte, kind elf.SectionType) *symbolTable {
+	f, err := parseELF(image)
+	if err != nil {
+		return &symbolTable{}
+	}
 	t := &symbolTable{module: m, sections: f.Sections}
 	if s := f.SectionByType(kind); s != nil && int(s.Link) < len(f.Sections) {
 		t.entries, _ = sectionData(image, s)

@@ -137,6 +137,9 @@ const (
 	amd64TLSSlot   = 21
 	amd64XMMOffset = 160 // in the fxsave area
 	arm64PCSlot    = 32
+
+	fxsaveSize  = 512 // the extended state starts with this area
+	siginfoSize = 128
 )
 
 // regs decodes the registers. Those that s lacks are zero.

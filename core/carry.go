@@ -1,0 +1,84 @@
+package core
+
+import (
+	"debug/elf"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// maxCarriedDWARF bounds the debugging information that a snapshot carries.
+const maxCarriedDWARF = 64 << 20
+
+// carryFiles puts in s what it takes to open it where none of the files are.
+func (p *Process) carryFiles(s *snapshot) {
+	files := p.files.all()
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		s.Files = append(s.Files, manifestFile{[]byte(path), s.add(files[path])})
+	}
+	for _, m := range p.modules {
+		if m.image == nil || m.Path == vdsoName {
+			continue
+		}
+		entry := manifestModule{Start: uint64(m.start), Whole: m.isCarriedWhole()}
+		var loaded uint64
+		if entry.Whole {
+			loaded = alignUp(m.headers.size(), pageSize)
+		}
+		image, alreadyCarried := files[m.Path]
+		if !alreadyCarried || !entry.Whole {
+			image = reduceImage(m.image, loaded, p.sectionFilter(m, m.image))
+		}
+		entry.Image = s.add(image)
+		if debug := m.debug(); debug != nil {
+			entry.Debug = s.add(reduceImage(debug, 0, p.sectionFilter(m, debug)))
+		}
+		s.Modules = append(s.Modules, entry)
+	}
+}
+
+// isCarriedWhole reports whether a snapshot has a module's code and constants.
+// It is enough to unwind through the C library and its kin, and to name their
+// functions.
+func (m *Module) isCarriedWhole() bool { return m.whole && !m.isPlatform() }
+
+func (m *Module) isPlatform() bool {
+	name := filepath.Base(m.Path)
+	stem := name[:max(0, strings.IndexAny(name, ".-"))]
+	return strings.Contains(name, ".so") &&
+		slices.Contains([]string{"ld", "libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++"}, stem)
+}
+
+// sectionFilter accepts the sections, of m's file or of its debug file, that
+// name things, unwind, and find thread-local storage; and, outside the platform's
+// libraries, those that give types and source lines.
+func (p *Process) sectionFilter(m *Module, image []byte) func(*elf.Section) bool {
+	isDWARF := func(s *elf.Section) bool {
+		name, ok := strings.CutPrefix(strings.Replace(s.Name, ".zdebug_", ".debug_", 1), ".debug_")
+		// Nothing reads the places of local variables, which are the bulk.
+		return ok && !slices.Contains([]string{"loc", "loclists", "macro", "macinfo", "pubnames", "pubtypes"}, name)
+	}
+	var size uint64
+	if f, err := parseELF(image); err == nil {
+		for _, s := range f.Sections {
+			if isDWARF(s) && s.Type != elf.SHT_NOBITS {
+				size += s.FileSize
+			}
+		}
+	}
+	withDWARF := !m.isPlatform()
+	if withDWARF && size > maxCarriedDWARF {
+		withDWARF = false
+		p.opts.Observer.Notef("the snapshot leaves out the %d MB of debugging information of %s; keep that file if you need C types and lines", size>>20, m.Path)
+	}
+	return func(s *elf.Section) bool {
+		switch s.Name {
+		case ".symtab", ".strtab", ".dynsym", ".dynstr", ".eh_frame", ".eh_frame_hdr", ".debug_frame":
+			return true
+		case ".rela.dyn":
+			return !m.isPlatform()
+		}
+		return withDWARF && isDWARF(s)
+	}
+}

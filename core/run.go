@@ -1,0 +1,30 @@
+package core
+
+import (
+	"os"
+	"os/exec"
+)
+
+// An Outcome is how a supervised program ended.
+type Outcome struct {
+	// Status is its exit status or, as in a shell, 128 plus the number of the
+	// signal that killed it.
+	Status int
+	// Signal is the signal that killed it, if one did.
+	Signal *Signal
+	// Crash is a copy of the process as it was when it took a signal that dumps
+	// core, such as SIGSEGV or SIGABRT; otherwise nil. The caller closes it.
+	Crash *Process
+}
+
+// Run starts cmd and supervises it until it ends. The program behaves as it
+// would alone: it gets every signal, and those that it handles do not count as
+// crashes. Its threads and the programs that it execs are followed; the
+// processes that it forks are not. Signals that arrive on forward, which may be
+// nil, are sent to it.
+//
+// If the program ran but its crash could not be copied, Run returns both its
+// outcome and an error.
+func Run(cmd *exec.Cmd, forward <-chan os.Signal, o Options) (Outcome, error) {
+	return supervise(cmd, forward, o)
+}

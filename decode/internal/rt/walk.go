@@ -227,9 +227,9 @@ func (w *stackWalker) leaveCallback() (entry unwind.Frame, next chunk) {
 // most of them out on arm64.
 func (m *peeker) entryCaller(link core.Addr) unwind.Frame {
 	const ra = -1
-	saved, order, size := link+32, []int{15, 14, 13, 12, 6, 3, ra}, int64(56)
+	saved, size, sp, order := link+32, int64(56), 7, []int{15, 14, 13, 12, 6, 3, ra}
 	if m.r.proc.Arch() == core.ARM64 {
-		order, size = []int{29, ra, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28}, 160
+		size, sp, order = 160, 31, []int{29, ra, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28}
 	} else if m.r.multicore() {
 		saved -= wordSize // the link needs no padding
 	}
@@ -241,7 +241,6 @@ func (m *peeker) entryCaller(link core.Addr) unwind.Frame {
 			f.Regs.Set(n, v)
 		}
 	}
-	sp, _ := m.r.proc.Arch().Register("sp")
 	f.Regs.Set(sp, uint64(f.SP))
 	return f
 }

@@ -40,6 +40,7 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 			report.Threads = append(report.Threads, out)
 		}
 	}
+	sortThreads(report.Threads)
 	report.Locks, report.Deadlocks = status.locks, stack.Deadlocks(report.Threads)
 	if !o.NoFibers && t.rt.AtLeast(5, 0) {
 		if report.Fibers, err = tr.parkedFibers(ctx); err != nil {
@@ -47,6 +48,14 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 		}
 	}
 	return report, ctx.Err()
+}
+
+// sortThreads orders threads by ID, but keeps one that took a fatal signal first.
+func sortThreads(threads []stack.Thread) {
+	if len(threads) > 0 && threads[0].Signal != "" {
+		threads = threads[1:]
+	}
+	slices.SortStableFunc(threads, func(a, b stack.Thread) int { return a.ID - b.ID })
 }
 
 // A tracer turns the runtime's frames into those of a report.

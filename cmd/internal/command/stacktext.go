@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,11 @@ func (r stackReport) WriteText(p *Page) {
 			r.writeTrace(p, f.Trace)
 		})
 	}
-	if free := r.heldBy(0); idle != nil || free != nil {
+	var free []string
+	if len(r.Threads)-len(idle) > 1 {
+		free = r.heldBy(0)
+	}
+	if idle != nil || free != nil {
 		sections = append(sections, func() { writeIdle(p, idle, free) })
 	}
 	for _, cycle := range r.Deadlocks {
@@ -89,7 +94,10 @@ func (r stackReport) writeThread(p *Page, t stack.Thread, shown map[string]int) 
 		p.Printf("  %s\n", dim(fmt.Sprint("same stack as thread ", first)))
 		return
 	}
-	shown[key] = t.ID
+	if shown[key] = t.ID; !r.full && t.Fault == nil {
+		// They are mostly the C library's, and matter only where C code crashed.
+		t.Frames = slices.DeleteFunc(slices.Clone(t.Frames), func(f stack.Frame) bool { return f.Lang == stack.C && f.Inlined })
+	}
 	r.writeTrace(p, t.Trace)
 }
 
@@ -161,7 +169,11 @@ func writeFrame(p *Page, f stack.Frame, width int) {
 	if f.Lang == stack.OCaml {
 		lang, style = "OCaml", plain
 	}
-	line := fmt.Sprintf("  %-5s  %-*s  %s", lang, width, frameName(f), framePlace(f))
+	line := fmt.Sprintf("  %-5s  %-*s  ", lang, width, frameName(f))
+	if columns(line+framePlace(f)) > p.Width && path.IsAbs(f.File) {
+		f.File = ".../" + path.Base(f.File) // the folder of some build
+	}
+	line += framePlace(f)
 	p.Printf("%s\n", style(strings.TrimRight(line, " ")))
 	for _, slot := range f.Values {
 		label := fmt.Sprintf("%s  %-6s %-14s", frameIndent, slot.Place, slot.Word.String())

@@ -32,6 +32,8 @@ type row struct {
 	cfa  rule
 	regs [numRegs]rule
 	ra   int
+
+	function core.Addr // where the entry's code starts
 }
 
 // Call-frame instructions (DW_CFA_*). The first three keep an operand in their low six bits.
@@ -82,7 +84,7 @@ type machine struct {
 
 // rowAt runs the entry's instructions as far as pc.
 func (f *fde) rowAt(pc core.Addr) (*row, error) {
-	m := machine{cie: &f.cie, loc: f.start, row: row{ra: int(f.ra)}}
+	m := machine{cie: &f.cie, loc: f.start, row: row{ra: int(f.ra), function: f.start}}
 	for _, m.cursor = range []cursor{f.cie.program, f.program} {
 		m.initial = m.row
 		for len(m.data) > 0 && m.loc <= pc {

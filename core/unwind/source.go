@@ -2,8 +2,10 @@ package unwind
 
 import (
 	"debug/dwarf"
+	"path"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 )
@@ -19,6 +21,7 @@ type Location struct {
 // innermost first, and last the function that holds it. Without DWARF that is
 // the demangled symbol alone. The result is never empty.
 func (u *Unwinder) Source(pc core.Addr) []Location {
+	symbol := u.Function(pc)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	locs := []Location{{}}
@@ -26,10 +29,26 @@ func (u *Unwinder) Source(pc core.Addr) []Location {
 		locs = unit.locations(at)
 	}
 	// A symbol has the full name of a C++ or Rust function, and the public name of a C one.
-	if s, ok := u.proc.SymbolAt(pc); ok && s.Kind == core.Func {
-		locs[len(locs)-1].Function = core.Demangle(s.Name)
+	if symbol != "" {
+		locs[len(locs)-1].Function = core.Demangle(symbol)
 	}
 	return locs
+}
+
+// Function returns the symbol of the function that holds pc, or "". A label
+// without a size counts only inside that function: in a stripped file the
+// nearest one may belong to anything.
+func (u *Unwinder) Function(pc core.Addr) string {
+	s, ok := u.proc.SymbolAt(pc)
+	if !ok || s.Kind != core.Func {
+		return ""
+	}
+	if s.Size == 0 {
+		if r, err := u.rowAt(pc); err != nil || s.Addr < r.function {
+			return ""
+		}
+	}
+	return s.Name
 }
 
 // Line returns the file and line that DWARF gives for the instruction at pc.
@@ -117,6 +136,10 @@ func (u *Unwinder) unitAt(pc core.Addr) (*sourceUnit, uint64) {
 // indexUnits indexes what it can: a stack is still useful without source lines.
 func indexUnits(m *core.Module) *sourceIndex {
 	index := &sourceIndex{}
+	// Unpacking the C library's DWARF takes longer than all else, and its symbols say enough.
+	if strings.HasPrefix(path.Base(m.Path), "libc.so") {
+		return index
+	}
 	data, err := m.DWARF()
 	if err != nil {
 		return index

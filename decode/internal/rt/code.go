@@ -105,10 +105,7 @@ func (r *Runtime) pluginSymbols(name string) []core.Addr {
 }
 
 // symbolName returns the symbol of the function at pc, or "".
-func (r *Runtime) symbolName(pc core.Addr) string {
-	s, _ := r.proc.SymbolAt(pc)
-	return s.Name
-}
+func (r *Runtime) symbolName(pc core.Addr) string { return r.Unwinder().Function(pc) }
 
 // callSize returns the length of a direct call instruction.
 func (r *Runtime) callSize() int64 {

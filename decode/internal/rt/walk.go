@@ -227,11 +227,12 @@ func (w *stackWalker) leaveCallback() (entry unwind.Frame, next chunk) {
 // most of them out on arm64.
 func (m *peeker) entryCaller(link core.Addr) unwind.Frame {
 	const ra = -1
-	saved, size, sp, order := link+32, int64(56), 7, []int{15, 14, 13, 12, 6, 3, ra}
-	if m.r.proc.Arch() == core.ARM64 {
-		size, sp, order = 160, 31, []int{29, ra, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28}
-	} else if m.r.multicore() {
-		saved -= wordSize // the link needs no padding
+	saved, size, sp, order := link+24, int64(56), 7, []int{15, 14, 13, 12, 6, 3, ra}
+	switch {
+	case m.r.proc.Arch() == core.ARM64:
+		saved, size, sp, order = link+32, 160, 31, []int{29, ra, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28}
+	case !m.r.multicore():
+		saved += 2 * wordSize // padding
 	}
 	f := unwind.Frame{SP: saved.Add(size)}
 	for i, n := range order {

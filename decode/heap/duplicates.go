@@ -1,0 +1,89 @@
+package heap
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"hash/maphash"
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// A Duplicate is a content that several blocks have.
+type Duplicate struct {
+	// Addr is that of one of the copies.
+	Addr   core.Addr `json:"addr"`
+	Copies int64     `json:"copies"`
+	// Wasted counts the bytes of all copies but one.
+	Wasted int64 `json:"wasted_bytes"`
+}
+
+// Duplicates returns the contents that several heap blocks have, the most
+// wasteful first. The content function returns nil for a block that is not to
+// be compared, and is called from several goroutines at once.
+func (a *Analysis) Duplicates(ctx context.Context, content func(*Block) []byte) ([]Duplicate, error) {
+	// Each block is a word: half a hash above its node. They are dealt by more
+	// of the hash into hands, each small enough to sort in cache.
+	const hands = 256
+	deals := make([][hands]pile[uint64], workers())
+	seed := maphash.MakeSeed()
+	err := a.sweep(ctx, "Comparing contents", func(worker int, v node, b *Block) {
+		if c := content(b); c != nil && !b.Static {
+			h := maphash.Bytes(seed, c)
+			deals[worker][h%hands].add(h>>32<<32 | uint64(v))
+		}
+	})
+	d := deduplicator{a: a, content: content}
+	for hand := 0; hand < hands && err == nil; hand++ {
+		var chunks [][]uint64
+		for i := range deals {
+			chunks = append(chunks, deals[i][hand].chunks()...)
+		}
+		d.hand(slices.Concat(chunks...))
+		err = ctx.Err()
+	}
+	slices.SortFunc(d.found, func(x, y Duplicate) int {
+		return cmp.Or(cmp.Compare(y.Wasted, x.Wasted), cmp.Compare(x.Addr, y.Addr))
+	})
+	return d.found, err
+}
+
+type deduplicator struct {
+	a       *Analysis
+	content func(*Block) []byte
+	found   []Duplicate
+	block   Block
+}
+
+// hand finds the duplicates among some hashed blocks. Equal hashes only
+// suggest equal contents, so those are compared.
+func (d *deduplicator) hand(words []uint64) {
+	slices.Sort(words)
+	for len(words) > 0 {
+		n := 1
+		for n < len(words) && words[n]>>32 == words[0]>>32 {
+			n++
+		}
+		for alike := words[:n]; len(alike) > 1; {
+			model := d.read(node(alike[0]))
+			dup := Duplicate{Addr: d.block.Addr, Copies: 1}
+			alike = slices.DeleteFunc(alike[1:], func(w uint64) bool {
+				same := bytes.Equal(d.read(node(w)), model)
+				if same {
+					dup.Copies, dup.Wasted = dup.Copies+1, dup.Wasted+d.block.Size
+				}
+				return same
+			})
+			if dup.Copies > 1 {
+				d.found = append(d.found, dup)
+			}
+		}
+		words = words[n:]
+	}
+}
+
+func (d *deduplicator) read(v node) []byte {
+	d.a.Scan(&d.block, d.a.address(v))
+	return d.content(&d.block)
+}

@@ -1,0 +1,100 @@
+package heap
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// A Match is a block that was searched for.
+type Match struct {
+	Addr core.Addr `json:"addr"`
+	// Bytes is the size of the block alone, with its buffer if it has one.
+	Bytes int64  `json:"bytes"`
+	Name  string `json:"name"`
+	// Path is a shortest path from a root. A static block has none.
+	Path   string `json:"path,omitempty"`
+	Static bool   `json:"static,omitempty"`
+}
+
+// Matches is the result of a search.
+type Matches struct {
+	// Blocks and Bytes count all matches, of which List has the largest.
+	Blocks int64   `json:"blocks"`
+	Bytes  int64   `json:"bytes"`
+	List   []Match `json:"matches"`
+}
+
+// Footprint returns the size of b with that of its buffer.
+func (b *Block) Footprint() int64 {
+	if b.Buffer != nil {
+		return b.Size + b.Buffer.Bytes
+	}
+	return b.Size
+}
+
+// A finder keeps the largest matches of one goroutine.
+type finder struct {
+	total tally
+	best  []tally
+	floor int64 // a match no larger than this cannot make the list
+	_     [64]byte
+}
+
+func (f *finder) trim(limit int) {
+	slices.SortFunc(f.best, func(a, b tally) int {
+		return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.example, b.example))
+	})
+	if limit > 0 && len(f.best) >= limit {
+		f.best, f.floor = f.best[:limit], f.best[limit-1].bytes
+	}
+}
+
+// Find returns the reachable blocks that match, listing the largest up to
+// limit, or all if that is zero. It calls match from several goroutines at once.
+func (a *Analysis) Find(ctx context.Context, match func(*Block) bool, limit int) (Matches, error) {
+	finders := make([]finder, workers())
+	err := a.sweep(ctx, "Searching the heap", func(worker int, _ node, b *Block) {
+		if b.Size == 0 || !match(b) {
+			return
+		}
+		f, t := &finders[worker], tally{1, b.Footprint(), b.Addr}
+		f.total.add(t)
+		if t.bytes > f.floor {
+			if f.best = append(f.best, t); limit > 0 && len(f.best)/2 > limit {
+				f.trim(limit)
+			}
+		}
+	})
+	all := &finders[0]
+	for _, f := range finders[1:] {
+		all.total.add(f.total)
+		all.best = append(all.best, f.best...)
+	}
+	all.trim(limit)
+	found := Matches{all.total.blocks, all.total.bytes, []Match{}}
+	if err != nil || found.Blocks == 0 {
+		return found, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	l, err := a.linked(ctx)
+	for i := 0; i < len(all.best) && err == nil; i++ {
+		found.List = append(found.List, l.names.match(all.best[i].example))
+		err = ctx.Err()
+	}
+	return found, err
+}
+
+func (n *namer) match(addr core.Addr) Match {
+	v, _ := n.a.node(addr)
+	t := n.trail(v)
+	n.a.Scan(&n.block, addr)
+	m := Match{Addr: addr, Bytes: n.block.Footprint(), Name: n.a.describe(v, t.typ).Name, Static: n.block.Static}
+	if !m.Static {
+		m.Path = t.String()
+	}
+	return m
+}

@@ -1,0 +1,272 @@
+package heap
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+)
+
+const (
+	// maxDepth is the depth of the folded tree. An entry there has no children.
+	maxDepth = 64
+	// outlier is the inverse of the share of a group that earns a member its own entry.
+	outlier = 8
+)
+
+// An entry is a vertex of the folded tree: some nodes, none dominating another,
+// and all that they retain. Its spine is those nodes and the recursive structure
+// that hangs from them; its children are what hangs from the spine, grouped by
+// the field that holds it.
+type entry struct {
+	heads    pile[node]
+	heaviest node
+	retained int64
+
+	parent *entry
+	index  int // among its parent's children
+	depth  int
+	owners uint32 // of an entry that no single holder retains
+	shared bool   // it has no one owner to be named after
+
+	// path is exact where it can be. pattern has no indices, and so is the
+	// same in another snapshot. Both are set when first needed.
+	path, pattern string
+
+	expanded bool
+	children []*entry // largest first
+	inner    string   // the steps from a head to the spine
+	linked   bool     // the spine is recursive
+	cells    int64    // spine nodes of the commonest shape
+	cell     node     // the first of them
+}
+
+func (e *entry) first() node { return e.heads.at(0) }
+
+func (t *Tree) include(e *entry, v node) {
+	bytes := t.weights[v].bytes()
+	if e.heads.len == 0 || bytes > t.weights[e.heaviest].bytes() {
+		e.heaviest = v
+	}
+	e.heads.add(v)
+	e.retained += bytes
+}
+
+func (t *Tree) single(v node) *entry {
+	e := new(entry)
+	t.include(e, v)
+	return e
+}
+
+// split returns a group's outliers, each alone, and the rest of it.
+func (t *Tree) split(group *entry) []*entry {
+	stands := func(v node) bool { return t.weights[v].bytes()*outlier >= group.retained }
+	if group.heads.len == 1 || !stands(group.heaviest) {
+		return []*entry{group}
+	}
+	var parts []*entry
+	rest := new(entry)
+	for v := range group.heads.all() {
+		if stands(v) {
+			parts = append(parts, t.single(v))
+		} else {
+			t.include(rest, v)
+		}
+	}
+	discard(group.heads.chunks()...)
+	if rest.heads.len > 0 {
+		parts = append(parts, rest)
+	}
+	return parts
+}
+
+// setChildren puts them in an order that is the same on every run.
+func (e *entry) setChildren(children []*entry) {
+	slices.SortFunc(children, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(b.retained, a.retained), cmp.Compare(a.heaviest, b.heaviest))
+	})
+	for i, c := range children {
+		c.parent, c.index, c.depth, c.shared = e, i, e.depth+1, c.shared || e.shared
+	}
+	e.children, e.expanded = children, true
+}
+
+// foldTop makes an entry of each holder, and groups what several hold by who they are.
+func (t *Tree) foldTop() *entry {
+	var children []*entry
+	shared := map[uint32]map[uint16]*entry{}
+	for _, v := range t.children.of(top) {
+		switch {
+		case t.weights[v].bytes() == 0:
+		case t.a.isHolder(v):
+			name := t.a.holders[v-1].name
+			if len(t.a.holders[v-1].roots) == 1 {
+				v = t.children.of(v)[0]
+			}
+			e := t.single(v)
+			e.path, e.pattern = name, name
+			children = append(children, e)
+		default:
+			var owners uint32
+			if t.isJoin(v) {
+				owners = t.joinOwners[t.joinRank(v)]
+			}
+			if shared[owners] == nil {
+				shared[owners] = map[uint16]*entry{}
+			}
+			t.include(groupOf(shared[owners], t.weights[v].shape()), v)
+		}
+	}
+	for owners, groups := range shared {
+		children = append(children, t.foldShared(owners, groups)...)
+	}
+	root := &entry{retained: t.weights[top].bytes()}
+	root.setChildren(children)
+	return root
+}
+
+func groupOf(groups map[uint16]*entry, shape uint16) *entry {
+	if groups[shape] == nil {
+		groups[shape] = new(entry)
+	}
+	return groups[shape]
+}
+
+// foldShared returns the entries for what one set of holders shares. A table
+// that a stack frame happens to point to is still best known by its global, so
+// only a tie for the best rank gets an entry that names them all.
+func (t *Tree) foldShared(owners uint32, groups map[uint16]*entry) []*entry {
+	var parts []*entry
+	for group := range maps.Values(groups) {
+		parts = append(parts, t.split(group)...)
+	}
+	for _, p := range parts {
+		p.owners = owners
+	}
+	if h := t.holdersIn(owners); len(h) < 2 || h[0].rank < h[1].rank {
+		return parts
+	}
+	all := &entry{owners: owners, shared: true, depth: 1, heaviest: maxNodes}
+	for _, p := range parts {
+		all.retained += p.retained
+		all.heaviest = min(all.heaviest, p.heaviest)
+	}
+	all.setChildren(parts)
+	return []*entry{all}
+}
+
+// holdersIn returns the members of a set of owners, best first.
+func (t *Tree) holdersIn(owners uint32) []*holder {
+	var holders []*holder
+	for ; owners != 0; owners = t.owners[owners].rest {
+		holders = append(holders, &t.a.holders[t.owners[owners].holder-1])
+	}
+	slices.Reverse(holders)
+	return holders
+}
+
+// A rule says what becomes of the children of spine nodes of one shape.
+type rule struct {
+	follow uint64 // the slots whose children are spine too
+	groups [noSlot]*entry
+	cells  int64
+	cell   node
+}
+
+// expand finds an entry's spine and children. The caller holds t.a.mu.
+func (t *Tree) expand(ctx context.Context, e *entry) error {
+	if e.expanded || e.depth == maxDepth {
+		return ctx.Err()
+	}
+	spine := t.queue[:0]
+	for _, chunk := range e.heads.chunks() {
+		spine = append(spine, chunk...)
+	}
+	spine, inner := t.skipPlumbing(spine)
+	heaviest := e.heaviest
+	if inner != "" {
+		heaviest = slices.MaxFunc(spine, func(a, b node) int { return cmp.Compare(t.weights[a].bytes(), t.weights[b].bytes()) })
+	}
+	rules := t.recursion(spine, heaviest)
+	linked := len(rules) > 0
+	indirect := map[uint16]*entry{}
+	spine = t.walkSpine(ctx, spine, rules, indirect)
+	if len(spine) > 1<<18 {
+		discard(t.queue)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	e.inner, e.linked = inner, linked
+	groups := slices.Collect(maps.Values(indirect))
+	for _, r := range rules {
+		groups = append(groups, r.groups[:]...)
+		if (r.follow != 0 || !linked) && cmp.Or(cmp.Compare(r.cells, e.cells), cmp.Compare(e.cell, r.cell)) > 0 {
+			e.cells, e.cell = r.cells, r.cell
+		}
+	}
+	var children []*entry
+	for _, g := range groups {
+		if g != nil {
+			children = append(children, t.split(g)...)
+		}
+	}
+	e.setChildren(children)
+	return nil
+}
+
+// skipPlumbing replaces collections, at the start of t.queue, by their cells.
+// It returns the steps that this takes.
+func (t *Tree) skipPlumbing(level []node) (cells []node, steps string) {
+	for range t.a.describe(level[0], t.names.trail(level[0]).typ).Levels {
+		next := level[len(level):]
+		for i, v := range level {
+			t.fetchAhead(level[i:])
+			next = append(next, t.children.of(v)...)
+		}
+		if len(next) == 0 {
+			break
+		}
+		if step := t.stepTo(next[0]); len(next) > len(level) {
+			steps += Elided
+		} else {
+			steps += step
+		}
+		level = append(level[:0], next...)
+	}
+	return level, steps
+}
+
+// walkSpine extends the spine by the rules, and sorts the rest into groups.
+func (t *Tree) walkSpine(ctx context.Context, spine []node, rules map[uint16]*rule, indirect map[uint16]*entry) []node {
+	var r *rule
+	var shape uint16
+	for i := 0; i < len(spine) && !interrupted(ctx, i); i++ {
+		t.fetchWeights(spine[i:])
+		v := spine[i]
+		if s := t.weights[v].shape(); r == nil || s != shape {
+			if shape, r = s, rules[s]; r == nil {
+				r = new(rule)
+				rules[s] = r
+			}
+		}
+		if r.cells++; r.cells == 1 {
+			r.cell = v
+		}
+		for _, c := range t.children.of(v) {
+			switch w := t.weights[c]; {
+			case r.follow>>w.slot()&1 != 0:
+				spine = append(spine, c)
+			case w.bytes() == 0:
+			case w.slot() == noSlot:
+				t.include(groupOf(indirect, w.shape()), c)
+			default:
+				if r.groups[w.slot()] == nil {
+					r.groups[w.slot()] = new(entry)
+				}
+				t.include(r.groups[w.slot()], c)
+			}
+		}
+	}
+	return spine
+}

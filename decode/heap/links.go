@@ -1,0 +1,191 @@
+package heap
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// A slot says which field of a block an edge leaves from.
+type slot = uint8
+
+const (
+	// maxRecord is the most fields that a block can have without being taken for an array.
+	maxRecord = 32
+	// anySlot is some element of an array.
+	anySlot slot = 62
+	// noSlot is for an edge that is no field, and for a dominator that is no referrer.
+	noSlot slot = 63
+)
+
+func slotOf(i, fields int) slot {
+	if fields > maxRecord {
+		return anySlot
+	}
+	return slot(i)
+}
+
+// links is the heap graph, kept backwards. Most blocks have a single referrer,
+// which is also their dominator, and cost five bytes. Only the others, the
+// joins, have lists. Static blocks hang from the top, whoever refers to them.
+type links struct {
+	// parent is the only referrer of a node. For a join it is the referrer on
+	// a shortest path from the holders of the best rank that reach it.
+	parent []node
+	slots  []slot // where the parent refers to a node that is no join
+
+	joins     bitset
+	referrers lists  // by rank in joins
+	via       []slot // for each item of referrers
+
+	skeleton *skeleton // until the dominators have been computed
+	names    namer
+}
+
+func (l *links) isJoin(v node) bool { return l.joins.has(uint64(v)) }
+
+func (l *links) joinRank(v node) uint32 { return l.joins.rank(uint64(v)) }
+
+// referrersOf returns the nodes that refer to v, some perhaps more than once.
+func (l *links) referrersOf(v node) []node {
+	if l.isJoin(v) {
+		return l.referrers.of(l.joinRank(v))
+	}
+	return l.parent[v : v+1]
+}
+
+// A linker collects edges for one goroutine.
+type linker struct {
+	*links
+	a      *Analysis
+	static *bitset
+	edges  pile[uint64] // to joins: from<<32 | to
+	via    pile[slot]
+	_      [64]byte // keeps linkers off each other's cache lines
+}
+
+func (k *linker) edge(from node, at slot, to node) {
+	switch {
+	case k.isJoin(to):
+		k.edges.add(uint64(from)<<32 | uint64(to))
+		k.via.add(at)
+	case !k.static.has(uint64(to)):
+		k.parent[to], k.slots[to] = from, at
+	}
+}
+
+func (k *linker) reference(from node, at slot, to core.Addr) {
+	if position := k.a.space.position(to); k.a.marked.has(position) {
+		k.edge(from, at, k.a.firstBlock+k.a.marked.rank(position))
+	}
+}
+
+// linked returns the second stage. The caller holds a.mu.
+func (a *Analysis) linked(ctx context.Context) (*links, error) {
+	if a.links != nil {
+		return a.links, nil
+	}
+	l := &links{parent: newArray[node](int(a.nodes)), slots: newArray[slot](int(a.nodes))}
+	var static bitset
+	l.joins, static = a.classify()
+	joins := l.joins.count()
+	linkers := make([]linker, workers())
+	for i := range linkers {
+		linkers[i] = linker{links: l, a: a, static: &static}
+	}
+	err := a.sweep(ctx, "Finding referrers", func(worker int, v node, b *Block) {
+		for i, field := range b.Fields {
+			if isPointer(field) {
+				linkers[worker].reference(v, slotOf(i, len(b.Fields)), core.Addr(field))
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	linkers[0].linkTheRest()
+	if err := l.collect(linkers, joins); err != nil {
+		return nil, err
+	}
+	l.skeleton = newSkeleton(a, l)
+	l.skeleton.chooseParents(ctx)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	l.names = namer{a: a, parent: l.parent, known: map[node]trail{}}
+	a.links = l
+	return l, nil
+}
+
+// classify returns the nodes that are joins, and those that are static.
+func (a *Analysis) classify() (joins, static bitset) {
+	joins, static = newBitset(int(a.nodes)), newBitset(int(a.nodes))
+	at := func(position uint64) uint64 { return uint64(a.firstBlock + a.marked.rank(position)) }
+	for _, r := range a.space.regions {
+		if r.static {
+			for v, end := at(a.space.position(r.start)), at(a.space.position(r.end()-8)+1); v < end; v++ {
+				static.add(v)
+			}
+		}
+	}
+	for position := range a.again.all() {
+		if v := at(position); !static.has(v) {
+			joins.add(v)
+		}
+	}
+	for v := a.firstBuffer; v < a.nodes; v++ {
+		joins.add(uint64(v))
+	}
+	return joins, static
+}
+
+// linkTheRest adds the edges that are not fields of blocks.
+func (k *linker) linkTheRest() {
+	a := k.a
+	for i, h := range a.holders {
+		for j, r := range h.roots {
+			k.reference(node(1+i), slotOf(j, len(h.roots)), r.Addr)
+		}
+	}
+	for _, e := range a.ephemerons {
+		from, _ := a.node(e.Holder)
+		k.reference(from, noSlot, e.Data)
+	}
+	buffer := 0
+	for _, c := range a.claims {
+		if c.Addr != a.buffers[buffer].Addr {
+			buffer++
+		}
+		from, _ := a.node(c.holder)
+		k.edge(from, noSlot, a.firstBuffer+node(buffer))
+	}
+}
+
+// collect sorts the linkers' edges by the join they lead to.
+func (l *links) collect(linkers []linker, joins int) error {
+	edges := 0
+	for i := range linkers {
+		edges += linkers[i].edges.len
+	}
+	if edges > maxNodes-len(l.parent) {
+		return fmt.Errorf("the heap has %d blocks and references to shared blocks, and at most %d can be analysed; heap and size still work", edges+len(l.parent), maxNodes)
+	}
+	l.referrers, l.via = newLists(joins), newArray[slot](edges)
+	for i := range linkers {
+		for e := range linkers[i].edges.all() {
+			l.referrers.reserve(l.joinRank(node(e)))
+		}
+	}
+	l.referrers.allocate()
+	for i := range linkers {
+		via := linkers[i].via.chunks()
+		for c, chunk := range linkers[i].edges.chunks() {
+			for j, e := range chunk {
+				l.via[l.referrers.put(l.joinRank(node(e)), node(e>>32))] = via[c][j]
+			}
+			discard(chunk)
+		}
+	}
+	return nil
+}

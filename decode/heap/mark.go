@@ -1,0 +1,263 @@
+package heap
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+const (
+	// lookahead is how many blocks are being fetched while one is scanned.
+	// Marking is bound by memory latency, and this hides most of it.
+	lookahead = 16
+	// stint is how many blocks a marker scans between looks at the others.
+	stint = 2048
+)
+
+func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
+
+var errOverlap = errors.New("the heap is damaged: its reachable blocks overlap; run verify")
+
+// A marking is one traversal from a set of addresses, shared by several markers.
+type marking struct {
+	rt       Runtime
+	space    *space
+	observer core.Observer
+	marked   bitset
+	again    bitset // blocks met more than once
+	expected int64  // bytes, for the progress bar
+	capacity int64  // bytes in all regions
+	markers  []*marker
+
+	idle atomic.Int32
+	done atomic.Int64 // bytes scanned
+
+	mu    sync.Mutex
+	wake  sync.Cond
+	spare [][]core.Addr // work that a busy marker gave up
+	over  bool
+	err   error
+}
+
+// A marker is one goroutine's share of a marking.
+type marker struct {
+	*marking
+	stack []core.Addr
+	block Block
+	census
+	unreported int64
+	onMark     func(core.Addr)
+}
+
+func newMarking(rt Runtime, s *space, expected int64, o core.Observer) *marking {
+	m := &marking{
+		rt: rt, space: s, observer: o, expected: expected,
+		marked: newBitset(s.positions()), again: newBitset(s.positions()),
+	}
+	m.wake.L = &m.mu
+	for _, r := range s.regions {
+		m.capacity += int64(len(r.words)) * 8
+	}
+	for range workers() {
+		m.markers = append(m.markers, &marker{marking: m, census: newCensus()})
+	}
+	return m
+}
+
+const markTask = "Marking the heap"
+
+// run marks everything reachable from the given addresses, and returns the
+// ephemerons that turned out to hold their data.
+func (m *marking) run(ctx context.Context, from []core.Addr, ephemerons []Ephemeron) ([]Ephemeron, error) {
+	defer m.observer.Step(markTask, m.expected, m.expected)
+	m.spare = append(m.spare, from)
+	var wg sync.WaitGroup
+	for _, w := range m.markers {
+		wg.Go(func() {
+			for w.take() {
+				w.drain(ctx)
+			}
+		})
+	}
+	wg.Wait()
+	m.idle.Store(0)
+	var live []Ephemeron
+	if m.err == nil {
+		live = m.markers[0].settle(ctx, ephemerons)
+	}
+	if m.err == nil {
+		m.markers[0].report(ctx)
+	}
+	return live, m.err
+}
+
+// take waits for work, and returns false when no marker has any left.
+func (w *marker) take() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.idle.Add(1)
+	for len(w.spare) == 0 && !w.over {
+		if int(w.idle.Load()) == len(w.markers) {
+			w.over = true
+			w.wake.Broadcast()
+		} else {
+			w.wake.Wait()
+		}
+	}
+	if w.over {
+		return false
+	}
+	w.idle.Add(-1)
+	last := len(w.spare) - 1
+	w.stack = append(w.stack, w.spare[last]...)
+	w.spare = w.spare[:last]
+	return true
+}
+
+// share hands some of the oldest work, likely the largest, to an idle marker.
+func (w *marker) share() {
+	n := min(len(w.stack)/2, 1<<16)
+	if n == 0 || w.idle.Load() == 0 {
+		return
+	}
+	gift := append([]core.Addr(nil), w.stack[:n]...)
+	rest := len(w.stack) - n
+	copy(w.stack, w.stack[rest:])
+	w.stack = w.stack[:rest]
+	w.mu.Lock()
+	w.spare = append(w.spare, gift)
+	w.mu.Unlock()
+	w.wake.Signal()
+}
+
+// report publishes progress, and returns false if the marking must stop.
+func (w *marker) report(ctx context.Context) bool {
+	done := w.done.Add(w.unreported)
+	err := ctx.Err()
+	if done > 2*w.capacity {
+		// False headers could otherwise have the same words scanned without end.
+		err = errOverlap
+	}
+	const step = 8 << 20
+	due := done/step != (done-w.unreported)/step && done < w.expected
+	w.unreported = 0
+	if err == nil && !due {
+		return true
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.err, w.over = err, true
+		w.wake.Broadcast()
+		return false
+	}
+	w.observer.Step(markTask, done, w.expected)
+	return true
+}
+
+// A fetch is a block on its way from memory.
+type fetch struct {
+	addr     core.Addr
+	position uint64
+	region   *region
+}
+
+// drain marks until the stack is empty. Each address waits in a ring between
+// its prefetch and its visit.
+func (w *marker) drain(ctx context.Context) {
+	var ring [lookahead]fetch
+	var in, out uint
+	for {
+		for in-out < lookahead && len(w.stack) > 0 {
+			a := w.stack[len(w.stack)-1]
+			w.stack = w.stack[:len(w.stack)-1]
+			position := w.space.position(a)
+			r := w.space.region(a, position)
+			if r == nil {
+				w.strays.note(a)
+				continue
+			}
+			prefetch(unsafe.Pointer(&r.words[(a-r.start)/8]), unsafe.Pointer(&w.marked.words[position/64]))
+			ring[in%lookahead] = fetch{a, position, r}
+			in++
+		}
+		if in == out {
+			return
+		}
+		w.visit(&ring[out%lookahead])
+		out++
+		if out%stint == 0 || w.unreported > 1<<20 {
+			if !w.report(ctx) {
+				w.stack = nil
+				return
+			}
+			w.share()
+		}
+	}
+}
+
+func (w *marker) visit(f *fetch) {
+	if !w.marked.claim(f.position) {
+		w.again.claim(f.position)
+		return
+	}
+	b := &w.block
+	f.region.load(b, f.addr)
+	w.rt.Scan(b)
+	w.count(b)
+	w.unreported += b.Size
+	stack := w.stack
+	for _, field := range b.Fields {
+		if isPointer(field) {
+			stack = append(stack, core.Addr(field))
+		}
+	}
+	w.stack = stack
+	if w.onMark != nil {
+		w.onMark(f.addr)
+	}
+}
+
+// settle marks the data of each ephemeron whose holder and keys are marked.
+// The others wait on one unmarked block each, which keeps a chain of them linear.
+func (w *marker) settle(ctx context.Context, ephemerons []Ephemeron) (live []Ephemeron) {
+	waiting := map[core.Addr][]Ephemeron{}
+	try := func(e Ephemeron) {
+		for len(e.Keys) > 0 && w.alive(e.Keys[0]) {
+			e.Keys = e.Keys[1:]
+		}
+		switch {
+		case !w.alive(e.Holder):
+			waiting[e.Holder] = append(waiting[e.Holder], e)
+		case len(e.Keys) > 0:
+			waiting[e.Keys[0]] = append(waiting[e.Keys[0]], e)
+		case isPointer(uint64(e.Data)):
+			live = append(live, e)
+			w.stack = append(w.stack, e.Data)
+		}
+	}
+	for _, e := range ephemerons {
+		if w.space.region(e.Holder, w.space.position(e.Holder)) != nil {
+			try(e)
+		}
+	}
+	w.onMark = func(a core.Addr) {
+		for _, e := range waiting[a] {
+			try(e)
+		}
+	}
+	w.drain(ctx)
+	return live
+}
+
+// alive reports whether a is marked, or is beyond the collector's reach.
+func (m *marking) alive(a core.Addr) bool {
+	position := m.space.position(a)
+	r := m.space.region(a, position)
+	return r == nil || r.static || m.marked.has(position)
+}

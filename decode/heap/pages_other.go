@@ -1,0 +1,7 @@
+//go:build !linux
+
+package heap
+
+func useHugePages([]byte) {}
+
+func dropPages([]byte) {}

@@ -1,0 +1,11 @@
+//go:build amd64 || arm64
+
+package heap
+
+import "unsafe"
+
+// prefetch starts loading the words from just before p to a little after it,
+// and the word at q.
+//
+//go:noescape
+func prefetch(p, q unsafe.Pointer)

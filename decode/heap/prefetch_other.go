@@ -1,0 +1,7 @@
+//go:build !amd64 && !arm64
+
+package heap
+
+import "unsafe"
+
+func prefetch(_, _ unsafe.Pointer) {}

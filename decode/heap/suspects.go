@@ -1,0 +1,90 @@
+package heap
+
+import (
+	"cmp"
+	"context"
+	"slices"
+)
+
+// suspicious is the inverse of the share of the heap that makes an entry a suspect.
+const suspicious = 12
+
+// A Suspect is a place where memory piles up: the collection or the large
+// block itself, rather than the records and references that lead to it.
+type Suspect struct {
+	Entry
+	// Contents are the entries below it that hold most of its bytes, or that
+	// point to a place in the source.
+	Contents []Entry `json:"contents"`
+}
+
+// Suspects returns the places that hold a large share of the heap, largest first.
+func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
+	t.a.mu.Lock()
+	defer t.a.mu.Unlock()
+	suspects := []Suspect{}
+	for pending := t.large(t.root); len(pending) > 0; pending = pending[1:] {
+		e := pending[0]
+		x, err := t.export(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		if inner := t.culprits(e, x[0]); len(inner) > 0 {
+			pending = append(pending, inner...)
+			continue
+		}
+		s := Suspect{Entry: x[0]}
+		for up := e; up != nil && s.Holders == nil; up = up.parent {
+			for _, h := range t.holdersIn(up.owners) {
+				s.Holders = append(s.Holders, h.name)
+			}
+		}
+		if s.Contents, err = t.contents(ctx, e); err != nil {
+			return nil, err
+		}
+		suspects = append(suspects, s)
+	}
+	slices.SortStableFunc(suspects, func(a, b Suspect) int { return cmp.Compare(b.Retained, a.Retained) })
+	return suspects, nil
+}
+
+func (t *Tree) large(e *entry) []*entry {
+	n := 0
+	for n < len(e.children) && e.children[n].retained*suspicious >= t.root.retained {
+		n++
+	}
+	return slices.Clone(e.children[:n])
+}
+
+// culprits returns the children that explain e's size better than e does.
+func (t *Tree) culprits(e *entry, x Entry) []*entry {
+	inner := slices.DeleteFunc(t.large(e), func(c *entry) bool {
+		return x.Count > 0 && (c.heads.len > 1 || t.a.isBuffer(c.heaviest))
+	})
+	var bytes int64
+	for _, c := range inner {
+		bytes += c.retained
+	}
+	collection := x.Count > 1 || x.Elements > 0
+	if bytes*3 < e.retained*2 || collection && len(inner) > 2 {
+		return nil
+	}
+	return inner
+}
+
+func (t *Tree) contents(ctx context.Context, e *entry) ([]Entry, error) {
+	const looked, kept = 24, 3
+	below, err := t.largest(ctx, e, looked, e.retained/25)
+	if err != nil {
+		return nil, err
+	}
+	list, err := t.export(ctx, below...)
+	list = slices.DeleteFunc(list, func(x Entry) bool { return !x.code && x.Self*8 < e.retained })
+	slices.SortStableFunc(list, func(a, b Entry) int { return cmp.Compare(b.Self, a.Self) })
+	for i := len(list) - 1; i >= kept; i-- {
+		if !list[i].code || i >= 2*kept {
+			list = slices.Delete(list, i, i+1)
+		}
+	}
+	return list, err
+}

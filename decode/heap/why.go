@@ -1,0 +1,190 @@
+package heap
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// A Path leads from a root to a block.
+type Path struct {
+	// Expr is the whole path in one line, less the middle of a long one.
+	Expr string `json:"path"`
+	// Steps counts its steps, before any folding.
+	Steps int `json:"steps"`
+	// Hops starts with the root.
+	Hops []Hop `json:"hops"`
+}
+
+// A Hop is a step of a path, or a run of steps that repeats.
+type Hop struct {
+	// Step is the root's name, or what leads here from the hop before.
+	Step string `json:"step"`
+	// Times is how often Step is taken in a row.
+	Times int `json:"times"`
+	// Addr and Name are those of the block that the hop ends at.
+	Addr core.Addr `json:"addr"`
+	Name string    `json:"name"`
+}
+
+// Reasons says why a block is alive.
+type Reasons struct {
+	// Block is the block itself.
+	Block Match `json:"block"`
+	// Roots counts the roots that reach it, and Paths has the shortest path
+	// from some of them: those of the best rank first, and then the nearest.
+	Roots int    `json:"roots"`
+	Paths []Path `json:"paths"`
+	// Referrers are the blocks that point straight at it.
+	Referrers Matches `json:"referrers"`
+}
+
+// An UnreachableError says that no root keeps a block alive at Addr.
+type UnreachableError struct{ Addr core.Addr }
+
+func (e *UnreachableError) Error() string {
+	return fmt.Sprintf("no root reaches a block at %v: it is garbage, is held only weakly, or is not a block", e.Addr)
+}
+
+// Path returns a shortest path to the block at addr from the best roots that
+// reach it. A static block needs no root, and its path is its address.
+func (a *Analysis) Path(ctx context.Context, addr core.Addr) (string, error) {
+	v, ok := a.node(addr)
+	if !ok {
+		return "", &UnreachableError{addr}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	l, err := a.linked(ctx)
+	if err != nil {
+		return "", err
+	}
+	return l.names.trail(v).String(), nil
+}
+
+// Why returns up to limit paths to the block at addr, and as many referrers.
+// Zero means no limit.
+func (a *Analysis) Why(ctx context.Context, addr core.Addr, limit int) (Reasons, error) {
+	v, ok := a.node(addr)
+	if !ok {
+		return Reasons{}, &UnreachableError{addr}
+	}
+	referrers, err := a.Find(ctx, func(b *Block) bool { return slices.Contains(b.Fields, uint64(addr)) }, limit)
+	if err != nil {
+		return Reasons{}, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	l, err := a.linked(ctx)
+	if err != nil {
+		return Reasons{}, err
+	}
+	holders, toward := a.searchBack(ctx, l, v)
+	defer discard(toward)
+	r := Reasons{Block: l.names.match(addr), Roots: len(holders), Paths: []Path{}, Referrers: referrers}
+	for _, h := range cut(holders, limit) {
+		if ctx.Err() != nil {
+			break
+		}
+		route := []node{h}
+		for u := h; u != v; u = toward[u] {
+			route = append(route, toward[u])
+		}
+		r.Paths = append(r.Paths, l.names.path(route))
+	}
+	return r, ctx.Err()
+}
+
+func cut[T any](list []T, limit int) []T {
+	if limit > 0 && len(list) > limit {
+		return list[:limit]
+	}
+	return list
+}
+
+// searchBack goes breadth first against the edges. It returns the holders that
+// reach v and, for each node on the way, the next one towards v.
+func (a *Analysis) searchBack(ctx context.Context, l *links, v node) (holders, toward []node) {
+	toward = make([]node, a.nodes)
+	toward[v] = v
+	queue := []node{v}
+	for i := 1; len(queue) > 0 && !interrupted(ctx, i); i++ {
+		u := queue[0]
+		queue = queue[1:]
+		if a.isHolder(u) {
+			holders = append(holders, u)
+			continue
+		}
+		for _, from := range l.referrersOf(u) {
+			if from != top && toward[from] == 0 {
+				toward[from] = u
+				queue = append(queue, from)
+			}
+		}
+	}
+	slices.SortStableFunc(holders, func(x, y node) int { return cmp.Compare(a.holders[x-1].rank, a.holders[y-1].rank) })
+	return holders, toward
+}
+
+// path spells out a route, which starts at a holder.
+func (n *namer) path(route []node) Path {
+	t := n.origin(route[0])
+	steps, types := make([]string, len(route)-1), make([]Type, len(route)-1)
+	var typ Type
+	for i := range steps {
+		steps[i], typ = n.step(route[i], route[i+1], typ)
+		types[i] = typ
+		t = t.then(steps[i], typ)
+	}
+	steps[0] = t.root + steps[0]
+	p := Path{Expr: t.String(), Steps: t.steps}
+	for _, r := range foldSteps(steps) {
+		v := route[r.end]
+		p.Hops = append(p.Hops, Hop{r.step, r.times, n.a.address(v), n.a.describe(v, types[r.end-1]).Name})
+	}
+	return p
+}
+
+// A run is a group of steps taken some times in a row, up to but not including steps[end].
+type run struct {
+	step       string
+	times, end int
+}
+
+// foldSteps finds the repetitions in a path. If it is still long, its middle
+// becomes one run of elided steps.
+func foldSteps(steps []string) []run {
+	const maxRuns = 24
+	var runs []run
+	for i := 0; i < len(steps); {
+		period, times := repetition(steps[i:])
+		runs = append(runs, run{strings.Join(steps[i:i+period], ""), times, i + period*times})
+		i += period * times
+	}
+	if len(runs) > maxRuns {
+		from, to := maxRuns/3, len(runs)-maxRuns/3
+		end := runs[to-1].end
+		runs = slices.Replace(runs, from, to, run{Elided, end - runs[from-1].end, end})
+	}
+	return runs
+}
+
+// repetition returns the shortest group of steps that the list starts by
+// repeating, and how often. If there is none it returns 1, 1.
+func repetition(steps []string) (period, times int) {
+	const maxPeriod, minTimes = 8, 4
+	for period := 1; period <= maxPeriod; period++ {
+		end := period
+		for end < len(steps) && steps[end] == steps[end-period] {
+			end++
+		}
+		if end/period >= minTimes {
+			return period, end / period
+		}
+	}
+	return 1, 1
+}

@@ -47,7 +47,7 @@ func (p *Process) findModules(inExe Addr) error {
 // the program merely mapped to read it.
 func (p *Process) startsModule(i int) bool {
 	for _, next := range p.mappings[i+1 : min(i+3, len(p.mappings))] {
-		if next.File == p.mappings[i].File && next.Offset != 0 {
+		if next.File == p.mappings[i].File {
 			return true
 		}
 	}
@@ -190,7 +190,7 @@ func (p *Process) difference(first Mapping, image []byte) string {
 		return fmt.Sprintf("its build id is %x, and the target's was %x", id, want)
 	}
 	for prog := range h.segments(elf.PT_LOAD) {
-		if _, ok := slice(image, prog.Off, prog.Filesz); !ok {
+		if _, ok := slice(image, prog.Off, prog.Filesz); !ok || permOf(prog)&Exec != 0 && prog.Filesz == 0 {
 			return "it is truncated, or holds only debugging information"
 		}
 	}

@@ -1,0 +1,17 @@
+package decode
+
+import "context"
+
+// Dump writes a snapshot as [core.Process.Dump] does, and sees that it carries
+// the bytecode file of an interpreted program.
+func (t *Target) Dump(ctx context.Context, path string) error {
+	if err := t.proc.Release(ctx); err != nil {
+		return err
+	}
+	if file := t.rt.BytecodeFile(); file != "" {
+		if _, err := t.proc.ReadFile(file); err != nil {
+			t.proc.Observer().Notef("the snapshot will lack the bytecode program, and so its names: %v", err)
+		}
+	}
+	return t.proc.Dump(ctx, path)
+}

@@ -87,12 +87,26 @@ func (w *stackWalker) takeRegisters(s *vmStack, f *unwind.Frame) bool {
 		}
 		return false
 	}
-	// Up to 4.09 a primitive's caller is not on the stack either.
-	if sp == s.sp && !f.Interrupted && w.r.AtLeast(4, 10) {
+	if !f.Interrupted && w.r.savedAt(s.sp, pc) {
 		return false
+	}
+	if !f.Interrupted && !w.r.AtLeast(4, 10) && sp-s.sp <= 2*wordSize {
+		sp = s.sp // these releases save the stack pointer, but no code pointer
 	}
 	s.sp, s.pc = sp, pc
 	return true
+}
+
+// savedAt reports whether the state that the interpreter saved at sp is that of
+// the instruction at pc. The C compiler may keep either register a step behind.
+func (r *Runtime) savedAt(sp, pc core.Addr) bool {
+	const step = 2 * opcodeSize
+	for i := range core.Addr(3) {
+		if saved := r.peek().addr(sp + (i+1)*wordSize); saved+step-pc <= 2*step {
+			return true
+		}
+	}
+	return false
 }
 
 // vmFrames visits the frames of s and of its parent fibers; if toCallback,

@@ -3,6 +3,7 @@ package decode
 import (
 	"errors"
 	"fmt"
+	"path"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/repr"
@@ -32,7 +33,7 @@ func (p places) Check(a core.Addr) error {
 func (p places) Function(code core.Addr) (name, position string) {
 	source := p.rt.Source(code)
 	if source.File != "" {
-		position = fmt.Sprintf("%s:%d", source.File, source.Line)
+		position = fmt.Sprintf("%s:%d", path.Base(source.File), source.Line)
 	}
 	return source.Name(), position
 }

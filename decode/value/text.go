@@ -56,11 +56,12 @@ func fit(v Value, width, size int) ([]byte, Outcome) {
 		{Depth: 100, Length: 300}, {Depth: 20, Length: 100}, {Depth: 12, Length: 40}, {Depth: 8, Length: 20},
 		{Depth: 6, Length: 10}, {Depth: 5, Length: 5}, {Depth: 4, Length: 3}, {Depth: 3, Length: 3}, {Depth: 2, Length: 3},
 	}
-	for _, limits := range attempts {
+	for i, limits := range attempts {
 		out := boundedBuffer{size: size}
 		// Values are a byte or more each, so Nodes only cuts short what is too long already.
 		limits.Nodes = size + 1
-		outcome, err := writeText(context.Background(), &out, v, walker{limits: limits, fields: fields}, width)
+		walk := walker{limits: limits, fields: fields, asides: int32(max(1, 3-i))}
+		outcome, err := writeText(context.Background(), &out, v, walk, width)
 		if err == nil {
 			return out.text, outcome
 		}

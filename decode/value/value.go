@@ -86,6 +86,7 @@ type Syntax struct {
 	Bind             string // between a label and its value; "" hides labels
 	Arguments        bool   // loose children get parentheses
 	Fields           bool   // the children are parts, not elements: cut them last, and give each a line if they do not fit on one
+	Aside            bool   // the children are a detail, such as a closure's environment: cut them first
 }
 
 // The punctuation of OCaml.

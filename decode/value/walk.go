@@ -46,8 +46,9 @@ type level struct {
 	addr     core.Addr
 	len      int
 	shown    int
-	cut      bool // children were left out
-	enclosed bool // the value stands in parentheses
+	asides   int32 // open between the root and here
+	cut      bool  // children were left out
+	enclosed bool  // the value stands in parentheses
 }
 
 // omitted counts the children left out, or is negative if that is unknown.
@@ -56,7 +57,8 @@ func (l *level) omitted() int { return l.len - l.shown }
 // A walker visits a value depth first, without recursion.
 type walker struct {
 	limits  Limits
-	fields  int // the Length for children that are parts, if more
+	fields  int   // the Length for children that are parts, if more
+	asides  int32 // if not 0, this many nested asides are too many
 	visitor visitor
 	stack   []level
 	open    map[core.Addr]struct{}
@@ -98,6 +100,7 @@ func (w *walker) full(l *level) bool {
 		length = max(length, w.fields)
 	}
 	return length > 0 && l.shown >= length ||
+		w.asides > 0 && l.asides >= w.asides ||
 		w.limits.Depth > 0 && len(w.stack) > w.limits.Depth ||
 		w.limits.Nodes > 0 && w.nodes >= w.limits.Nodes
 }
@@ -121,9 +124,13 @@ func (w *walker) enter(c *Child, parent *level) {
 	}
 	if descend {
 		w.open[v.Addr] = struct{}{}
-		w.stack = append(w.stack, level{
-			next: v.Children(0), syntax: v.Syntax, addr: v.Addr, len: v.Len, enclosed: needsParentheses(v, parent),
-		})
+		l := level{next: v.Children(0), syntax: v.Syntax, addr: v.Addr, len: v.Len, enclosed: needsParentheses(v, parent)}
+		if parent != nil {
+			if l.asides = parent.asides; v.Syntax != nil && v.Syntax.Aside {
+				l.asides++
+			}
+		}
+		w.stack = append(w.stack, l)
 	}
 }
 

@@ -14,9 +14,9 @@ type shape = Dot | Circle of float | Box of int * int
 
 let kept = ref []
 let show name v = kept := (name, Obj.repr v) :: !kept
-let fresh x = Sys.opaque_identity x
+external fresh : 'a -> 'a = "%opaque"
 
-let rec add3 a b c = if fresh a < 0 then add3 0 b c else a + b + c
+let rec add3 a b c = if fresh a < 0 then 1 + add3 0 b c else a + b + c
 
 let () =
   show "tuple" (fresh "qqq", 42, 2.5);
@@ -54,7 +54,7 @@ let () =
   let n = fresh 17 in
   show "closure" (fun x -> x + n);
   show "partial" ((fresh add3) 1 2);
-  let rec even k = k = 0 || odd (k - n) and odd k = k <> 0 && even (k - n) in
+  let rec even k = k = 0 || odd (k - n) and odd k = not (even (k - n)) in
   show "infix" odd;
   show "lazy" (lazy (fresh n));
   let forced = lazy (fresh 2.5 +. 1.) in

@@ -1,5 +1,7 @@
 package command
 
-func valueCommands() []*Command { return []*Command{printCommand(), explainCommand(), globalsCommand()} }
+func valueCommands() []*Command {
+	return []*Command{printCommand(), explainCommand(), globalsCommand()}
+}
 
 func exploreCommands() []*Command { return []*Command{shellCommand()} }

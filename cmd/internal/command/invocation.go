@@ -49,7 +49,7 @@ func (c *invocation) run(ctx context.Context, s *Session, args []string) (err er
 	}
 	s.status.clear()
 	page := newPage(ctx, out, s.streams.Out)
-	if err := render(page, report, c.json); err != nil {
+	if err := render(page, report, c.json, s.partial()); err != nil {
 		return err
 	}
 	if held, ok := out.(*heldOutput); ok {
@@ -66,14 +66,20 @@ func (c *invocation) run(ctx context.Context, s *Session, args []string) (err er
 	return nil
 }
 
-func render(page *Page, report Report, asJSON bool) error {
-	streamed, isStreamed := report.(streamedReport)
-	switch {
-	case !asJSON:
+// render writes a report. The reasons why its target is partial, if any, go
+// into its JSON as the key "partial".
+func render(page *Page, report Report, asJSON bool, partial []string) error {
+	if !asJSON {
 		report.WriteText(page)
-	case isStreamed:
+		return page.flush()
+	}
+	if len(partial) > 0 {
+		reasons, _ := json.Marshal(partial) // strings always can be
+		page.firstKey = `"partial":` + string(reasons) + ","
+	}
+	if streamed, ok := report.(streamedReport); ok {
 		streamed.WriteJSON(page)
-	default:
+	} else {
 		encoder := json.NewEncoder(page)
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)

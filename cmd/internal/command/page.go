@@ -2,6 +2,7 @@ package command
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -24,6 +25,8 @@ type Page struct {
 	colour bool
 	err    error
 	notes  []string // for standard error, after the report
+
+	firstKey string // goes after the brace that opens a JSON report
 }
 
 // newPage returns a page that writes to w, and is laid out for screen.
@@ -42,6 +45,12 @@ func newPage(ctx context.Context, w, screen io.Writer) *Page {
 
 // Write writes text that is safe already, such as a rendered value.
 func (p *Page) Write(b []byte) (int, error) {
+	if rest, ok := bytes.CutPrefix(b, []byte("{")); ok && p.firstKey != "" {
+		_, err := p.out.WriteString("{" + p.firstKey + string(rest))
+		p.firstKey = ""
+		p.fail(err)
+		return len(b), err
+	}
 	n, err := p.out.Write(b)
 	p.fail(err)
 	return n, err

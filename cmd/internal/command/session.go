@@ -58,7 +58,18 @@ func (s *Session) open(ctx context.Context, target string) (*Session, error) {
 	}
 	other := *s
 	other.Use(p, nil)
+	for _, reason := range p.Partial() {
+		s.notef("results are partial: %s", reason)
+	}
 	return &other, nil
+}
+
+// partial says why memory is missing from the target, if there is one.
+func (s *Session) partial() []string {
+	if s.proc == nil {
+		return nil
+	}
+	return s.proc.Partial()
 }
 
 // notef tells the user something on standard error.

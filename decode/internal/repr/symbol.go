@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// duneWrapper starts the name of each unit of an executable that dune builds.
+const duneWrapper = "Dune__exe__"
+
 // Demangle returns the OCaml name for a symbol of compiled OCaml, without the
 // compiler's stamp: "Lib.Mod.>>=" for camlLib__Mod.$3e$3e$3d_12. It reports
 // false for any other symbol.
@@ -30,11 +33,10 @@ func Demangle(symbol string) (string, bool) {
 func splitUnit(name string) (unit, function string) {
 	const separator = "__"
 	from := 0
-	for _, wrapper := range []string{"Dune__exe__", "Stdlib__"} {
-		// What follows these is a module even if it is not capitalised.
-		if rest, ok := strings.CutPrefix(name, wrapper); ok && strings.Contains(rest, separator) {
-			from = len(wrapper)
-		}
+	if strings.HasPrefix(name, duneWrapper) {
+		from = len(duneWrapper)
+	} else if rest, ok := strings.CutPrefix(name, "Stdlib__"); ok && strings.Contains(rest, separator) {
+		from = len(name) - len(rest) // until 4.13 its units were not capitalised
 	}
 	for {
 		i := strings.Index(name[from:], separator)
@@ -51,7 +53,7 @@ func splitUnit(name string) (unit, function string) {
 // UnitName returns a compilation unit's name as it is written in source:
 // Mylib.Server for dune's Mylib__Server, and Main for Dune__exe__Main.
 func UnitName(unit string) string {
-	parts := strings.Split(strings.TrimPrefix(unit, "Dune__exe__"), "__")
+	parts := strings.Split(strings.TrimPrefix(unit, duneWrapper), "__")
 	for i, part := range parts {
 		if part == "" {
 			return unit // dune's alias module, as in Mylib__

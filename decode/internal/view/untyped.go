@@ -19,7 +19,7 @@ var errImmediate = errors.New("an integer, not a block")
 type element func(repr.Word) value.Value
 
 // contents is the syntax of what an opaque thing holds: <fun f> {1; 2}.
-var contents = &value.Syntax{Open: " {", Sep: ";", Close: "}"}
+var contents = &value.Syntax{Open: " {", Sep: ";", Close: "}", Aside: true}
 
 // untyped decodes w with no knowledge of its type.
 func (d *Decoder) untyped(w repr.Word) value.Value {

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/camlscope/camlscope/internal/fixture"
+)
+
+// TestImportsGoOneWay keeps docs/architecture.md true.
+func TestImportsGoOneWay(t *testing.T) {
+	const module = "github.com/camlscope/camlscope/"
+	layers := []string{"core", "decode", "delveplug", "cmd", "internal"}
+	layer := func(pkg string) int {
+		top, _, _ := strings.Cut(pkg, "/")
+		return slices.Index(layers, top)
+	}
+	// These serve every runtime, so they may know nothing of OCaml's.
+	neutral := []string{"decode/value", "decode/stack", "decode/heap", "decode/verify", "decode/info", "decode/cstruct", "decode/tinyactor"}
+	ocaml := []string{"decode", "decode/types", "decode/internal/repr", "decode/internal/rt", "decode/internal/view"}
+
+	edges := 0
+	listing := fixture.Run(t, "", "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...")
+	for line := range strings.Lines(listing) {
+		imports := strings.Fields(line)
+		from := strings.TrimPrefix(imports[0], module)
+		for _, path := range imports[1:] {
+			to, ours := strings.CutPrefix(path, module)
+			if !ours {
+				continue
+			}
+			edges++
+			if layer(to) > layer(from) || slices.Contains(neutral, from) && slices.Contains(ocaml, to) {
+				t.Errorf("%s imports %s", from, to)
+			}
+		}
+	}
+	if edges == 0 {
+		t.Fatal("go list showed no imports between the packages")
+	}
+}

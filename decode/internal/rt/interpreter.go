@@ -34,8 +34,8 @@ func (w *stackWalker) bytecodeThread(t Thread) {
 		running := false
 		if w.r.isInterpreter(&f) {
 			running = w.lastEntry == 0 && w.takeRegisters(&s, &f)
-			w.lastEntry = f.SP
 			w.vmFrames(&s, i != last)
+			w.lastEntry = f.SP
 		}
 		if w.frame = (Frame{Frame: f, unmapped: running}); !w.emit() {
 			return

@@ -1,39 +1,41 @@
 package decode
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/cmi"
 	"github.com/camlscope/camlscope/decode/internal/expr"
 	"github.com/camlscope/camlscope/decode/internal/repr"
+	"github.com/camlscope/camlscope/decode/internal/rt"
 	"github.com/camlscope/camlscope/decode/internal/view"
+	"github.com/camlscope/camlscope/decode/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// naming is what a Target knows about names and types.
-type naming struct {
-	// locals are names that a debugger has bound, such as a function's parameters.
-	locals map[string]view.Ref
-}
-
-// eval evaluates an expression.
+// eval evaluates an expression. A type hint applies to its result.
 func (t *Target) eval(text string, o value.Options) (view.Ref, error) {
 	e, err := expr.Parse(text)
 	if err != nil {
 		return view.Ref{}, err
 	}
+	var hint *types.Type
+	if o.Type != "" {
+		if hint, err = t.names().Env().Parse(o.Type); err != nil {
+			return view.Ref{}, fmt.Errorf("in the type, %w", err)
+		}
+	}
 	var ref view.Ref
-	var fields []string
 	if e.Names != nil {
-		if ref, fields, err = t.resolve(e.Names); err != nil {
+		if ref, err = t.resolve(e.Names); err != nil {
 			return ref, err
 		}
 	}
-	for _, name := range fields {
-		if ref, err = t.follow(ref, expr.Step{Name: name}); err != nil {
-			return ref, fmt.Errorf("%s: %w", text, err)
-		}
+	if (o.Raw || hint != nil) && !slices.ContainsFunc(e.Steps, func(s expr.Step) bool { return s.Name != "" }) {
+		ref.Type = nil // no file need be read
 	}
 	if e.Names == nil || e.Offset != 0 || e.Derefs > 0 {
 		word, err := e.Base(t.proc, o.Thread, uint64(ref.Word))
@@ -47,30 +49,72 @@ func (t *Target) eval(text string, o value.Options) (view.Ref, error) {
 			return ref, fmt.Errorf("%s: %w", text, err)
 		}
 	}
+	if hint != nil {
+		ref = view.Ref{Word: ref.Word, Flat: ref.Flat, Type: hint}
+	}
 	return ref, nil
 }
 
-// resolve finds the value that a dotted name starts with, and returns the rest of the name.
-func (t *Target) resolve(names []string) (view.Ref, []string, error) {
+// follow takes one step from ref.
+func (t *Target) follow(ref view.Ref, step expr.Step) (view.Ref, error) {
+	d := t.decoder(value.Options{})
+	if step.Name != "" {
+		return d.Select(ref, step.Name)
+	}
+	field, err := d.Index(ref, step.Index)
+	field.Unset = ref.Unit && view.Unset(field.Word, field.Type)
+	return field, err
+}
+
+// resolve evaluates a dotted name, which may run on into record fields.
+func (t *Target) resolve(names []string) (view.Ref, error) {
+	ref, fields, err := t.lookup(names)
+	for i := 0; i < len(fields) && err == nil; i++ {
+		if ref, err = t.follow(ref, expr.Step{Name: fields[i]}); err != nil {
+			err = fmt.Errorf("%s: %w", strings.Join(names, "."), err)
+		}
+	}
+	return ref, err
+}
+
+// lookup finds the value that a dotted name starts with, and returns the rest of the name.
+func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 	if ref, ok := t.locals[names[0]]; ok {
 		return ref, names[1:], nil
 	}
-	units, _ := t.rt.Units() // without them, symbols still work
-	for n := len(names); n > 0; n-- {
-		name := strings.Join(names[:n], ".")
-		for _, u := range units {
-			if u.Name != name && repr.UnitName(u.Name) != name {
-				continue
+	if _, n := t.names().FindUnit(names); n == 0 {
+		for n := len(names); n > 0; n-- {
+			if symbol, ok := t.proc.Lookup(strings.Join(names[:n], ".")); ok && symbol.Kind != core.TLS {
+				return view.Ref{Word: repr.Word(symbol.Addr)}, names[n:], nil
 			}
-			if u.Block == 0 {
-				return view.Ref{}, nil, fmt.Errorf("%s has no module block yet: in bytecode, a unit gets it when its top level ends", name)
-			}
-			return view.Ref{Word: repr.Word(u.Block), Unit: true}, names[n:], nil
-		}
-		if symbol, ok := t.proc.Lookup(name); ok && symbol.Kind != core.TLS {
-			return view.Ref{Word: repr.Word(symbol.Addr)}, names[n:], nil
 		}
 	}
+	names, err := t.names().Qualify(names)
+	if err != nil {
+		return view.Ref{}, nil, err
+	}
+	u, n := t.names().FindUnit(names)
+	if n == len(names) {
+		ref, err := t.unitRef(u)
+		return ref, nil, err
+	}
+	v, rest, err := t.names().Resolve(names)
+	if n == 0 && (len(names) == 1 || errors.Is(err, cmi.ErrMissing)) {
+		err = t.unknownName(names[0])
+	}
+	if err != nil {
+		return view.Ref{}, nil, err
+	}
+	ref, err := t.load(v)
+	return ref, rest, err
+}
+
+// unknownName suggests what a name that starts no path may have been meant as.
+func (t *Target) unknownName(name string) error {
+	if paths := t.names().Exporters(name); len(paths) > 0 {
+		return fmt.Errorf("a value's name starts with its unit; did you mean %s?", strings.Join(paths, " or "))
+	}
+	units, _ := t.rt.Units() // without them, symbols still work
 	known := func(yield func(string) bool) {
 		for _, u := range units {
 			yield(repr.UnitName(u.Name))
@@ -79,13 +123,39 @@ func (t *Target) resolve(names []string) (view.Ref, []string, error) {
 			yield(symbol.Name)
 		}
 	}
-	return view.Ref{}, nil, fmt.Errorf("no unit or symbol is called %s%s", names[0], expr.Suggest(names[0], known))
+	return fmt.Errorf("no unit or symbol is called %s%s", name, expr.Suggest(name, known))
 }
 
-// follow takes one step from ref.
-func (t *Target) follow(ref view.Ref, step expr.Step) (view.Ref, error) {
-	if step.Name != "" {
-		return ref, fmt.Errorf("no type is known here, so there is no %v; select a field by position, as in .(0)", step)
+// unitRef returns a unit's module block. Its type files are sought only if its type is used.
+func (t *Target) unitRef(u rt.Unit) (view.Ref, error) {
+	name := repr.UnitName(u.Name)
+	if u.Block == 0 {
+		return view.Ref{}, fmt.Errorf("%s has no module block yet: in bytecode, a unit gets it when its top level ends", name)
 	}
-	return t.decoder(value.Options{}).Index(ref, step.Index)
+	module := types.NewDecl("module "+name, 0, func() types.Definition {
+		return types.Definition{Form: types.Alias, Elem: t.names().UnitType(u)}
+	})
+	return view.Ref{Word: repr.Word(u.Block), Unit: true, Type: module.Apply()}, nil
+}
+
+// load reads a named value from its slot.
+func (t *Target) load(v cmi.Value) (view.Ref, error) {
+	u, linked := t.names().Unit(v.Unit)
+	if !linked {
+		return view.Ref{}, fmt.Errorf("%s is not linked into this program", repr.UnitName(v.Unit))
+	}
+	ref, err := t.unitRef(u)
+	if err != nil || len(v.Slots) == 0 {
+		return ref, err
+	}
+	d := t.decoder(value.Options{})
+	for _, slot := range v.Slots {
+		if ref.Word == repr.Unit && !u.Initialised {
+			return view.Ref{Word: ref.Word, Type: v.Type, Unset: true}, nil
+		}
+		if ref, err = d.Index(view.Ref{Word: ref.Word}, slot); err != nil {
+			return ref, err
+		}
+	}
+	return view.Ref{Word: ref.Word, Type: v.Type, Unset: !u.Initialised && view.Unset(ref.Word, v.Type)}, nil
 }

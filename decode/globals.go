@@ -1,11 +1,15 @@
 package decode
 
 import (
-	"fmt"
+	"errors"
+	"slices"
 	"strings"
 
+	"github.com/camlscope/camlscope/decode/internal/cmi"
+	"github.com/camlscope/camlscope/decode/internal/expr"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/view"
+	"github.com/camlscope/camlscope/decode/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -17,38 +21,105 @@ type Global struct {
 	Value value.Value
 }
 
-// Globals returns the top-level values of the units whose names satisfy want, in link order.
+// Globals returns the top-level values of the units whose names satisfy want, in link
+// order. The values of a submodule stand in its place, where their names are known.
 func (t *Target) Globals(want func(unit string) bool) ([]Global, error) {
 	units, err := t.rt.Units()
-	d := t.decoder(value.Options{})
 	var globals []Global
+	var unnamed []error
 	for _, u := range units {
 		name := repr.UnitName(u.Name)
 		if u.Block == 0 || !want(name) {
 			continue
 		}
-		module := d.Decode(view.Ref{Word: repr.Word(u.Block), Unit: true})
-		if module.Children == nil {
-			continue
-		}
-		for i, next := 0, module.Children(0); ; i++ {
-			child, ok := next()
-			if !ok {
-				break
-			}
-			globals = append(globals, Global{Unit: name, Path: fmt.Sprintf("%s.(%d)", name, i), Value: child.Value})
+		l := listing{d: t.decoder(value.Options{}), unit: name, seen: map[string]bool{}}
+		l.module(name, view.Ref{Word: repr.Word(u.Block), Type: t.names().UnitType(u)})
+		globals = append(globals, l.globals...)
+		if why := t.names().Unnamed(u); len(l.globals) > 0 && errors.Is(why, cmi.ErrMissing) {
+			unnamed = append(unnamed, why)
 		}
 	}
+	if len(unnamed) == 1 {
+		t.proc.Observer().Notef("some values have no name: %v", unnamed[0])
+	} else if len(unnamed) > 1 {
+		t.proc.Observer().Notef("values in %d units have no name; for one, %v", len(unnamed), unnamed[len(unnamed)-1])
+	}
 	return globals, err
+}
+
+// A listing collects the values of one unit.
+type listing struct {
+	d       *view.Decoder
+	unit    string
+	globals []Global
+	seen    map[string]bool // a submodule's value may have a slot in the unit too
+}
+
+func (l *listing) module(path string, ref view.Ref) {
+	const deepest = 8
+	b, err := l.d.Block(ref.Word.Addr())
+	if err != nil || b.Tag() != 0 {
+		return
+	}
+	shape, _ := ref.Type.Shape(0, b.Wosize(), 0)
+	for i := range b.Wosize() {
+		field, err := l.d.Index(ref, i)
+		if err != nil {
+			break
+		}
+		g := Global{Unit: l.unit, Path: path + shape.Step(i)}
+		if l.seen[g.Path] {
+			continue
+		}
+		l.seen[g.Path] = true
+		field.Unset = view.Unset(field.Word, field.Type)
+		if isStructure(field) && strings.Count(g.Path, ".") < deepest {
+			l.module(g.Path, field)
+			continue
+		}
+		if g.Value = l.d.Decode(field); field.Type != nil {
+			g.Type = field.Type.String()
+		}
+		l.globals = append(l.globals, g)
+	}
+}
+
+// isStructure reports whether ref is a submodule, as opposed to a first-class one.
+func isStructure(ref view.Ref) bool {
+	return !ref.Word.IsInt() && ref.Type.Layout().Form == types.Module && ref.Type.Layout().Type.Kind != types.KindPackage
 }
 
 // Complete returns the expressions that start with prefix, up to their next dot.
 func (t *Target) Complete(prefix string) (names []string) {
 	units, _ := t.rt.Units() // whatever was found will do
 	for _, u := range units {
-		if name := repr.UnitName(u.Name); strings.HasPrefix(name, prefix) {
-			names = append(names, name)
+		names = append(names, repr.UnitName(u.Name))
+	}
+	for name := range t.locals {
+		names = append(names, name)
+	}
+	if dot := strings.LastIndexByte(prefix, '.'); dot > 0 {
+		for _, member := range t.members(prefix[:dot]) {
+			names = append(names, prefix[:dot+1]+member)
 		}
 	}
-	return names
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// members returns the names that may follow an expression and a dot.
+func (t *Target) members(text string) []string {
+	if e, err := expr.Parse(text); err == nil && e.Names != nil && e.Steps == nil {
+		if path, err := t.names().Qualify(e.Names); err == nil {
+			if members := t.names().Members(path); members != nil {
+				return members
+			}
+		}
+	}
+	ref, err := t.eval(text, value.Options{})
+	if err != nil {
+		return nil
+	}
+	return t.decoder(value.Options{}).FieldNames(ref)
 }

@@ -16,7 +16,6 @@ type 'a option = None | Some of 'a
 type 'a ref = { contents : 'a }
 type ('a, 'e) result = Ok of 'a | Error of 'e
 type ('a, 'b) Either.t = Left of 'a | Right of 'b
-type floatarray = float array
 type 'a iarray = 'a array
 type exn = ..
 type 'a eff = ..
@@ -72,6 +71,9 @@ func newBuiltins() *namespace {
 	} {
 		n.decls[name] = NewDecl(name, len(def.Params), func() Definition { return def })
 	}
+	n.decls["floatarray"] = NewDecl("floatarray", 0, func() Definition {
+		return Definition{Form: Array, Elem: n.decls["float"].Apply(), Maker: "Float.Array"}
+	})
 	p := newParser("prelude", prelude, n)
 	if p.items(); p.err != nil {
 		panic(p.err)

@@ -117,7 +117,7 @@ func isBoxedField(f Field) bool {
 		if !unboxed {
 			return l.Form != Float
 		}
-		t = inner
+		t = inner.Type
 	}
 	return true
 }

@@ -103,16 +103,16 @@ func (t *Type) instantiate(def Definition) Definition {
 	return def
 }
 
-// Wrapped returns the type inside an unboxed record or variant.
-func (l *Layout) Wrapped() (t *Type, ok bool) {
+// Wrapped returns the only field of an unboxed record or variant.
+func (l *Layout) Wrapped() (f Field, ok bool) {
 	fields := l.Fields
 	if len(l.Constructors) == 1 {
 		fields = l.Constructors[0].Fields
 	}
 	if !l.Unboxed || len(fields) != 1 {
-		return nil, false
+		return Field{}, false
 	}
-	return fields[0].Type, true
+	return fields[0], true
 }
 
 // index builds the tables that Constant and Shape consult.

@@ -77,7 +77,7 @@ func (t *Type) represented(lazyBox bool) *Layout {
 		l := t.Layout()
 		switch inner, unboxed := l.Wrapped(); {
 		case unboxed:
-			t = inner
+			t = inner.Type
 		case l.Form == Lazy && !lazyBox:
 			t = l.Elem
 		case l.Form == Unknown:

@@ -17,7 +17,8 @@ func globalsCommand() *Command {
 		Name:    "globals",
 		Args:    "TARGET [PATTERN]",
 		Summary: "List the units and their top-level values",
-		Help: `List top-level values, each under an expression that print accepts.
+		Help: `List top-level values, each under an expression that print accepts, with
+their names and types where the build's .cmi and .cmt files are found.
 
 PATTERN is part of a name, or a glob such as 'Server.*'. Without one, the
 standard library's units are left out.`,
@@ -65,6 +66,16 @@ type globalRow struct {
 
 func (r globalsReport) WriteText(p *Page) {
 	for _, g := range r.Globals {
-		p.Printf("%s = %s\n", bold(g.Path), shorten(g.Text, p.Width-columns(g.Path)-3))
+		head := g.Path
+		if g.Type != "" {
+			head += " : " + g.Type
+		}
+		// The name and type are never cut, so the value keeps some room past them.
+		const room = 24
+		text := g.Text
+		if p.Width > 0 {
+			text = shorten(text, max(p.Width-columns(head)-len(" = "), room))
+		}
+		p.Printf("%s%s = %s\n", bold(g.Path), dim(head[len(g.Path):]), text)
 	}
 }

@@ -3,16 +3,19 @@
 package view
 
 import (
-	"math"
-
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/repr"
+	"github.com/camlscope/camlscope/decode/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
 // A Ref is a word, and what is known about it.
 type Ref struct {
 	Word repr.Word
+	// Type is nil if it is not known.
+	Type *types.Type
+	// Unset says that the word is in a slot which its unit's top level has yet to fill.
+	Unset bool
 	// Unit says that the word is a compilation unit's module block.
 	Unit bool
 	// Flat says that the word is the bits of an unboxed float.
@@ -38,15 +41,19 @@ type Decoder struct {
 	Options value.Options
 	// CustomPayload, if set, gets the first chance to decode the payload of a custom block.
 	CustomPayload func(c repr.Custom) (value.Value, bool)
+	// Extension, if set, finds the declaration of an exception or extension constructor.
+	Extension func(name string) (types.Constructor, bool)
 }
 
 // Decode returns the value that r refers to.
 func (d *Decoder) Decode(r Ref) value.Value {
-	if r.Flat {
-		return value.Float(math.Float64frombits(uint64(r.Word)))
+	if d.Options.Raw {
+		r.Type = nil
 	}
-	if b, err := d.pointee(r.Word); r.Unit && err == nil && b.Tag() == 0 {
-		return d.fields(describe(value.Block, b), value.Tuple, b, 0, d.untyped)
+	if r.Unit && r.Type.Layout().Form == types.Unknown {
+		if b, err := d.pointee(r.Word); err == nil && b.Tag() == 0 {
+			return d.fields(describe(value.Block, b), value.Tuple, b, 0, d.untyped)
+		}
 	}
-	return d.untyped(r.Word)
+	return d.typed(r, 0)
 }

@@ -1,0 +1,72 @@
+package scope
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// A place is a folder that may hold type files, or one such file. It is listed once,
+// when first searched.
+type place struct {
+	path  string
+	depth int  // how many levels of subfolders count
+	own   bool // it belongs to this program, so a stale file in it is worth a warning
+
+	index map[string][]string // paths, nearest first, by lower-case file name
+}
+
+// Limits on listing one place, which may turn out to be a home folder.
+const (
+	anyDepth   = 20
+	maxFolders = 50_000
+)
+
+// find returns the unit's files with the given extensions, in that order.
+func (p *place) find(unit string, extensions []string) (paths []string) {
+	if p.index == nil {
+		p.list()
+	}
+	for _, extension := range extensions {
+		paths = append(paths, p.index[strings.ToLower(unit)+extension]...)
+	}
+	return paths
+}
+
+// list walks the place breadth first. It follows links to files, of which dune and
+// Nix make many, but not links to folders, which can form cycles.
+func (p *place) list() {
+	p.index = map[string][]string{}
+	p.add(filepath.Dir(p.path), filepath.Base(p.path))
+	level, folders := []string{p.path}, 0
+	for depth := 0; depth <= p.depth && len(level) > 0; depth++ {
+		var next []string
+		for _, dir := range level {
+			if folders++; folders > maxFolders {
+				return
+			}
+			entries, _ := os.ReadDir(dir) // a folder that cannot be read has no files for us
+			for _, e := range entries {
+				if !e.IsDir() {
+					p.add(dir, e.Name())
+				} else if e.Name() != ".git" && e.Name() != ".sandbox" {
+					next = append(next, filepath.Join(dir, e.Name()))
+				}
+			}
+		}
+		level = next
+	}
+}
+
+func (p *place) add(dir, name string) {
+	if IsTypeFile(name) {
+		key := strings.ToLower(name)
+		p.index[key] = append(p.index[key], filepath.Join(dir, name))
+	}
+}
+
+// IsTypeFile reports whether a file's name is that of a .cmi, .cmti or .cmt.
+func IsTypeFile(name string) bool {
+	extension := filepath.Ext(name)
+	return extension == ".cmi" || extension == ".cmti" || extension == ".cmt"
+}

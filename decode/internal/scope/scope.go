@@ -1,0 +1,202 @@
+// Package scope gives the names in a program their meaning. It finds the program's
+// type files, checks them against the digests that the program holds, and resolves
+// the names of values and types through them.
+package scope
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/camlscope/camlscope/decode/internal/cmi"
+	"github.com/camlscope/camlscope/decode/internal/expr"
+	"github.com/camlscope/camlscope/decode/internal/repr"
+	"github.com/camlscope/camlscope/decode/internal/rt"
+	"github.com/camlscope/camlscope/decode/types"
+)
+
+// A Scope is what is known about one program's names and types. The types that
+// it returns are safe for concurrent use; its methods are for one goroutine.
+type Scope struct {
+	env   *types.Env
+	files *files
+	lib   *cmi.Library
+}
+
+// New returns the scope of a program. It reads nothing until it is asked something.
+func New(runtime *rt.Runtime) *Scope {
+	s := &Scope{files: newFiles(runtime)}
+	s.env = types.NewEnv(s.findType)
+	s.lib = cmi.NewLibrary(s.files, s.env)
+	return s
+}
+
+// Rebind makes s describe a later stop of the same program, keeping the files read.
+func (s *Scope) Rebind(runtime *rt.Runtime) { s.files.bind(runtime) }
+
+// Env returns the environment of type hints, in which the program's types have their names.
+func (s *Scope) Env() *types.Env { return s.env }
+
+// AddPlace adds a folder, searched in depth, or a single type file, ahead of the usual places.
+func (s *Scope) AddPlace(path string) {
+	s.files.given = append(s.files.given, &place{path: path, depth: anyDepth, own: true})
+	s.Reset()
+}
+
+// Reset forgets the types read so far, so that new places and hints take effect.
+func (s *Scope) Reset() {
+	s.files.forget()
+	s.lib = cmi.NewLibrary(s.files, s.env)
+}
+
+// Unit returns a linked unit by the name in a [cmi.Value].
+func (s *Scope) Unit(key string) (rt.Unit, bool) {
+	u, ok := s.files.linked()[key]
+	return u, ok
+}
+
+// FindUnit returns the linked unit that the longest prefix of names stands for, and
+// the length of that prefix, which is 0 if there is none.
+func (s *Scope) FindUnit(names []string) (rt.Unit, int) {
+	units, _ := s.files.runtime.Units()
+	for n := len(names); n > 0; n-- {
+		name := strings.Join(names[:n], ".")
+		if i := slices.IndexFunc(units, func(u rt.Unit) bool { return u.Name == name || repr.UnitName(u.Name) == name }); i >= 0 {
+			return units[i], n
+		}
+	}
+	return rt.Unit{}, 0
+}
+
+// Qualify returns names with the library that the user left out, as one may within
+// that library or for the standard one: "Server.x" for "Mylib.Server.x". It returns
+// names unchanged if they start with a unit, or if no library has such a module.
+func (s *Scope) Qualify(names []string) ([]string, error) {
+	if _, n := s.FindUnit(names); n > 0 {
+		return names, nil
+	}
+	var own, standard []string
+	units, _ := s.files.runtime.Units()
+	for _, u := range units {
+		if name := repr.UnitName(u.Name); name == "Stdlib."+names[0] {
+			standard = []string{name}
+		} else if strings.HasSuffix(name, "."+names[0]) {
+			own = append(own, name)
+		}
+	}
+	if len(own) > 1 && standard == nil {
+		return nil, fmt.Errorf("%s may be %s; give the full name", names[0], strings.Join(own, " or "))
+	}
+	if found := append(standard, own...); len(found) > 0 {
+		return append(strings.Split(found[0], "."), names[1:]...), nil
+	}
+	return names, nil
+}
+
+// start returns the unit from which a path is resolved, and the rest of the path.
+// A unit that holds only types or aliases need not be linked.
+func (s *Scope) start(names []string) (unit string, rest []string) {
+	if u, n := s.FindUnit(names); n > 0 {
+		return u.Name, names[n:]
+	}
+	return names[0], names[1:]
+}
+
+// Resolve finds the value or module that a dotted name starts with, and returns the
+// names that are left. The error wraps [cmi.ErrMissing] if a type file is.
+func (s *Scope) Resolve(names []string) (cmi.Value, []string, error) {
+	return s.lib.Resolve(s.start(names))
+}
+
+// Members returns the names within the module that a dotted name stands for.
+func (s *Scope) Members(names []string) []string { return s.lib.Members(s.start(names)) }
+
+// UnitType returns the type of a unit's block, whose Shape names the slots. It is
+// nil if the unit has no usable type file; unless there is none at all, a note says why.
+// A slot that the unit's top level has not reached holds the word 1, whatever its type.
+func (s *Scope) UnitType(u rt.Unit) *types.Type {
+	t, err := s.lib.UnitType(u.Name)
+	if err != nil && !errors.Is(err, cmi.ErrMissing) {
+		s.lib.Report(err)
+	}
+	return t
+}
+
+// Unnamed says why some of a unit's slots have no name, or returns nil if all have one.
+func (s *Scope) Unnamed(u rt.Unit) error {
+	if _, err := s.lib.UnitType(u.Name); err != nil {
+		return err
+	}
+	return s.lib.Unnamed(u.Name)
+}
+
+// Extension returns the exception or extension constructor with the name that the runtime keeps.
+func (s *Scope) Extension(name string) (types.Constructor, bool) {
+	if c, ok := s.env.Extension(name); ok {
+		return c, true
+	}
+	names := strings.Split(name, ".")
+	if u, n := s.FindUnit(names); n > 0 && n < len(names) {
+		return s.lib.Extension(u.Name, names[n:])
+	}
+	return types.Constructor{}, false
+}
+
+// findType resolves a name in a hint through the type files.
+func (s *Scope) findType(path string) (*types.Decl, error) {
+	names := strings.Split(path, ".")
+	if len(names) == 1 {
+		return s.findUnqualified(path)
+	}
+	names, err := s.Qualify(names)
+	if err != nil {
+		return nil, err
+	}
+	unit, rest := s.start(names[:len(names)-1])
+	rest = append(slices.Clip(rest), names[len(names)-1])
+	if d := s.lib.Type(unit, rest); d != nil {
+		return d, nil
+	}
+	if d := s.lib.Type("Stdlib", names); d != nil {
+		return d, nil
+	}
+	if _, err := s.lib.UnitType(unit); err != nil {
+		return nil, fmt.Errorf("unknown type %s: %w", path, err)
+	}
+	return nil, fmt.Errorf("unknown type %s", path)
+}
+
+// findUnqualified looks for a type's name in each of the program's own units.
+func (s *Scope) findUnqualified(name string) (*types.Decl, error) {
+	var found []*types.Decl
+	for _, u := range s.ownUnits() {
+		if d := s.lib.Type(u.Name, []string{name}); d != nil {
+			found = append(found, d)
+		}
+	}
+	switch len(found) {
+	case 0:
+		common := strings.Fields("int char bool unit float string bytes list array option result ref lazy_t exn int32 int64 nativeint")
+		return nil, fmt.Errorf("unknown type %s%s", name, expr.Suggest(name, slices.Values(common)))
+	case 1:
+		return found[0], nil
+	}
+	return nil, fmt.Errorf("%s may be %s or %s; give the full name", name, found[0].Name, found[1].Name)
+}
+
+// Exporters returns the paths under which the program's own units have a name.
+func (s *Scope) Exporters(name string) (paths []string) {
+	const few = 4
+	for _, u := range s.ownUnits() {
+		if len(paths) < few && slices.Contains(s.lib.Members(u.Name, nil), name) {
+			paths = append(paths, repr.UnitName(u.Name)+"."+name)
+		}
+	}
+	return paths
+}
+
+func (s *Scope) ownUnits() []rt.Unit {
+	units, _ := s.files.runtime.Units()
+	return slices.DeleteFunc(slices.Clone(units), func(u rt.Unit) bool { return !s.files.isOwn(u.Name) })
+}

@@ -1,3 +1,0 @@
-package command
-
-func layoutCommands() []*Command { return nil }

@@ -1,0 +1,1 @@
+/* Nothing in <float.h> bears on a layout. */

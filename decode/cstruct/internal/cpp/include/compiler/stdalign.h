@@ -1,0 +1,1 @@
+/* alignas and alignof are keywords here, as in C23. */

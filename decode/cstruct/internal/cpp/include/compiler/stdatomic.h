@@ -1,0 +1,1 @@
+/* atomic_int and its kin are known without a header. */

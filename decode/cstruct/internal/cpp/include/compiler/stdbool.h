@@ -1,0 +1,2 @@
+#define true 1
+#define false 0

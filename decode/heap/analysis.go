@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
 )
@@ -174,6 +175,15 @@ func (a *Analysis) Scan(b *Block, addr core.Addr) bool {
 	a.space.region(addr, position).load(b, addr)
 	a.rt.Scan(b)
 	return true
+}
+
+// Prefetch says that Scan or Index will soon be called for addr. A walk that
+// announces a few dozen blocks at a time waits for memory only once for them all.
+func (a *Analysis) Prefetch(addr core.Addr) {
+	position := a.space.position(addr)
+	if r := a.space.region(addr, position); r != nil {
+		prefetch(unsafe.Pointer(&r.words[(addr-r.start)/8]), unsafe.Pointer(&a.marked.words[position/64]))
+	}
 }
 
 func (a *Analysis) node(addr core.Addr) (node, bool) {

@@ -3,6 +3,7 @@ package heap
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
@@ -12,7 +13,7 @@ import (
 type Totals struct {
 	// Blocks and Bytes count what lies in the heap.
 	Blocks, Bytes int64
-	// StaticBlocks and StaticBytes count what lies in static regions.
+	// StaticBlocks and StaticBytes count static data, which those leave out.
 	StaticBlocks, StaticBytes int64
 	// ExternalBytes counts the buffers that the blocks keep outside the heap,
 	// and External groups them by name.
@@ -52,6 +53,14 @@ type claim struct {
 	*Buffer
 }
 
+// merit orders the sizes claimed for one buffer.
+func (c claim) merit() int64 {
+	if c.Estimate {
+		return c.Bytes + math.MinInt64
+	}
+	return c.Bytes
+}
+
 // A census is what marking learns on the way.
 type census struct {
 	shapes                  *[1 << 16]tally
@@ -77,7 +86,7 @@ func (c *census) count(b *Block) {
 }
 
 // census sums what the markers found. Its claims are in order of buffer, the
-// largest first.
+// best first.
 func (m *marking) census() census {
 	c := m.markers[0].census
 	for _, w := range m.markers[1:] {
@@ -92,7 +101,7 @@ func (m *marking) census() census {
 		c.claims = append(c.claims, w.claims...)
 	}
 	slices.SortFunc(c.claims, func(a, b claim) int {
-		return cmp.Or(cmp.Compare(a.Addr, b.Addr), cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.holder, b.holder))
+		return cmp.Or(cmp.Compare(a.Addr, b.Addr), cmp.Compare(b.merit(), a.merit()), cmp.Compare(a.holder, b.holder))
 	})
 	return c
 }

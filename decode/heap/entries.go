@@ -32,6 +32,8 @@ type Entry struct {
 	Count int64  `json:"count"`
 	Name  string `json:"name"`
 	Mixed bool   `json:"mixed,omitempty"`
+	// Guess says that Name is guessed from the look of memory.
+	Guess bool `json:"guess,omitempty"`
 	// Elements counts the elements, if the blocks are collections.
 	Elements int64 `json:"elements,omitempty"`
 	// Addr is that of the block that retains most.
@@ -144,6 +146,7 @@ func (e *entry) id() string {
 func (t *Tree) describe(e *entry, x *Entry) {
 	d, mixed := t.commonest(e)
 	x.Name, x.Mixed, x.Addr, x.code = d.Name, mixed, t.a.address(e.heaviest), d.Code
+	x.Guess = d.Guess && (d.Chain == "" || d.Chain == d.Name)
 	switch {
 	case t.a.isBuffer(e.heaviest):
 		x.External, x.Views, x.Addr = true, len(t.referrersOf(e.heaviest)), t.a.address(t.parent[e.heaviest])
@@ -153,7 +156,7 @@ func (t *Tree) describe(e *entry, x *Entry) {
 		x.Elements = e.cells
 	case e.linked:
 		cell := t.a.describe(e.cell, t.names.trail(e.cell).typ)
-		x.Name, x.Mixed, x.Elements = cmp.Or(cell.Chain, "linked structure"), false, e.cells
+		x.Name, x.Mixed, x.Guess, x.Elements = cmp.Or(cell.Chain, "linked structure"), false, cell.Guess, e.cells
 	}
 }
 

@@ -8,6 +8,23 @@ import (
 	"github.com/camlscope/camlscope/core"
 )
 
+// A Query describes the blocks to search for. They must meet every condition
+// that is set.
+type Query struct {
+	// Text is part of a string's contents.
+	Text *string
+	// Tag is the runtime's number for a kind of block.
+	Tag *int
+	// Custom is part of the identifier of a foreign block.
+	Custom string
+	// Closure is part of the name, or the "file:line", of a closure's function.
+	Closure string
+	// Type is the name of a type.
+	Type string
+	// MinSize is the least footprint, in bytes.
+	MinSize int64
+}
+
 // A Match is a block that was searched for.
 type Match struct {
 	Addr core.Addr `json:"addr"`

@@ -31,7 +31,7 @@ func (a *Analysis) Groups(ctx context.Context, by string) ([]Group, error) {
 	groups := groupSet{}
 	for i := range counters {
 		for key, t := range counters[i].all {
-			groups.add(g.Name(key), *t)
+			groups.add(g.Name(key, t.example), *t)
 		}
 	}
 	return groups.sorted(), err

@@ -121,10 +121,11 @@ type Block struct {
 }
 
 // A Buffer is memory outside the heap. Buffers with one address count once, at
-// the largest size given.
+// the largest size given, and exact sizes come before estimates.
 type Buffer struct {
-	Addr  core.Addr
-	Bytes int64
+	Addr     core.Addr
+	Bytes    int64
+	Estimate bool
 	// Name says what it is, as in "channel buffer".
 	Name string
 }
@@ -135,6 +136,8 @@ type Description struct {
 	Kind, Shape string
 	// Name is the most telling noun for the block: "string", "session".
 	Name string
+	// Guess says that Name or Chain is guessed from the look of memory.
+	Guess bool
 	// Code says that Name identifies a place in the source, as for a closure.
 	Code bool
 	// Elements is the length of a collection that knows its own.
@@ -151,9 +154,12 @@ type Grouping struct {
 	// Key returns a block's group, or false to leave the block out. It is
 	// called from several goroutines at once.
 	Key func(*Block) (uint64, bool)
-	// Name names a group. Groups with one name are merged.
-	Name func(key uint64) string
+	// Name names a group, given one of its blocks. Groups with one name are merged.
+	Name func(key uint64, example core.Addr) string
 }
+
+// Untyped starts the names of groups of blocks whose type is not known.
+const Untyped = "untyped: "
 
 // A Grouper is a Runtime that offers groupings besides "kind" and "shape".
 type Grouper interface {

@@ -1,0 +1,107 @@
+// Package graph presents an OCaml heap to package heap: its regions and roots,
+// the pointers in each block, and names for all of them.
+package graph
+
+import (
+	"sync"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/internal/repr"
+	"github.com/camlscope/camlscope/decode/internal/rt"
+	"github.com/camlscope/camlscope/decode/types"
+)
+
+// A Graph is a [heap.Runtime] for OCaml.
+type Graph struct {
+	rt       *rt.Runtime
+	reader   *repr.Reader
+	unitType func(rt.Unit) *types.Type
+
+	// What Scan needs of the release, ready to hand.
+	freeColour uint8 // of a free block; noColour if none tells
+	hasEnv     bool  // closures say where their environment starts
+	hasCont    bool
+
+	minor   []rt.Region
+	regions []heap.Region
+	roots   []heap.Root
+	modules modules
+
+	customs   memo[core.Addr, custom]
+	customIDs numbering[string]
+	fibers    memo[core.Addr, fiber]
+	codes     memo[core.Addr, codeLayout]
+	sources   memo[core.Addr, string]
+	places    numbering[place]
+
+	typed *typing // once types have been carried down
+}
+
+// New returns the graph of a runtime's heap. unitType gives the type of a
+// unit's module block, or nil.
+func New(r *rt.Runtime, unitType func(rt.Unit) *types.Type) *Graph {
+	const blue, noColour = 2, 4
+	g := &Graph{rt: r, reader: r.Reader(), unitType: unitType, freeColour: blue, hasEnv: r.AtLeast(4, 12)}
+	if r.AtLeast(5, 0) {
+		g.freeColour, g.hasCont = noColour, true
+	}
+	g.places.number(place{})
+	return g
+}
+
+// A place is what a [heap.Type] stands for: what is known about a pointer from
+// the way to it.
+type place struct {
+	typ *types.Type
+	// infix is how many words into the block the pointer was. Fields count from there.
+	infix int
+}
+
+func (g *Graph) handle(p place) heap.Type { return heap.Type(g.places.number(p)) }
+
+// A memo remembers the results of a function, for several goroutines.
+type memo[K comparable, V any] struct{ m sync.Map }
+
+func (m *memo[K, V]) get(key K, compute func() V) V {
+	v, ok := m.m.Load(key)
+	if !ok {
+		v, _ = m.m.LoadOrStore(key, compute())
+	}
+	return v.(V)
+}
+
+func (m *memo[K, V]) all(yield func(K, V) bool) {
+	for key, v := range m.m.Range {
+		if !yield(key.(K), v.(V)) {
+			return
+		}
+	}
+}
+
+// A numbering gives values consecutive numbers, for several goroutines.
+type numbering[T comparable] struct {
+	mu      sync.Mutex
+	values  []T
+	numbers map[T]int
+}
+
+func (n *numbering[T]) number(v T) int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	i, ok := n.numbers[v]
+	if !ok {
+		if n.numbers == nil {
+			n.numbers = map[T]int{}
+		}
+		i, n.numbers[v] = len(n.values), len(n.values)
+		n.values = append(n.values, v)
+	}
+	return i
+}
+
+func (n *numbering[T]) value(i int) T {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.values[i]
+}

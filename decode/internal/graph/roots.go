@@ -1,0 +1,174 @@
+package graph
+
+import (
+	"context"
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/internal/repr"
+	"github.com/camlscope/camlscope/decode/internal/rt"
+	"github.com/camlscope/camlscope/decode/types"
+)
+
+// The ranks of roots: shared memory is named after the first that holds it.
+const (
+	rankGlobal   = iota
+	rankHidden   // a slot that the unit's type does not name, often a copy of a submodule's
+	rankFunction // in bytecode, a function captures the globals that it uses
+	rankC
+	rankStack
+	rankRuntime
+)
+
+// modules knows the blocks whose fields are roots. Following those fields too
+// would make every global of a module that is passed around look shared.
+type modules struct {
+	slots map[core.Addr]bool
+	// filter has a bit for each such block in the heap, where bytecode keeps them.
+	filter [1 << 10]uint64
+}
+
+func (m *modules) bit(a core.Addr) (word *uint64, mask uint64) {
+	return &m.filter[a/512%core.Addr(len(m.filter))], 1 << (a / 8 % 64)
+}
+
+func (m *modules) add(a core.Addr) {
+	word, mask := m.bit(a)
+	*word |= mask
+}
+
+func (m *modules) mayHave(b *heap.Block) bool {
+	word, mask := m.bit(b.Addr)
+	return b.Static || *word&mask != 0
+}
+
+func (m *modules) has(b *heap.Block, fields []uint64) bool {
+	i := slices.IndexFunc(fields, func(w uint64) bool { return !repr.Word(w).IsInt() })
+	return i >= 0 && m.slots[b.Addr.Add(int64(i)*repr.WordSize)]
+}
+
+// Roots implements [heap.Runtime].
+func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
+	set, err := g.rt.Roots(ctx)
+	if err != nil {
+		return heap.Roots{}, err
+	}
+	var roots heap.Roots
+	for _, part := range set.Missing {
+		roots.Missing = append(roots.Missing, "roots are missing: "+part)
+	}
+	units := map[string]rt.Unit{}
+	list, _ := g.rt.Units() // their absence is among what is missing
+	for _, u := range list {
+		units[u.Name] = u
+	}
+	g.modules.slots = map[core.Addr]bool{}
+	for _, r := range set.Roots {
+		if !r.Conservative || g.isValue(r.Value) {
+			g.addRoot(r, units[r.Unit])
+		}
+	}
+	roots.Strong = g.roots
+	if roots.Ephemerons, err = g.ephemerons(); err != nil {
+		roots.Missing = append(roots.Missing, err.Error())
+	}
+	return roots, nil
+}
+
+// isValue reports whether a word that may be anything points to a block.
+func (g *Graph) isValue(w repr.Word) bool {
+	p := g.rt.Locate(w.Addr())
+	return p.Value && p.State == rt.Allocated
+}
+
+func (g *Graph) addRoot(r rt.Root, u rt.Unit) {
+	root := heap.Root{Name: "<" + r.Name + ">", Addr: r.Value.Addr(), Rank: rankRuntime}
+	switch r.Kind {
+	case rt.GlobalRoot:
+		g.modules.slots[r.Slot] = true
+		switch {
+		case r.Index == rt.WholeUnit:
+			g.addModule(u)
+			root.Name = "<module blocks>"
+		case r.Unit != "":
+			root = g.global(u, r.Index, r.Value)
+		case g.rt.Bytecode():
+			root.Name = "<constants>"
+		default:
+			root.Name, root.Rank = r.Name, rankHidden
+		}
+	case rt.NamedRoot, rt.CGlobalRoot:
+		root.Rank = rankC
+	case rt.StackRoot, rt.LocalRoot:
+		root.Rank = rankStack
+	}
+	if g.rt.Bytecode() && root.Rank == rankRuntime {
+		g.modules.add(root.Addr) // a module block, or the table of them
+	}
+	g.roots = append(g.roots, root)
+}
+
+// addModule makes roots of the fields of a module block in the heap, so that
+// bytecode's globals are like those of native code.
+func (g *Graph) addModule(u rt.Unit) {
+	b, err := g.reader.Block(u.Block)
+	for i := 0; err == nil && b.Tag() == 0 && i < b.Wosize(); i++ {
+		if w, err := g.reader.Field(b, i); err == nil && !w.IsInt() {
+			g.modules.slots[b.FieldAddr(i)] = true
+			g.roots = append(g.roots, g.global(u, i, w))
+		}
+	}
+}
+
+// global returns the root that is field i of a unit's block.
+func (g *Graph) global(u rt.Unit, i int, w repr.Word) heap.Root {
+	var shape *types.Shape
+	// Most units hold nothing but static data, and are not worth reading type files for.
+	if g.inHeap(w.Addr()) {
+		shape = g.shape(u.Block, g.unitType(u))
+	}
+	root := heap.Root{Name: repr.UnitName(u.Name) + shape.Step(i), Addr: w.Addr(), Type: g.handle(place{typ: shape.Type(i)})}
+	if b, err := g.reader.Block(w.Addr()); err == nil && (b.Tag() == repr.ClosureTag || b.Tag() == repr.InfixTag) {
+		root.Rank = rankFunction
+	} else if shape != nil && shape.Type(i) == nil {
+		root.Rank = rankHidden
+	}
+	return root
+}
+
+// ephemerons returns those that have data.
+func (g *Graph) ephemerons() ([]heap.Ephemeron, error) {
+	all, listErr := g.rt.Ephemerons()
+	var list []heap.Ephemeron
+	for _, a := range all.Blocks {
+		b, err := g.reader.Block(a)
+		if err != nil {
+			continue // if it is reachable, marking reports it
+		}
+		data, err := g.reader.Field(b, rt.EphemeronData)
+		if err != nil || data.IsInt() || all.Empty(data) {
+			continue
+		}
+		e := heap.Ephemeron{Holder: a, Data: data.Addr()}
+		for i := rt.EphemeronFirstKey; i < b.Wosize(); i++ {
+			if key, err := g.reader.Field(b, i); err == nil && !key.IsInt() && !all.Empty(key) {
+				e.Keys = append(e.Keys, g.enclosing(key.Addr()))
+			}
+		}
+		list = append(list, e)
+	}
+	return list, listErr
+}
+
+// enclosing returns the closure that an infix pointer points into, or else a.
+func (g *Graph) enclosing(a core.Addr) core.Addr {
+	b, err := g.reader.Block(a)
+	if err == nil {
+		b, err = g.reader.Enclosing(b)
+	}
+	if err != nil {
+		return a
+	}
+	return b.Addr
+}

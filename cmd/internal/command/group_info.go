@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/camlscope/camlscope/decode/info"
+	"github.com/camlscope/camlscope/decode/value"
 )
 
 func infoCommands() []*Command {
@@ -55,7 +56,7 @@ func (r infoReport) WriteText(p *Page) {
 	if len(r.Memory) > 0 {
 		var rows [][]string
 		for _, part := range r.Memory {
-			rows = append(rows, []string{byteSize(part.Bytes), part.Name})
+			rows = append(rows, []string{value.Bytes(part.Bytes), part.Name})
 		}
 		p.Printf("\n")
 		p.Table("rl", []string{"mapped", "memory"}, rows)
@@ -70,9 +71,9 @@ func (r infoReport) process() string {
 	if r.Live {
 		text += " (live)"
 	}
-	text += ", " + counted(int64(r.Threads), "thread")
+	text += ", " + value.Plural(int64(r.Threads), "thread")
 	if r.Domains > 1 {
-		text += ", " + counted(int64(r.Domains), "domain")
+		text += ", " + value.Plural(int64(r.Domains), "domain")
 	}
 	return text
 }

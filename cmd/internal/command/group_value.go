@@ -4,4 +4,4 @@ func valueCommands() []*Command {
 	return []*Command{printCommand(), explainCommand(), globalsCommand()}
 }
 
-func exploreCommands() []*Command { return []*Command{shellCommand()} }
+func exploreCommands() []*Command { return []*Command{demoCommand(), shellCommand(), webCommand()} }

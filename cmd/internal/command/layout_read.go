@@ -161,12 +161,12 @@ func (r *recordsReport) WriteText(p *Page) {
 			p.Printf("%10s%s\n", "", yellow(fmt.Sprintf("%s at offset %d is misaligned: it needs a multiple of %d", f.Name, f.Offset, f.Align)))
 		}
 	}
-	summary := counted(r.Count, "record") + " of " + r.Type
+	summary := value.Plural(r.Count, "record") + " of " + r.Type
 	if r.Pad > 1 {
 		summary += fmt.Sprintf(", padded to %d bytes", r.Pad)
 	}
 	if r.Misaligned > 0 {
-		summary += "; " + counted(r.Misaligned, "misaligned field")
+		summary += "; " + value.Plural(r.Misaligned, "misaligned field")
 	}
 	p.Printf("%s\n", summary)
 	if int64(len(r.Records)) < r.Count {

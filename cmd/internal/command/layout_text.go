@@ -3,14 +3,15 @@ package command
 import (
 	"cmp"
 	"fmt"
+	"github.com/camlscope/camlscope/decode/value"
 	"strings"
 )
 
 // writeReordered writes a declaration that can be pasted: all else is a comment.
 func (t *typeLayout) writeReordered(p *Page) {
-	verdict := fmt.Sprintf("%s, already the smallest", counted(t.Size, "byte"))
+	verdict := fmt.Sprintf("%s, already the smallest", value.Plural(t.Size, "byte"))
 	if t.SavedBytes > 0 {
-		verdict = fmt.Sprintf("%d -> %d bytes, saves %s", t.OriginalSize, t.Size, counted(t.SavedBytes, "byte"))
+		verdict = fmt.Sprintf("%d -> %d bytes, saves %s", t.OriginalSize, t.Size, value.Plural(t.SavedBytes, "byte"))
 	}
 	if !t.Smallest {
 		verdict = strings.TrimSuffix(verdict, ", already the smallest") + "; there are too many orders to try them all"
@@ -103,9 +104,9 @@ func (t *layoutTable) addGap(g gap, opening string) {
 
 func bitCount(bits int64) string {
 	if bits%8 == 0 {
-		return counted(bits/8, "byte")
+		return value.Plural(bits/8, "byte")
 	}
-	return counted(bits, "bit")
+	return value.Plural(bits, "bit")
 }
 
 func (t *layoutTable) addRow(offset int64, row layoutRow) {
@@ -137,13 +138,13 @@ func (t *typeLayout) summary() string {
 		for _, hole := range t.Holes {
 			bits += hole.Bits
 		}
-		parts = append(parts, bitCount(bits)+" in "+counted(int64(len(t.Holes)), "hole"))
+		parts = append(parts, bitCount(bits)+" in "+value.Plural(int64(len(t.Holes)), "hole"))
 	}
 	if t.TailPadding != nil {
 		parts = append(parts, bitCount(t.TailPadding.Bits)+" of tail padding")
 	}
 	if t.CacheLines > 1 {
-		parts = append(parts, counted(t.CacheLines, "cache line"))
+		parts = append(parts, value.Plural(t.CacheLines, "cache line"))
 	}
 	return strings.Join(parts, "; ")
 }

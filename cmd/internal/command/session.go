@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
+
+	"github.com/spf13/pflag"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/value"
@@ -64,6 +67,14 @@ func (s *Session) open(ctx context.Context, target string) (*Session, error) {
 	return &other, nil
 }
 
+// keepTarget readies the target for a long stay: a live process is copied and runs on.
+func (s *Session) keepTarget(ctx context.Context) error {
+	if _, err := runtimeAs[Runtime](s, "reading values"); err != nil {
+		return err
+	}
+	return s.proc.Release(ctx)
+}
+
 // partial says why memory is missing from the target, if there is one.
 func (s *Session) partial() []string {
 	if s.proc == nil {
@@ -97,4 +108,19 @@ func runtimeAs[I any](s *Session, what string) (I, error) {
 		return none, fmt.Errorf("%s does not apply to this target, which runs %s", what, s.runtime.Name())
 	}
 	return able, nil
+}
+
+// report runs a command on the session's target, and returns its report unwritten.
+func (s *Session) report(ctx context.Context, name string, args ...string) (Report, error) {
+	c := lookup(name)
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	action := c.Flags(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if err := checkArgs(strings.TrimPrefix(c.Args, "TARGET"), flags.Args()); err != nil {
+		return nil, err
+	}
+	return action(ctx, s, flags.Args())
 }

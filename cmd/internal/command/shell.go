@@ -37,10 +37,7 @@ Commands can also be piped in. The exit status is then that of the last one to f
 }
 
 func runShell(ctx context.Context, s *Session, _ []string) (Report, error) {
-	if err := s.proc.Release(ctx); err != nil {
-		return nil, err
-	}
-	if _, err := runtimeAs[Runtime](s, "shell"); err != nil {
+	if err := s.keepTarget(ctx); err != nil {
 		return nil, err
 	}
 	if in, ok := s.streams.In.(*os.File); ok && term.IsTerminal(int(in.Fd())) {

@@ -31,7 +31,7 @@ func (r stackReport) WriteText(p *Page) {
 	}
 	for _, f := range r.Fibers {
 		sections = append(sections, func() {
-			p.Printf("%s, such as %s\n", bold(counted(int64(f.Count), "parked fiber")), f.Addr.String())
+			p.Printf("%s, such as %s\n", bold(value.Plural(int64(f.Count), "parked fiber")), f.Addr.String())
 			r.writeTrace(p, f.Trace)
 		})
 	}
@@ -232,7 +232,7 @@ func foldText(f *stack.Fold) string {
 		names = append(names, cmp.Or(c.Function, "?"))
 	}
 	if len(f.Calls) > most {
-		names = append(names, counted(int64(len(f.Calls)-most), "other"))
+		names = append(names, value.Plural(int64(len(f.Calls)-most), "other"))
 	}
-	return fmt.Sprintf("... %s of %s", counted(int64(f.Frames), "more frame"), strings.Join(names, ", "))
+	return fmt.Sprintf("... %s of %s", value.Plural(int64(f.Frames), "more frame"), strings.Join(names, ", "))
 }

@@ -72,6 +72,9 @@ func (l *listing) module(path string, ref view.Ref) {
 			continue
 		}
 		l.seen[g.Path] = true
+		if ref.Type.Layout().Maker != "" && (field.Type.Layout().Form == types.Function || shape.Step(i) == ".empty") {
+			continue // the dozens that Map.Make and the like define
+		}
 		field.Unset = view.Unset(field.Word, field.Type)
 		if isStructure(field) && strings.Count(g.Path, ".") < deepest {
 			l.module(g.Path, field)

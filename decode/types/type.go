@@ -137,7 +137,7 @@ type Definition struct {
 	Flat         bool   // the fields are floats, stored as a float array
 	Unboxed      bool   // a value is its only field, with no block around it
 	Container    Container
-	Maker        string // the module whose functions build the container, such as "Server.Names"
+	Maker        string // the module whose functions build the container, such as "Server.Names"; set on that module too
 	// Partial means that values may exist which the definition does not describe,
 	// so that no value contradicts it.
 	Partial bool

@@ -61,7 +61,9 @@ func (c converter) convert(expr marshal.Value) *types.Type {
 	c.seen[expr] = t
 	switch desc := expr.Field(0); desc.Tag() {
 	case tVar, tUnivar:
-		t.Name = desc.Field(0).Field(0).Text()
+		if t.Name = desc.Field(0).Field(0).Text(); t.Name == "_" {
+			t.Name = "" // it may occur twice
+		}
 	case tArrow:
 		t.Kind, t.Labels = types.KindArrow, []string{argumentLabel(desc.Field(0))}
 		t.Args = []*types.Type{c.convert(desc.Field(1)), c.convert(desc.Field(2))}

@@ -86,7 +86,7 @@ func (it *item) container() (*types.Decl, *types.Type) {
 		builtin, keyName = "Hashtbl.t", "key"
 	}
 	d, key := it.frame.lib.env.Builtin(builtin), it.frame.find(typeItem, keyName)
-	if d == nil || key == nil || d.Arity != it.decl.Arity+1 {
+	if d == nil || key == nil || d.Arity != it.asDecl().Arity+1 {
 		return nil, nil
 	}
 	return d, key.asDecl().Apply()

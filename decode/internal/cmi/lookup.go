@@ -55,7 +55,7 @@ func (l *Library) member(m *module, at *place, name string) (*item, *place, erro
 				return h.item, &place{at.unit, []int{table.first + i}, h.path + "."}, nil
 			}
 		}
-		it = m.implementation().itemNamed(name)
+		it = m.implementation().contents().member(name)
 		if it == nil || it.slot >= 0 {
 			return nil, nil, l.notExported(m, at, name, it != nil, table.err)
 		}
@@ -69,14 +69,6 @@ func (l *Library) member(m *module, at *place, name string) (*item, *place, erro
 		return nil, nil, fmt.Errorf("%s is an alias of %s; use that name", m.qualify(name), it.asModule().name)
 	}
 	return it, it.asModule().place, nil
-}
-
-// itemNamed is member for a module that may be nil.
-func (m *module) itemNamed(name string) *item {
-	if m == nil {
-		return nil
-	}
-	return m.contents().member(name)
 }
 
 // notExported explains why a name has no slot.

@@ -82,8 +82,13 @@ func (m *module) force() body {
 	return m.body
 }
 
-// contents returns the items of m, or nil.
-func (m *module) contents() *frame { return m.force().frame }
+// contents returns the items of m, or nil. The module may be nil too.
+func (m *module) contents() *frame {
+	if m == nil {
+		return nil
+	}
+	return m.force().frame
+}
 
 // implementation returns the fuller view of m, or nil.
 func (m *module) implementation() *module {
@@ -269,6 +274,11 @@ func (m *module) definition() types.Definition {
 	for _, it := range m.contents().items {
 		if it.slot >= 0 {
 			def.Fields = append(def.Fields, it.field())
+		}
+	}
+	if t := m.contents().find(typeItem, "t"); t != nil {
+		if container, _ := t.container(); container != nil {
+			def.Maker = m.name
 		}
 	}
 	if m.place != nil && m.place.path == "" {

@@ -143,6 +143,13 @@ func (s *Scope) Extension(name string) (types.Constructor, bool) {
 	return types.Constructor{}, false
 }
 
+// Function finds a function's parameters in its unit's .cmt: see [cmi.Library.Function].
+// The unit is named as the compiler does, or as the user does.
+func (s *Scope) Function(unit, name string, line int) (cmi.Function, bool) {
+	unit, _ = s.start(strings.Split(unit, "."))
+	return s.lib.Function(unit, name, line)
+}
+
 // findType resolves a name in a hint through the type files.
 func (s *Scope) findType(path string) (*types.Decl, error) {
 	names := strings.Split(path, ".")

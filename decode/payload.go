@@ -13,12 +13,7 @@ import (
 // payloads is what a Target knows about the C types in custom blocks.
 type payloads struct {
 	headers []*cstruct.File
-	cTypes  map[string]foundCType // by name
-}
-
-type foundCType struct {
-	*cstruct.Type
-	err error
+	cTypes  map[string]*cstruct.Type // by name; nil for one that was not found
 }
 
 // UseHeaders names the declarations in which the C types of hints are looked
@@ -73,4 +68,40 @@ func (t *Target) readPayload(ctype *cstruct.Type, c repr.Custom) value.Value {
 }
 
 // customPayload decodes a custom block whose identifier is bound to a C type.
-func (t *Target) customPayload(repr.Custom) (value.Value, bool) { return value.Value{}, false }
+func (t *Target) customPayload(c repr.Custom) (value.Value, bool) {
+	if t.scope == nil { // so no hints were given
+		return value.Value{}, false
+	}
+	name, bound := t.scope.Env().CType(c.ID)
+	if !bound {
+		return value.Value{}, false
+	}
+	ctype := t.findCType(name)
+	if ctype == nil {
+		return value.Value{}, false
+	}
+	v := t.readPayload(ctype, c)
+	if v.Children != nil {
+		syntax := *v.Syntax
+		syntax.Open = " " + syntax.Open
+		v.Text, v.Syntax, v.Loose = value.Safe(c.ID), &syntax, true
+	}
+	return v, true
+}
+
+// findCType returns the type that a hint names. If there is none, it says why once.
+func (t *Target) findCType(name string) *cstruct.Type {
+	ctype, known := t.cTypes[name]
+	if known {
+		return ctype
+	}
+	ctype, err := cstruct.Find(t.proc, name, t.headers...)
+	if err != nil {
+		t.proc.Observer().Notef("a hint names the C type '%s': %v", name, err)
+	}
+	if t.cTypes == nil {
+		t.cTypes = map[string]*cstruct.Type{}
+	}
+	t.cTypes[name] = ctype
+	return ctype
+}

@@ -64,7 +64,7 @@ func layoutFlags(flags *pflag.FlagSet) Action {
 			}
 		}
 		options.ForRecords = read.path != ""
-		file, err := openTypes(s, args[0], options)
+		file, err := openTypes(s.streams.In, args[0], options)
 		if err != nil {
 			return nil, err
 		}
@@ -81,22 +81,22 @@ func layoutFlags(flags *pflag.FlagSet) Action {
 
 // preprocessorFlags declares a compiler's -I and -D.
 func preprocessorFlags(flags *pflag.FlagSet, o *cstruct.Options) {
-	flags.StringArrayVarP(&o.IncludeDirs, "include-dir", "I", o.IncludeDirs, "look for included C headers in `DIR` (repeatable)")
-	flags.StringArrayVarP(&o.Defines, "define", "D", o.Defines, "define the C macro `NAME[=VALUE]` (repeatable)")
+	flags.VarP(pathList{&o.IncludeDirs}, "include-dir", "I", "look for included C headers in `DIR` (repeatable)")
+	flags.VarP(pathList{&o.Defines}, "define", "D", "define the C macro `NAME[=VALUE]` (repeatable)")
 }
 
-// openInput opens a file, or standard input for "-".
-func openInput(s *Session, path string) (r io.ReadCloser, name string, err error) {
-	if path == "-" {
-		return io.NopCloser(s.streams.In), "<stdin>", nil
+// openInput opens a file, or stdin for "-" unless that is nil.
+func openInput(stdin io.Reader, path string) (r io.ReadCloser, name string, err error) {
+	if path == "-" && stdin != nil {
+		return io.NopCloser(stdin), "<stdin>", nil
 	}
 	r, err = os.Open(path)
 	return r, path, err
 }
 
 // openTypes reads declarations or DWARF, going by the file's first bytes.
-func openTypes(s *Session, path string, o cstruct.Options) (*cstruct.File, error) {
-	in, name, err := openInput(s, path)
+func openTypes(stdin io.Reader, path string, o cstruct.Options) (*cstruct.File, error) {
+	in, name, err := openInput(stdin, path)
 	if err != nil {
 		return nil, err
 	}

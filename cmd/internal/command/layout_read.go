@@ -97,7 +97,7 @@ func (r *readFlags) records(ctx context.Context, s *Session, t *cstruct.Type) (R
 }
 
 func (r *readFlags) load(s *Session) ([]byte, error) {
-	in, name, err := openInput(s, r.path)
+	in, name, err := openInput(s.streams.In, r.path)
 	if err != nil {
 		return nil, err
 	}

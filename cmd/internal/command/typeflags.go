@@ -11,7 +11,8 @@ import (
 // typeFlags say where types come from. Every command with a target has them, and in
 // a shell what one command adds stays for the next.
 type typeFlags struct {
-	paths []string
+	paths   []string
+	headers headerFlags
 
 	runtime Runtime // the one that has been given the first few paths
 	applied int
@@ -31,10 +32,14 @@ func (l pathList) Set(path string) error {
 func (f *typeFlags) declare(flags *pflag.FlagSet) {
 	flags.Var(pathList{&f.paths}, "types", "also look for .cmi and .cmt files under `DIR` (repeatable)")
 	flags.Var(pathList{&f.paths}, "hints", "read type declarations from `FILE` (repeatable)")
+	f.headers.declare(flags)
 }
 
 // apply hands the runtime what the flags have named since the last call.
 func (f *typeFlags) apply(runtime Runtime) error {
+	if err := f.headers.apply(runtime); err != nil {
+		return err
+	}
 	typed, ok := runtime.(interface{ AddTypes(path string) error })
 	if !ok {
 		return nil

@@ -1,0 +1,4 @@
+struct word {
+  uint32_t len;
+  char text[len];
+};

@@ -1,0 +1,182 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/go-delve/delve/service"
+	"github.com/go-delve/delve/service/rpc2"
+	"github.com/go-delve/delve/service/rpccommon"
+
+	"github.com/camlscope/camlscope/delveplug"
+	"github.com/camlscope/camlscope/delveplug/dap"
+)
+
+// untilSignal is for a server, which must let go of its target whichever signal ends it.
+func untilSignal(ctx context.Context) (context.Context, func()) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+}
+
+// splitAddr reads an address as dlv does.
+func splitAddr(addr string) (network, address string) {
+	if path, ok := strings.CutPrefix(addr, "unix:"); ok {
+		return "unix", path
+	}
+	return "tcp", addr
+}
+
+func (d *dlv) listener(ctx context.Context) (net.Listener, error) {
+	network, addr := splitAddr(cmp.Or(d.listen, "127.0.0.1:0"))
+	return new(net.ListenConfig).Listen(ctx, network, addr)
+}
+
+func (d *dlv) serveEditor(ctx context.Context, s *Session) error {
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	if d.listen == "" && d.clientAddr == "" {
+		return dap.Serve(ctx, s.streams.In, s.streams.Out, d.config)
+	}
+	conn, err := d.reachEditor(ctx, s)
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	defer conn.Close()
+	return dap.Serve(ctx, conn, conn, d.config)
+}
+
+func (d *dlv) reachEditor(ctx context.Context, s *Session) (net.Conn, error) {
+	if d.clientAddr != "" {
+		network, addr := splitAddr(d.clientAddr)
+		return new(net.Dialer).DialContext(ctx, network, addr)
+	}
+	listener, err := d.listener(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })() // which ends Accept
+	// Editors look for Delve's words.
+	if _, err := fmt.Fprintln(s.streams.Out, "DAP server listening at:", listener.Addr()); err != nil {
+		return nil, err
+	}
+	for {
+		conn, err := listener.Accept()
+		if err != nil || !d.sameUser || fromSameUser(conn) {
+			return conn, err
+		}
+		s.notef("refused a connection from another user or machine; --only-same-user=false lets anyone run programs as you")
+		_ = conn.Close() // nothing was written
+	}
+}
+
+// serveHeadless runs Delve's server as dlv does. All that is about OCaml happens in the client.
+func (d *dlv) serveHeadless(ctx context.Context, s *Session) error {
+	if d.resume && !d.multiclient {
+		return usagef("--continue needs --accept-multiclient")
+	}
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	listener, err := d.listener(ctx)
+	if err != nil {
+		return err
+	}
+	disconnected := make(chan struct{})
+	server := rpccommon.NewServer(&service.Config{
+		Listener: listener, ProcessArgs: d.config.Args, Debugger: d.config.Server, APIVersion: 2,
+		AcceptMulti: d.multiclient, CheckLocalConnUser: d.sameUser, DisconnectChan: disconnected,
+	})
+	if err := server.Run(); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	_, err = fmt.Fprintln(s.streams.Out, "API server listening at:", listener.Addr())
+	if err == nil && d.resume {
+		var conn net.Conn
+		if conn, err = new(net.Dialer).DialContext(ctx, listener.Addr().Network(), listener.Addr().String()); err == nil {
+			err = rpc2.NewClientFromConn(conn).Disconnect(true)
+		}
+	}
+	if err == nil {
+		select {
+		case <-ctx.Done():
+		case <-disconnected:
+		}
+	}
+	return errors.Join(err, server.Stop())
+}
+
+// bridge serves a dlv that it starts, or without a command, one that the user starts.
+func (d *dlv) bridge(ctx context.Context, s *Session, command []string) error {
+	if len(command) == 0 {
+		ctx, stop := untilSignal(ctx)
+		defer stop()
+		return delveplug.Bridge(ctx, d.config, func(script string) error {
+			_, err := fmt.Fprintf(s.streams.Out, "Type this in dlv, and leave the bridge running:\nsource %s\n", script)
+			if err == nil {
+				<-ctx.Done()
+			}
+			return err
+		})
+	}
+	if slices.ContainsFunc(command, func(arg string) bool { return arg == "--init" || strings.HasPrefix(arg, "--init=") }) {
+		return usagef("the bridge needs dlv's --init for itself; give yours before the --")
+	}
+	if len(command) > 3 && command[1] == "core" {
+		d.config.Args, d.config.Server.CoreFile = command[2:3], command[3]
+	}
+	// Ctrl-C is meant for dlv.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	return delveplug.Bridge(ctx, d.config, func(script string) error {
+		commands := "source " + script + "\n"
+		if d.config.InitFile != "" {
+			commands += "source " + d.config.InitFile + "\n"
+		}
+		init := script + ".init" // in the bridge's folder, and removed with it
+		if err := os.WriteFile(init, []byte(commands), 0o600); err != nil {
+			return err
+		}
+		cmd := exec.CommandContext(ctx, command[0], append([]string{"--init", init}, command[1:]...)...)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = s.streams.In, s.streams.Out, s.streams.Err
+		return cmd.Run()
+	})
+}
+
+// fromSameUser reports whether the other end of conn is a process of this
+// user's on this machine. For a Unix socket, its file's permissions have decided that.
+func fromSameUser(conn net.Conn) bool {
+	local, isTCP := conn.LocalAddr().(*net.TCPAddr)
+	remote, _ := conn.RemoteAddr().(*net.TCPAddr)
+	if !isTCP {
+		return true
+	}
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		text, _ := os.ReadFile(table) // what is not listed is refused
+		for line := range strings.Lines(string(text)) {
+			const from, to, uid = 1, 2, 7
+			if f := strings.Fields(line); len(f) > uid && isSocket(f[from], remote) && isSocket(f[to], local) {
+				return f[uid] == strconv.Itoa(os.Getuid())
+			}
+		}
+	}
+	return false
+}
+
+// isSocket compares addr with one in the kernel's table, where each four bytes of an IP address are reversed.
+func isSocket(text string, addr *net.TCPAddr) bool {
+	digits, port, _ := strings.Cut(text, ":")
+	ip, err := hex.DecodeString(digits)
+	for word := range slices.Chunk(ip, 4) {
+		slices.Reverse(word)
+	}
+	return err == nil && addr.IP.Equal(ip) && port == fmt.Sprintf("%04X", addr.Port)
+}

@@ -1,3 +1,0 @@
-package command
-
-func delveCommands() []*Command { return nil }

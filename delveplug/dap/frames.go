@@ -1,0 +1,182 @@
+package dap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-delve/delve/service/api"
+	protocol "github.com/google/go-dap"
+
+	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/delveplug"
+)
+
+// A frame is one that the editor has a number for.
+type frame struct {
+	thread, n int
+	function  string
+}
+
+// sourceOf returns nil for a file that the editor could not open.
+func sourceOf(path string) *protocol.Source {
+	if _, err := os.Stat(path); err != nil {
+		return nil
+	}
+	return &protocol.Source{Name: filepath.Base(path), Path: path}
+}
+
+func (s *session) stackTrace(args protocol.StackTraceArguments) (response, error) {
+	const most = 10_000 // for an editor that asks for all of a stack that has overflowed
+	if _, err := s.debugger.SwitchThread(args.ThreadId); err != nil {
+		return response{}, err
+	}
+	start, levels := max(args.StartFrame, 0), args.Levels
+	if levels <= 0 || levels > most {
+		levels = most
+	}
+	frames, err := s.debugger.Stacktrace(-1, start+levels-1, start, 0, nil)
+	if err != nil {
+		return response{}, err
+	}
+	body := protocol.StackTraceResponseBody{StackFrames: []protocol.StackFrame{}, TotalFrames: start + len(frames)}
+	for i, f := range frames {
+		s.frames = append(s.frames, frame{args.ThreadId, start + i, f.Function.Name()})
+		body.StackFrames = append(body.StackFrames, s.stackFrame(len(s.frames), f))
+	}
+	if len(frames) > 0 && !frames[len(frames)-1].Bottom {
+		body.TotalFrames += levels // which tells the editor to offer more
+	}
+	return response{message: &protocol.StackTraceResponse{Body: body}}, nil
+}
+
+func (s *session) stackFrame(id int, f api.Stackframe) protocol.StackFrame {
+	if f.Err != "" {
+		return protocol.StackFrame{Id: id, Name: f.Err, PresentationHint: "label"}
+	}
+	out := protocol.StackFrame{Id: id, Name: f.Function.Name(), Source: sourceOf(f.File), InstructionPointerReference: fmt.Sprintf("%#x", f.PC)}
+	if out.Source != nil {
+		out.Line, out.Column = f.Line-1+s.firstLine, 1
+		return out
+	}
+	if out.PresentationHint = "subtle"; f.Line > 0 {
+		out.Name += fmt.Sprintf(" (%s:%d)", filepath.Base(f.File), f.Line)
+	}
+	return out
+}
+
+// frame returns the frame with an id. Without one, it is the top frame of the selected thread.
+func (s *session) frame(id int) (frame, error) {
+	if id > 0 && id <= len(s.frames) {
+		return s.frames[id-1], nil
+	}
+	if id != 0 {
+		return frame{}, fmt.Errorf("there is no frame %d at this stop", id)
+	}
+	state, err := s.debugger.GetState()
+	if err != nil {
+		return frame{}, err
+	}
+	return frame{thread: state.CurrentThread.ID}, nil
+}
+
+func (s *session) scopes(args protocol.ScopesArguments) (response, error) {
+	f, err := s.frame(args.FrameId)
+	if err != nil {
+		return response{}, err
+	}
+	scope := func(name, hint string, list func() ([]decode.Variable, error)) protocol.Scope {
+		return protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: s.refer(named(list)), Expensive: hint == ""}
+	}
+	scopes := []protocol.Scope{
+		scope("Arguments", "arguments", func() ([]decode.Variable, error) { return s.debugger.Arguments(f.thread, f.n) }),
+		scope("Locals", "locals", func() ([]decode.Variable, error) { return s.locals(f) }),
+	}
+	if stop, err := s.debugger.Stop(); err == nil && stop.Target != nil {
+		globals := scope("Globals", "", func() ([]decode.Variable, error) { return globals(stop.Target, f.function) })
+		globals.Expensive = false
+		scopes = append(scopes, globals, scope("Modules", "", func() ([]decode.Variable, error) { return modules(stop.Target), nil }))
+	}
+	return response{message: &protocol.ScopesResponse{Body: protocol.ScopesResponseBody{Scopes: scopes}}}, nil
+}
+
+// locals puts first the exception that a top frame raises, or the result that it has been given.
+func (s *session) locals(f frame) ([]decode.Variable, error) {
+	list, err := s.debugger.Locals(f.thread, f.n)
+	if event := s.debugger.Event(f.thread); f.n == 0 && event.Kind != "" {
+		return append([]decode.Variable{{Name: "(" + event.Kind + ")", Value: event.Value}}, list...), nil
+	}
+	return list, err
+}
+
+// globals returns the top-level values of a function's unit.
+func globals(t *decode.Target, function string) ([]decode.Variable, error) {
+	all, err := t.Globals(func(unit string) bool { return strings.HasPrefix(function, unit+".") })
+	var list []decode.Variable
+	for _, g := range all {
+		list = append(list, decode.Variable{Name: g.Path, Type: g.Type, Value: g.Value})
+	}
+	return list, err
+}
+
+// modules returns every unit, the program's own first.
+func modules(t *decode.Target) (list []decode.Variable) {
+	for _, name := range slices.Backward(t.Complete("")) {
+		if v, err := t.Variable(strings.TrimSuffix(name, "."), value.Options{}); err == nil {
+			list = append(list, v)
+		}
+	}
+	return list
+}
+
+func (s *session) evaluate(args protocol.EvaluateArguments) (response, error) {
+	f, err := s.frame(args.FrameId)
+	if err != nil {
+		return response{}, err
+	}
+	expr := strings.TrimSpace(args.Expression)
+	if word, line, _ := strings.Cut(expr, " "); word == "ocaml" && args.Context != "hover" {
+		return s.command(f, line)
+	}
+	v, err := s.debugger.Expression(f.thread, f.n, expr)
+	if err != nil {
+		return response{}, err
+	}
+	shown := s.variable(expr, expr, v.Type, v.Value)
+	if args.Context == "repl" || args.Context == "clipboard" {
+		shown.Value = v.Value.String()
+	}
+	return response{message: &protocol.EvaluateResponse{Body: protocol.EvaluateResponseBody{
+		Result: shown.Value, Type: shown.Type, VariablesReference: shown.VariablesReference,
+		NamedVariables: shown.NamedVariables, IndexedVariables: shown.IndexedVariables,
+	}}}, nil
+}
+
+// command runs a line that follows the word ocaml in the console.
+func (s *session) command(f frame, line string) (response, error) {
+	stop, err := s.debugger.Select(f.thread, f.n)
+	if err != nil {
+		return response{}, err
+	}
+	var out boundedText
+	at := delveplug.Stop{Process: stop.Process, Target: stop.Target, Thread: f.thread}
+	if err := s.config.Commands.Run(s.ctx, at, line, &out, outputWriter{s, "console"}); err != nil {
+		return response{}, err
+	}
+	return response{message: &protocol.EvaluateResponse{Body: protocol.EvaluateResponseBody{Result: strings.TrimSuffix(out.text.String(), "\n")}}}, nil
+}
+
+// A boundedText refuses to grow past what an editor's console can take.
+type boundedText struct{ text bytes.Buffer }
+
+func (t *boundedText) Write(b []byte) (int, error) {
+	if t.text.Len()+len(b) > 1<<20 {
+		return 0, errors.New("the output is over 1 MB, too much for the console; ask for less, or run `ocaml dump -o FILE` and use the command line")
+	}
+	return t.text.Write(b)
+}

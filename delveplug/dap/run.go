@@ -1,0 +1,197 @@
+package dap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-delve/delve/service/api"
+	protocol "github.com/google/go-dap"
+
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// A motion is a command during which the process runs.
+type motion struct {
+	done   chan outcome
+	reason string // for the stop, if nothing else causes it
+}
+
+// An outcome is how a motion ended.
+type outcome struct {
+	state  *api.DebuggerState
+	err    error
+	reason string
+}
+
+// The reasons for a stop that no breakpoint caused.
+const paused, stepped = "pause", "step"
+
+func (s *session) move(reason string, command func() (*api.DebuggerState, error)) {
+	done := make(chan outcome, 1)
+	s.running, s.frames, s.containers = &motion{done, reason}, nil, nil
+	go func() {
+		state, err := command()
+		done <- outcome{state, err, reason}
+	}()
+}
+
+// begin is called when the editor has set its breakpoints.
+func (s *session) begin() {
+	if !s.stopOnEntry && !s.debugger.Dead() {
+		s.move(paused, s.runOn)
+		return
+	}
+	state, err := s.debugger.GetState()
+	s.announce(outcome{state, err, "entry"})
+}
+
+func (s *session) runOn() (*api.DebuggerState, error) {
+	var last *api.DebuggerState
+	for last = range s.debugger.Continue() {
+		s.log(last)
+	}
+	if last.Exited {
+		return last, nil
+	}
+	return last, last.Err
+}
+
+var errCore = errors.New("a core cannot run")
+
+func (s *session) resume() (response, error) {
+	if s.debugger.Dead() {
+		return response{}, errCore
+	}
+	body := protocol.ContinueResponseBody{AllThreadsContinued: true}
+	return response{&protocol.ContinueResponse{Body: body}, func() { s.move(paused, s.runOn) }}, nil
+}
+
+func (s *session) step(thread int, granularity protocol.SteppingGranularity, command func() (*api.DebuggerState, error), overCalls bool) (response, error) {
+	if s.debugger.Dead() {
+		return response{}, errCore
+	}
+	if granularity == "instruction" {
+		command = func() (*api.DebuggerState, error) { return s.debugger.StepInstruction(overCalls) }
+	}
+	if _, err := s.debugger.SwitchThread(thread); err != nil {
+		return response{}, err
+	}
+	return response{then: func() { s.move(stepped, command) }}, nil
+}
+
+// halt ends the motion in progress, if there is one, and returns how it ended.
+func (s *session) halt() (o outcome, wasRunning bool) {
+	for s.running != nil {
+		_, _ = s.debugger.Halt() // the motion reports what went wrong
+		select {
+		case o = <-s.running.done:
+			s.running, wasRunning = nil, true
+		case <-time.After(10 * time.Millisecond): // it had not started yet
+		}
+	}
+	return o, wasRunning
+}
+
+func (s *session) pause() {
+	if o, ok := s.halt(); ok {
+		o.reason = paused
+		s.announce(o)
+	}
+}
+
+// whileStopped does what needs a stopped process, and then lets a running one run on.
+func (s *session) whileStopped(do func() protocol.ResponseMessage) response {
+	o, wasRunning := s.halt()
+	return response{do(), func() {
+		switch {
+		case !wasRunning:
+		case o.err == nil && !o.state.Exited && o.reason == paused && !stopsAtBreakpoint(o.state):
+			s.move(paused, s.runOn)
+		default:
+			s.announce(o)
+		}
+	}}
+}
+
+func stopsAtBreakpoint(state *api.DebuggerState) bool {
+	return slices.ContainsFunc(state.Threads, func(th *api.Thread) bool { return th.Breakpoint != nil && !th.Breakpoint.Tracepoint })
+}
+
+// announce tells the editor that the process has stopped or ended.
+func (s *session) announce(o outcome) {
+	s.running = nil
+	if o.err != nil {
+		s.output("important", o.err.Error()+"\n")
+		if o.state, o.err = s.debugger.GetState(); o.err != nil {
+			s.event("terminated", &protocol.TerminatedEvent{})
+			return
+		}
+	}
+	if o.state.Exited {
+		s.announceExit(o.state.ExitStatus)
+		return
+	}
+	s.listThreads(o.state)
+	th := o.state.CurrentThread
+	body := protocol.StoppedEventBody{Reason: o.reason, ThreadId: th.ID, AllThreadsStopped: true}
+	if b := th.Breakpoint; b != nil {
+		body.Reason, body.HitBreakpointIds = "breakpoint", []int{b.ID}
+		if slices.Contains(s.breakpoints[functionsKey], b.ID) {
+			body.Reason = "function breakpoint"
+		}
+	}
+	switch event := s.debugger.Event(th.ID); event.Kind {
+	case "exception", "signal":
+		body.Reason, body.Text = "exception", value.Summary(event.Value, summaryBytes)
+	case "error":
+		s.output("important", event.Value.Text+"\n")
+	}
+	s.event("stopped", &protocol.StoppedEvent{Body: body})
+}
+
+func (s *session) announceExit(status int) {
+	// The program's last words come first, unless a child of it keeps its output open.
+	drained := make(chan struct{})
+	go func() {
+		s.outputs.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-time.After(time.Second):
+	}
+	if status < 0 { // a signal, which a shell would report so
+		status = 128 - status
+	}
+	s.threads = []protocol.Thread{}
+	s.event("exited", &protocol.ExitedEvent{Body: protocol.ExitedEventBody{ExitCode: status}})
+	s.event("terminated", &protocol.TerminatedEvent{})
+}
+
+// listThreads keeps the threads of a stop, since editors ask for them at any time.
+func (s *session) listThreads(state *api.DebuggerState) {
+	s.threads = nil
+	for _, th := range state.Threads {
+		name := fmt.Sprintf("thread %d", th.ID)
+		if th.ID == state.Pid {
+			name += " (main)"
+		}
+		s.threads = append(s.threads, protocol.Thread{Id: th.ID, Name: name})
+	}
+	slices.SortFunc(s.threads, func(a, b protocol.Thread) int { return cmp.Compare(a.Id, b.Id) })
+}
+
+func (s *session) exceptionInfo(args protocol.ExceptionInfoArguments) (response, error) {
+	event := s.debugger.Event(args.ThreadId)
+	if event.Kind != "exception" && event.Kind != "signal" {
+		return response{}, fmt.Errorf("thread %d is not stopped at an exception", args.ThreadId)
+	}
+	return response{message: &protocol.ExceptionInfoResponse{Body: protocol.ExceptionInfoResponseBody{
+		ExceptionId: cmp.Or(event.Value.Name, event.Kind),
+		Description: event.Value.String(),
+		BreakMode:   "always",
+	}}}, nil
+}

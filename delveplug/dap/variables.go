@@ -1,0 +1,99 @@
+package dap
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	protocol "github.com/google/go-dap"
+
+	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+const (
+	summaryBytes = 120
+	// pageSize is how many children an editor gets when it does not say how many it wants.
+	pageSize = 200
+	maxCount = 10_000
+)
+
+// A container lists a scope's variables or a value's children, from start.
+// A count of 0 means as many as is reasonable. The filter is "indexed", "named" or "".
+type container func(s *session, filter string, start, count int) ([]protocol.Variable, error)
+
+func (s *session) refer(c container) int {
+	s.containers = append(s.containers, c)
+	return len(s.containers)
+}
+
+func (s *session) variables(args protocol.VariablesArguments) (response, error) {
+	if args.VariablesReference < 1 || args.VariablesReference > len(s.containers) {
+		return response{}, fmt.Errorf("there is no variable %d at this stop", args.VariablesReference)
+	}
+	list, err := s.containers[args.VariablesReference-1](s, args.Filter, max(args.Start, 0), min(max(args.Count, 0), maxCount))
+	body := protocol.VariablesResponseBody{Variables: append([]protocol.Variable{}, list...)}
+	return response{message: &protocol.VariablesResponse{Body: body}}, err
+}
+
+// named is the container of a scope.
+func named(list func() ([]decode.Variable, error)) container {
+	return func(s *session, filter string, start, count int) (out []protocol.Variable, err error) {
+		all, err := list()
+		if filter == "indexed" {
+			return nil, err
+		}
+		all = all[min(start, len(all)):]
+		for _, v := range all[:min(cmp.Or(count, len(all)), len(all))] {
+			expr := v.Name
+			if strings.HasPrefix(expr, "(") {
+				expr = ""
+			}
+			out = append(out, s.variable(v.Name, expr, v.Type, v.Value))
+		}
+		return out, err
+	}
+}
+
+// variable shows v on one line. Its children are decoded when the editor asks for them.
+func (s *session) variable(name, expr, typ string, v value.Value) protocol.Variable {
+	out := protocol.Variable{Name: name, EvaluateName: expr, Type: typ, Value: value.Summary(v, summaryBytes)}
+	if v.Children == nil || v.Len == 0 {
+		return out
+	}
+	out.VariablesReference = s.refer(children(expr, v, 0))
+	if indexed(v) {
+		out.IndexedVariables = v.Len
+	}
+	return out
+}
+
+// indexed reports whether the editor is told the number of v's children, and so pages them itself.
+func indexed(v value.Value) bool { return v.Len > 0 && (v.Syntax == nil || !v.Syntax.Fields) }
+
+// children is the container of the children of v that follow the first skip.
+func children(expr string, v value.Value, skip int) container {
+	return func(s *session, filter string, start, count int) (out []protocol.Variable, _ error) {
+		if skip == 0 && filter != "" && (filter == "indexed") != indexed(v) {
+			return nil, nil
+		}
+		start += skip
+		next := v.Children(start)
+		for i := start; i < start+cmp.Or(count, pageSize); i++ {
+			child, ok := next()
+			if !ok {
+				return out, nil
+			}
+			path := ""
+			if expr != "" && child.Step != "" && len(child.Step) < summaryBytes {
+				path = expr + child.Step
+			}
+			out = append(out, s.variable(cmp.Or(child.Label, fmt.Sprintf("[%d]", i)), path, "", child.Value))
+		}
+		if _, more := next(); more && count == 0 {
+			rest := s.refer(children(expr, v, start+pageSize))
+			out = append(out, protocol.Variable{Name: fmt.Sprintf("[%d...]", start+pageSize), Value: "more", VariablesReference: rest})
+		}
+		return out, nil
+	}
+}

@@ -1,0 +1,229 @@
+package debugger
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-delve/delve/service/api"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/delveplug/internal/cond"
+)
+
+// A breakpoint is one that Delve could not keep by itself.
+type breakpoint struct {
+	api.Breakpoint
+	spec string // finds it again after a restart
+
+	cond    cond.Cond         // nil if there is none
+	hitCond func(uint64) bool // likewise
+}
+
+// copy returns b for the terminal, which changes what it is given.
+func (b *breakpoint) copy() *api.Breakpoint {
+	c := b.Breakpoint
+	c.Variables, c.CustomCommands = slices.Clone(c.Variables), slices.Clone(c.CustomCommands)
+	return &c
+}
+
+// amend takes from want all that a user can change.
+func (b *breakpoint) amend(want *api.Breakpoint) (err error) {
+	next := breakpoint{Breakpoint: *want, spec: b.spec}
+	next.ID, next.Addr, next.Addrs, next.TotalHitCount = b.ID, b.Addr, b.Addrs, b.TotalHitCount
+	next.FunctionName, next.File, next.Line, next.ExprString = b.FunctionName, b.File, b.Line, b.ExprString
+	if next.Cond != "" {
+		if next.cond, err = cond.Parse(next.Cond); err != nil {
+			return err
+		}
+	}
+	if next.HitCond != "" {
+		if next.hitCond, err = cond.ParseHits(next.HitCond); err != nil {
+			return err
+		}
+	}
+	*b = next
+	return nil
+}
+
+// resolve finds b's addresses in the process as it is now.
+func (d *Debugger) resolve(b *breakpoint) error {
+	b.Addr, b.Addrs = 0, nil
+	locs, err := d.locate(b.spec)
+	if err != nil {
+		return err
+	}
+	loc := locs[0]
+	b.Addr, b.Addrs, b.File, b.Line, b.FunctionName, b.ExprString = loc.PC, loc.PCs, loc.File, loc.Line, loc.Function.Name(), ""
+	return nil
+}
+
+// nextID returns an id that neither we nor the server have given to a breakpoint.
+func (d *Debugger) nextID() int {
+	theirs, _ := d.RPCClient.ListBreakpoints(false) // a server that fails here also fails to create one
+	for _, b := range theirs {
+		if b.Name != plantedName {
+			d.lastID = max(d.lastID, b.ID)
+		}
+	}
+	return d.lastID + 1
+}
+
+// CreateBreakpointWithExpr sets a breakpoint at a place that FindLocation gave for spec.
+func (d *Debugger) CreateBreakpointWithExpr(want *api.Breakpoint, spec string, rules [][2]string, suspended bool) (*api.Breakpoint, error) {
+	if d.dead {
+		return nil, errors.New("a core cannot run, so it takes no breakpoints")
+	}
+	if want.Name != "" && (want.Name == plantedName || d.named(want.Name) != nil) {
+		return nil, fmt.Errorf("the breakpoint name %s is taken", want.Name)
+	}
+	b := &breakpoint{spec: spec}
+	b.ID = d.nextID()
+	switch {
+	case suspended && d.stop != nil && d.stop.Target != nil && !strings.Contains(spec, ".go"):
+		b.ExprString = spec
+	case suspended || !d.keeps(core.Addr(want.Addr)):
+		return d.createInServer(*want, spec, rules, suspended)
+	default:
+		if strings.ContainsAny(spec[:1], "*+") || isPattern(spec) {
+			b.spec = d.anchor(core.Addr(want.Addr))
+		}
+		if err := d.resolve(b); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.amend(want); err != nil {
+		return nil, err
+	}
+	d.breakpoints, d.lastID = append(d.breakpoints, b), b.ID
+	return b.copy(), nil
+}
+
+// keeps reports whether a breakpoint at pc is ours: it is unless Delve has a Go or C function there.
+func (d *Debugger) keeps(pc core.Addr) bool {
+	target := d.ocaml()
+	if target == nil {
+		return false
+	}
+	if d.inOCaml(pc) || d.raiser(pc) != nil {
+		return true
+	}
+	locs, _, err := d.RPCClient.FindLocation(api.EvalScope{GoroutineID: -1}, "*"+pc.String(), false, nil)
+	return err != nil || len(locs) == 0 || locs[0].Function == nil
+}
+
+func (d *Debugger) createInServer(want api.Breakpoint, spec string, rules [][2]string, suspended bool) (*api.Breakpoint, error) {
+	want.ID = d.nextID()
+	b, err := d.RPCClient.CreateBreakpointWithExpr(&want, spec, rules, suspended)
+	if err != nil {
+		return nil, err
+	}
+	d.lastID = b.ID
+	if !b.Tracepoint || b.FunctionName == "" || strings.Contains(spec, ":") || strings.ContainsAny(spec[:1], "*+-0123456789") {
+		return b, nil
+	}
+	// The terminal does this itself only for a client that is not wrapped.
+	returns, err := d.FunctionReturnLocations(b.FunctionName)
+	for _, addr := range returns {
+		if _, err := d.CreateBreakpoint(&api.Breakpoint{Addr: addr, TraceReturn: true, Line: -1, LoadArgs: b.LoadArgs}); err != nil {
+			return nil, err
+		}
+	}
+	return b, err
+}
+
+// CreateWatchpoint is Delve's. The server numbers it, so first it must learn which ids are taken.
+func (d *Debugger) CreateWatchpoint(scope api.EvalScope, expr string, kind api.WatchType) (*api.Breakpoint, error) {
+	// A breakpoint with no address is refused, but moves the server's counter.
+	_, _ = d.CreateBreakpoint(&api.Breakpoint{ID: d.nextID() - 1})
+	scope, err := d.delveScope(scope)
+	if err != nil {
+		return nil, err
+	}
+	return d.RPCClient.CreateWatchpoint(scope, expr, kind)
+}
+
+func (d *Debugger) numbered(id int) *breakpoint {
+	return d.find(func(b *breakpoint) bool { return b.ID == id })
+}
+
+func (d *Debugger) named(name string) *breakpoint {
+	return d.find(func(b *breakpoint) bool { return b.Name == name && name != "" })
+}
+
+func (d *Debugger) find(match func(*breakpoint) bool) *breakpoint {
+	if i := slices.IndexFunc(d.breakpoints, match); i >= 0 {
+		return d.breakpoints[i]
+	}
+	return nil
+}
+
+// ListBreakpoints lists the server's breakpoints and ours.
+func (d *Debugger) ListBreakpoints(all bool) ([]*api.Breakpoint, error) {
+	list, err := d.RPCClient.ListBreakpoints(all)
+	for _, b := range d.breakpoints {
+		list = append(list, b.copy())
+	}
+	return list, err
+}
+
+// GetBreakpoint returns a breakpoint.
+func (d *Debugger) GetBreakpoint(id int) (*api.Breakpoint, error) {
+	if b := d.numbered(id); b != nil {
+		return b.copy(), nil
+	}
+	return d.RPCClient.GetBreakpoint(id)
+}
+
+// GetBreakpointByName returns a breakpoint.
+func (d *Debugger) GetBreakpointByName(name string) (*api.Breakpoint, error) {
+	if b := d.named(name); b != nil {
+		return b.copy(), nil
+	}
+	return d.RPCClient.GetBreakpointByName(name)
+}
+
+// AmendBreakpoint changes a breakpoint's conditions and what it shows.
+func (d *Debugger) AmendBreakpoint(want *api.Breakpoint) error {
+	if b := d.numbered(want.ID); b != nil {
+		return b.amend(want)
+	}
+	return d.RPCClient.AmendBreakpoint(want)
+}
+
+// ClearBreakpoint deletes a breakpoint.
+func (d *Debugger) ClearBreakpoint(id int) (*api.Breakpoint, error) {
+	b := d.numbered(id)
+	if b == nil {
+		return d.RPCClient.ClearBreakpoint(id)
+	}
+	d.breakpoints = slices.DeleteFunc(d.breakpoints, func(other *breakpoint) bool { return other == b })
+	d.returns = slices.DeleteFunc(d.returns, func(call tracedCall) bool { return call.breakpoint == b })
+	return b.copy(), nil
+}
+
+// ClearBreakpointByName deletes a breakpoint.
+func (d *Debugger) ClearBreakpointByName(name string) (*api.Breakpoint, error) {
+	if b := d.named(name); b != nil {
+		return d.ClearBreakpoint(b.ID)
+	}
+	return d.RPCClient.ClearBreakpointByName(name)
+}
+
+// ToggleBreakpoint disables or enables a breakpoint.
+func (d *Debugger) ToggleBreakpoint(id int) (*api.Breakpoint, error) {
+	if b := d.numbered(id); b != nil {
+		b.Disabled = !b.Disabled
+		return b.copy(), nil
+	}
+	return d.RPCClient.ToggleBreakpoint(id)
+}
+
+// ToggleBreakpointByName disables or enables a breakpoint.
+func (d *Debugger) ToggleBreakpointByName(name string) (*api.Breakpoint, error) {
+	if b := d.named(name); b != nil {
+		return d.ToggleBreakpoint(b.ID)
+	}
+	return d.RPCClient.ToggleBreakpointByName(name)
+}

@@ -1,0 +1,198 @@
+// Package debugger wraps a Delve client so that it speaks OCaml. The terminal
+// and the editor adapter both drive a [Debugger]; whatever concerns Go or C
+// alone passes through to Delve unchanged.
+//
+// Delve cannot name OCaml functions, restore their breakpoints after a restart
+// or evaluate their conditions. So OCaml breakpoints live here, and the server
+// sees only their addresses, and only while the process runs.
+package debugger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-delve/delve/service"
+	"github.com/go-delve/delve/service/api"
+	delve "github.com/go-delve/delve/service/debugger"
+	"github.com/go-delve/delve/service/rpc2"
+	"github.com/go-delve/delve/service/rpccommon"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// Config says what to debug: the target of the server at Addr if that is set,
+// and otherwise that of a server started in this process.
+type Config struct {
+	Addr string // host:port or unix:path
+
+	Server delve.Config
+	Args   []string // the program, then its arguments
+
+	Options core.Options
+	Types   []string // folders of .cmi and .cmt files
+}
+
+// A Debugger is a Delve client that knows OCaml. Halt and Release may be called
+// from any goroutine; the other methods are for one at a time.
+type Debugger struct {
+	*rpc2.RPCClient
+	// OnTrace, if set, hears of the tracepoints that a step passes.
+	OnTrace func(*api.DebuggerState)
+
+	config   Config
+	server   *rpccommon.ServerImpl // nil for one that was dialled
+	attached bool
+	local    bool // the process can be read without the server
+	dead     bool // the target is a core
+
+	stop    *Stop // the latest, which is stale once the process has run
+	sources sources
+
+	breakpoints []*breakpoint
+	lastID      int
+	hits        map[int]*hit // why each thread stopped, by its id
+	returns     []tracedCall
+	planted     []uint64 // the addresses at which the server holds our breakpoints
+
+	running  sync.Mutex // held while the process runs, and for good once it is released
+	halted   atomic.Bool
+	released atomic.Bool
+}
+
+var _ service.Client = (*Debugger)(nil)
+
+// Start returns a debugger whose target is stopped.
+func Start(ctx context.Context, c Config) (*Debugger, error) {
+	d := &Debugger{config: c, sources: sources{}}
+	connect := d.serve
+	if c.Addr != "" {
+		connect = d.dial
+	}
+	conn, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d.RPCClient = rpc2.NewClientFromConn(conn)
+	if err := d.takeOver(); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Debugger) dial(ctx context.Context) (net.Conn, error) {
+	network, addr := SplitAddr(d.config.Addr)
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w; start a server with: dlv exec --headless --listen %s PROGRAM", err, d.config.Addr)
+	}
+	return conn, nil
+}
+
+// SplitAddr reads an address as dlv does: host:port, or unix:path.
+func SplitAddr(addr string) (network, address string) {
+	if path, ok := strings.CutPrefix(addr, "unix:"); ok {
+		return "unix", path
+	}
+	return "tcp", addr
+}
+
+func (d *Debugger) serve(ctx context.Context) (net.Conn, error) {
+	if d.config.Server.CoreFile != "" {
+		var err error
+		if d.stop, err = d.config.OpenCore(ctx); err != nil {
+			return nil, err
+		}
+		d.config.Args = []string{cmp.Or(d.config.executable(), d.stop.Process.Executable().Path)}
+	}
+	listener, conn := service.ListenerPipe()
+	server := rpccommon.NewServer(&service.Config{Listener: listener, ProcessArgs: d.config.Args, APIVersion: 2, Debugger: d.config.Server})
+	if err := server.Run(); err != nil {
+		return nil, errors.Join(err, conn.Close(), d.stop.Close())
+	}
+	d.server = server
+	return conn, nil
+}
+
+// takeOver learns what the server holds, and stops it if it is running.
+func (d *Debugger) takeOver() error {
+	state, err := d.GetStateNonBlocking()
+	if err != nil {
+		return fmt.Errorf("the Delve server has no target to debug: %w", err)
+	}
+	if state.Running {
+		if _, err := d.RPCClient.Halt(); err != nil {
+			return err
+		}
+	}
+	d.attached = d.RPCClient.AttachedToExistingProcess()
+	d.dead = d.GetVersion().Backend == "core"
+	d.local = !d.dead && (d.server != nil || d.onThisMachine())
+	if d.dead {
+		return d.selectFaultingThread()
+	}
+	return d.runToEntry()
+}
+
+func (d *Debugger) selectFaultingThread() error {
+	if d.stop == nil || len(d.stop.Process.Threads()) == 0 {
+		return nil
+	}
+	_, err := d.RPCClient.SwitchThread(d.stop.Process.Threads()[0].ID)
+	return err
+}
+
+// Dead reports whether the target is a core, which cannot run.
+func (d *Debugger) Dead() bool { return d.dead }
+
+// AttachedToExistingProcess is always false, so that the terminal does not
+// offer to kill a process that it did not start.
+func (d *Debugger) AttachedToExistingProcess() bool { return false }
+
+// Detach ends the session. An attached process runs on, whatever kill says.
+func (d *Debugger) Detach(kill bool) error { return d.End(kill && !d.attached) }
+
+// End ends the session and the server, and kills even an attached process if told to.
+func (d *Debugger) End(kill bool) error {
+	return d.leave(func() error { return d.RPCClient.Detach(kill) })
+}
+
+// Disconnect leaves the server running.
+func (d *Debugger) Disconnect(resume bool) error {
+	// The terminal disconnects from a running process to "leave it running".
+	if d.running.TryLock() {
+		d.running.Unlock()
+	} else {
+		resume = true
+	}
+	return d.leave(func() error { return d.RPCClient.Disconnect(resume) })
+}
+
+// Release lets go of the target, unless that is done. A process that was
+// attached to runs on. One that was started ends with its server, which
+// outlives this client only if it accepts others.
+func (d *Debugger) Release() error {
+	return d.leave(func() error {
+		if d.server == nil && d.IsMulticlient() {
+			return d.RPCClient.Disconnect(d.attached)
+		}
+		return d.RPCClient.Detach(!d.attached)
+	})
+}
+
+func (d *Debugger) leave(how func() error) error {
+	if d.released.Swap(true) {
+		return nil
+	}
+	d.interrupt()
+	defer d.running.Unlock()
+	return how()
+}
+
+// Close is Release, and frees the view of the target's memory.
+func (d *Debugger) Close() error { return errors.Join(d.Release(), d.stop.Close()) }

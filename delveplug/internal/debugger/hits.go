@@ -1,0 +1,239 @@
+package debugger
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-delve/delve/service/api"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// A hit is the reason that a thread stopped, where the server does not know it.
+type hit struct {
+	breakpoint *api.Breakpoint // nil after a step
+	info       *api.BreakpointInfo
+	returned   []api.Variable
+	function   string // that returned, if it is not the one that the thread is in
+	Event
+
+	// thread, if set, is how the thread stood just before: at the raise or the
+	// faulting instruction, and not inside the runtime's routine for it.
+	thread *core.Thread
+}
+
+// An Event is what happened to a thread, beyond its being at a breakpoint.
+type Event struct {
+	// Kind is "exception", "signal", "result" or "error"; or "" if nothing did.
+	Kind string
+	// Value can be read until the process runs.
+	Value value.Value
+}
+
+// Event returns what happened to a thread at this stop.
+func (d *Debugger) Event(thread int) Event {
+	if h := d.hits[thread]; h != nil {
+		return h.Event
+	}
+	if stop, err := d.Stop(); err == nil {
+		if t, _ := stop.thread(thread); t.Signal != nil {
+			return Event{"signal", value.Value{Text: t.Signal.Name}}
+		}
+	}
+	return Event{}
+}
+
+func (d *Debugger) record(thread int, h *hit) {
+	if d.hits == nil {
+		d.hits = map[int]*hit{}
+	}
+	d.hits[thread] = h
+}
+
+// checkBreakpoints decides what a stop of the server means. It returns
+// errStopped if the user should see it, and otherwise whether it was of our making.
+func (m *motion) checkBreakpoints() (ours bool, err error) {
+	stopper := 0
+	for _, th := range m.state.Threads {
+		if th.Breakpoint != nil && th.Breakpoint.Name != plantedName && !th.Breakpoint.Tracepoint && !th.Breakpoint.TraceReturn {
+			stopper = th.ID
+		}
+		if th.Breakpoint == nil || !slices.Contains(m.planted, th.PC) {
+			continue
+		}
+		ours = true
+		stops, err := m.checkThread(th)
+		if err != nil {
+			return false, err
+		}
+		if stops && (stopper == 0 || th.ID == m.state.CurrentThread.ID) {
+			stopper = th.ID
+		}
+	}
+	if stopper == 0 {
+		return ours, nil
+	}
+	if err := m.selectThread(stopper); err != nil {
+		return false, err
+	}
+	return ours, errStopped
+}
+
+// checkThread tries each of our breakpoints at the thread's address, and reports whether one stops it.
+func (m *motion) checkThread(th *api.Thread) (bool, error) {
+	if slices.Contains(m.faultHandlers(), th.PC) {
+		return m.checkFault(th.ID)
+	}
+	m.traceReturns(th)
+	var stopping *hit
+	for _, b := range m.breakpoints {
+		if b.Disabled || !slices.Contains(b.Addrs, th.PC) {
+			continue
+		}
+		h, err := m.try(b, th)
+		switch {
+		case err != nil:
+			return false, err
+		case h == nil:
+		case b.Tracepoint && h.Kind != "error":
+			m.report(th, h)
+			m.awaitReturn(b, th.ID)
+		case stopping == nil:
+			stopping, h.breakpoint.Tracepoint = h, false
+		}
+	}
+	if stopping != nil {
+		m.record(th.ID, stopping)
+	}
+	return stopping != nil, nil
+}
+
+// report shows a hit that does not stop the process.
+func (m *motion) report(th *api.Thread, h *hit) {
+	if m.trace == nil {
+		return
+	}
+	shown := *th
+	m.record(th.ID, h)
+	m.describe(&shown)
+	delete(m.hits, th.ID)
+	m.trace(&api.DebuggerState{Pid: m.state.Pid, CurrentThread: &shown, Threads: []*api.Thread{&shown}})
+}
+
+// try returns the hit of b by a thread, or nil if b's conditions do not hold.
+func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
+	h := &hit{info: &api.BreakpointInfo{}}
+	if c, ok := parseCatch(b.spec); ok {
+		if caught, err := m.catch(c, th, h); !caught || err != nil {
+			return nil, err
+		}
+	}
+	if b.cond != nil {
+		holds, err := b.cond(func(expr string) (value.Value, error) {
+			v, err := m.Evaluate(th.ID, 0, expr)
+			return v.Value, err
+		})
+		if err != nil {
+			// As in Delve, a condition that cannot be tested stops the process.
+			h.Event = Event{"error", value.Value{Text: value.Safe(fmt.Sprintf("in the condition %s: %v", b.Cond, err))}}
+		} else if !holds {
+			return nil, nil
+		}
+	}
+	b.TotalHitCount++
+	if b.hitCond != nil && !b.hitCond(b.TotalHitCount) {
+		return nil, nil
+	}
+	h.breakpoint = b.copy()
+	m.collect(h, th.ID)
+	return h, nil
+}
+
+// collect gathers what `trace` and `on` have asked to see.
+func (d *Debugger) collect(h *hit, thread int) {
+	b, info := h.breakpoint, h.info
+	if h.Kind != "" {
+		info.Variables = append(info.Variables, variable(decode.Variable{Name: h.Kind, Value: h.Value}, false))
+	}
+	for _, expr := range b.Variables {
+		v, err := d.Evaluate(thread, 0, expr)
+		if err != nil {
+			v.Value = value.Value{Text: value.Safe("error: " + err.Error())}
+		}
+		v.Name = expr
+		info.Variables = append(info.Variables, variable(v, false))
+	}
+	if b.Stacktrace > 0 {
+		info.Stacktrace = d.stackframes(thread, b.Stacktrace, nil)
+	}
+	if b.LoadArgs == nil && b.LoadLocals == nil {
+		return
+	}
+	top, err := d.Frame(thread, 0)
+	if err != nil {
+		return
+	}
+	if b.LoadLocals != nil {
+		info.Locals = variables(top.Locals(), *b.LoadLocals)
+	}
+	if b.LoadArgs != nil {
+		info.Arguments = variables(top.Arguments(), *b.LoadArgs)
+		for i := range info.Arguments {
+			a := &info.Arguments[i]
+			a.Flags |= api.VariableArgument
+			if brief(*b.LoadArgs) { // the terminal then shows no names
+				a.Value = a.Name + " = " + a.Value
+			}
+		}
+	}
+}
+
+// A tracedCall is a call of a traced function that has not returned yet.
+type tracedCall struct {
+	breakpoint     *breakpoint
+	thread         int
+	callee, caller decode.Frame
+}
+
+// maxTracedCalls bounds the calls awaited at once: one that raises never returns.
+const maxTracedCalls = 10_000
+
+func (d *Debugger) awaitReturn(b *breakpoint, thread int) {
+	frames := d.physicalFrames(thread, 2)
+	if _, _, isLine := splitLine(b.spec); isLine || len(frames) < 2 || len(d.returns) >= maxTracedCalls {
+		return
+	}
+	if s, ok := d.stop.Process.SymbolAt(frames[0].PC); ok && s.Addr == frames[0].PC && d.inOCaml(s.Addr) {
+		d.returns = append(d.returns, tracedCall{b, thread, frames[0], frames[1]})
+	}
+}
+
+// traceReturns reports the traced calls that return where th now stands, and
+// forgets those that an exception has ended.
+func (m *motion) traceReturns(th *api.Thread) {
+	if len(m.returns) == 0 {
+		return
+	}
+	top := m.physicalFrames(th.ID, 1)
+	for i := len(m.returns) - 1; i >= 0 && len(top) > 0; i-- {
+		call := m.returns[i]
+		if call.thread != th.ID || top[0].Within(call.caller) {
+			continue
+		}
+		if uint64(call.caller.PC) == th.PC && !call.caller.Within(top[0]) {
+			h := m.result(call.callee, top[0])
+			h.breakpoint, h.function = &api.Breakpoint{ID: call.breakpoint.ID, TraceReturn: true}, call.breakpoint.FunctionName
+			h.returned[0].Value = value.Summary(h.Value, briefBytes)
+			m.report(th, h)
+		}
+		m.returns = slices.Delete(m.returns, i, i+1)
+	}
+}
+
+// result is the hit of a thread that has just returned from callee into top.
+func (d *Debugger) result(callee, top decode.Frame) *hit {
+	v := top.Result(callee)
+	return &hit{Event: Event{"result", v.Value}, returned: []api.Variable{variable(v, false)}}
+}

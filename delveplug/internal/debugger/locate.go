@@ -1,0 +1,250 @@
+package debugger
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/go-delve/delve/service/api"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// noFile stands for an unknown source file. Given none at all, the terminal
+// would not even say which breakpoint was hit.
+const noFile = "?"
+
+// location turns a place into Delve's form, with the source file as it is found here.
+func (d *Debugger) location(f stack.Frame) api.Location {
+	return api.Location{
+		PC:       uint64(f.PC),
+		PCs:      []uint64{uint64(f.PC)},
+		File:     cmp.Or(value.Safe(d.SourcePath(f.File)), noFile),
+		Line:     f.Line,
+		Function: &api.Function{Name_: cmp.Or(value.Safe(f.Function), "???")},
+	}
+}
+
+func (d *Debugger) inOCaml(pc core.Addr) bool {
+	target := d.ocaml()
+	return target != nil && target.Source(pc).Lang == stack.OCaml
+}
+
+// FindLocation adds OCaml's functions, lines and exceptions to the places that Delve can name.
+func (d *Debugger) FindLocation(scope api.EvalScope, spec string, findInstruction bool, rules [][2]string) ([]api.Location, string, error) {
+	locs, spec, err := d.findLocation(scope, spec, findInstruction, rules)
+	for i := range locs {
+		// Given a function, `trace` asserts that its client is not wrapped.
+		locs[i].Function = nil
+	}
+	return locs, spec, err
+}
+
+func (d *Debugger) findLocation(scope api.EvalScope, spec string, findInstruction bool, rules [][2]string) ([]api.Location, string, error) {
+	if d.ocaml() == nil {
+		return d.RPCClient.FindLocation(scope, spec, findInstruction, rules)
+	}
+	if n, err := strconv.Atoi(spec); err == nil {
+		if f, err := d.frame(scope); err == nil && f != nil {
+			if spec = relative(f.Frame, spec, n); spec[0] == '*' {
+				return []api.Location{d.location(f.Frame)}, spec, nil
+			}
+		}
+	}
+	file, line, isLine := splitLine(spec)
+	if isLine && isOCamlFile(file) {
+		locs, err := d.locate(spec)
+		if path, found := d.findSource(file); !findInstruction && (found || err == nil) {
+			if !found {
+				path = locs[0].File
+			}
+			return []api.Location{{File: path, Line: line}}, spec, nil // any line can be listed
+		}
+		return locs, spec, err
+	}
+	theirs, theirSpec, theirErr := d.RPCClient.FindLocation(scope, spec, findInstruction, rules)
+	if strings.HasPrefix(spec, "*") && len(theirs) == 1 && d.inOCaml(core.Addr(theirs[0].PC)) {
+		return []api.Location{d.location(d.ocaml().Source(core.Addr(theirs[0].PC)))}, spec, nil
+	}
+	// Delve would put a breakpoint in OCaml code past the prologue.
+	theirs = slices.DeleteFunc(theirs, func(loc api.Location) bool { return d.inOCaml(core.Addr(loc.PC)) })
+	if len(theirs) > 0 && !isPattern(spec) {
+		return theirs, cmp.Or(theirSpec, spec), nil
+	}
+	ours, err := d.locate(spec)
+	switch {
+	case len(ours)+len(theirs) > 0:
+		return append(ours, theirs...), spec, nil
+	case theirErr != nil && (isLine || d.hasGo()):
+		return nil, "", theirErr
+	}
+	return nil, "", err
+}
+
+func (d *Debugger) hasGo() bool {
+	functions, err := d.RPCClient.ListFunctions(`^runtime\.main$`, 0)
+	return err == nil && len(functions) > 0
+}
+
+// relative spells out a line that is given as 12, +2 or -2 from f.
+func relative(f stack.Frame, spec string, n int) string {
+	if spec[0] == '+' || spec[0] == '-' {
+		if n == 0 {
+			return "*" + f.PC.String()
+		}
+		n += f.Line
+	}
+	return fmt.Sprintf("%s:%d", cmp.Or(f.File, noFile), n)
+}
+
+func splitLine(spec string) (file string, line int, ok bool) {
+	i := strings.LastIndexByte(spec, ':')
+	line, err := strconv.Atoi(spec[i+1:])
+	return spec[:max(i, 0)], line, i > 0 && err == nil
+}
+
+func isOCamlFile(file string) bool {
+	return slices.ContainsFunc([]string{".ml", ".mll", ".mly", ".re"}, func(ext string) bool { return strings.HasSuffix(file, ext) })
+}
+
+func isPattern(spec string) bool { return len(spec) > 1 && spec[0] == '/' && spec[len(spec)-1] == '/' }
+
+// anchor names pc in a way that holds wherever the program is loaded.
+func (d *Debugger) anchor(pc core.Addr) string {
+	if s, ok := d.stop.Process.SymbolAt(pc); ok {
+		return fmt.Sprintf("%s+%d", s.Name, pc-s.Addr)
+	}
+	return "*" + pc.String()
+}
+
+// locate finds spec without Delve's help. Only a pattern gives several
+// locations, but one location may have several addresses.
+func (d *Debugger) locate(spec string) ([]api.Location, error) {
+	target := d.ocaml()
+	if target == nil {
+		return nil, errNoOCaml
+	}
+	var places []stack.Frame
+	var err error
+	if file, line, ok := splitLine(spec); ok {
+		places, err = d.findLine(target, file, line)
+	} else if c, ok := parseCatch(spec); ok {
+		return d.locateCatch(c)
+	} else if isPattern(spec) {
+		return d.locatePattern(target, spec[1:len(spec)-1])
+	} else if places, err = findFunction(target.Functions(), spec); err != nil {
+		if pc, ok := d.symbolic(spec); ok {
+			places, err = []stack.Frame{{PC: pc}}, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	loc := d.location(target.Source(places[0].PC))
+	if places[0].Line != 0 { // the place may be a copy inlined in another function
+		loc.File, loc.Line = value.Safe(d.SourcePath(places[0].File)), places[0].Line
+	}
+	for _, p := range places[1:] {
+		loc.PCs = append(loc.PCs, uint64(p.PC))
+	}
+	return []api.Location{loc}, nil
+}
+
+// symbolic reads an address written as a symbol, or by anchor.
+func (d *Debugger) symbolic(spec string) (core.Addr, bool) {
+	if digits, ok := strings.CutPrefix(spec, "*"); ok {
+		n, err := strconv.ParseUint(digits, 0, 64)
+		return core.Addr(n), err == nil
+	}
+	name, digits, _ := strings.Cut(spec, "+")
+	offset, err := strconv.ParseInt(cmp.Or(digits, "0"), 0, 32)
+	s, ok := d.stop.Process.Lookup(name)
+	return s.Addr.Add(offset), ok && s.Kind == core.Func && err == nil
+}
+
+func (d *Debugger) locatePattern(target *decode.Target, pattern string) ([]api.Location, error) {
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, err
+	}
+	var locs []api.Location
+	for _, f := range target.Functions() {
+		if re.MatchString(f.Function) {
+			locs = append(locs, d.location(target.Source(f.PC)))
+		}
+	}
+	if len(locs) == 0 {
+		return nil, fmt.Errorf("no function matches /%s/", pattern)
+	}
+	return locs, nil
+}
+
+// names reports whether short is full, with or without its leading modules.
+func names(short, full string) bool {
+	full = strings.ReplaceAll(full, "__", ".")
+	short = strings.ReplaceAll(short, "__", ".")
+	return full == short || strings.HasSuffix(full, "."+short)
+}
+
+// findFunction returns the functions called name. Several share a name when
+// one shadows another, or when they are in submodules: symbols leave those out.
+func findFunction(functions []stack.Frame, name string) ([]stack.Frame, error) {
+	if name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
+		return nil, fmt.Errorf("%q is no function or FILE:LINE", name)
+	}
+	name = strings.NewReplacer("(", "", ")", "").Replace(name)
+	tests := []func(string) bool{
+		func(full string) bool { return full == name },
+		func(full string) bool { return names(name, full) },
+	}
+	path := strings.Split(name, ".")
+	for n := len(path) - 2; n > 0; n-- {
+		outer := strings.Join(path[:n], ".") + "." + path[len(path)-1]
+		tests = append(tests, func(full string) bool { return names(outer, full) })
+	}
+	for _, test := range tests {
+		found := slices.DeleteFunc(slices.Clone(functions), func(f stack.Frame) bool { return !test(f.Function) })
+		switch distinct := functionNames(found); len(distinct) {
+		case 0:
+		case 1:
+			return found, nil
+		default:
+			return nil, fmt.Errorf("%s is ambiguous: %s", name, strings.Join(distinct[:min(len(distinct), 10)], ", "))
+		}
+	}
+	return nil, errors.New("no function " + name + "; `funcs PATTERN` lists them. One that is always inlined or only renames another has no code of its own")
+}
+
+func functionNames(functions []stack.Frame) []string {
+	list := make([]string, len(functions))
+	for i, f := range functions {
+		list[i] = value.Safe(f.Function)
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+// ListFunctions lists functions by their OCaml names, for `funcs` and completion.
+func (d *Debugger) ListFunctions(filter string, follow int) ([]string, error) {
+	list, err := d.RPCClient.ListFunctions(filter, follow)
+	target := d.ocaml()
+	if err != nil || target == nil {
+		return list, err
+	}
+	re, err := regexp.Compile(filter)
+	if err != nil {
+		return nil, err
+	}
+	mangled := regexp.MustCompile(`^caml[A-Z]`)
+	list = slices.DeleteFunc(list, mangled.MatchString)
+	ours := slices.DeleteFunc(functionNames(target.Functions()), func(name string) bool { return !re.MatchString(name) })
+	return append(ours, list...), nil
+}

@@ -1,0 +1,208 @@
+package debugger
+
+import (
+	"cmp"
+	"os"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/go-delve/delve/service/api"
+	"golang.org/x/term"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// briefBytes is the room for a value among others, as in `args`.
+const briefBytes = 200
+
+// brief reports whether the terminal wants one line for each value.
+func brief(cfg api.LoadConfig) bool { return !cfg.FollowPointers }
+
+// variable returns v in Delve's form, already rendered.
+func variable(v decode.Variable, brief bool) api.Variable {
+	// The terminal prints a function's value as it is.
+	out := api.Variable{Name: value.Safe(v.Name), Type: value.Safe(cmp.Or(v.Type, "value")), Kind: reflect.Func}
+	out.RealType = out.Type
+	if brief {
+		out.Value = value.Summary(v.Value, briefBytes)
+	} else {
+		width, _, err := term.GetSize(int(os.Stdout.Fd()))
+		if err != nil {
+			width = 80
+		}
+		var text strings.Builder
+		_, _ = value.WriteScreen(&text, v.Value, width) // a Builder does not fail
+		out.Value = text.String()
+	}
+	if _, err := strconv.ParseInt(out.Value, 10, 64); err == nil {
+		out.Kind = reflect.Int64 // so that %x works
+	}
+	return out
+}
+
+func variables(list []decode.Variable, cfg api.LoadConfig) []api.Variable {
+	out := make([]api.Variable, len(list))
+	for i, v := range list {
+		out[i] = variable(v, brief(cfg))
+	}
+	return out
+}
+
+// Evaluate returns the value of an OCaml expression in frame n of a thread.
+func (d *Debugger) Evaluate(thread, n int, expr string) (decode.Variable, error) {
+	stop, err := d.Select(thread, n)
+	if err != nil {
+		return decode.Variable{}, err
+	}
+	if stop.Target == nil {
+		return decode.Variable{}, errNoOCaml
+	}
+	return stop.Target.Variable(expr, value.Options{Thread: thread})
+}
+
+// Select is Stop, with the names of frame n of a thread in scope.
+func (d *Debugger) Select(thread, n int) (*Stop, error) {
+	stop, err := d.Stop()
+	if err == nil && stop.Target != nil {
+		f, _ := d.Frame(thread, n) // a frame of Go is none of ours, and binds no names
+		stop.Target.Select(f, func(name string) (uint64, bool) { return d.foreignWord(thread, n, name) })
+	}
+	return stop, err
+}
+
+// foreignWord returns the word in a C or Go variable.
+func (d *Debugger) foreignWord(thread, n int, name string) (uint64, bool) {
+	if state, err := d.RPCClient.GetState(); err != nil || state.CurrentThread.ID != thread {
+		return 0, false
+	}
+	scope, err := d.delveScope(api.EvalScope{GoroutineID: -1, Frame: n})
+	if err != nil {
+		return 0, false
+	}
+	v, err := d.RPCClient.EvalVariable(scope, name, api.LoadConfig{})
+	if err != nil {
+		return 0, false
+	}
+	return word(v)
+}
+
+func word(v *api.Variable) (uint64, bool) {
+	if v.Kind < reflect.Int || v.Kind > reflect.Uintptr || v.Unreadable != "" {
+		return 0, false
+	}
+	if n, err := strconv.ParseInt(v.Value, 10, 64); err == nil {
+		return uint64(n), true
+	}
+	n, err := strconv.ParseUint(v.Value, 10, 64)
+	return n, err == nil
+}
+
+// foreignValue decodes a C or Go variable if it holds an OCaml value.
+func (d *Debugger) foreignValue(v *api.Variable) (value.Value, bool) {
+	w, ok := word(v)
+	// cgo resolves typedefs, so Go's C.value cannot be told from C.long except by what it points to.
+	declared, maybe := v.Type == "value" || strings.HasSuffix(v.Type, "._Ctype_value"), strings.HasSuffix(v.Type, "._Ctype_long")
+	if !ok || !declared && !maybe || d.ocaml() == nil {
+		return value.Value{}, false
+	}
+	decoded, err := d.ocaml().Value(core.Addr(w).String(), value.Options{})
+	isBlock := decoded.HasHeader && decoded.Kind != value.Invalid && decoded.Kind != value.Foreign
+	return decoded, err == nil && (declared || isBlock)
+}
+
+// decodeForeign rewrites each OCaml value among vars and their children.
+func (d *Debugger) decodeForeign(vars []api.Variable, brief bool) []api.Variable {
+	for i := range vars {
+		v := &vars[i]
+		if decoded, ok := d.foreignValue(v); ok {
+			v.Value, v.Kind = variable(decode.Variable{Value: decoded}, brief).Value, reflect.Func
+		}
+		d.decodeForeign(v.Children, true)
+	}
+	return vars
+}
+
+// EvalVariable evaluates an expression in the language of the frame, and failing that in the other.
+func (d *Debugger) EvalVariable(scope api.EvalScope, expr string, cfg api.LoadConfig) (*api.Variable, error) {
+	f, err := d.frame(scope)
+	if err != nil {
+		return nil, err
+	}
+	first, second := d.evalForeign, d.evalOCaml
+	if f != nil && (f.Lang == stack.OCaml || !d.hasGo() && strings.ContainsAny(expr[:min(1, len(expr))], "$ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+		first, second = second, first
+	}
+	v, err := first(scope, expr, cfg)
+	if err != nil {
+		if v, secondErr := second(scope, expr, cfg); secondErr == nil {
+			return v, nil
+		}
+	}
+	return v, err
+}
+
+func (d *Debugger) evalOCaml(scope api.EvalScope, expr string, cfg api.LoadConfig) (*api.Variable, error) {
+	state, err := d.RPCClient.GetState()
+	if err != nil {
+		return nil, err
+	}
+	v, err := d.Evaluate(state.CurrentThread.ID, scope.Frame, expr)
+	if err != nil {
+		return nil, err
+	}
+	out := variable(v, brief(cfg))
+	return &out, nil
+}
+
+func (d *Debugger) evalForeign(scope api.EvalScope, expr string, cfg api.LoadConfig) (*api.Variable, error) {
+	scope, err := d.delveScope(scope)
+	if err != nil {
+		return nil, err
+	}
+	v, err := d.RPCClient.EvalVariable(scope, expr, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &d.decodeForeign([]api.Variable{*v}, brief(cfg))[0], nil
+}
+
+// ListFunctionArgs returns a frame's arguments.
+func (d *Debugger) ListFunctionArgs(scope api.EvalScope, cfg api.LoadConfig) ([]api.Variable, error) {
+	return d.list(scope, cfg, decode.Frame.Arguments, d.RPCClient.ListFunctionArgs)
+}
+
+// ListLocalVariables returns what else a frame holds.
+func (d *Debugger) ListLocalVariables(scope api.EvalScope, cfg api.LoadConfig) ([]api.Variable, error) {
+	return d.list(scope, cfg, decode.Frame.Locals, d.RPCClient.ListLocalVariables)
+}
+
+// A lister is one of Delve's lists of a frame's variables.
+type lister func(api.EvalScope, api.LoadConfig) ([]api.Variable, error)
+
+func (d *Debugger) list(scope api.EvalScope, cfg api.LoadConfig, ours func(decode.Frame) []decode.Variable, theirs lister) ([]api.Variable, error) {
+	f, err := d.frame(scope)
+	if err != nil {
+		return nil, err
+	}
+	if f != nil && f.Lang == stack.OCaml {
+		return variables(ours(*f), cfg), nil
+	}
+	if scope, err = d.delveScope(scope); err != nil {
+		return nil, err
+	}
+	vars, err := theirs(scope, cfg)
+	return d.decodeForeign(vars, brief(cfg)), err
+}
+
+// ListScopeRegisters is Delve's.
+func (d *Debugger) ListScopeRegisters(scope api.EvalScope, floats bool) (api.Registers, error) {
+	scope, err := d.delveScope(scope)
+	if err != nil {
+		return nil, err
+	}
+	return d.RPCClient.ListScopeRegisters(scope, floats)
+}

@@ -193,8 +193,9 @@ func (a ABI) shaderScalar(name string) *Type {
 		t = a.float("__bf16")
 	case a == Metal && name == "atomic_float":
 		t = a.float("float")
-	case a == Metal:
+	case a == Metal && !strings.Contains(name, "128"):
 		t = a.integer(strings.TrimPrefix(name, "atomic_"))
+	case a == Metal:
 	case name == "double", name == "float64_t":
 		t = a.float("double")
 	case name == "bool":

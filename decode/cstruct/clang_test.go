@@ -53,7 +53,7 @@ func figures(t *cstruct.Type) string {
 }
 
 // compile runs a compiler on source in a new folder, and returns the folder and the output.
-func compile(t *testing.T, compiler, file, source string, args ...string) (dir, output string) {
+func compile(t testing.TB, compiler, file, source string, args ...string) (dir, output string) {
 	t.Helper()
 	dir = t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, file), []byte(source), 0o600); err != nil {

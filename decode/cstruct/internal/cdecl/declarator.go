@@ -13,15 +13,18 @@ func (p *parser) declarator(s specifiers) Member {
 	m := Member{Pos: p.pos(), Attrs: slices.Clone(s.attrs)}
 	m.Type = p.derive(&m)(s.typ())
 	p.attributes(&m.Attrs)
-	if t := Head(s.base); s.body && t != nil && !s.typedef && isPackingMacro(m.Name) {
-		// A compiler would declare a variable, and quietly not pack the struct.
+	if t := Head(s.base); s.body && t != nil && !s.typedef && looksLikeAttribute(m) {
+		// Taken at its word it declares something else, and the struct goes without.
 		t.Err = m.Pos.Errorf("%s is not defined; if it is a macro, define it with -D", m.Name)
 	}
 	return m
 }
 
-func isPackingMacro(name string) bool {
-	return name == "__packed" || name == "__packed__" || strings.HasSuffix(name, "PACKED")
+// looksLikeAttribute reports whether what follows a body is, by all
+// appearances, a macro that was left undefined: __packed or ALIGNED(8).
+func looksLikeAttribute(m Member) bool {
+	_, call := m.Type.(*Func)
+	return call || m.Name == "__packed" || m.Name == "__packed__" || strings.HasSuffix(m.Name, "PACKED")
 }
 
 // derive reads pointers, then a name or an inner declarator, then suffixes.

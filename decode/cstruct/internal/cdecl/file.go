@@ -116,7 +116,7 @@ func (p *parser) declaration() {
 			return // the semicolon after a body was forgotten
 		}
 		d := p.declarator(s)
-		if _, isFunc := d.Type.(*Func); isFunc && !p.is(";", ",") {
+		if _, isFunc := d.Type.(*Func); isFunc && !s.typedef && !p.is(";", ",") {
 			p.skipRest(true)
 			return
 		}

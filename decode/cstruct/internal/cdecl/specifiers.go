@@ -50,9 +50,9 @@ func (p *parser) classify(word string) (wordClass, string) {
 			return qualifier, word
 		}
 		return qualifier, strings.Trim(word, "_")
-	case "static", "typedef", "constexpr":
+	case "static", "typedef":
 		return storage, word
-	case "extern", "inline", "register", "auto", "restrict", "__restrict", "__restrict__", "__inline", "__inline__",
+	case "extern", "constexpr", "inline", "register", "auto", "restrict", "__restrict", "__restrict__", "__inline", "__inline__",
 		"__extension__", "__thread", "_Thread_local", "thread_local", "_Noreturn", "_Nonnull", "_Nullable":
 		return ignored, word
 	}
@@ -102,6 +102,9 @@ func (p *parser) specifiers() specifiers {
 		s.base = &Basic{arithmeticName(s.words), pos}
 	case s.base == nil && (s.storage == "" || !p.is(";")):
 		p.unexpected("a type")
+	}
+	if p.language == GLSL && p.is("[") && s.base != nil {
+		s.base = p.suffixes()(s.base)
 	}
 	return s
 }
@@ -179,9 +182,6 @@ func (p *parser) namedType(s *specifiers) {
 		s.base, s.body = p.record("struct")
 	default:
 		s.base = p.reference()
-	}
-	if p.language == GLSL && p.is("[") {
-		s.base = p.suffixes()(s.base)
 	}
 }
 

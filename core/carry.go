@@ -23,8 +23,10 @@ func (p *Process) carryFiles(s *snapshot) {
 		}
 		entry := manifestModule{Start: uint64(m.start), Whole: m.isCarriedWhole()}
 		var loaded uint64
-		if entry.Whole {
-			loaded = alignUp(m.headers.size(), pageSize)
+		for _, mapping := range m.mappings() {
+			if entry.Whole && mapping.Perm&Write == 0 {
+				loaded = max(loaded, mapping.Offset+mapping.Size())
+			}
 		}
 		image, alreadyCarried := files[m.Path]
 		if !alreadyCarried || !entry.Whole {
@@ -56,8 +58,8 @@ func (m *Module) isPlatform() bool {
 func (p *Process) sectionFilter(m *Module, image []byte) func(*elf.Section) bool {
 	isDWARF := func(s *elf.Section) bool {
 		name, ok := strings.CutPrefix(strings.Replace(s.Name, ".zdebug_", ".debug_", 1), ".debug_")
-		// Nothing reads the places of local variables, which are the bulk.
-		return ok && !slices.Contains([]string{"loc", "loclists", "macro", "macinfo", "pubnames", "pubtypes"}, name)
+		// Nothing here reads macros, indexes, or the places of local variables.
+		return ok && !slices.Contains([]string{"loc", "loclists", "macro", "macinfo", "aranges", "pubnames", "pubtypes"}, name)
 	}
 	var size uint64
 	if f, err := parseELF(image); err == nil {
@@ -74,9 +76,11 @@ func (p *Process) sectionFilter(m *Module, image []byte) func(*elf.Section) bool
 	}
 	return func(s *elf.Section) bool {
 		switch s.Name {
-		case ".symtab", ".strtab", ".dynsym", ".dynstr", ".eh_frame", ".eh_frame_hdr", ".debug_frame":
+		case ".symtab", ".strtab", ".eh_frame", ".eh_frame_hdr", ".debug_frame":
 			return true
-		case ".rela.dyn":
+		case ".dynsym", ".dynstr":
+			return !m.isPlatform() || m.symbols().kind == elf.SHT_DYNSYM
+		case ".rela.dyn", ".rela.plt":
 			return !m.isPlatform()
 		}
 		return withDWARF && isDWARF(s)

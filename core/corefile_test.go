@@ -3,10 +3,13 @@ package core_test
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,6 +59,34 @@ func TestCompressedCores(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestApportReport(t *testing.T) {
+	facts := build(t).start(t)
+	packed := []byte(fixture.Run(t, "", fixture.Need(t, "gzip"), "-1", "-c", facts.KernelCore(t)))
+	report := "ProblemType: Crash\nProcMaps:\n indented\nCoreDump: base64\n"
+	for piece := range slices.Chunk(packed, 70000) {
+		report += " " + base64.StdEncoding.EncodeToString(piece) + "\n"
+	}
+	agrees(t, open(t, save(t, t.TempDir(), []byte(report+"Signal: 6\n")), core.Options{}), facts)
+}
+
+// zeroes is a stream without end.
+type zeroes struct{}
+
+func (zeroes) Read(b []byte) (int, error) {
+	clear(b)
+	return len(b), nil
+}
+
+func TestUnpackingStopsWhereTheCoreDoes(t *testing.T) {
+	facts := build(t).start(t)
+	kernel := must(os.ReadFile(facts.KernelCore(t)))(t)
+	p := must(core.OpenReader(t.Context(), io.MultiReader(bytes.NewReader(kernel), zeroes{}), core.Options{}))(t)
+	defer p.Close()
+	agrees(t, p, facts)
+	_, err := core.OpenReader(t.Context(), io.MultiReader(bytes.NewReader(kernel[:4]), zeroes{}), core.Options{})
+	wantError(t, err, "architecture")
 }
 
 func TestTruncatedCores(t *testing.T) {

@@ -176,6 +176,9 @@ func (p *Process) difference(first Mapping, image []byte) string {
 	if err != nil {
 		return "it is " + err.Error()
 	}
+	if t := elf.Type(h.Type); t != elf.ET_EXEC && t != elf.ET_DYN {
+		return "it is neither an executable nor a shared library"
+	}
 	if h.arch != p.arch {
 		return fmt.Sprintf("it is for %s, and the target is %s", h.arch, p.arch)
 	}
@@ -204,6 +207,10 @@ func (p *Process) difference(first Mapping, image []byte) string {
 // as the target has. Only the ELF header may differ: stripping changes it.
 func (p *Process) contentDifference(m *Module, image []byte) string {
 	const prefix = "there is no build id to compare, and "
+	entry := p.auxv.get(atEntry)
+	if mapping, _ := p.MappingAt(entry); mapping.File == m.Path && m.Path != "" && entry != m.Bias+Addr(m.headers.Entry) {
+		return prefix + "its entry point differs"
+	}
 	for prog := range m.headers.segments(elf.PT_LOAD) {
 		start := m.Bias + Addr(prog.Vaddr)
 		if mapping, ok := p.MappingAt(start); ok && mapping.File == m.Path && mapping.Offset+uint64(start-mapping.Start) != prog.Off {

@@ -20,9 +20,10 @@ type Module struct {
 	start, end Addr
 	headers    elfHeaders
 	image      []byte // an ELF file; nil if none was found
-	// whole says that image has all the segments, at their offsets in the file.
+	// whole says that image has the segments, at their offsets in the file.
 	whole bool
-	// derived says that image was made from the file, or from memory, and is not the file.
+	// derived says that image was made from the file or from memory, and so
+	// cannot stand for the first contents of the writable segments.
 	derived bool
 	// lost says why there is no image, as in "is missing".
 	lost string
@@ -143,7 +144,7 @@ func (m *Module) permAt(a Addr) Perm {
 
 // original returns what the module's file has for one of its mappings.
 func (m *Module) original(mapping Mapping) []byte {
-	if m == nil || !m.whole || mapping.File != m.Path {
+	if m == nil || !m.whole || mapping.File != m.Path || m.derived && m.permAt(mapping.Start)&Write != 0 {
 		return nil
 	}
 	return clip(m.image, mapping.Offset, mapping.Size())

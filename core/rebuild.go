@@ -93,6 +93,7 @@ func (r *rebuilder) addSymbols(tags map[elf.DynTag]uint64) {
 	_, gnuHash := r.from(addr(elf.DT_GNU_HASH))
 	count := max(wordAt(hash, 0)>>32, gnuHashCount(gnuHash))
 	r.add(".rela.dyn", elf.SHT_RELA, addr(elf.DT_RELA), tags[elf.DT_RELASZ], 0)
+	r.add(".rela.plt", elf.SHT_RELA, addr(elf.DT_JMPREL), tags[elf.DT_PLTRELSZ], 0)
 	r.add(".dynstr", elf.SHT_STRTAB, addr(elf.DT_STRTAB), tags[elf.DT_STRSZ], 0)
 	symbols := r.add(".dynsym", elf.SHT_DYNSYM, addr(elf.DT_SYMTAB), count*elf.Sym64Size, len(r.sections)-1)
 	for ; len(symbols) >= elf.Sym64Size; symbols = symbols[elf.Sym64Size:] {

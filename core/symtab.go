@@ -20,6 +20,7 @@ const scansBeforeIndex = 16
 // index; symbol 0 is always undefined, and stands for none.
 type symbolTable struct {
 	module   *Module
+	kind     elf.SectionType
 	sections []*elf.Section
 	entries  []byte
 	names    []byte
@@ -42,7 +43,7 @@ func newSymbolTable(m *Module, image []byte, kind elf.SectionType) *symbolTable 
 	if err != nil {
 		return &symbolTable{}
 	}
-	t := &symbolTable{module: m, sections: f.Sections}
+	t := &symbolTable{module: m, kind: kind, sections: f.Sections}
 	if s := f.SectionByType(kind); s != nil && int(s.Link) < len(f.Sections) {
 		t.entries, _ = sectionData(image, s)
 		t.names, _ = sectionData(image, f.Sections[s.Link])

@@ -3,6 +3,7 @@ package core
 import (
 	"debug/elf"
 	"fmt"
+	"slices"
 )
 
 // ThreadLocal returns the address of thread t's copy of a TLS symbol.
@@ -42,41 +43,60 @@ func (p *Process) tlsBlock(tp Addr, m *Module) (Addr, error) {
 // the entries that the dynamic linker filled in its global offset table.
 func (p *Process) libraryTLSBlock(tp Addr, m *Module) (Addr, error) {
 	const relaSize = 24
-	relocations, _, _ := m.Section(".rela.dyn")
 	symbols, _, _ := m.Section(".dynsym")
-	var moduleID uint64
-	for ; len(relocations) >= relaSize; relocations = relocations[relaSize:] {
-		info, addend := wordAt(relocations, 8), wordAt(relocations, 16)
-		isOffset, isID := p.arch.tlsRelocation(elf.R_TYPE64(info))
-		entry, ok := slice(symbols, uint64(elf.R_SYM64(info))*elf.Sym64Size, elf.Sym64Size)
-		if !isOffset && !isID || !ok || elf.R_SYM64(info) != 0 && le.Uint16(entry[6:]) == 0 {
-			continue // not about a variable of this library
+	for _, name := range []string{".rela.plt", ".rela.dyn"} {
+		for rela, _, _ := m.Section(name); len(rela) >= relaSize; rela = rela[relaSize:] {
+			info := wordAt(rela, 8)
+			model := p.arch.tlsModel(elf.R_TYPE64(info))
+			entry, ok := slice(symbols, uint64(elf.R_SYM64(info))*elf.Sym64Size, elf.Sym64Size)
+			if model == notTLS || !ok || elf.R_SYM64(info) != 0 && le.Uint16(entry[6:]) == 0 {
+				continue // not about a variable of this library
+			}
+			return p.followTLS(tp, model, m.Bias+Addr(wordAt(rela, 0)), wordAt(entry, 8)+wordAt(rela, 16))
 		}
-		got, err := p.Word(m.Bias + Addr(wordAt(relocations, 0)))
-		if err != nil {
-			return 0, err
-		}
-		if isOffset {
-			return tp + Addr(got-wordAt(entry, 8)-addend), nil
-		}
-		moduleID = got
 	}
-	if moduleID == 0 {
-		return 0, fmt.Errorf("%s does not say where its thread-local storage is", m.Path)
-	}
-	return p.dynamicTLSBlock(tp, moduleID)
+	return 0, fmt.Errorf("%s does not say where its thread-local storage is", m.Path)
 }
 
-// tlsRelocation reports whether a relocation stores an offset from the thread
-// pointer, or a module's number.
-func (a Arch) tlsRelocation(kind uint32) (offset, moduleID bool) {
+// A tlsModel says what an entry of the global offset table holds.
+type tlsModel uint8
+
+const (
+	notTLS        tlsModel = iota
+	tlsOffset              // a variable's offset from the thread pointer
+	tlsModule              // the module's number
+	tlsDescriptor          // a function, then that offset or a pointer to that number
+)
+
+func (a Arch) tlsModel(relocation uint32) tlsModel {
+	kinds := []uint32{uint32(elf.R_X86_64_TPOFF64), uint32(elf.R_X86_64_DTPMOD64), uint32(elf.R_X86_64_TLSDESC)}
 	if a == ARM64 {
-		return kind == uint32(elf.R_AARCH64_TLS_TPREL64), kind == uint32(elf.R_AARCH64_TLS_DTPMOD64)
+		kinds = []uint32{uint32(elf.R_AARCH64_TLS_TPREL64), uint32(elf.R_AARCH64_TLS_DTPMOD64), uint32(elf.R_AARCH64_TLSDESC)}
 	}
-	return kind == uint32(elf.R_X86_64_TPOFF64), kind == uint32(elf.R_X86_64_DTPMOD64)
+	return tlsModel(slices.Index(kinds, relocation) + 1)
+}
+
+// followTLS finds a block from the entry for the variable at an offset in it.
+func (p *Process) followTLS(tp Addr, model tlsModel, entry Addr, offset uint64) (Addr, error) {
+	if model == tlsDescriptor {
+		entry += 8
+	}
+	word, err := p.Word(entry)
+	if _, isPointer := p.MappingAt(Addr(word)); err == nil && model == tlsDescriptor && isPointer {
+		model = tlsModule
+		word, err = p.Word(Addr(word))
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case model == tlsModule:
+		return p.dynamicTLSBlock(tp, word)
+	}
+	return tp + Addr(word-offset), nil
 }
 
 // dynamicTLSBlock reads glibc's dynamic thread vector, of two words a module.
+// Its length comes before it.
 func (p *Process) dynamicTLSBlock(tp Addr, moduleID uint64) (Addr, error) {
 	if p.arch == AMD64 {
 		tp += 8
@@ -85,8 +105,9 @@ func (p *Process) dynamicTLSBlock(tp Addr, moduleID uint64) (Addr, error) {
 	if err != nil {
 		return 0, err
 	}
+	length, _ := p.Word(Addr(vector - 16))
 	block, err := p.Word(Addr(vector + 16*moduleID))
-	if err == nil && (block == 0 || block == ^uint64(0)) {
+	if err == nil && (moduleID > length || block == 0 || block == ^uint64(0)) {
 		err = fmt.Errorf("the thread has not used the storage of module %d", moduleID)
 	}
 	return Addr(block), err

@@ -107,6 +107,8 @@ func unwrap(r io.Reader) (core io.Reader, done func(), err error) {
 		case err != nil:
 		case bytes.HasPrefix(head, []byte(elf.ELFMAG)):
 			return in, done, nil
+		case has("ProblemType:"):
+			r, err = newApportReader(in)
 		case has("\x1f\x8b"):
 			r, err = gzip.NewReader(in)
 		case has("\xfd7zXZ\x00"):
@@ -132,8 +134,6 @@ func notACore(head []byte) error {
 	switch text := string(head); {
 	case text == "":
 		return errors.New("an empty file, not a core; if the kernel wrote it, check ulimit -c and the free disk space")
-	case strings.HasPrefix(text, "ProblemType:"):
-		return errors.New("an apport crash report; run `apport-unpack REPORT FOLDER`, then open FOLDER/CoreDump")
 	case strings.HasPrefix(text, "\xcf\xfa\xed\xfe"), strings.HasPrefix(text, "MDMP"):
 		return errors.New("a Mach-O file or a minidump; only Linux ELF cores are supported")
 	case strings.HasPrefix(text, "PK\x03\x04"), string(clip(head, 257, 5)) == "ustar":
@@ -145,32 +145,36 @@ func notACore(head []byte) error {
 // unpack copies r to f, leaving holes for zeroes. A stream that breaks off
 // gives a truncated core.
 func (p *Process) unpack(ctx context.Context, f *os.File, r io.Reader) error {
-	limit := cmp.Or(p.opts.MaxUnpacked, DefaultMaxUnpacked)
+	limit := uint64(cmp.Or(p.opts.MaxUnpacked, DefaultMaxUnpacked))
 	buf := make([]byte, 1<<20)
-	var size int64
+	n, readErr := fill(r, buf)
+	h, err := parseHeaders(buf[:n])
+	switch {
+	case err == nil:
+		const maxTrailer = 16 << 20 // gcore's section headers follow the segments
+		r = io.LimitReader(r, int64(min(h.size(), limit))+maxTrailer)
+	case h.arch == 0 && n >= headerSize:
+		return err
+	}
+	var size uint64
 	for {
-		n, readErr := fill(r, buf)
-		expected := size + int64(n)
-		if h, err := parseHeaders(buf[:n]); size == 0 && err == nil {
-			expected = max(expected, int64(h.size()))
-		}
-		if expected > limit {
+		if max(h.size(), size+uint64(n)) > limit {
 			return fmt.Errorf("it unpacks to more than the limit of %d bytes; raise that with --max-unpacked", limit)
 		}
-		if err := cmp.Or(ctx.Err(), writeSparse(f, buf[:n], size)); err != nil {
+		if err := cmp.Or(ctx.Err(), writeSparse(f, buf[:n], int64(size))); err != nil {
 			return err
 		}
-		size += int64(n)
-		switch {
-		case readErr == nil:
-			continue
-		case errors.Is(readErr, io.ErrUnexpectedEOF):
-			p.markPartial("the compressed file is truncated")
-		case !errors.Is(readErr, io.EOF):
-			p.markPartial("the compressed file is damaged, so that any of its memory may be wrong: %v", readErr)
+		if size += uint64(n); readErr != nil {
+			break
 		}
-		return f.Truncate(size)
+		n, readErr = fill(r, buf)
 	}
+	if errors.Is(readErr, io.ErrUnexpectedEOF) {
+		p.markPartial("the compressed file is cut short")
+	} else if !errors.Is(readErr, io.EOF) {
+		p.markPartial("the compressed file is damaged, so that any of its memory may be wrong: %v", readErr)
+	}
+	return f.Truncate(int64(size))
 }
 
 // fill is io.ReadFull, but keeps a clean end apart from an unexpected one.

@@ -1,0 +1,130 @@
+package core
+
+import (
+	"bytes"
+	"debug/elf"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/camlscope/camlscope/internal/fixture"
+)
+
+func buildTiny(f *testing.F, flags ...string) string {
+	exe := filepath.Join(f.TempDir(), "tiny")
+	fixture.Run(f, "", fixture.Need(f, "cc"), append(flags, "-nostdlib", "-Wl,-z,noseparate-code", "-o", exe, fixture.Path("core/tiny.c"))...)
+	return exe
+}
+
+func mustRead(f *testing.F, path string) []byte {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		f.Fatal(err)
+	}
+	return data
+}
+
+// exercise reads a little of everything, and checks what any Process promises.
+func exercise(t *testing.T, p *Process) {
+	var end Addr
+	for _, m := range p.Mappings() {
+		if m.Start < end || m.End <= m.Start {
+			t.Fatalf("mapping %+v follows %s", m, end)
+		}
+		end = m.End
+		if start, data, err := p.Span(m.End - 1); err == nil && (start >= m.End || start+Addr(len(data)) < m.End) {
+			t.Fatalf("a span of %d bytes at %s misses the end of %+v", len(data), start, m)
+		}
+		_, _ = p.Bytes(m.End-4, 8)
+	}
+	for s := range p.Symbols() {
+		p.Lookup(s.Name)
+		p.SymbolAt(s.Addr)
+		_, _ = p.ThreadLocal(Thread{Regs: Regs{TLS: end - 64}}, s)
+	}
+}
+
+// FuzzCore covers program headers, the kernel's notes, and the snapshot's own.
+func FuzzCore(f *testing.F) {
+	kernel := fixture.Executable{Command: []string{buildTiny(f, "-static")}}.Launch(f).AwaitCore(f)
+	snapshot := filepath.Join(f.TempDir(), "snapshot")
+	p, err := Open(f.Context(), kernel, Options{})
+	if err == nil {
+		defer p.Close()
+		err = p.Dump(f.Context(), snapshot)
+	}
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(mustRead(f, kernel)[:32<<10])
+	f.Add(mustRead(f, snapshot))
+	f.Add([]byte("ProblemType: Crash\nCoreDump: base64\n f0VMRg==\n"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p, err := OpenReader(t.Context(), bytes.NewReader(data), Options{MaxUnpacked: 16 << 20})
+		if err != nil {
+			return
+		}
+		defer p.Close()
+		exercise(t, p)
+		if l, err := p.planSnapshot(t.Context()); err == nil {
+			_ = l.write(t.Context(), io.Discard, Observer{})
+		}
+	})
+}
+
+// FuzzModule covers symbol tables, and the making of images from files and from memory.
+func FuzzModule(f *testing.F) {
+	f.Add(mustRead(f, buildTiny(f, "-shared", "-fPIC", "-Wl,--hash-style=both")))
+	f.Fuzz(func(t *testing.T, image []byte) {
+		h, err := parseHeaders(image)
+		if err != nil {
+			return
+		}
+		const base = 1 << 32
+		m := newModule("module", base, h)
+		m.image = image
+		p := &Process{exe: new(Module), modules: []*Module{m}}
+		var regions []region
+		for _, s := range withFiles(nil, m.mappings()) {
+			regions = appendRegions(regions, s.Mapping, pastFile, clip(image, s.Offset, s.Size()))
+		}
+		p.setMemory(regions)
+		exercise(t, p)
+		reduceImage(image, 0, func(*elf.Section) bool { return true })
+		if p.modules[0] = newModule("module", base, h); p.rebuildImage(p.modules[0]) {
+			exercise(t, p)
+		}
+	})
+}
+
+const smaps = `00400000-00401000 r-xp 00001000 fe:00 12                         /a b/new\012line (deleted)
+Anonymous:             4 kB
+Swap:                  8 kB
+VmFlags: rd ex mr dd
+7f00-8f00 rw-s 00000000 00:00 0 
+9000-a000 r--p 00000000 00:00 0                          [vvar]
+`
+
+func TestParseMaps(t *testing.T) {
+	want := []area{
+		{Mapping: Mapping{0x400000, 0x401000, Read | Exec, "/a b/new\nline", 0x1000}, deleted: true, private: 12 << 10, dontDump: true},
+		{Mapping: Mapping{Start: 0x7f00, End: 0x8f00, Perm: Read | Write}, shared: true},
+		{Mapping: Mapping{Start: 0x9000, End: 0xa000, Perm: Read}, kernel: true},
+	}
+	if got := parseMaps(smaps); !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func FuzzMaps(f *testing.F) {
+	f.Add(smaps)
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, a := range parseMaps(text) {
+			if a.End <= a.Start {
+				t.Errorf("empty area %+v", a)
+			}
+		}
+	})
+}

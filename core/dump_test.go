@@ -78,3 +78,19 @@ func TestDamagedSnapshots(t *testing.T) {
 	wantWord(t, p, lookup(t, p, "changed").Addr, 42)
 	wantMissing(t, p, p.Threads()[0].Regs.SP, "truncated")
 }
+
+// Users keep snapshots, so each version of the format must open for ever.
+func TestStoredFormats(t *testing.T) {
+	p := open(t, "testdata/format-1.zst", core.Options{})
+	changed := lookup(t, p, "changed")
+	for off, want := range map[uint64]uint64{0: 42, changed.Size / 2: 0, changed.Size - 8: 43} {
+		wantWord(t, p, changed.Addr+core.Addr(off), want)
+	}
+	constant := must(p.CString(lookup(t, p, "constant").Addr, 100))(t)
+	thread := p.Threads()[0]
+	at, _ := p.SymbolAt(thread.Regs.PC)
+	if got, want := fmt.Sprint(p.Args(), constant, " ", at.Name, " ", thread.Signal.Name), "[./tiny an-argument]a constant _start SIGILL"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	must(p.Executable().DWARF())(t)
+}

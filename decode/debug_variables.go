@@ -70,11 +70,15 @@ func (f Frame) Result(callee Frame) Variable {
 // Select puts the variables of f in scope for expressions, in place of any
 // others. Other names are offered to foreign, which gives the word in a variable of C.
 func (t *Target) Select(f Frame, foreign func(name string) (uint64, bool)) {
-	t.locals = map[string]view.Ref{}
+	held := map[string]view.Ref{}
+	t.locals = func(name string) (view.Ref, bool, error) {
+		ref, found := held[name]
+		return ref, found, nil
+	}
 	b := f.bindings()
 	for _, v := range slices.Concat(b.live, b.captured, b.args) {
 		if v.held {
-			t.locals[v.name] = v.ref()
+			held[v.name] = v.ref()
 		}
 	}
 }

@@ -79,8 +79,10 @@ func (t *Target) resolve(names []string) (view.Ref, error) {
 
 // lookup finds the value that a dotted name starts with, and returns the rest of the name.
 func (t *Target) lookup(names []string) (view.Ref, []string, error) {
-	if ref, ok := t.locals[names[0]]; ok {
-		return ref, names[1:], nil
+	if t.locals != nil {
+		if ref, found, err := t.locals(names[0]); found || err != nil {
+			return ref, names[1:], err
+		}
 	}
 	if _, n := t.names().FindUnit(names); n == 0 {
 		for n := len(names); n > 0; n-- {

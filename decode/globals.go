@@ -98,9 +98,6 @@ func (t *Target) Complete(prefix string) (names []string) {
 	for _, u := range units {
 		names = append(names, repr.UnitName(u.Name))
 	}
-	for name := range t.locals {
-		names = append(names, name)
-	}
 	if dot := strings.LastIndexByte(prefix, '.'); dot > 0 {
 		for _, member := range t.members(prefix[:dot]) {
 			names = append(names, prefix[:dot+1]+member)

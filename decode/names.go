@@ -13,8 +13,8 @@ import (
 // naming is what a Target knows about names and types.
 type naming struct {
 	scope *scope.Scope // nil until names is called
-	// locals are names that a debugger has bound, such as a function's parameters.
-	locals map[string]view.Ref
+	// locals, if set, finds names that a debugger binds, such as a function's parameters.
+	locals func(name string) (ref view.Ref, found bool, err error)
 }
 
 func (t *Target) names() *scope.Scope {

@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -156,9 +157,15 @@ func charLiteral(c byte) string {
 	return "'" + strings.Trim(value.Quote([]byte{c}), `"`) + "'"
 }
 
+// labelledTuple is the syntax of (~x:(-1), ~y:2).
+var labelledTuple = &value.Syntax{Open: "(", Sep: ",", Close: ")", Bind: ":", Arguments: true}
+
 func (d *Decoder) byShape(b repr.Block, l *types.Layout, s *types.Shape) (value.Value, bool) {
 	switch l.Form {
 	case types.Tuple:
+		if slices.ContainsFunc(s.Fields, func(f types.Field) bool { return f.Name != "" }) {
+			return d.components(describe(value.Block, b), labelledTuple, b, s, 0), true
+		}
 		return d.components(describe(value.Block, b), value.Tuple, b, s, 0), true
 	case types.Record:
 		return d.components(describe(blockKind(b), b), value.Record, b, s, 0), true
@@ -203,7 +210,7 @@ func blockKind(b repr.Block) value.Kind {
 func (d *Decoder) components(v value.Value, syntax *value.Syntax, b repr.Block, s *types.Shape, from int) value.Value {
 	return v.Indexed(syntax, b.Wosize()-from, func(i int) value.Child {
 		child := d.component(b, s, from+i)
-		if syntax == value.Tuple && child.Label != "" {
+		if syntax == labelledTuple && child.Label != "" {
 			child.Label = "~" + child.Label
 		}
 		return child

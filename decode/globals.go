@@ -19,6 +19,8 @@ type Global struct {
 	Path  string // an expression for it: "Server.sessions", or "Server.(3)" without type files
 	Type  string // "" if unknown
 	Value value.Value
+	// Unnamed says which file would have given the value a name, if one is missing.
+	Unnamed string
 }
 
 // Globals returns the top-level values of the units whose names satisfy want, in link
@@ -26,7 +28,6 @@ type Global struct {
 func (t *Target) Globals(want func(unit string) bool) ([]Global, error) {
 	units, err := t.rt.Units()
 	var globals []Global
-	var unnamed []error
 	for _, u := range units {
 		name := repr.UnitName(u.Name)
 		if u.Block == 0 || !want(name) {
@@ -34,18 +35,21 @@ func (t *Target) Globals(want func(unit string) bool) ([]Global, error) {
 		}
 		l := listing{d: t.decoder(value.Options{}), unit: name, seen: map[string]bool{}}
 		l.module(name, view.Ref{Word: repr.Word(u.Block), Type: t.names().UnitType(u)})
-		globals = append(globals, l.globals...)
-		if why := t.names().Unnamed(u); len(l.globals) > 0 && errors.Is(why, cmi.ErrMissing) {
-			unnamed = append(unnamed, why)
+		if why := t.names().Unnamed(u); errors.Is(why, cmi.ErrMissing) {
+			for i := range l.globals {
+				if g := &l.globals[i]; g.Type == "" && strings.HasSuffix(g.Path, ")") {
+					g.Unnamed = why.Error()
+				}
+			}
 		}
-	}
-	if len(unnamed) == 1 {
-		t.proc.Observer().Notef("some values have no name: %v", unnamed[0])
-	} else if len(unnamed) > 1 {
-		t.proc.Observer().Notef("values in %d units have no name; for one, %v", len(unnamed), unnamed[len(unnamed)-1])
+		globals = append(globals, l.globals...)
 	}
 	return globals, err
 }
+
+// Installed reports whether a unit, named as in a [Global], belongs to the standard
+// library or to another that is installed, and not to the program's own project.
+func (t *Target) Installed(unit string) bool { return t.names().Installed(unit) }
 
 // A listing collects the values of one unit.
 type listing struct {

@@ -33,6 +33,7 @@ func (t *Target) AddTypes(path string) error {
 		return err
 	}
 	defer file.Close()
+	t.analysis = analysis{} // its roots have the old names
 	if info, err := file.Stat(); err == nil && info.IsDir() || scope.IsTypeFile(path) {
 		t.names().AddPlace(path)
 		return nil

@@ -143,7 +143,7 @@ var exported = map[string]string{
 	"Shop.by_name":                `Shop.Names.of_seq (List.to_seq [("ada", {user = "ada"; state = Active 3})])`,
 	"Shop.by_name.d.user":         `"ada"`,
 	"Shop.Inner":                  `module {level = Some 2}`,
-	"Shop.greet":                  `<fun Shop.greet…>`,
+	"Shop.greet":                  `<fun Shop…shop.ml:41>`,
 	"Shop.sesions":                `error: Shop has no value or module called sesions; did you mean sessions?`,
 	"Shop.sessions.(0).name":      `error: …Shop.session has no field name; it has user, state`,
 	"sessions":                    `error: …did you mean Shop.sessions?`,

@@ -38,6 +38,7 @@ and 'a Queue.cell = Nil | Cons of { content : 'a; next : 'a Queue.cell }
 type 'a Stack.t = { c : 'a list; len : int }
 type 'a Atomic.t = { v : 'a }
 type Buffer.t
+type Z.t
 type 'a Lwt.t = { state : 'a Lwt.promise_state }
 and 'a Lwt.promise_state = Fulfilled of 'a | Rejected of exn | Pending of _ | Proxy of 'a Lwt.t
 

@@ -1,9 +1,11 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -21,7 +23,7 @@ func globalsCommand() *Command {
 their names and types where the build's .cmi and .cmt files are found.
 
 PATTERN is part of a name, or a glob such as 'Server.*'. Without one, the
-standard library's units are left out.`,
+units of the standard library and of other installed libraries are left out.`,
 		Examples:  []string{"globals core", "globals core Server", "globals core '*cache*'"},
 		Completes: completeExpression,
 		Flags: func(*pflag.FlagSet) Action {
@@ -30,27 +32,46 @@ standard library's units are left out.`,
 				if err != nil {
 					return nil, err
 				}
-				return listGlobals(t, strings.Join(args, ""))
+				return listGlobals(s, t, strings.Join(args, ""))
 			}
 		},
 	}
 }
 
-func listGlobals(t *decode.Target, pattern string) (Report, error) {
+func listGlobals(s *Session, t *decode.Target, pattern string) (Report, error) {
 	const brief = 200
-	globals, err := t.Globals(func(unit string) bool {
-		return pattern != "" || !strings.HasPrefix(unit, "Stdlib") && !strings.HasPrefix(unit, "Camlinternal")
-	})
+	globals, err := t.Globals(unitsFor(t, pattern))
 	report := globalsReport{Globals: []globalRow{}}
+	unnamed := ""
 	for _, g := range globals {
 		if glob, _ := path.Match(pattern, g.Path); glob || strings.Contains(g.Path, pattern) {
 			report.Globals = append(report.Globals, globalRow{g.Unit, g.Path, g.Type, value.Summary(g.Value, brief)})
+			unnamed = cmp.Or(g.Unnamed, unnamed)
 		}
+	}
+	if unnamed != "" {
+		s.notef("some values have no name: %s", unnamed)
 	}
 	if err == nil && len(report.Globals) == 0 && pattern != "" {
 		err = fmt.Errorf("no top-level value matches %q; leave the pattern out to see the program's own", pattern)
 	}
 	return report, err
+}
+
+// unitsFor returns a test for the units to list. A pattern that starts with a unit's
+// whole name means that unit, which saves reading the type files of all the others.
+func unitsFor(t *decode.Target, pattern string) func(unit string) bool {
+	if pattern == "" {
+		return func(unit string) bool { return !t.Installed(unit) }
+	}
+	first, _, _ := strings.Cut(pattern, ".")
+	within := func(unit string) bool {
+		return strings.HasPrefix(unit+".", first+".")
+	}
+	if slices.ContainsFunc(t.Complete(first), within) {
+		return within
+	}
+	return func(string) bool { return true }
 }
 
 type globalsReport struct {

@@ -21,6 +21,9 @@ const maxArity = 1000
 // asDecl returns the type that a type item declares.
 func (it *item) asDecl() *types.Decl {
 	if it.decl == nil {
+		it.decl = it.frame.owner.builtin(it.name)
+	}
+	if it.decl == nil {
 		arity := min(max(it.raw.Field(1).Field(typeArity).Int(), 0), maxArity)
 		it.decl = it.frame.lib.newDecl(it.frame.owner.qualify(it.name), arity, it.definition)
 	}

@@ -74,7 +74,9 @@ func (l *Library) hiddenSlots(name string, insist bool) hiddenTable {
 func numberHidden(tree *Implementation, top, exported *frame) []hiddenSlot {
 	n := numbering{format: tree.format, seen: map[marshal.Value]bool{}}
 	for _, it := range top.items {
-		if it.slot >= 0 && (top.find(it.kind, it.name) != it || exported.find(it.kind, it.name) == nil) {
+		// A module that is exported as an alias has no exported slot to move to.
+		export := exported.find(it.kind, it.name)
+		if it.slot >= 0 && (top.find(it.kind, it.name) != it || export == nil || export.slot < 0) {
 			n.add(it, nesting{})
 		}
 	}

@@ -190,8 +190,16 @@ func (m *module) decl(name string, arity int) *types.Decl {
 	return d
 }
 
+// builtin returns the built-in type that stands in for one of m's own, or nil.
+func (m *module) builtin(name string) *types.Decl {
+	if !m.standard {
+		return nil
+	}
+	return m.lib.env.Builtin(m.qualify(name))
+}
+
 func (m *module) findDecl(name string) *types.Decl {
-	if d := m.lib.env.Builtin(m.qualify(name)); d != nil && m.standard {
+	if d := m.builtin(name); d != nil {
 		return d
 	}
 	if m.key != nil && m.lib.enter() {

@@ -80,10 +80,10 @@ func distinct(paths []string) []string {
 	})
 }
 
-func placesAt(paths []string, depth int, own bool) (places []*place) {
+func placesAt(paths []string, depth int, o owner) (places []*place) {
 	for _, path := range distinct(paths) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			places = append(places, &place{path: path, depth: depth, own: own})
+			places = append(places, &place{path: path, depth: depth, owner: o})
 		}
 	}
 	return places
@@ -97,7 +97,7 @@ func (f *files) beside() []*place {
 		stem, _, _ := strings.Cut(name, ".")
 		dirs = append(dirs, filepath.Join(dir, "."+stem+".eobjs", "byte"), filepath.Clean(dir))
 	}
-	return placesAt(dirs, 0, true)
+	return placesAt(dirs, 0, program)
 }
 
 // ancestors returns the folders above the program, then the working folder and those above it.
@@ -121,7 +121,7 @@ func (f *files) buildTrees() []*place {
 	for _, dir := range f.ancestors() {
 		trees = append(trees, filepath.Join(dir, "_build"))
 	}
-	return slices.Concat(placesAt(trees, anyDepth, false), placesAt(near, 1, false), placesAt([]string{"."}, 0, false))
+	return slices.Concat(placesAt(trees, anyDepth, project), placesAt(near, 1, project), placesAt([]string{"."}, 0, project))
 }
 
 // loadPath returns the folders in which the compiler found its libraries, which the
@@ -140,7 +140,7 @@ func (f *files) loadPath() []*place {
 			}
 		}
 	}
-	return placesAt(f.local(dirs), 0, false)
+	return placesAt(f.local(dirs), 0, machine)
 }
 
 func loadPathOf(cmt string) (dirs []string) {
@@ -190,7 +190,7 @@ func (f *files) libraries() []*place {
 		dirs = append(dirs, lib)
 	}
 	system := []string{"/usr/lib/ocaml", "/usr/lib64/ocaml", "/usr/local/lib/ocaml", "/usr/lib/x86_64-linux-gnu/ocaml", "/usr/lib/aarch64-linux-gnu/ocaml"}
-	return placesAt(append(dirs, f.local(system)...), depth, false)
+	return placesAt(append(dirs, f.local(system)...), depth, machine)
 }
 
 // switches returns the user's opam switches, less those whose standard library is not

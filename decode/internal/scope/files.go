@@ -20,7 +20,7 @@ import (
 type files struct {
 	runtime *rt.Runtime
 	units   map[string]rt.Unit // by cmi.UnitKey; nil until needed
-	code map[string]string // digests of .cmx files; likewise
+	code    map[string]string  // digests of .cmx files; likewise
 
 	given      []*place   // by the user
 	tiers      [][]*place // the usual places found so far
@@ -129,7 +129,7 @@ func (f *files) Implementation(unit string) (*cmi.Implementation, error) {
 		return nil, err
 	}
 	// Programs that share an interface may differ behind it, so the .cmt beside it goes first.
-	beside := &place{path: filepath.Dir(f.interfaces[unit].path), own: true}
+	beside := &place{path: filepath.Dir(f.interfaces[unit].path), owner: program}
 	found = search(f, unit, beside, []string{".cmt"}, func(path string, data []byte) (*cmi.Implementation, error) {
 		tree, err := cmi.ReadImplementation(data)
 		if err == nil && (tree.Digest != i.Digest || f.recompiled(unit, path)) {
@@ -168,8 +168,7 @@ func search[T any](f *files, unit string, first *place, extensions []string, par
 				file, err = parse(path, data)
 			}
 			if err == nil {
-				// Other programs' files are to be expected in shared folders.
-				if refused != nil && refusedAt != p && refusedAt.own {
+				if refused != nil && refusedAt.owner == program && (refusedAt != p || !errors.Is(refused, errStale)) {
 					f.note(fmt.Sprintf("%v; using %s", refused, path))
 				}
 				return loaded[T]{file: file, path: path}
@@ -179,15 +178,23 @@ func search[T any](f *files, unit string, first *place, extensions []string, par
 			}
 		}
 	}
-	if refused != nil {
+	if refused != nil && refusedAt.owner != machine {
 		return loaded[T]{err: fmt.Errorf("%w; name the folder of the program's own files with --types", refused)}
 	}
-	advice := "name its folder with --types"
-	if extensions[0] == ".cmt" {
-		advice = "build with -bin-annot (in dune: dune build @check), or " + advice
+	return loaded[T]{err: missing(unit, extensions[0], refused)}
+}
+
+// missing is the error for a file that is nowhere, except perhaps as another compiler's.
+func missing(unit, extension string, refused error) error {
+	advice := "; name its folder with --types"
+	if extension == ".cmt" {
+		advice = "; build with -bin-annot (in dune: dune build @check), or name its folder with --types"
 	}
-	name := strings.ToLower(unit[:min(1, len(unit))]) + unit[min(1, len(unit)):] + extensions[0]
-	return loaded[T]{err: fmt.Errorf("%s, for %s, was %w; %s", name, repr.UnitName(unit), cmi.ErrMissing, advice)}
+	if refused != nil {
+		advice = " (" + refused.Error() + ")" + advice
+	}
+	first := min(1, len(unit))
+	return fmt.Errorf("%s, for %s, was %w%s", strings.ToLower(unit[:first])+unit[first:]+extension, repr.UnitName(unit), cmi.ErrMissing, advice)
 }
 
 // readFile reads a regular file of a size that a type file can have.
@@ -213,7 +220,7 @@ func readFile(path string) ([]byte, error) {
 
 // isOwn reports whether a unit has an interface among the files of the project itself.
 func (f *files) isOwn(unit string) bool {
-	if strings.HasPrefix(unit, "Stdlib") || strings.HasPrefix(unit, "Camlinternal") {
+	if isStandard(unit) {
 		return false
 	}
 	own := slices.Concat(f.given, f.tier(besideTier), f.tier(buildTier))

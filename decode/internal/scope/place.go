@@ -10,11 +10,20 @@ import (
 // when first searched.
 type place struct {
 	path  string
-	depth int  // how many levels of subfolders count
-	own   bool // it belongs to this program, so a stale file in it is worth a warning
+	depth int // how many levels of subfolders count
+	owner owner
 
 	index map[string][]string // paths, nearest first, by lower-case file name
 }
+
+// An owner says whose files a place holds, and so how surprising an unusable one is.
+type owner uint8
+
+const (
+	program owner = iota // worth a warning, even if a good file turns up elsewhere
+	project              // other programs' files are here too, with the same names
+	machine              // the file may well be another compiler's
+)
 
 // Limits on listing one place, which may turn out to be a home folder.
 const (

@@ -40,7 +40,7 @@ func (s *Scope) Env() *types.Env { return s.env }
 
 // AddPlace adds a folder, searched in depth, or a single type file, ahead of the usual places.
 func (s *Scope) AddPlace(path string) {
-	s.files.given = append(s.files.given, &place{path: path, depth: anyDepth, own: true})
+	s.files.given = append(s.files.given, &place{path: path, depth: anyDepth, owner: program})
 	s.Reset()
 }
 
@@ -206,4 +206,19 @@ func (s *Scope) Exporters(name string) (paths []string) {
 func (s *Scope) ownUnits() []rt.Unit {
 	units, _ := s.files.runtime.Units()
 	return slices.DeleteFunc(slices.Clone(units), func(u rt.Unit) bool { return !s.files.isOwn(u.Name) })
+}
+
+// Installed reports whether a unit is from the standard library, or has type files
+// that are not among the project's own.
+func (s *Scope) Installed(name string) bool {
+	unit, _ := s.start(strings.Split(name, "."))
+	if isStandard(unit) || s.files.isOwn(unit) {
+		return isStandard(unit)
+	}
+	_, err := s.lib.UnitType(unit)
+	return err == nil
+}
+
+func isStandard(unit string) bool {
+	return unit == "Stdlib" || unit == "Std_exit" || strings.HasPrefix(unit, "Stdlib__") || strings.HasPrefix(unit, "Camlinternal")
 }

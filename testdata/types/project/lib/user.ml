@@ -1,0 +1,1 @@
+type t = { name : string; admin : bool }

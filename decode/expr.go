@@ -159,5 +159,21 @@ func (t *Target) load(v cmi.Value) (view.Ref, error) {
 			return ref, err
 		}
 	}
-	return view.Ref{Word: ref.Word, Type: v.Type, Unset: !u.Initialised && view.Unset(ref.Word, v.Type)}, nil
+	unset := !u.Initialised && view.Unset(ref.Word, v.Type)
+	if !u.Initialised && !unset && t.unfilledFrom(u, v.Slots[0]) {
+		t.proc.Observer().Notef("%s has not finished its top level, so this value may only be unset", repr.UnitName(u.Name))
+	}
+	return view.Ref{Word: ref.Word, Type: v.Type, Unset: unset}, nil
+}
+
+// unfilledFrom reports whether a slot and all after it hold what a unit starts with.
+func (t *Target) unfilledFrom(u rt.Unit, slot int) bool {
+	reader := t.rt.Reader()
+	b, err := reader.Block(u.Block)
+	for w := repr.Unit; err == nil && slot < b.Wosize(); slot++ {
+		if w, err = reader.Field(b, slot); w != repr.Unit {
+			return false
+		}
+	}
+	return err == nil
 }

@@ -5,3 +5,4 @@ let () =
   ignore (read_line ())
 
 let late = string_of_int (Array.length Sys.argv)
+let later = String.length late

@@ -170,8 +170,8 @@ func (t *Target) load(v cmi.Value) (view.Ref, error) {
 func (t *Target) unfilledFrom(u rt.Unit, slot int) bool {
 	reader := t.rt.Reader()
 	b, err := reader.Block(u.Block)
-	for w := repr.Unit; err == nil && slot < b.Wosize(); slot++ {
-		if w, err = reader.Field(b, slot); w != repr.Unit {
+	for ; err == nil && slot < b.Wosize(); slot++ {
+		if w, _ := reader.Field(b, slot); w != repr.Unit {
 			return false
 		}
 	}

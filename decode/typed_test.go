@@ -20,10 +20,10 @@ type typedTarget struct {
 	notes []string
 }
 
-func openTyped(t testing.TB, name string, o core.Options) *typedTarget {
+func openTyped(t testing.TB, name string) *typedTarget {
 	t.Helper()
 	target := new(typedTarget)
-	o.Observer.Note = func(note string) { target.notes = append(target.notes, note) }
+	o := core.Options{Observer: core.Observer{Note: func(note string) { target.notes = append(target.notes, note) }}}
 	var err error
 	if target.Target, err = decode.Open(t.Context(), name, o); err != nil {
 		t.Fatal(err)
@@ -110,7 +110,7 @@ func roundTrip(t *testing.T, c fixture.Compiler, seed uint64) {
 	build := func(main string, bytecode bool) fixture.Executable {
 		return c.Build(t, fixture.Program{Sources: []string{gen, main}, Flags: []string{"-w", "-a"}, Bytecode: bytecode})
 	}
-	target := openTyped(t, build("types/wait.ml", false).Start(t).KernelCore(t), core.Options{})
+	target := openTyped(t, build("types/wait.ml", false).Start(t).KernelCore(t))
 
 	check := "open Gen\nlet same name view a b =\n  let bytes v = Marshal.to_string (view v) [ No_sharing ] in\n" +
 		"  print_endline ((if bytes a = bytes b then \"same \" else \"differs \") ^ name)\n"
@@ -197,7 +197,7 @@ var unexported = map[string]string{
 
 func TestNamesAndForms(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
-		target := openTyped(t, c.Build(t, shop).Start(t).Target(), core.Options{})
+		target := openTyped(t, c.Build(t, shop).Start(t).Target())
 		target.expect(t, exported)
 		if !strings.Contains(c.Name, "flambda") {
 			target.expect(t, unexported)
@@ -212,14 +212,14 @@ func TestNamesAndFormsInBytecode(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
 		program := shop
 		program.Bytecode = true
-		target := openTyped(t, c.Build(t, program).Start(t).Target(), core.Options{})
+		target := openTyped(t, c.Build(t, program).Start(t).Target())
 		target.expect(t, exported)
 		target.expect(t, map[string]string{"Shop.secret": "error: Shop.secret is not exported, and cannot be reached: bytecode…"})
 	})
 }
 
 func TestEveryListedPathIsAnExpression(t *testing.T) {
-	target := openTyped(t, fixture.Named(t, "5.3").Build(t, shop).Start(t).Target(), core.Options{})
+	target := openTyped(t, fixture.Named(t, "5.3").Build(t, shop).Start(t).Target())
 	globals, err := target.Globals(func(string) bool { return true })
 	if err != nil || len(globals) < 500 || target.notes != nil {
 		t.Fatal(len(globals), err, target.notes)
@@ -240,7 +240,7 @@ func TestEveryListedPathIsAnExpression(t *testing.T) {
 }
 
 func TestHintsNameTypesFromFiles(t *testing.T) {
-	target := openTyped(t, fixture.Named(t, "5.3").Build(t, shop).Start(t).Target(), core.Options{})
+	target := openTyped(t, fixture.Named(t, "5.3").Build(t, shop).Start(t).Target())
 	for _, c := range [][3]string{
 		{"Shop.sessions", "Shop.session list", `[{user = "ada"; state = Active 3}]`},
 		{"Shop.sessions", "(bytes * state) list", `[(Bytes.of_string "ada", Active 3)]`},

@@ -63,7 +63,7 @@ func TestABadFileCostsOnlyItsOwnTypes(t *testing.T) {
 			if c.spoil != nil {
 				writeFile(t, path, string(c.spoil(data)))
 			}
-			target := openTyped(t, exe.Start(t).Target(), core.Options{})
+			target := openTyped(t, exe.Start(t).Target())
 			target.expect(t, map[string]string{"Shop.sessions": "error: Shop.sessions needs a type file: …" + c.why + "…--types"})
 			target.expect(t, map[string]string{
 				"Forms.errors": `[Not_found; Failure "f"; Stdlib.Exit; Shop.Refused (("ada", Tag0 3), "no")]`,
@@ -106,7 +106,7 @@ func remove(t *testing.T, dir string, names ...string) {
 }
 
 func TestAStaleFileIsPassedOver(t *testing.T) {
-	target := openTyped(t, fixture.Named(t, "5.3").Build(t, shop).Start(t).Target(), core.Options{})
+	target := openTyped(t, fixture.Named(t, "5.3").Build(t, shop).Start(t).Target())
 	if err := target.AddTypes(rebuiltShop(t, "shop.mli", "val sessions", "val last : unit list\nval sessions")); err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +133,7 @@ func TestAStaleImplementationNamesNothing(t *testing.T) {
 			for _, file := range c.files {
 				writeFile(t, filepath.Join(dir, file), string(readFile(t, filepath.Join(other, file))))
 			}
-			openTyped(t, exe.Start(t).Target(), core.Options{}).expect(t, map[string]string{
+			openTyped(t, exe.Start(t).Target()).expect(t, map[string]string{
 				"Shop.sessions": exported["Shop.sessions"],
 				"Shop.failure":  "error: …another build…",
 			})
@@ -145,7 +145,7 @@ func TestWithoutImplementations(t *testing.T) {
 	exe, dir := privateCopy(t, movedShop(t))
 	remove(t, dir, "shop.cmt", "forms.cmi") // forms.cmt starts with a copy of its .cmi
 	name := exe.Start(t).KernelCore(t)
-	target := openTyped(t, name, core.Options{})
+	target := openTyped(t, name)
 	target.expect(t, map[string]string{
 		"Shop.by_name": exported["Shop.by_name"],
 		"Forms.term":   exported["Forms.term"],
@@ -170,7 +170,7 @@ func TestDuneProjectAndInstalledLibraries(t *testing.T) {
 	}
 	fixture.Run(t, dir, dune, "build", "--root", ".")
 	path := filepath.Join(dir, "_build", "default", "bin", "main.exe")
-	target := openTyped(t, fixture.Executable{Path: path, Command: []string{path}}.Start(t).KernelCore(t), core.Options{})
+	target := openTyped(t, fixture.Executable{Path: path, Command: []string{path}}.Start(t).KernelCore(t))
 	const root = `{name = "root"; admin = true}`
 	target.expect(t, map[string]string{
 		"Main.server":           `{port = 80; users = [` + root + `]}`,
@@ -178,6 +178,7 @@ func TestDuneProjectAndInstalledLibraries(t *testing.T) {
 		"Mylib.Server.Inner.x":  `Some ` + root,
 		"Mylib.Server.root":     root,
 		"Server.root.admin":     `true`,
+		"Main.Local":            `Main.Local`,
 		"Main.errors":           `[Main.Local true; Mylib.Server.Down ` + root + `]`,
 		"Main.json":             "`Assoc [(\"a\", `List [`Int 1; `Null; `Float 2.5])]",
 		"Main.parsed.pexp_desc": `Pexp_apply ({pexp_desc = Pexp_ident {txt = Lident "f"; …[(Labelled "x", {pexp_desc = Pexp_constant (Pconst_char 'c');…`,

@@ -21,7 +21,7 @@ type exn = ..
 type 'a eff = ..
 type ('a, 'b) continuation
 type 'a atomic_loc
-type extension_constructor
+type extension_constructor = ..
 type Obj.t
 type in_channel
 type out_channel

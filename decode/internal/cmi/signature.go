@@ -243,6 +243,8 @@ func (it *item) valueType() *types.Type {
 		switch it.kind {
 		case valueItem:
 			it.typ = it.frame.converter().convert(it.raw.Field(1).Field(0))
+		case extensionItem:
+			it.typ = it.frame.lib.env.Builtin("extension_constructor").Apply()
 		case moduleItem:
 			it.typ = it.asModule().asType()
 		}

@@ -64,8 +64,8 @@ func (f *files) programs() (paths []string) {
 	for _, name := range named {
 		for _, path := range proc.LocalPaths(name) {
 			path, _ = filepath.Abs(path)
-			real, _ := filepath.EvalSymlinks(path)
-			paths = append(paths, real, path)
+			resolved, _ := filepath.EvalSymlinks(path)
+			paths = append(paths, resolved, path)
 		}
 	}
 	return distinct(paths)

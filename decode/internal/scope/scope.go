@@ -88,7 +88,7 @@ func (s *Scope) Qualify(names []string) ([]string, error) {
 	if len(own) > 1 && standard == nil {
 		return nil, fmt.Errorf("%s may be %s; give the full name", names[0], strings.Join(own, " or "))
 	}
-	if found := append(standard, own...); len(found) > 0 {
+	if found := slices.Concat(standard, own); len(found) > 0 {
 		return append(strings.Split(found[0], "."), names[1:]...), nil
 	}
 	return names, nil

@@ -90,7 +90,7 @@ func TestUnpackingStopsWhereTheCoreDoes(t *testing.T) {
 }
 
 func TestTruncatedCores(t *testing.T) {
-	s := build(t)
+	s := build(t, "-Wl,--build-id=none")
 	facts := s.start(t)
 	sparse := addr(t, facts, "sparse")
 	gcore := facts.Gcore(t)

@@ -105,7 +105,7 @@ func (p *Process) executableBeside(base Addr) string {
 		path := filepath.Join(p.files.beside, entry.Name())
 		var scratch arena
 		image, err := scratch.mapPath(path)
-		matches := err == nil && p.difference(Mapping{Start: base}, image) == ""
+		matches := err == nil && p.difference(Mapping{Start: base, File: path}, image) == ""
 		if scratch.free() == nil && matches {
 			return path
 		}

@@ -159,6 +159,17 @@ func TestProcessWhoseMainThreadHasExited(t *testing.T) {
 	wantWord(t, open(t, dump(t, facts.Target(), "snapshot"), core.Options{}), addr(t, facts, "changed"), 42)
 }
 
+func TestThreadThatCannotStop(t *testing.T) {
+	t.Parallel()
+	facts := build(t).start(t, "stuck")
+	eventually(t, "a thread got stuck", func() bool { return strings.Trim(states(facts.PID), "S") == "D" })
+	p := open(t, facts.Target(), core.Options{})
+	wantPartial(t, p, "uninterruptible")
+	agreesOnThreads(t, p, facts)
+	check(t, p.Close())
+	facts.Next(t)
+}
+
 func TestKilledHolderLetsGo(t *testing.T) {
 	facts := build(t).start(t)
 	holder, _ := startHolder(t, facts.Target(), nil)

@@ -208,7 +208,7 @@ func (p *Process) difference(first Mapping, image []byte) string {
 func (p *Process) contentDifference(m *Module, image []byte) string {
 	const prefix = "there is no build id to compare, and "
 	entry := p.auxv.get(atEntry)
-	if mapping, _ := p.MappingAt(entry); mapping.File == m.Path && m.Path != "" && entry != m.Bias+Addr(m.headers.Entry) {
+	if mapping, _ := p.MappingAt(entry); mapping.File == m.Path && entry != m.Bias+Addr(m.headers.Entry) {
 		return prefix + "its entry point differs"
 	}
 	for prog := range m.headers.segments(elf.PT_LOAD) {

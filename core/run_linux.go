@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -153,7 +154,18 @@ func (s *supervisor) crashes(tid int, signal unix.Signal) bool {
 	defer h.release()
 	s.crashed, s.outcome.Signal = true, t.Signal
 	s.outcome.Crash, s.err = newProcess(s.opts, func(p *Process) error { return p.copyCrash(&h, t) })
+	h.deliver(tid, signal)
 	return true
+}
+
+// deliver lets one thread take its fatal signal while the others are held. Time
+// has passed for them, and one might otherwise exit before the program dies.
+func (h *hold) deliver(tid int, signal unix.Signal) {
+	_ = ptrace(unix.PTRACE_DETACH, tid, int(signal))
+	isHeld := func(tid int) bool { return siginfo(tid) != nil }
+	for deadline := time.Now().Add(patience); slices.ContainsFunc(h.stopped, isHeld) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func isHandled(tid int, signal unix.Signal) bool {

@@ -61,8 +61,7 @@ func TestRunKeepsJobControlAndForwardsSignals(t *testing.T) {
 		}
 		ended <- outcome
 	}()
-	for lines := bufio.NewScanner(out); lines.Scan() && lines.Text() != "ready"; {
-	}
+	must(bufio.NewReader(out).ReadString('\n'))(t)
 	forward <- syscall.SIGSTOP
 	eventually(t, "it stopped", func() bool { return strings.Trim(states(cmd.Process.Pid), "tT") == "" })
 	forward <- syscall.SIGCONT

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -46,6 +47,16 @@ static void *nothing(void *arg) { return arg; }
 static void *churn(void *arg) {
   for (pthread_t t;; usleep(50))
     if (pthread_create(&t, NULL, nothing, NULL) == 0) pthread_join(t, NULL);
+  return arg;
+}
+
+/* A parent cannot be stopped while it waits for the child of vfork. */
+static void *stuck(void *arg) {
+  if (vfork() == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    sleep(120);
+    _exit(0);
+  }
   return arg;
 }
 
@@ -123,6 +134,7 @@ int main(int argc, char **argv) {
   end(mode);
   if (!strcmp(mode, "churn"))
     for (int i = 0; i < 3; i++) pthread_create(&t, &small, churn, NULL);
+  if (!strcmp(mode, "stuck")) pthread_create(&t, &small, stuck, NULL);
   if (!strcmp(mode, "headless")) {
     pthread_create(&t, &small, serve, NULL);
     syscall(SYS_exit, 0);

@@ -2,11 +2,13 @@ package command
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/spf13/pflag"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -51,6 +53,9 @@ func (s *Session) dump(ctx context.Context, path string) (Report, error) {
 	}
 	target, err := runtimeAs[dumper](s, "dump")
 	if err != nil {
+		if s.runtime == nil && !s.proc.Live() && !errors.Is(err, decode.ErrNoRuntime) {
+			return nil, err // such as a wrong executable, which the snapshot would keep for ever
+		}
 		target = s.proc
 	}
 	if err := target.Dump(ctx, path); err != nil {
@@ -60,14 +65,13 @@ func (s *Session) dump(ctx context.Context, path string) (Report, error) {
 	if err != nil || !info.Mode().IsRegular() {
 		return nil, err // a report could end up in the same pipe as the snapshot
 	}
-	return dumpReport{File: path, Bytes: info.Size(), PID: s.proc.PID(), Complete: len(s.proc.Partial()) == 0}, nil
+	return dumpReport{File: path, Bytes: info.Size(), PID: s.proc.PID()}, nil
 }
 
 type dumpReport struct {
-	File     string `json:"file"`
-	Bytes    int64  `json:"bytes"`
-	PID      int    `json:"pid"`
-	Complete bool   `json:"complete"`
+	File  string `json:"file"`
+	Bytes int64  `json:"bytes"`
+	PID   int    `json:"pid"`
 }
 
 func (r dumpReport) WriteText(p *Page) {

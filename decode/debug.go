@@ -36,7 +36,9 @@ func (t *Target) Later(p *core.Process) (*Target, error) {
 		return nil, err
 	}
 	later.rt.Inherit(t.rt)
-	later.debugging = t.debugging
+	if later.debugging, later.scope = t.debugging, t.scope; later.scope != nil {
+		later.scope.Rebind(later.rt)
+	}
 	return later, nil
 }
 

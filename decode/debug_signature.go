@@ -3,12 +3,13 @@ package decode
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/argflow"
+	"github.com/camlscope/camlscope/decode/internal/cmi"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/types"
@@ -23,23 +24,63 @@ type signature struct {
 	least int           // how many arguments its code shows that it has
 	flow  *argflow.Flow // nil except on amd64
 
-	// From the .cmt file.
-	params, tupled, free []binding
-	result               *types.Type
+	source cmi.Function // empty without a .cmt file
 }
 
 func (t *Target) signatureOf(fn *function) *signature {
-	if fn.signature == nil {
-		fn.signature = &signature{arity: t.staticArity(fn), least: 1}
-		if name, _ := repr.Demangle(fn.Name); strings.HasSuffix(name, ".entry") && strings.HasSuffix(fn.Name, "entry") {
-			fn.signature.least = 0 // a unit's top level
-		}
-		if t.proc.Arch() == core.AMD64 {
-			fn.signature.flow = t.follows(fn)
-			fn.signature.least = max(fn.signature.least, fn.signature.flow.Used)
+	if fn.signature != nil {
+		return fn.signature
+	}
+	s := &signature{}
+	if fn.signature = s; strings.HasSuffix(fn.Name, "entry") { // a unit's top level; other names end in a number
+		return s
+	}
+	s.arity, s.least = t.staticArity(fn), 1
+	if t.proc.Arch() == core.AMD64 {
+		s.flow = t.follows(fn)
+		s.least = max(s.least, s.flow.Used)
+	}
+	s.source = t.sourceOf(fn)
+	return s
+}
+
+// sourceOf finds fn in its unit's .cmt file. It returns nothing rather than a guess.
+func (t *Target) sourceOf(fn *function) cmi.Function {
+	demangled, _ := repr.Demangle(fn.Name)
+	unit := strings.TrimSuffix(regexp.MustCompile(`^(\p{Lu}[^.]*\.)+`).FindString(demangled), ".")
+	name, line := strings.TrimPrefix(demangled, unit+"."), t.Source(fn.Addr).Line
+	exact := len(fn.lines) > 0 && fn.lines[0].PC == fn.Addr
+	if name == "fun" && !exact || t.hasTwin(fn, line) {
+		return cmi.Function{}
+	}
+	if source, ok := t.names().Function(unit, name, line); ok {
+		return source
+	}
+	wrapper, isInner := strings.CutSuffix(name, innerSuffix)
+	if !isInner {
+		return cmi.Function{}
+	}
+	source, _ := t.names().Function(unit, wrapper, line)
+	for i, p := range source.Params {
+		if p.HasDefault && p.Type != nil && len(p.Type.Args) == 1 {
+			source.Params[i].Type = p.Type.Args[0] // no longer an option
 		}
 	}
-	return fn.signature
+	return source
+}
+
+// hasTwin reports whether another function has the name and line of fn, or just its name if the line is 0.
+func (t *Target) hasTwin(fn *function, line int) bool {
+	stem := strings.TrimRight(fn.Name, "0123456789")
+	for s := range fn.Module.Symbols() {
+		if s.Kind != core.Func || s.Addr == fn.Addr || strings.TrimRight(s.Name, "0123456789") != stem {
+			continue
+		}
+		if line == 0 || t.Source(s.Addr).Line == line {
+			return true
+		}
+	}
+	return false
 }
 
 // follows analyses where fn keeps its arguments.
@@ -76,29 +117,27 @@ func (t *Target) staticArity(fn *function) int {
 	}
 }
 
-// bind names the arguments of a call. The source's names are used only if they
-// agree with the arity of the compiled function, or if that is 0, for unknown.
-func (s *signature) bind(arity int, words map[int]repr.Word) []binding {
-	var args []binding
+// params returns what the source says of each argument, if it agrees with the
+// arity of the compiled function. That is 0 if it is unknown.
+func (s *signature) params(arity int) []cmi.Variable {
+	params := s.source.Params
 	switch {
-	case arity < 0 && len(s.tupled) == -arity:
-		args = slices.Clone(s.tupled)
-	case arity > 0 && len(s.params) >= arity:
-		args = slices.Clone(s.params[:arity])
-	case arity == 0 && len(s.tupled) > 0:
-		args = slices.Clone(s.tupled)
-	case arity == 0 && len(s.params) > 0:
-		args = slices.Clone(s.params)
+	case len(params) == 1 && len(params[0].Parts) > 0 && (arity == -len(params[0].Parts) || arity == 0):
+		return params[0].Parts
+	case arity == 0 && len(params) > 0:
+		return params
 	case arity == 0:
-		args = make([]binding, s.least)
-	default:
-		args = make([]binding, max(arity, -arity))
+		return make([]cmi.Variable, s.least)
+	case arity > 0 && len(params) >= arity: // the rest are those of a closure that it returns
+		return params[:arity]
 	}
-	for i := range args {
-		if args[i].name == "" {
-			args[i].name = fmt.Sprintf("arg%d", i+1)
-		}
-		args[i].word, args[i].held = words[i]
+	return make([]cmi.Variable, max(arity, -arity))
+}
+
+// result returns the type of what the compiled function returns, or nil.
+func (s *signature) result() *types.Type {
+	if s.arity > 0 && s.arity != len(s.source.Params) {
+		return nil
 	}
-	return args
+	return s.source.Result
 }

@@ -1,12 +1,14 @@
 package decode
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/argflow"
+	"github.com/camlscope/camlscope/decode/internal/cmi"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
 	"github.com/camlscope/camlscope/decode/internal/view"
@@ -29,15 +31,19 @@ type binding struct {
 	held bool // false if the frame no longer has it
 }
 
-func (b binding) ref() view.Ref { return view.Ref{Word: b.word} }
+func (b binding) ref() view.Ref { return view.Ref{Word: b.word, Type: b.typ} }
+
+func typeName(typ *types.Type) string {
+	if typ == nil {
+		return ""
+	}
+	return typ.String()
+}
 
 func (t *Target) variables(bindings []binding) []Variable {
 	list := make([]Variable, len(bindings))
 	for i, b := range bindings {
-		list[i] = Variable{Name: b.name, Value: value.Value{Text: "<no longer held>"}}
-		if b.typ != nil {
-			list[i].Type = b.typ.String()
-		}
+		list[i] = Variable{b.name, typeName(b.typ), value.Value{Text: "<no longer held>"}}
 		if b.held {
 			list[i].Value = t.decoder(value.Options{}).Decode(b.ref())
 		}
@@ -62,7 +68,7 @@ func (f Frame) Result(callee Frame) Variable {
 	const resultRegister = 0 // rax and x0 alike
 	b := binding{name: "result", word: repr.Word(f.thread.Regs.GP[resultRegister]), held: true}
 	if fn := f.target.functionAt(callee.native.Site()); fn != nil {
-		b.typ = f.target.signatureOf(fn).result
+		b.typ = f.target.signatureOf(fn).result()
 	}
 	return f.target.variables([]binding{b})[0]
 }
@@ -89,7 +95,7 @@ func (t *Target) Variable(expr string, o value.Options) (Variable, error) {
 	if err != nil {
 		return Variable{}, err
 	}
-	return Variable{Name: expr, Value: t.decoder(o).Decode(ref)}, nil
+	return Variable{expr, typeName(ref.Type), t.decoder(o).Decode(ref)}, nil
 }
 
 type frameBindings struct{ args, captured, live []binding }
@@ -111,7 +117,10 @@ func (f Frame) bindings() (b frameBindings) {
 		arity = closure.Arity
 		b.captured = t.captured(closure, sig)
 	}
-	b.args = sig.bind(arity, words)
+	for i, p := range sig.params(arity) {
+		word, held := words[i]
+		b.args = append(b.args, t.bind(p, binding{fmt.Sprintf("arg%d", i+1), p.Type, word, held})...)
+	}
 	for slot := range t.rt.Slots(&f.native) {
 		place, name := argflow.Place{Kind: argflow.Stack, N: int64(slot.Addr - f.native.CFA)}, fmt.Sprintf("sp%d", slot.Addr-f.native.SP)
 		if slot.Register >= 0 {
@@ -122,6 +131,19 @@ func (f Frame) bindings() (b frameBindings) {
 		}
 	}
 	return b
+}
+
+// bind gives an argument the name of its parameter, or takes it apart as a tuple pattern does.
+func (t *Target) bind(p cmi.Variable, arg binding) (list []binding) {
+	if name := cmp.Or(p.Name, p.Label); name != "" || len(p.Parts) == 0 {
+		arg.name = cmp.Or(name, arg.name)
+		return []binding{arg}
+	}
+	for i, part := range p.Parts {
+		field, err := t.decoder(value.Options{}).Index(view.Ref{Word: arg.word}, i)
+		list = append(list, binding{cmp.Or(part.Name, fmt.Sprintf("%s_%d", arg.name, i+1)), part.Type, field.Word, arg.held && err == nil})
+	}
+	return list
 }
 
 // held returns, by number, the arguments that the frame certainly still has, and where they are.
@@ -198,8 +220,8 @@ func (t *Target) captured(c repr.Closure, sig *signature) (list []binding) {
 	size := c.Block.Wosize() - c.Env
 	for i := range min(size, maxCaptured) {
 		b := binding{name: fmt.Sprintf("env%d", i+1)}
-		if len(sig.free) == size {
-			b = sig.free[i]
+		if free := sig.source.Captured; len(free) == size {
+			b.name, b.typ = free[i].Name, free[i].Type
 		}
 		word, err := t.rt.Reader().Field(c.Block, c.Env+i)
 		b.word, b.held = word, err == nil

@@ -98,8 +98,13 @@ func (c Config) newStop(p *core.Process, previous *Stop) *Stop {
 	// An error means that the process is not OCaml, and Delve can still debug it.
 	if previous != nil && previous.Target != nil && previous.Process.Executable() == p.Executable() {
 		s.Target, _ = previous.Target.Later(p)
-	} else {
-		s.Target, _ = decode.New(p)
+		return s
+	}
+	s.Target, _ = decode.New(p)
+	for i := 0; i < len(c.Types) && s.Target != nil; i++ {
+		if err := s.Target.AddTypes(c.Types[i]); err != nil {
+			c.Options.Observer.Notef("reading types: %v", err)
+		}
 	}
 	return s
 }

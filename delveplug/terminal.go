@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/go-delve/delve/pkg/config"
+	"github.com/go-delve/delve/pkg/locspec"
 	"github.com/go-delve/delve/pkg/terminal"
 	"go.starlark.net/starlark"
 	xterm "golang.org/x/term"
@@ -45,6 +46,13 @@ func Terminal(ctx context.Context, c Config) (err error) {
 	defer releaseOnSignal(d)()
 	defer func() { err = errors.Join(err, d.Close()) }()
 
+	d.Substitute = func(path string) string {
+		var rules [][2]string
+		for _, r := range settings.SubstitutePath { // `config` changes them
+			rules = append(rules, [2]string{r.From, r.To})
+		}
+		return locspec.SubstitutePath(path, rules)
+	}
 	term := terminal.New(d, settings, c.Server.AttachPid != 0)
 	term.InitFile = c.InitFile
 	if err := addCommands(ctx, term, d, c.Commands); err != nil {

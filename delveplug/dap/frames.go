@@ -94,8 +94,8 @@ func (s *session) scopes(args protocol.ScopesArguments) (response, error) {
 		return protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: s.refer(named(list)), Expensive: hint == ""}
 	}
 	scopes := []protocol.Scope{
-		scope("Arguments", "arguments", func() ([]decode.Variable, error) { return s.debugger.Arguments(f.thread, f.n) }),
-		scope("Locals", "locals", func() ([]decode.Variable, error) { return s.locals(f) }),
+		scope("Arguments", "arguments", func() ([]decode.Variable, error) { return s.debugger.Arguments(f.thread, f.n), nil }),
+		scope("Locals", "locals", func() ([]decode.Variable, error) { return s.locals(f), nil }),
 	}
 	if stop, err := s.debugger.Stop(); err == nil && stop.Target != nil {
 		globals := scope("Globals", "", func() ([]decode.Variable, error) { return globals(stop.Target, f.function) })
@@ -106,12 +106,12 @@ func (s *session) scopes(args protocol.ScopesArguments) (response, error) {
 }
 
 // locals puts first the exception that a top frame raises, or the result that it has been given.
-func (s *session) locals(f frame) ([]decode.Variable, error) {
-	list, err := s.debugger.Locals(f.thread, f.n)
+func (s *session) locals(f frame) []decode.Variable {
+	list := s.debugger.Locals(f.thread, f.n)
 	if event := s.debugger.Event(f.thread); f.n == 0 && event.Kind != "" {
-		return append([]decode.Variable{{Name: "(" + event.Kind + ")", Value: event.Value}}, list...), nil
+		return append([]decode.Variable{{Name: "(" + event.Kind + ")", Value: event.Value}}, list...)
 	}
-	return list, err
+	return list
 }
 
 // globals returns the top-level values of a function's unit.

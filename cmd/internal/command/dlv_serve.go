@@ -3,7 +3,6 @@ package command
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
@@ -11,7 +10,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -21,6 +19,7 @@ import (
 
 	"github.com/camlscope/camlscope/delveplug"
 	"github.com/camlscope/camlscope/delveplug/dap"
+	"github.com/camlscope/camlscope/internal/endpoint"
 )
 
 // untilSignal is for a server, which must let go of its target whichever signal ends it.
@@ -28,16 +27,8 @@ func untilSignal(ctx context.Context) (context.Context, func()) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 }
 
-// splitAddr reads an address as dlv does.
-func splitAddr(addr string) (network, address string) {
-	if path, ok := strings.CutPrefix(addr, "unix:"); ok {
-		return "unix", path
-	}
-	return "tcp", addr
-}
-
 func (d *dlv) listener(ctx context.Context) (net.Listener, error) {
-	network, addr := splitAddr(cmp.Or(d.listen, "127.0.0.1:0"))
+	network, addr := endpoint.Split(cmp.Or(d.listen, "127.0.0.1:0"))
 	return new(net.ListenConfig).Listen(ctx, network, addr)
 }
 
@@ -57,7 +48,7 @@ func (d *dlv) serveEditor(ctx context.Context, s *Session) error {
 
 func (d *dlv) reachEditor(ctx context.Context, s *Session) (net.Conn, error) {
 	if d.clientAddr != "" {
-		network, addr := splitAddr(d.clientAddr)
+		network, addr := endpoint.Split(d.clientAddr)
 		return new(net.Dialer).DialContext(ctx, network, addr)
 	}
 	listener, err := d.listener(ctx)
@@ -72,7 +63,7 @@ func (d *dlv) reachEditor(ctx context.Context, s *Session) (net.Conn, error) {
 	}
 	for {
 		conn, err := listener.Accept()
-		if err != nil || !d.sameUser || fromSameUser(conn) {
+		if err != nil || !d.sameUser || endpoint.SameUser(conn) {
 			return conn, err
 		}
 		s.notef("refused a connection from another user or machine; --only-same-user=false lets anyone run programs as you")
@@ -149,34 +140,4 @@ func (d *dlv) bridge(ctx context.Context, s *Session, command []string) error {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = s.streams.In, s.streams.Out, s.streams.Err
 		return cmd.Run()
 	})
-}
-
-// fromSameUser reports whether the other end of conn is a process of this
-// user's on this machine. For a Unix socket, its file's permissions have decided that.
-func fromSameUser(conn net.Conn) bool {
-	local, isTCP := conn.LocalAddr().(*net.TCPAddr)
-	remote, _ := conn.RemoteAddr().(*net.TCPAddr)
-	if !isTCP {
-		return true
-	}
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		text, _ := os.ReadFile(table) // what is not listed is refused
-		for line := range strings.Lines(string(text)) {
-			const from, to, uid = 1, 2, 7
-			if f := strings.Fields(line); len(f) > uid && isSocket(f[from], remote) && isSocket(f[to], local) {
-				return f[uid] == strconv.Itoa(os.Getuid())
-			}
-		}
-	}
-	return false
-}
-
-// isSocket compares addr with one in the kernel's table, where each four bytes of an IP address are reversed.
-func isSocket(text string, addr *net.TCPAddr) bool {
-	digits, port, _ := strings.Cut(text, ":")
-	ip, err := hex.DecodeString(digits)
-	for word := range slices.Chunk(ip, 4) {
-		slices.Reverse(word)
-	}
-	return err == nil && addr.IP.Equal(ip) && port == fmt.Sprintf("%04X", addr.Port)
 }

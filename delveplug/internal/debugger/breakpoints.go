@@ -1,6 +1,7 @@
 package debugger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,12 +51,15 @@ func (b *breakpoint) amend(want *api.Breakpoint) (err error) {
 // resolve finds b's addresses in the process as it is now.
 func (d *Debugger) resolve(b *breakpoint) error {
 	b.Addr, b.Addrs = 0, nil
-	locs, err := d.locate(b.spec)
-	if err != nil {
-		return err
+	locs, _, err := d.findLocation(api.EvalScope{GoroutineID: -1}, b.spec, true, nil)
+	if err != nil || len(locs) == 0 {
+		return cmp.Or(err, fmt.Errorf("there is no code at %s", b.spec))
 	}
 	loc := locs[0]
-	b.Addr, b.Addrs, b.File, b.Line, b.FunctionName, b.ExprString = loc.PC, loc.PCs, loc.File, loc.Line, loc.Function.Name(), ""
+	if len(loc.PCs) == 0 {
+		loc.PCs = []uint64{loc.PC}
+	}
+	b.Addr, b.Addrs, b.File, b.Line, b.FunctionName, b.ExprString = loc.PC, loc.PCs, loc.File, loc.Line, strings.TrimPrefix(loc.Function.Name(), "C."), ""
 	return nil
 }
 
@@ -100,17 +104,10 @@ func (d *Debugger) CreateBreakpointWithExpr(want *api.Breakpoint, spec string, r
 	return b.copy(), nil
 }
 
-// keeps reports whether a breakpoint at pc is ours: it is unless Delve has a Go or C function there.
+// keeps reports whether a breakpoint at pc is ours. Delve's own, in C, fail to
+// show arguments unless there are goroutines.
 func (d *Debugger) keeps(pc core.Addr) bool {
-	target := d.ocaml()
-	if target == nil {
-		return false
-	}
-	if d.inOCaml(pc) || d.raiser(pc) != nil {
-		return true
-	}
-	locs, _, err := d.RPCClient.FindLocation(api.EvalScope{GoroutineID: -1}, "*"+pc.String(), false, nil)
-	return err != nil || len(locs) == 0 || locs[0].Function == nil
+	return d.ocaml() != nil && (!d.hasGo() || d.inOCaml(pc) || d.raiser(pc) != nil)
 }
 
 func (d *Debugger) createInServer(want api.Breakpoint, spec string, rules [][2]string, suspended bool) (*api.Breakpoint, error) {

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +23,7 @@ import (
 	"github.com/go-delve/delve/service/rpccommon"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/endpoint"
 )
 
 // Config says what to debug: the target of the server at Addr if that is set,
@@ -44,6 +44,8 @@ type Debugger struct {
 	*rpc2.RPCClient
 	// OnTrace, if set, hears of the tracepoints that a step passes.
 	OnTrace func(*api.DebuggerState)
+	// Substitute, if set, applies the user's rules for the paths of sources.
+	Substitute func(path string) string
 
 	config   Config
 	server   *rpccommon.ServerImpl // nil for one that was dialled
@@ -86,20 +88,12 @@ func Start(ctx context.Context, c Config) (*Debugger, error) {
 }
 
 func (d *Debugger) dial(ctx context.Context) (net.Conn, error) {
-	network, addr := SplitAddr(d.config.Addr)
+	network, addr := endpoint.Split(d.config.Addr)
 	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
 	if err != nil {
 		return nil, fmt.Errorf("%w; start a server with: dlv exec --headless --listen %s PROGRAM", err, d.config.Addr)
 	}
 	return conn, nil
-}
-
-// SplitAddr reads an address as dlv does: host:port, or unix:path.
-func SplitAddr(addr string) (network, address string) {
-	if path, ok := strings.CutPrefix(addr, "unix:"); ok {
-		return "unix", path
-	}
-	return "tcp", addr
 }
 
 func (d *Debugger) serve(ctx context.Context) (net.Conn, error) {

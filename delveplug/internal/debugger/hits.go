@@ -2,12 +2,14 @@ package debugger
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/go-delve/delve/service/api"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -131,10 +133,7 @@ func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 		}
 	}
 	if b.cond != nil {
-		holds, err := b.cond(func(expr string) (value.Value, error) {
-			v, err := m.Evaluate(th.ID, 0, expr)
-			return v.Value, err
-		})
+		holds, err := m.test(b, th.ID)
 		if err != nil {
 			// As in Delve, a condition that cannot be tested stops the process.
 			h.Event = Event{"error", value.Value{Text: value.Safe(fmt.Sprintf("in the condition %s: %v", b.Cond, err))}}
@@ -151,6 +150,19 @@ func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 	return h, nil
 }
 
+// test evaluates b's condition in the language of the thread's top frame.
+func (m *motion) test(b *breakpoint, thread int) (bool, error) {
+	if top, err := m.Frame(thread, 0); err == nil && top.Lang == stack.C {
+		if v, err := m.foreign(thread, 0, b.Cond); err == nil && v.Kind == reflect.Bool {
+			return v.Value == "true", nil
+		}
+	}
+	return b.cond(func(expr string) (value.Value, error) {
+		v, err := m.Expression(thread, 0, expr)
+		return v.Value, err
+	})
+}
+
 // collect gathers what `trace` and `on` have asked to see.
 func (d *Debugger) collect(h *hit, thread int) {
 	b, info := h.breakpoint, h.info
@@ -158,7 +170,7 @@ func (d *Debugger) collect(h *hit, thread int) {
 		info.Variables = append(info.Variables, variable(decode.Variable{Name: h.Kind, Value: h.Value}, false))
 	}
 	for _, expr := range b.Variables {
-		v, err := d.Evaluate(thread, 0, expr)
+		v, err := d.Expression(thread, 0, expr)
 		if err != nil {
 			v.Value = value.Value{Text: value.Safe("error: " + err.Error())}
 		}
@@ -168,18 +180,11 @@ func (d *Debugger) collect(h *hit, thread int) {
 	if b.Stacktrace > 0 {
 		info.Stacktrace = d.stackframes(thread, b.Stacktrace, nil)
 	}
-	if b.LoadArgs == nil && b.LoadLocals == nil {
-		return
-	}
-	top, err := d.Frame(thread, 0)
-	if err != nil {
-		return
-	}
 	if b.LoadLocals != nil {
-		info.Locals = variables(top.Locals(), *b.LoadLocals)
+		info.Locals = variables(d.Locals(thread, 0), *b.LoadLocals)
 	}
 	if b.LoadArgs != nil {
-		info.Arguments = variables(top.Arguments(), *b.LoadArgs)
+		info.Arguments = variables(d.Arguments(thread, 0), *b.LoadArgs)
 		for i := range info.Arguments {
 			a := &info.Arguments[i]
 			a.Flags |= api.VariableArgument

@@ -76,6 +76,11 @@ func (d *Debugger) findLocation(scope api.EvalScope, spec string, findInstructio
 	}
 	// Delve would put a breakpoint in OCaml code past the prologue.
 	theirs = slices.DeleteFunc(theirs, func(loc api.Location) bool { return d.inOCaml(core.Addr(loc.PC)) })
+	if len(theirs) == 1 && !isLine && findInstruction && !isPattern(spec) && spec[0] != '*' {
+		if line, ok := d.pastPrologue(core.Addr(theirs[0].PC)); ok {
+			return d.findLocation(scope, line, true, nil)
+		}
+	}
 	if len(theirs) > 0 && !isPattern(spec) {
 		return theirs, cmp.Or(theirSpec, spec), nil
 	}
@@ -87,6 +92,19 @@ func (d *Debugger) findLocation(scope api.EvalScope, spec string, findInstructio
 		return nil, "", theirErr
 	}
 	return nil, "", err
+}
+
+// pastPrologue returns the first line of the body of an unoptimised C function.
+// Delve stops at its entry, where its arguments are not yet where DWARF says.
+func (d *Debugger) pastPrologue(entry core.Addr) (spec string, ok bool) {
+	const endbr64, pushAndSetFramePointer = "\xf3\x0f\x1e\xfa", "\x55\x48\x89\xe5"
+	code, err := d.stop.Process.Bytes(entry, 8)
+	lines := d.stop.Target.Lines(entry)
+	if err != nil || !strings.HasPrefix(strings.TrimPrefix(string(code), endbr64), pushAndSetFramePointer) || len(lines) == 0 || isGoFile(lines[0].File) {
+		return "", false
+	}
+	i := slices.IndexFunc(lines, func(l stack.Frame) bool { return l.Line > lines[0].Line && !l.Inlined })
+	return fmt.Sprintf("%s:%d", lines[max(i, 0)].File, lines[max(i, 0)].Line), i > 0
 }
 
 func (d *Debugger) hasGo() bool {

@@ -24,6 +24,9 @@ func (d *Debugger) SourcePath(name string) string {
 }
 
 func (d *Debugger) findSource(name string) (path string, found bool) {
+	if d.Substitute != nil {
+		name = d.Substitute(name)
+	}
 	path, known := d.sources[name]
 	if !known && name != "" {
 		path = searchSource(name, d.stop.Process.Executable().Path)

@@ -149,6 +149,7 @@ func (s *stepper) land(handlers []core.Addr) error {
 	case err != nil:
 		return err
 	case !s.canShow(top):
+		s.start = decode.Frame{} // it has ended, so its line counts if it is called again
 		return s.seek()
 	}
 	if _, ok := s.lineAt(top.PC); !ok && slices.Contains(handlers, top.PC) {

@@ -1,6 +1,7 @@
 package debugger
 
 import (
+	"errors"
 	"reflect"
 
 	"github.com/go-delve/delve/service/api"
@@ -18,49 +19,69 @@ func treeConfig() api.LoadConfig {
 }
 
 // Arguments returns the arguments of frame n of a thread, in any language.
-func (d *Debugger) Arguments(thread, n int) ([]decode.Variable, error) {
+func (d *Debugger) Arguments(thread, n int) []decode.Variable {
 	return d.trees(thread, n, decode.Frame.Arguments, d.RPCClient.ListFunctionArgs)
 }
 
 // Locals returns its other variables.
-func (d *Debugger) Locals(thread, n int) ([]decode.Variable, error) {
+func (d *Debugger) Locals(thread, n int) []decode.Variable {
 	return d.trees(thread, n, decode.Frame.Locals, d.RPCClient.ListLocalVariables)
 }
 
-func (d *Debugger) trees(thread, n int, ours func(decode.Frame) []decode.Variable, theirs lister) ([]decode.Variable, error) {
+func (d *Debugger) trees(thread, n int, ours func(decode.Frame) []decode.Variable, theirs lister) (list []decode.Variable) {
 	if f, err := d.Frame(thread, n); err == nil && f.Lang == stack.OCaml {
-		return ours(f), nil
+		return ours(f)
 	}
-	scope, err := d.threadScope(thread, n)
+	// A frame that Delve cannot reach, or that has no DWARF, has no variables to show.
+	_ = d.inFrame(thread, n, func(scope api.EvalScope) error {
+		vars, err := theirs(scope, treeConfig())
+		for i := range vars {
+			list = append(list, d.tree(&vars[i]))
+		}
+		return err
+	})
+	return list
+}
+
+// inFrame calls do with Delve's scope for frame n of a thread, which is selected meanwhile.
+func (d *Debugger) inFrame(thread, n int, do func(api.EvalScope) error) (err error) {
+	state, err := d.RPCClient.GetState()
 	if err != nil {
-		return nil, nil //nolint:nilerr // a frame that Delve cannot reach has no variables to show
+		return err
 	}
-	vars, _ := theirs(scope, treeConfig()) // nor has one without DWARF
-	list := make([]decode.Variable, len(vars))
-	for i := range vars {
-		list[i] = d.tree(&vars[i])
+	if selected := state.CurrentThread.ID; selected != thread {
+		if _, err := d.RPCClient.SwitchThread(thread); err != nil {
+			return err
+		}
+		defer func() {
+			_, switchErr := d.RPCClient.SwitchThread(selected)
+			err = errors.Join(err, switchErr)
+		}()
 	}
-	return list, nil
+	scope, err := d.delveScope(api.EvalScope{GoroutineID: -1, Frame: n})
+	if err != nil {
+		return err
+	}
+	return do(scope)
 }
 
-// threadScope selects a thread, and returns Delve's scope for its frame n.
-func (d *Debugger) threadScope(thread, n int) (api.EvalScope, error) {
-	if _, err := d.RPCClient.SwitchThread(thread); err != nil {
-		return api.EvalScope{}, err
-	}
-	return d.delveScope(api.EvalScope{GoroutineID: -1, Frame: n})
+// foreign has Delve evaluate an expression of C or Go.
+func (d *Debugger) foreign(thread, n int, expr string) (v *api.Variable, err error) {
+	err = d.inFrame(thread, n, func(scope api.EvalScope) error {
+		v, err = d.RPCClient.EvalVariable(scope, expr, treeConfig())
+		return err
+	})
+	return v, err
 }
 
-// Expression evaluates an expression of OCaml, C or Go in frame n of a thread.
+// Expression evaluates an expression in the language of frame n of a thread, and failing that in the other.
 func (d *Debugger) Expression(thread, n int, expr string) (decode.Variable, error) {
-	ours, err := d.Evaluate(thread, n, expr)
+	ours, err := d.evaluate(thread, n, expr)
 	if f, frameErr := d.Frame(thread, n); err == nil && frameErr == nil && f.Lang == stack.OCaml {
 		return ours, nil
 	}
-	if scope, scopeErr := d.threadScope(thread, n); scopeErr == nil {
-		if v, evalErr := d.RPCClient.EvalVariable(scope, expr, treeConfig()); evalErr == nil {
-			return d.tree(v), nil
-		}
+	if v, err := d.foreign(thread, n, expr); err == nil {
+		return d.tree(v), nil
 	}
 	return ours, err
 }

@@ -52,8 +52,8 @@ func variables(list []decode.Variable, cfg api.LoadConfig) []api.Variable {
 	return out
 }
 
-// Evaluate returns the value of an OCaml expression in frame n of a thread.
-func (d *Debugger) Evaluate(thread, n int, expr string) (decode.Variable, error) {
+// evaluate returns the value of an OCaml expression in frame n of a thread.
+func (d *Debugger) evaluate(thread, n int, expr string) (decode.Variable, error) {
 	stop, err := d.Select(thread, n)
 	if err != nil {
 		return decode.Variable{}, err
@@ -76,14 +76,7 @@ func (d *Debugger) Select(thread, n int) (*Stop, error) {
 
 // foreignWord returns the word in a C or Go variable.
 func (d *Debugger) foreignWord(thread, n int, name string) (uint64, bool) {
-	if state, err := d.RPCClient.GetState(); err != nil || state.CurrentThread.ID != thread {
-		return 0, false
-	}
-	scope, err := d.delveScope(api.EvalScope{GoroutineID: -1, Frame: n})
-	if err != nil {
-		return 0, false
-	}
-	v, err := d.RPCClient.EvalVariable(scope, name, api.LoadConfig{})
+	v, err := d.foreign(thread, n, name)
 	if err != nil {
 		return 0, false
 	}
@@ -150,7 +143,7 @@ func (d *Debugger) evalOCaml(scope api.EvalScope, expr string, cfg api.LoadConfi
 	if err != nil {
 		return nil, err
 	}
-	v, err := d.Evaluate(state.CurrentThread.ID, scope.Frame, expr)
+	v, err := d.evaluate(state.CurrentThread.ID, scope.Frame, expr)
 	if err != nil {
 		return nil, err
 	}

@@ -234,7 +234,7 @@ func TestDAPAttachConnectAndCore(t *testing.T) {
 			threads := e.ask("threads", `{}`).(*dap.ThreadsResponse).Body.Threads
 			e.equal("thread", fmt.Sprint(threads[0].Id), p.Target())
 			e.run("pause", "pause")
-			p.Send(t, "cake")
+			p.Send(t, "")
 			e.run("continue", "function breakpoint")
 			e.equal("order", e.evaluate("order"), `{item = "cake"; count = 7}`)
 			e.ask("continue", `{"threadId": %d}`, e.thread)
@@ -246,7 +246,7 @@ func TestDAPAttachConnectAndCore(t *testing.T) {
 		server := debuggerCommand(t, "camlscope", "dlv", "attach", p.Target(), "--headless")
 		serve(openEditor(t, "attach", `{"connect": %q}`, awaitAddress(t, server)))
 
-		e := openEditor(t, "launch", `{"core": %q}`, p.KernelCore(t))
+		e := openEditor(t, "launch", `{"core": %q}`, till.Start(t, "wait").KernelCore(t))
 		e.equal("signal", e.run("configurationDone", "exception").Text, "SIGABRT")
 		if !slices.ContainsFunc(e.frames, func(f dap.StackFrame) bool { return f.Source != nil && f.Source.Name == "till.ml" && f.Line == 74 }) {
 			t.Errorf("no frame is at till.ml:74: %+v", e.frames)

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -23,14 +22,8 @@ import (
 // breakpoint left in it would kill it.
 func runsOn(t *testing.T, p *fixture.Process) {
 	t.Helper()
-	p.Send(t, "tea")
-	await(t, "the till to wait for its next order", func() bool {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID))
-		return bytes.Contains(status, []byte("TracerPid:\t0\n")) && bytes.Contains(status, []byte("State:\tS"))
-	})
-	await(t, "the till to take the order", func() bool {
-		return !strings.Contains(fixture.Run(t, ".", "camlscope", "print", p.Target(), "Till.takings"), "= 0}")
-	})
+	p.Next(t)
+	p.Next(t) // the first may have read an earlier "ready"
 }
 
 func await(t *testing.T, what string, holds func() bool) {
@@ -129,12 +122,13 @@ func TestDlvGoProgramWithOCamlInside(t *testing.T) {
 	if err := os.CopyFS(dir, os.DirFS(fixture.Path("delve/cgo"))); err != nil {
 		t.Fatal(err)
 	}
-	fixture.Run(t, dir, c.Tool("ocamlopt"), "-g", "-bin-annot", "-output-complete-obj", "-o", "libguest.o", "guest.ml")
+	fixture.Run(t, dir, c.Tool("ocamlopt"), "-g", "-bin-annot", "-output-complete-obj", "-o", "guest_all.o", "guest.ml")
+	fixture.Run(t, dir, "ar", "rcs", "libguest.a", "guest_all.o")
 	build := exec.CommandContext(t.Context(), fixture.Need(t, "go"), "build", "-gcflags=-N -l", "-o", "host", "main.go")
 	build.Dir = dir
-	build.Env = append(os.Environ(), "CGO_ENABLED=1", "CGO_CFLAGS=-g -O0 -I"+c.Stdlib(t), "CGO_LDFLAGS="+filepath.Join(dir, "libguest.o")+" -lm -ldl")
+	build.Env = append(os.Environ(), "CGO_ENABLED=1", "CGO_CFLAGS=-g -O0 -I"+c.Stdlib(t), "CGO_LDFLAGS="+filepath.Join(dir, "libguest.a")+" -lm -ldl")
 	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+		t.Fatalf("%v\n%.2000s", err, out)
 	}
 	converse(t, `
 		(dlv) break Guest.describe

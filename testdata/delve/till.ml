@@ -71,7 +71,7 @@ let () =
   | [| _; "wait" |] ->
       while true do
         print_endline "ready";
-        ignore (handle { item = read_line (); count = 7 })
+        ignore (handle { item = read_line () ^ "cake"; count = 7 })
       done
   | [| _; "spin" |] ->
       print_endline "ready";

@@ -19,6 +19,7 @@ import (
 // it holds from one stop of the process to the next.
 type debugging struct {
 	functions map[core.Addr]*function // by entry
+	listed    []stack.Frame           // the result of Functions
 }
 
 // A function is what has been worked out about one function of native OCaml.
@@ -35,9 +36,12 @@ func (t *Target) Later(p *core.Process) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	later.rt.Inherit(t.rt)
-	if later.debugging, later.scope = t.debugging, t.scope; later.scope != nil {
+	if later.scope = t.scope; later.scope != nil {
 		later.scope.Rebind(later.rt)
+	}
+	if slices.Equal(p.Modules(), t.proc.Modules()) { // else it has loaded a plugin
+		later.rt.Inherit(t.rt)
+		later.debugging = t.debugging
 	}
 	return later, nil
 }
@@ -148,8 +152,10 @@ func (t *Target) code(s core.Symbol) []byte {
 // OCaml. Where the compiler has split off a function's default arguments, it is
 // the start of the part that every call reaches.
 func (t *Target) Functions() []stack.Frame {
+	if t.listed != nil {
+		return t.listed
+	}
 	all := t.rt.Functions()
-	var list []stack.Frame
 	for i, fn := range all {
 		if i > 0 && t.wraps(fn, all[i-1]) || i+1 < len(all) && t.wraps(fn, all[i+1]) {
 			continue
@@ -157,9 +163,9 @@ func (t *Target) Functions() []stack.Frame {
 		if i > 0 && t.wraps(all[i-1], fn) || i+1 < len(all) && t.wraps(all[i+1], fn) {
 			fn.Name = strings.TrimSuffix(fn.Name, innerSuffix)
 		}
-		list = append(list, stack.Frame{Lang: stack.OCaml, Function: fn.Name, PC: fn.Symbol.Addr})
+		t.listed = append(t.listed, stack.Frame{Lang: stack.OCaml, Function: fn.Name, PC: fn.Symbol.Addr})
 	}
-	return list
+	return t.listed
 }
 
 // innerSuffix ends the name of a function whose default arguments a wrapper has filled in.

@@ -8,10 +8,10 @@ import (
 )
 
 // Inherit gives r what an earlier stop of the same process has read about its
-// code. Nothing is taken if the program has loaded a plugin since.
+// code. The two must have the same modules.
 func (r *Runtime) Inherit(earlier *Runtime) {
 	table := earlier.stacks.frametable.value
-	if table == nil || earlier.stacks.frametable.err != nil || len(r.proc.Modules()) != len(earlier.proc.Modules()) {
+	if table == nil || earlier.stacks.frametable.err != nil {
 		return
 	}
 	_, _ = r.stacks.frametable.get(func() (frametable, error) { return table, nil })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/go-delve/delve/service/api"
 
@@ -96,7 +97,7 @@ func (d *Debugger) frame(scope api.EvalScope) (*decode.Frame, error) {
 // foreignFrames returns the frames of a thread up to where Go called C.
 func (d *Debugger) foreignFrames(thread, limit int) []decode.Frame {
 	frames, _ := d.Frames(thread, limit)
-	if i := slices.IndexFunc(frames, func(f decode.Frame) bool { return path.Ext(f.File) == ".go" || f.Function == "runtime.asmcgocall.abi0" }); i >= 0 {
+	if i := slices.IndexFunc(frames, func(f decode.Frame) bool { return strings.HasPrefix(f.Function, "runtime.asmcgocall") }); i >= 0 {
 		return frames[:i]
 	}
 	return frames

@@ -100,7 +100,7 @@ func (d *Debugger) pastPrologue(entry core.Addr) (spec string, ok bool) {
 	const endbr64, pushAndSetFramePointer = "\xf3\x0f\x1e\xfa", "\x55\x48\x89\xe5"
 	code, err := d.stop.Process.Bytes(entry, 8)
 	lines := d.stop.Target.Lines(entry)
-	if err != nil || !strings.HasPrefix(strings.TrimPrefix(string(code), endbr64), pushAndSetFramePointer) || len(lines) == 0 || isGoFile(lines[0].File) {
+	if err != nil || !strings.HasPrefix(strings.TrimPrefix(string(code), endbr64), pushAndSetFramePointer) || len(lines) == 0 {
 		return "", false
 	}
 	i := slices.IndexFunc(lines, func(l stack.Frame) bool { return l.Line > lines[0].Line && !l.Inlined })

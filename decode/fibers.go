@@ -47,8 +47,24 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 	return groups, err
 }
 
-// continuations returns the blocks that hold a fiber.
+// continuations returns the reachable blocks that hold a fiber. Looking for
+// candidates first spares most programs the marking of their heap.
 func (tr *tracer) continuations(ctx context.Context) ([]core.Addr, error) {
+	conts, err := tr.unresumed(ctx)
+	if len(conts) == 0 {
+		return nil, err
+	}
+	reachable, err := tr.Heap(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(conts, func(cont core.Addr) bool {
+		_, ok := reachable.Index(cont)
+		return !ok
+	}), nil
+}
+
+func (tr *tracer) unresumed(ctx context.Context) ([]core.Addr, error) {
 	regions, err := tr.rt.Regions()
 	var conts []core.Addr
 	for _, region := range regions {

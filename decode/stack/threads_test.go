@@ -108,8 +108,8 @@ func TestDeadlock(t *testing.T) {
 		}
 		for i, want := range []stack.Wait{
 			{For: fmt.Sprintf("thread %d to end", save), Thread: save},
-			{For: "mutex Deadlock.(1)", Thread: spend},
-			{For: "mutex Deadlock.(0)", Thread: save},
+			{For: "mutex Deadlock.savings", Thread: spend},
+			{For: "mutex Deadlock.checking", Thread: save},
 		} {
 			got := workers[i].Wait
 			if got != nil && bytecode && strings.HasPrefix(got.For, "mutex 0x") {

@@ -44,7 +44,7 @@ extern "C" KEEP void handler(int signal) {
 extern "C" KEEP void quiet_handler(int) {
   puts("ready");
   fflush(stdout);
-  pause();
+  calls = pause();
 }
 
 extern "C" KEEP void call(void (*volatile function)()) {

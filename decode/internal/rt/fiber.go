@@ -107,13 +107,15 @@ func (w *stackWalker) leaveFiber() chunk {
 // with this handler, or 0.
 func (w *stackWalker) parent(handler core.Addr) core.Addr {
 	parent, err := w.r.proc.Word(handler + handlerParent)
+	entry := w.lastEntry
+	w.lastEntry = 0
 	switch {
 	case err != nil:
 		w.doubtf("%w", err)
 	case w.fibers.repeats(handler):
 		w.doubtf("the fibers at %v form a loop", handler)
-	case parent == 0:
-		return w.hiddenParent()
+	case parent == 0 && entry != 0:
+		return w.hiddenParent(entry)
 	default:
 		return core.Addr(parent)
 	}
@@ -123,14 +125,11 @@ func (w *stackWalker) parent(handler core.Addr) core.Addr {
 // hiddenParent finds the parent of a fiber that is in a callback. So that no
 // effect crosses C frames, caml_callback moves the link to the parent into a
 // continuation, which is its last local root.
-func (w *stackWalker) hiddenParent() core.Addr {
+func (w *stackWalker) hiddenParent(entry core.Addr) core.Addr {
 	const firstTable = 24
-	if w.lastEntry == 0 {
-		return 0
-	}
 	m := w.r.peek()
 	for block := range m.list(w.saved.LocalRoots, 0) {
-		if block < w.lastEntry {
+		if block < entry {
 			continue
 		}
 		cont := m.addr(m.addr(block + firstTable))

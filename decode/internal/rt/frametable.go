@@ -33,7 +33,8 @@ const (
 // to enter OCaml from C or to start a fiber.
 func (d *descriptor) boundary() bool { return d.flags == boundaryTag }
 
-// size returns the size of the frame, return address included.
+// size returns the size of the frame, return address included. It is 0 in a
+// leaf function on arm64, at a call that does not return.
 func (d *descriptor) size() int64 { return int64(d.flags &^ (hasDebug | allocates)) }
 
 // A frametable holds descriptors in the order of their return addresses.
@@ -115,7 +116,7 @@ func parseFrametable(all frametable, addr core.Addr, data []byte, compact bool) 
 		}
 		record := data[at:]
 		d := descriptor{pc: core.Addr(le.Uint64(record)), at: addr.Add(int64(at)), flags: le.Uint16(record[8:]), live: le.Uint16(record[10:])}
-		if d.pc == 0 || d.size() == 0 {
+		if d.pc == 0 {
 			return all[:first], fmt.Errorf("the descriptor at %v is damaged", d.at)
 		}
 		at += d.parseExtras(record, compact)

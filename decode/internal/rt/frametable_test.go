@@ -25,7 +25,7 @@ func FuzzFrametable(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, compact bool) {
 		table, _ := parseFrametable(nil, 0, data, compact)
 		for _, d := range table {
-			if d.size() == 0 || int(d.at) >= len(data) {
+			if d.pc == 0 || int(d.at) >= len(data) {
 				t.Errorf("impossible descriptor %+v", d)
 			}
 		}

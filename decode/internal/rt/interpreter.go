@@ -20,11 +20,13 @@ type vmStack struct {
 // of the interpreter the OCaml frames that it runs.
 func (w *stackWalker) bytecodeThread(t Thread) {
 	var native []unwind.Frame
-	last := -1
+	first, last := -1, -1
 	if t.ID != 0 {
 		for f, err := range w.r.Unwinder().Frames(t.Thread) {
 			if w.r.isInterpreter(&f) {
-				last = len(native)
+				if last = len(native); first < 0 {
+					first = last
+				}
 			}
 			native, w.doubt = append(native, f), err
 		}
@@ -33,7 +35,7 @@ func (w *stackWalker) bytecodeThread(t Thread) {
 	for i, f := range native {
 		running := false
 		if w.r.isInterpreter(&f) {
-			running = w.lastEntry == 0 && w.takeRegisters(&s, &f)
+			running = i == first && w.takeRegisters(&s, &f)
 			w.vmFrames(&s, i != last)
 			w.lastEntry = f.SP
 		}

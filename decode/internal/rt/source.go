@@ -93,37 +93,55 @@ func (r *Runtime) nativeLocation(pc core.Addr) Location {
 
 // functionAt describes the function around pc by its symbol and its calls:
 // with the first line that has one if pc is its entry, or else the line of the
-// call nearest to pc.
+// last call before pc.
 func (r *Runtime) functionAt(pc core.Addr) Location {
 	s, ok := r.proc.SymbolAt(pc)
 	if !ok {
 		return Location{}
 	}
-	name, _ := repr.Demangle(s.Name)
-	name = cmp.Or(name, s.Name)
-	table, _ := r.frametable()
+	calls := r.callsOf(s)
 	var best Location
-	bestCost := int64(-1)
-	calls := table.within(s.Addr, s.Addr+core.Addr(s.Size))
-	for i := range calls {
-		cost := max(int64(pc-calls[i].pc), int64(calls[i].pc-pc))
-		if pc != s.Addr && bestCost >= 0 && cost > bestCost {
-			break
-		}
-		locs := r.debugLocations(&calls[i])
-		if locs == nil {
-			continue
-		}
-		loc := locs[len(locs)-1]
-		if pc == s.Addr {
-			cost = int64(loc.Line)
-		}
-		if bestCost < 0 || cost < bestCost {
-			best, bestCost = loc, cost
+	for ; len(calls) > 0 && (pc == s.Addr || best.File == "" || calls[0].pc <= pc); calls = calls[1:] {
+		loc := r.ownLocation(&calls[0])
+		if loc.File != "" && (best.File == "" || pc != s.Addr || loc.Line < best.Line) {
+			best = loc
 		}
 	}
-	best.Function = cmp.Or(best.Function, name)
+	best.Function = r.definition(s)
 	return best
+}
+
+func (r *Runtime) callsOf(s core.Symbol) frametable {
+	table, _ := r.frametable()
+	return table.within(s.Addr, s.Addr+core.Addr(s.Size))
+}
+
+// ownLocation returns where a call lies in the function that holds its code.
+func (r *Runtime) ownLocation(d *descriptor) Location {
+	if locs := r.debugLocations(d); locs != nil {
+		return locs[len(locs)-1]
+	}
+	return Location{}
+}
+
+// definition returns the name that a function's calls give it, or else that of
+// its symbol. The allocation of a closure bears the inner function's name, so
+// the two names have to agree.
+func (r *Runtime) definition(s core.Symbol) string {
+	name, ok := repr.Demangle(s.Name)
+	if !ok {
+		return s.Name
+	}
+	own := name[strings.LastIndexByte(name, '.')+1:]
+	calls := r.callsOf(s)
+	for i := 0; i < len(calls) && own != "entry" && r.AtLeast(4, 11); i++ {
+		defined := r.ownLocation(&calls[i]).Function
+		last := strings.Trim(defined[strings.LastIndexAny(defined, ".#")+1:], "()")
+		if last != "" && (last == own || "method_"+last == own) {
+			return defined
+		}
+	}
+	return name
 }
 
 // A Function is a function of native OCaml code.
@@ -136,32 +154,16 @@ type Function struct {
 
 // Functions returns every native OCaml function that has a symbol, in address order.
 func (r *Runtime) Functions() []Function {
-	table, _ := r.frametable()
 	var functions []Function
 	for _, module := range append([]*core.Module{r.proc.Executable()}, r.Plugins()...) {
 		for s := range module.Symbols() {
-			name, ok := repr.Demangle(s.Name)
-			if !ok || s.Kind != core.Func || s.Size == 0 {
-				continue
+			if _, ok := repr.Demangle(s.Name); ok && s.Kind == core.Func && s.Size != 0 {
+				functions = append(functions, Function{Location{Function: r.definition(s)}.Name(), s})
 			}
-			if defined := r.definition(table.within(s.Addr, s.Addr+core.Addr(s.Size))); defined != "" && !strings.HasSuffix(name, ".entry") {
-				name = defined
-			}
-			functions = append(functions, Function{name, s})
 		}
 	}
 	slices.SortFunc(functions, func(a, b Function) int { return cmp.Compare(a.Symbol.Addr, b.Symbol.Addr) })
 	return functions
-}
-
-// definition returns the name that the first of these calls gives its function.
-func (r *Runtime) definition(calls frametable) string {
-	for i := range calls {
-		if locs := r.debugLocations(&calls[i]); locs != nil {
-			return locs[len(locs)-1].Name()
-		}
-	}
-	return ""
 }
 
 // A Call is a call site whose place in the source the frame tables give.

@@ -43,7 +43,7 @@ type stackWalker struct {
 	stopped bool
 	doubt   error // the first thing that went wrong
 
-	lastEntry core.Addr // on the system stack: where C last entered OCaml
+	lastEntry core.Addr // on the system stack: where C last entered this fiber
 	lastSP    core.Addr
 	descents  int
 	fibers    loopCheck
@@ -167,7 +167,7 @@ func (w *stackWalker) chunk(c chunk) (entry unwind.Frame, next chunk) {
 		if d == nil || d.pc != c.pc { // deep stacks repeat themselves
 			d = w.table.find(c.pc)
 		}
-		if d == nil {
+		if d == nil || d.size() == 0 {
 			w.doubtf("the stack is damaged at %v: %v is not a return address", c.sp-wordSize, c.pc)
 			c = w.search(c.sp)
 			continue

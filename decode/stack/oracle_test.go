@@ -105,7 +105,7 @@ func checkOrder(t *testing.T, trace stack.Trace, names ...string) {
 	t.Helper()
 	rest := names
 	for _, f := range trace.Frames {
-		if len(rest) > 0 && (rest[0] == f.Function || rest[0] == f.File || rest[0] == string(f.Mark)) {
+		if len(rest) > 0 && (rest[0] == f.Function || strings.HasSuffix("/"+f.File, "/"+rest[0]) || rest[0] == string(f.Mark)) {
 			rest = rest[1:]
 		}
 	}

@@ -82,8 +82,7 @@ func state(t rt.Thread, stop rt.Stop, collection rt.Collection) string {
 
 func (s *statusReader) wait(t rt.Thread, stop rt.Stop) *stack.Wait {
 	w := s.rt.WaitOf(t, stop)
-	out := &stack.Wait{Thread: w.Thread}
-	out.Abandoned = w.Thread != 0 && !slices.ContainsFunc(s.proc.Threads(), func(t core.Thread) bool { return t.ID == w.Thread })
+	out := &stack.Wait{Thread: w.Thread, Abandoned: w.Abandoned}
 	switch w.Kind {
 	case rt.NoWait:
 		return nil

@@ -140,13 +140,24 @@ func (u *Unwinder) Step(f *Frame) (Frame, error) {
 		return u.stepSignal(f)
 	}
 	r, err := u.rowAt(f.Site())
-	if err != nil {
-		if !f.Interrupted || !u.frameless(f.PC) {
-			return Frame{}, err
-		}
-		r = u.abi.entryRow()
+	switch {
+	case err == nil:
+		return u.apply(r, f)
+	case f.Interrupted && u.frameless(f.PC):
+		return u.apply(u.abi.entryRow(), f)
+	case u.inStart(f.PC):
+		return Frame{}, ErrOutermost
 	}
-	return u.apply(r, f)
+	return Frame{}, err
+}
+
+// inStart reports whether pc is in the few instructions at the program's entry
+// point, which some C libraries leave without call-frame information.
+func (u *Unwinder) inStart(pc core.Addr) bool {
+	const size = 64
+	exe := u.proc.Executable()
+	file, err := exe.ELF()
+	return err == nil && uint64(pc-exe.Bias)-file.Entry < size
 }
 
 // frameless reports whether code at pc can be taken not to have touched the

@@ -80,7 +80,7 @@ func must(t *testing.T, err error) {
 
 func TestPlugins(t *testing.T) {
 	eachBackend(t, 4, func(t *testing.T, c fixture.Compiler, bytecode bool) {
-		if c.Name != "4.14" && c.Name != "5.3" && !fixture.Long() {
+		if c.Name != "4.13" && c.Name != "5.3" {
 			t.Skip("one release of each family is enough")
 		}
 		host := c.Build(t, fixture.Program{

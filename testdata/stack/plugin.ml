@@ -1,6 +1,6 @@
 (* Loaded by host.ml, and stops while it loads. *)
 let[@inline never] wait () =
   Oracle.show "plugin" (Printexc.get_callstack 100); Oracle.ready (); ignore (read_line ());
-  exit 0
+  print_newline ()
 
 let () = wait (); exit 1

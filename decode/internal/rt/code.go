@@ -19,6 +19,7 @@ type stackCache struct {
 	fragments  once[[]fragment]
 	debugUnits once[[]*debugUnit]
 	threads    once[[]Thread]
+	threadIDs  once[map[int]int]
 	collecting once[Collection]
 }
 

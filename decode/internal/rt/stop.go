@@ -156,9 +156,9 @@ func (r *Runtime) youngPtr(d *Domain) (ptr core.Addr, exact bool) {
 // activeThreadOf returns the thread that held a domain's lock last.
 func (r *Runtime) activeThreadOf(d *Domain) (Thread, bool) {
 	threads, _ := r.Threads()
-	for _, t := range threads {
-		if t.Domain == d && t.ID != 0 && t.Systhread != nil && t.Systhread.Active {
-			return t, true
+	for i := range threads {
+		if t := &threads[i]; t.Domain == d && t.ID != 0 && t.Systhread != nil && t.Systhread.Active {
+			return *t, true
 		}
 	}
 	return Thread{}, false

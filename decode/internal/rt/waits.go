@@ -1,6 +1,7 @@
 package rt
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,8 @@ type Wait struct {
 	Addr core.Addr // of the pthread_mutex_t, if it waits for one
 	// Thread is the ID of the thread that must act first, or 0.
 	Thread int
+	// Abandoned reports that that thread has ended.
+	Abandoned bool
 }
 
 // WaitOf returns what a thread, stopped at s, waits for.
@@ -38,15 +41,20 @@ func (r *Runtime) WaitOf(t Thread, s Stop) Wait {
 		r.calls(s, "caml_leave_blocking_section", "caml_thread_yield", "caml_c_thread_register")):
 		holder, _ := r.LockHolder(t.Domain)
 		return Wait{Kind: RuntimeWait, Thread: holder}
-	case onMutex && slices.ContainsFunc(s.Frames, r.isChannelPrimitive):
-		return Wait{ChannelWait, futex, r.mutexOwner(futex)}
 	case onMutex:
-		return Wait{MutexWait, futex, r.mutexOwner(futex)}
+		owner, alive := r.mutexOwner(futex)
+		w := Wait{Kind: MutexWait, Addr: futex, Thread: owner, Abandoned: owner != 0 && !alive}
+		if slices.ContainsFunc(s.Frames, r.isChannelPrimitive) {
+			w.Kind = ChannelWait
+		}
+		return w
 	case r.calls(s, "caml_condition_wait", "caml_ml_condition_wait"):
 		return Wait{Kind: ConditionWait}
-	}
-	if id := r.joinedThread(futex); id != 0 {
-		return Wait{Kind: JoinWait, Thread: id}
+	case t.Systhread != nil:
+		// Thread.join may end in a tail call, so its frame cannot be asked for.
+		if id := r.joinedThread(futex); id != 0 {
+			return Wait{Kind: JoinWait, Thread: id}
+		}
 	}
 	return Wait{}
 }
@@ -88,20 +96,22 @@ func (r *Runtime) atSyscall(pc core.Addr) bool {
 }
 
 // mutexOwner returns the thread that holds a glibc mutex, or 0.
-func (r *Runtime) mutexOwner(mutex core.Addr) int {
+func (r *Runtime) mutexOwner(mutex core.Addr) (id int, alive bool) {
 	const ownerOffset = 8
-	m := r.peek()
-	owner := m.int32(mutex + ownerOffset)
-	if _, glibc := r.proc.Lookup("gnu_get_libc_version"); !glibc || owner <= 0 {
-		return 0
+	owner := r.peek().int32(mutex + ownerOffset)
+	if !r.exports("gnu_get_libc_version") || owner <= 0 {
+		return 0, false
 	}
 	// In a container, a thread knows itself by another number than the one we see.
-	for _, t := range r.proc.Threads() {
-		if r.ownID(t) == owner {
-			return t.ID
+	ids, _ := r.stacks.threadIDs.get(func() (map[int]int, error) {
+		ids := map[int]int{}
+		for _, t := range r.proc.Threads() {
+			ids[r.ownID(t)] = t.ID
 		}
-	}
-	return owner
+		return ids, nil
+	})
+	id, alive = ids[owner]
+	return cmp.Or(id, owner), alive
 }
 
 // ownID returns the ID that glibc keeps for a thread, at an offset that it
@@ -146,7 +156,8 @@ func (r *Runtime) LockHolder(d *Domain) (id int, exists bool) {
 		return t.ID, true
 	}
 	if r.multicore() {
-		return r.mutexOwner(d.Lock), true
+		id, _ = r.mutexOwner(d.Lock)
+		return id, true
 	}
 	return 0, exists
 }

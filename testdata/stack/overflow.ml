@@ -1,3 +1,6 @@
-(* Overflows its stack while a C function is at the bottom, so that the process dies of it. *)
-let rec depth n = 1 + Hashtbl.hash (Sys.opaque_identity n) + depth (n + 1)
+(* Runs out of stack inside a C function, which OCaml 4 does not survive. *)
+let rec depth n =
+  let hash = Hashtbl.hash n in
+  hash + depth (n + 1)
+
 let () = print_int (depth 0)

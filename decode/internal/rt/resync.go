@@ -19,7 +19,7 @@ func (w *stackWalker) stepUnmapped(f *unwind.Frame, kind CodeKind, cfi unwind.Fr
 	c := w.callerChunk(f, chunk{pc: cfi.PC, sp: cfi.SP})
 	if c.sp == 0 {
 		f.CFA = f.SP
-		return unwind.Frame{}, fmt.Errorf("the caller of %v was not found; the frames after it may be out of date", f.PC)
+		return unwind.Frame{}, fmt.Errorf("the caller of %v was not found", f.PC)
 	}
 	f.CFA = c.sp
 	return unwind.Frame{PC: c.pc, SP: c.sp}, nil

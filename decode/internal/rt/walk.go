@@ -91,7 +91,9 @@ type chunk struct{ pc, sp, gcRegs core.Addr }
 func (w *stackWalker) nativeThread(top unwind.Frame) {
 	c, lost := w.foreignFrames(top, w.saved.GCRegs)
 	if lost {
-		c = w.savedChunk()
+		if c = w.savedChunk(); c.sp != 0 {
+			w.doubt = fmt.Errorf("%w; the frames after it are where the thread last left OCaml code", w.doubt)
+		}
 	}
 	for c.sp != 0 && !w.stopped {
 		entry, next := w.chunk(c)

@@ -11,7 +11,6 @@ import (
 const (
 	stackSP      = 0
 	stackHandler = 16
-	stackHead    = 56 // the frames lie between here and the handler
 
 	handlerParent = 24
 )
@@ -114,8 +113,11 @@ func (w *stackWalker) parent(handler core.Addr) core.Addr {
 		w.doubtf("%w", err)
 	case w.fibers.repeats(handler):
 		w.doubtf("the fibers at %v form a loop", handler)
-	case parent == 0 && entry != 0:
-		return w.hiddenParent(entry)
+	case parent == 0 && w.running:
+		if parent := w.hiddenParent(entry); parent != 0 {
+			return parent
+		}
+		w.doubtf("the running fiber was being detached from its parent")
 	default:
 		return core.Addr(parent)
 	}

@@ -122,7 +122,7 @@ func (w *stackWalker) vmFrames(s *vmStack, toCallback bool) {
 		switch atEnd := w.vmChunk(s); {
 		case !atEnd && toCallback:
 			return
-		case atEnd && !w.r.multicore():
+		case atEnd && w.frame.Handler == 0:
 			*s = vmStack{}
 		case atEnd:
 			*s = w.r.vmFiber(w.parent(s.high))

@@ -141,25 +141,18 @@ func (w *stackWalker) search(sp core.Addr) chunk {
 	return chunk{}
 }
 
-// ocamlSP returns the pointer into the stack of OCaml frames. While OCaml 5
-// borrows the system stack, it keeps that in a register.
+// ocamlSP returns a live place near the top of the stack of OCaml frames. When
+// OCaml 5 borrows the system stack to record a backtrace, amd64 keeps the
+// top in a register. Otherwise the innermost trap frame has to do.
 func (w *stackWalker) ocamlSP(f *unwind.Frame) core.Addr {
-	if !w.r.multicore() {
+	if !w.r.multicore() || f.SP != w.saved.CStack {
 		return f.SP
 	}
-	low := w.saved.CurrentStack
-	high := w.r.peek().addr(low + stackHandler)
-	if low < f.SP && f.SP <= high {
-		return f.SP
+	if trap, ok := w.r.register(f, "", "x26"); ok {
+		return trap
 	}
-	lowest := high
-	for _, v := range f.Regs.All() {
-		if a := core.Addr(v); a > low+stackHead && a < lowest {
-			lowest = a
-		}
+	if sp, ok := w.r.register(f, "r13", ""); ok && w.r.symbolName(f.Site()) == "caml_raise_exn" {
+		return sp
 	}
-	if lowest == high {
-		return f.SP
-	}
-	return lowest
+	return w.saved.Trap
 }

@@ -14,7 +14,7 @@ import (
 // goes on past damage where it can.
 func (r *Runtime) Walk(t Thread, visit func(*Frame) bool) error {
 	w := r.newStackWalker(visit)
-	if t.Systhread != nil {
+	if w.running = true; t.Systhread != nil {
 		w.saved = t.Systhread.Saved
 	}
 	switch {
@@ -34,10 +34,11 @@ func (r *Runtime) Walk(t Thread, visit func(*Frame) bool) error {
 // both to the C frames that entered it and to the chunk beyond them, so a C
 // frame that cannot be unwound costs only the rest of its run.
 type stackWalker struct {
-	r     *Runtime
-	table frametable
-	saved Saved
-	visit func(*Frame) bool
+	r       *Runtime
+	table   frametable
+	saved   Saved
+	running bool // a thread's stack, not a continuation's
+	visit   func(*Frame) bool
 
 	frame   Frame
 	stopped bool

@@ -1,3 +1,0 @@
-package command
-
-func actorCommands() []*Command { return nil }

@@ -1,0 +1,131 @@
+package tinyactor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/expr"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// actorPrefix and an id name an actor in an expression.
+const actorPrefix = "actor"
+
+// A held is a value and the area whose owner holds it, if that is known.
+type held struct {
+	word word
+	area *area
+}
+
+// Value decodes an expression: a word such as "0xff00000000000005", the bare
+// address of an object, a register, or a root such as "actor5.mailbox.(0)",
+// "actor5.stack.(2)" or "actor5.roots.(0)". Then .car and .cdr select from a
+// pair, and .(N) from any object. "actor5.mailbox" is all the messages.
+func (vm *VM) Value(text string, o value.Options) (value.Value, error) {
+	if o.Type != "" {
+		return value.Value{}, errors.New("tinyactor's values carry their own types, so --type does not apply")
+	}
+	d := decoder{vm, o.Raw}
+	if e, err := expr.Parse(text); err == nil && len(e.Names) == 2 && e.Steps == nil && e.Derefs == 0 {
+		roots, err := vm.namedRoots(e.Names)
+		return value.Value{}.Indexed(slotsSyntax, len(roots), func(i int) value.Child {
+			return value.Child{Step: fmt.Sprintf(".(%d)", i), Value: d.decode(roots[i].word, roots[i].area)}
+		}), err
+	}
+	h, err := vm.eval(text, o)
+	if err != nil {
+		return value.Value{}, err
+	}
+	return d.decode(h.word, h.area), nil
+}
+
+func (vm *VM) eval(text string, o value.Options) (h held, err error) {
+	e, err := expr.Parse(text)
+	if err != nil {
+		return h, err
+	}
+	steps := e.Steps
+	if e.Names != nil {
+		h, steps, err = vm.root(e)
+	} else {
+		h, err = vm.base(e, o.Thread)
+	}
+	for i := 0; i < len(steps) && err == nil; i++ {
+		h, err = vm.step(h, steps[i])
+	}
+	return h, err
+}
+
+// base evaluates a number or a register. Commands print objects by their bare
+// address, which as a value would be a minute float, so that gets its tag back.
+func (vm *VM) base(e expr.Expr, thread int) (held, error) {
+	n, err := e.Base(vm.proc, thread, 0)
+	w := word(n)
+	if w.tag() != 0 || w == 0 {
+		return held{word: w}, err
+	}
+	if ar := vm.areas().find(w.addr()); ar != nil {
+		o, _ := ar.objectAt(w.addr()) // what is wrong shows when it is decoded
+		w = box(max(o.tag, pairTag), n)
+	} else if _, mapped := vm.proc.MappingAt(core.Addr(n)); mapped {
+		w = box(pairTag, n)
+	}
+	return held{word: w}, err
+}
+
+// root evaluates the start of an expression that names one root, and returns the steps after it.
+func (vm *VM) root(e expr.Expr) (held, []expr.Step, error) {
+	roots, err := vm.namedRoots(e.Names)
+	switch {
+	case err != nil:
+		return held{}, nil, err
+	case len(e.Steps) == 0 || e.Steps[0].Name != "" || e.Offset != 0 || e.Derefs != 0:
+		return held{}, nil, fmt.Errorf("choose one value, as in %s.(0)", strings.Join(e.Names, "."))
+	case e.Steps[0].Index >= len(roots):
+		return held{}, nil, fmt.Errorf("%s has %s", strings.Join(e.Names, "."), value.Plural(len(roots), "value"))
+	}
+	return roots[e.Steps[0].Index], e.Steps[1:], nil
+}
+
+// namedRoots returns the values that a name such as actor5.mailbox stands for.
+func (vm *VM) namedRoots(names []string) (roots []held, err error) {
+	id, isActor := strings.CutPrefix(names[0], actorPrefix)
+	pid, err := strconv.ParseInt(id, 10, 64)
+	if !isActor || err != nil || len(names) != 2 || !slices.Contains([]string{"stack", "mailbox", "roots"}, names[1]) {
+		return nil, errors.New("tinyactor has no globals; give a word, an address, or one of actorN.mailbox, actorN.stack and actorN.roots")
+	}
+	a := vm.actors().find(pid)
+	if a == nil {
+		return nil, fmt.Errorf("there is no actor %d; the command actors lists them", pid)
+	}
+	for r := range a.roots {
+		if r.root == names[1] {
+			roots = append(roots, held{r.word, &a.heap})
+		}
+	}
+	for i := 0; i < len(a.messages) && names[1] == "mailbox"; i++ {
+		roots = append(roots, held{a.messages[i].root, &a.messages[i].area})
+	}
+	return roots, nil
+}
+
+func (vm *VM) step(h held, s expr.Step) (held, error) {
+	if !h.word.isPointer() {
+		return h, fmt.Errorf("%v has no %v", vm.immediate(h.word), s)
+	}
+	o, ar, err := vm.resolve(h.word, h.area)
+	if err != nil {
+		return h, fmt.Errorf("cannot take %v of %v: %w", s, h.word.addr(), err)
+	}
+	if s.Name != "" && o.tag == pairTag {
+		s.Index = slices.Index([]string{"car", "cdr"}, s.Name)
+	}
+	if s.Name != "" && o.tag != pairTag || s.Index < 0 || s.Index >= o.fields() {
+		return h, fmt.Errorf("the %v at %v has no %v", o.tag, o.addr, s)
+	}
+	return held{o.field(s.Index), ar}, nil
+}

@@ -1,0 +1,163 @@
+package tinyactor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Heap returns the analysis of all that actors keep alive: in their heaps, in
+// their mailboxes, and in the arenas of their C calls.
+func (vm *VM) Heap(ctx context.Context) (*heap.Analysis, error) {
+	if vm.reachable != nil {
+		return vm.reachable, nil
+	}
+	analysis, err := heap.Analyze(ctx, heapRuntime{vm}, vm.proc.Observer())
+	if err == nil {
+		vm.reachable = analysis
+	}
+	return analysis, err
+}
+
+// Size measures what is reachable from one value.
+func (vm *VM) Size(ctx context.Context, text string, o value.Options) (heap.Totals, error) {
+	h, err := vm.eval(text, o)
+	if err != nil || !h.word.isPointer() {
+		return heap.Totals{}, err
+	}
+	if _, _, err := vm.resolve(h.word, h.area); err != nil {
+		return heap.Totals{}, fmt.Errorf("%v is no value: %w", h.word.addr(), err)
+	}
+	return heap.Measure(ctx, heapRuntime{vm}, h.word.addr(), vm.proc.Observer())
+}
+
+// heapRuntime keeps the methods of [heap.Runtime] out of the VM's own.
+type heapRuntime struct{ *VM }
+
+func (h heapRuntime) Memory(context.Context) (heap.Memory, error) {
+	m := heap.Memory{Closed: true, Missing: h.gaps()}
+	for _, ar := range h.areas() {
+		if len(ar.data) > 0 && ar.kind != otherArea {
+			m.Regions = append(m.Regions, heap.Region{Start: ar.start, Data: ar.data})
+			m.Used += int64(len(ar.data))
+		}
+		if m.Free += int64(ar.end-ar.start) - int64(len(ar.data)); ar.kind == heapArea {
+			m.Free -= int64(len(ar.owner.stack))
+		}
+	}
+	return m, nil
+}
+
+// gaps says which actors cannot be measured in full.
+func (vm *VM) gaps() []string {
+	const most = 5
+	c := vm.actors()
+	var gaps []string
+	for _, a := range c.actors {
+		switch {
+		case a.copying() || a.copyingOut:
+			gaps = append(gaps, fmt.Sprintf("the objects of %v were being moved", a))
+		case len(a.faults) > 0 && !a.faults[0].transient:
+			gaps = append(gaps, fmt.Sprintf("%v is damaged: %v", a, a.faults[0].err))
+		}
+	}
+	if len(gaps) > most {
+		gaps = append(gaps[:most], fmt.Sprintf("so it is with %d more actors", len(gaps)-most))
+	}
+	return append(gaps, c.missing...)
+}
+
+func (h heapRuntime) Roots(ctx context.Context) (roots heap.Roots, err error) {
+	for _, a := range h.actors().actors {
+		add := func(part string, w word, from *area) {
+			if !w.isPointer() {
+				return
+			}
+			// A spawned actor's pointer into its parent's heap keeps nothing alive.
+			if o, _, err := h.resolve(w, from); err == nil {
+				roots.Strong = append(roots.Strong, heap.Root{Name: a.String() + part, Addr: o.addr})
+			}
+		}
+		for r := range a.roots {
+			add("", r.word, &a.heap)
+		}
+		for i := range a.messages {
+			add(" mailbox", a.messages[i].root, &a.messages[i].area)
+		}
+		for i := range a.chunks { // all of an arena lasts until its call returns
+			for o, err := range a.chunks[i].objects() {
+				if err == nil {
+					add(" arena", o.word(), &a.chunks[i])
+				}
+			}
+		}
+	}
+	return roots, ctx.Err()
+}
+
+func (h heapRuntime) objectAt(addr core.Addr) (object, bool) {
+	ar := h.areas().find(addr)
+	if ar == nil {
+		return object{}, false
+	}
+	o, err := ar.objectAt(addr)
+	return o, err == nil
+}
+
+func (h heapRuntime) Scan(b *heap.Block) {
+	const exactShapes = 1 << 12
+	b.Fields = b.Fields[:0]
+	o, ok := h.objectAt(b.Addr)
+	if b.Damaged = !ok; !ok {
+		return
+	}
+	b.Size, b.Shape = o.size(), uint16(o.data[0])*exactShapes+uint16(min(o.fields(), exactShapes-1))
+	for i := range o.fields() {
+		var addr core.Addr
+		if w := o.field(i); w.isPointer() {
+			addr = w.addr()
+		}
+		b.Fields = append(b.Fields, uint64(addr))
+	}
+}
+
+func (h heapRuntime) Step(from core.Addr, _ heap.Type, i int) (string, heap.Type) {
+	o, _ := h.objectAt(from) // it has been scanned
+	return o.step(i), 0
+}
+
+func (h heapRuntime) Describe(addr core.Addr, _ heap.Type) heap.Description {
+	o, ok := h.objectAt(addr)
+	name := o.tag.String()
+	d := heap.Description{Kind: name, Shape: name, Name: name}
+	switch {
+	case !ok:
+		return heap.Description{Kind: "damaged", Shape: "damaged", Name: "damaged object"}
+	case o.tag == pairTag:
+		d.Chain = "list"
+	case o.tag == closureTag:
+		d.Shape = "closure with " + value.Plural(o.fields(), "capture")
+		d.Name, d.Code = "closure "+h.functionName(int64(entryField.in(o.data))), true
+	}
+	return d
+}
+
+// Grouping adds "closure", which groups closures by their function.
+func (h heapRuntime) Grouping(_ context.Context, _ *heap.Analysis, by string) (heap.Grouping, error) {
+	if by != "closure" {
+		return heap.Grouping{}, fmt.Errorf("tinyactor's heap cannot be grouped by %s; choose kind, shape or closure", by)
+	}
+	return heap.Grouping{
+		Key: func(b *heap.Block) (uint64, bool) {
+			o, ok := h.objectAt(b.Addr)
+			if !ok || o.tag != closureTag {
+				return 0, false
+			}
+			return uint64(entryField.in(o.data)), true
+		},
+		Name: func(id uint64, _ core.Addr) string { return h.functionName(int64(id)) },
+	}, nil
+}

@@ -1,0 +1,95 @@
+package tinyactor
+
+import (
+	"fmt"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/decode/verify"
+)
+
+// checkCFrames warns of values that C frames hold and the actor's roots do not
+// reach, which the marker has just marked. A frame may also hold words that its
+// function is done with, so these are never errors.
+func (c *checker) checkCFrames() {
+	if c.actor.state != Running || c.actor.frozen {
+		return
+	}
+	warned := map[word]bool{}
+	for _, w := range c.workers() {
+		if w.actor != nil && w.actor != c.actor {
+			continue
+		}
+		for _, held := range c.heldBy(w) {
+			if why := c.unprotected(held.word); why != "" && !warned[held.word] {
+				warned[held.word] = true
+				c.warnUnrooted(w.thread.ID, held, why)
+			}
+		}
+	}
+}
+
+// A local is a pointer that a C frame holds.
+type local struct {
+	word word
+	slot core.Addr // 0 for a register
+	site core.Addr // where the frame's function is
+}
+
+// heldBy returns the tagged pointers in a worker's frames. It reads them once.
+func (c *checker) heldBy(w worker) []local {
+	locals, read := c.locals[w.thread.ID]
+	if read {
+		return locals
+	}
+	for _, f := range w.frames {
+		slots, _ := c.proc.Bytes(f.SP, int(max(f.CFA, f.SP)-f.SP)) // none, if it cannot be read
+		for i := range len(slots) / 8 {
+			if v := wordAt(slots, i); v.isPointer() {
+				locals = append(locals, local{v, f.SP.Add(8 * int64(i)), f.Site()})
+			}
+		}
+		for _, v := range f.Regs.All() {
+			if word(v).isPointer() && !f.Interrupted { // else scratch registers count too
+				locals = append(locals, local{word(v), 0, f.Site()})
+			}
+		}
+	}
+	c.locals[w.thread.ID] = locals
+	return locals
+}
+
+// unprotected says why w, if it is the actor's, is in danger.
+func (c *checker) unprotected(w word) string {
+	a := c.actor
+	if a.other.spans(w.addr()) {
+		return "a collection has already moved or freed it"
+	}
+	if !a.heap.holds(w.addr()) || c.marker.marked.has(w.addr()) {
+		return ""
+	}
+	if _, err := a.heap.follow(w); err != nil {
+		return ""
+	}
+	return "no root protects it, so the next collection will free it"
+}
+
+func (c *checker) warnUnrooted(thread int, held local, why string) {
+	const width = 60
+	name := "C code at " + held.site.String()
+	if sites := unwind.New(c.proc).Source(held.site); sites[len(sites)-1].Function != "" {
+		name = sites[len(sites)-1].Function
+	}
+	addr := held.slot
+	if addr == 0 {
+		addr = held.word.addr()
+	}
+	c.groups.Add(verify.Warning, verify.Unrooted, name, addr, func(f *verify.Finding) {
+		f.Path = fmt.Sprintf("thread %d, in %s", thread, name)
+		f.Message = fmt.Sprintf("%s holds the %v at %v of %v, and %s", name, held.word.tag(), held.word.addr(), c.actor, why)
+		f.Evidence = []string{"its value is " + value.Summary(decoder{VM: c.VM}.decode(held.word, &c.actor.heap), width)}
+		f.Cause = "it matters if the function allocates and then uses the value; the word may also be left over"
+		f.Fix = "protect it with a root, and read it back from there after allocating"
+	})
+}

@@ -1,0 +1,174 @@
+package tinyactor
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// The kinds of value that OCaml does not have.
+const (
+	nilKind    value.Kind = "nil"
+	boolKind   value.Kind = "bool"
+	symbolKind value.Kind = "symbol"
+	pidKind    value.Kind = "pid"
+	pairKind   value.Kind = "pair"
+	bytesKind  value.Kind = "bytes"
+)
+
+// Values are written as the VM's own print writes them, but with strings quoted.
+var (
+	listSyntax    = &value.Syntax{Open: "(", Close: ")", Bind: " "}
+	pairSyntax    = &value.Syntax{Open: "(", Sep: " .", Close: ")"}
+	closureSyntax = &value.Syntax{Open: " ", Close: ">", Aside: true}
+	slotsSyntax   = &value.Syntax{Open: "[", Sep: ",", Close: "]"}
+)
+
+// A decoder turns words into values. A raw one shows lists pair by pair.
+type decoder struct {
+	*VM
+	raw bool
+}
+
+// decode returns the value of a word that is held in an area, or nowhere for nil.
+func (d decoder) decode(w word, from *area) value.Value {
+	if !w.isPointer() {
+		return d.immediate(w)
+	}
+	o, ar, err := d.resolve(w, from)
+	if err != nil {
+		return value.Bad(w.addr(), err.Error())
+	}
+	v := value.Value{Addr: o.addr, Tag: int(o.data[0]), Size: len(o.data) / 8, HasHeader: true}
+	field := func(i int) value.Child { return value.Child{Step: o.step(i), Value: d.decode(o.field(i), ar)} }
+	switch {
+	case o.tag == pairTag && d.raw:
+		v.Kind = pairKind
+		return v.Indexed(pairSyntax, 2, field)
+	case o.tag == pairTag:
+		v.Kind, v.Syntax, v.Len = pairKind, listSyntax, -1
+		v.Children = func(from int) value.Cursor { return d.elements(o, ar, from) }
+	case o.tag == closureTag:
+		v.Kind, v.Name = value.Closure, value.Safe(d.functionName(int64(entryField.in(o.data))))
+		if v.Text = "<fn " + v.Name; o.fields() > 0 {
+			return v.Indexed(closureSyntax, o.fields(), field)
+		}
+		v.Text += ">"
+	case o.tag == stringTag:
+		v.Kind, v.Literal = value.String, literal(o.text(), "%s")
+	default:
+		v.Kind, v.Literal = bytesKind, literal(o.text(), "<bytes %s>")
+	}
+	return v
+}
+
+func literal(text []byte, format string) func(limit int) (string, bool) {
+	return func(limit int) (string, bool) {
+		if limit > 0 && len(text) > limit {
+			return fmt.Sprintf(format, fmt.Sprintf("%s... (%d bytes)", value.Quote(text[:limit]), len(text))), true
+		}
+		return fmt.Sprintf(format, value.Quote(text)), false
+	}
+}
+
+func (vm *VM) immediate(w word) value.Value {
+	switch w.tag() {
+	case intTag:
+		return value.Integer(w.int())
+	case nilTag:
+		return value.Value{Kind: nilKind, Text: "nil"}
+	case trueTag, falseTag:
+		return value.Value{Kind: boolKind, Text: w.tag().String()}
+	case pidTag:
+		return value.Value{Kind: pidKind, Text: fmt.Sprintf("<pid %d>", uint32(w))}
+	case symbolTag:
+		if name, ok := vm.symbols.name(vm.proc, w.int()); ok {
+			return value.Value{Kind: symbolKind, Text: value.Safe(name)}
+		}
+		return value.Bad(0, fmt.Sprintf("the VM has no symbol %d", w.int()))
+	case functionTag:
+		if w.int() < 0 || w.int() >= int64(vm.functions.len) {
+			return value.Bad(0, fmt.Sprintf("the VM has no function %d", w.int()))
+		}
+		name := value.Safe(vm.functionName(w.int()))
+		return value.Value{Kind: value.Closure, Name: name, Text: "<fn " + name + ">"}
+	default:
+		return value.Value{Kind: value.Double, Text: floatLiteral(math.Float64frombits(uint64(w)))}
+	}
+}
+
+// floatLiteral writes the shortest text that reads back as f, and not as an integer.
+func floatLiteral(f float64) string {
+	format := byte('f')
+	if abs := math.Abs(f); abs != 0 && (abs < 1e-4 || abs >= 1e15) {
+		format = 'e'
+	}
+	text := strings.ToLower(strings.TrimPrefix(strconv.FormatFloat(f, format, -1, 64), "+"))
+	if !strings.ContainsAny(text, ".en") {
+		text += ".0"
+	}
+	return text
+}
+
+// elements walks a list from element number from. A tail other than nil comes
+// last, labelled with a dot.
+func (d decoder) elements(pair object, ar *area, from int) value.Cursor {
+	l := list{VM: d.VM, rest: pair.word(), area: ar}
+	for l.passed < from {
+		if _, ok := l.next(); !ok {
+			l.rest = box(nilTag, 0)
+			break
+		}
+	}
+	return func() (value.Child, bool) {
+		n := l.passed
+		if element, ok := l.next(); ok {
+			return value.Child{Step: pathTo(n, ".car"), Value: d.decode(element, l.area)}, true
+		}
+		tail := l.rest
+		if l.rest = box(nilTag, 0); tail.tag() == nilTag {
+			return value.Child{}, false
+		}
+		if tail == l.mark {
+			return value.Child{Label: ".", Value: value.CycleAt(tail.addr())}, true
+		}
+		return value.Child{Label: ".", Step: pathTo(n, ""), Value: d.decode(tail, l.area)}, true
+	}
+}
+
+// A list is a walk along cdrs. It notices a loop by Brent's method: the loop
+// must come back to a mark that moves at each power of two.
+type list struct {
+	*VM
+	rest, mark word
+	area       *area // that holds rest
+	passed     int
+}
+
+// next returns an element, or false if rest is no pair that leads further.
+func (l *list) next() (word, bool) {
+	if l.rest.tag() != pairTag || l.rest == l.mark {
+		return 0, false
+	}
+	pair, ar, err := l.resolve(l.rest, l.area)
+	if err != nil {
+		return 0, false
+	}
+	if l.passed&(l.passed-1) == 0 {
+		l.mark = l.rest
+	}
+	l.rest, l.area, l.passed = pair.field(1), ar, l.passed+1
+	return pair.field(0), true
+}
+
+// pathTo returns the steps past n pairs and then last, or nothing if they are too many to read.
+func pathTo(n int, last string) string {
+	const most = 16
+	if n > most {
+		return ""
+	}
+	return strings.Repeat(".cdr", n) + last
+}

@@ -1,0 +1,56 @@
+// Package tinyactor reads a tinyactor VM in a core file or a live process: its
+// actors, their heaps and mailboxes, and the arenas of their C calls.
+//
+// tinyactor is an Erlang-like VM with NaN-boxed values and a small semispace
+// heap for each actor. Two layouts of its structs are known: A, in which C code
+// protects values with explicit roots, and B, in which a C call allocates in an
+// arena while the heap stays frozen.
+package tinyactor
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+)
+
+// ErrNoVM is the error for a process that holds no tinyactor VM.
+var ErrNoVM = errors.New("no tinyactor VM")
+
+// A VM is a tinyactor VM stopped at one instant. It keeps what it has worked
+// out, and is for one goroutine at a time.
+type VM struct {
+	proc *core.Process
+	header
+	layout *procLayout
+
+	actors    func() census
+	areas     func() areaMap
+	workers   func() []worker
+	extents   func() []extent
+	pcNames   map[int32]string
+	reachable *heap.Analysis
+}
+
+// New finds the VM in a process, with or without symbols. A VM whose layout is
+// not known is refused.
+func New(p *core.Process) (*VM, error) {
+	layouts, err := loadLayouts(p)
+	if err != nil {
+		return nil, err
+	}
+	vm := &VM{proc: p, pcNames: map[int32]string{}}
+	if vm.header, err = findVM(p, layouts.vm); err != nil {
+		return nil, err
+	}
+	if vm.layout, err = vm.chooseLayout(layouts); err != nil {
+		return nil, err
+	}
+	vm.actors, vm.areas = sync.OnceValue(vm.readActors), sync.OnceValue(vm.mapAreas)
+	vm.workers, vm.extents = sync.OnceValue(vm.findWorkers), sync.OnceValue(vm.readExtents)
+	return vm, nil
+}
+
+// Name returns "tinyactor".
+func (vm *VM) Name() string { return "tinyactor" }

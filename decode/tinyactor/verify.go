@@ -18,6 +18,7 @@ const (
 	intoArena      verify.Kind = "heap-to-arena"   // a heap object points into an arena
 	forwarded      verify.Kind = "forwarded"       // a forwarded object outside a collection
 	staleParent    verify.Kind = "stale-parent"    // the closure that an actor was spawned from
+	cycle          verify.Kind = "cycle"           // objects that lead back to themselves
 	badActor       verify.Kind = "bad-actor"       // damage to an actor's struct, frames or lists
 )
 
@@ -49,6 +50,8 @@ type checker struct {
 	marker marker
 	starts wordSet   // of the objects in its heap,
 	walked core.Addr // as far as they could be read
+
+	entered, left wordSet // by the search for cycles
 }
 
 func (c *checker) check(a *actor) {
@@ -74,6 +77,7 @@ func (c *checker) check(a *actor) {
 		}
 		return c.checkPointer(r, &a.heap)
 	})
+	c.checkCycles()
 	c.checkCFrames()
 }
 

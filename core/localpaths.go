@@ -1,10 +1,5 @@
 package core
 
-import (
-	"path/filepath"
-	"strconv"
-)
-
 // LocalPaths lists where a file or folder that the target names may be on this
 // machine, likeliest first. It is for finding what lies near the target's files;
 // to read one of those, use [Process.ReadFile].
@@ -12,15 +7,15 @@ func (p *Process) LocalPaths(path string) (paths []string) {
 	if p.opts.Exe != "" && path == p.Executable().Path {
 		paths = append(paths, p.opts.Exe)
 	}
-	if p.opts.Sysroot != "" {
-		paths = append(paths, filepath.Join(p.opts.Sysroot, path))
-	}
-	if !p.Live() {
-		return append(paths, path)
-	}
-	view := "root"
-	if !filepath.IsAbs(path) {
-		view = "cwd"
-	}
-	return append(paths, path, filepath.Join("/proc", strconv.Itoa(p.PID()), view, path))
+	return append(paths, p.files.places(path)...)
 }
+
+// Carry adds a file to those that [Process.Dump] puts in a snapshot, unless one of
+// that name is among them.
+func (p *Process) Carry(name string, data []byte) {
+	_, _ = p.files.read(name, func() ([]byte, error) { return data, nil }) // which cannot fail
+}
+
+// Carried returns, by name, the files that a snapshot of p would carry. They include
+// those that p came with, if it is a snapshot itself.
+func (p *Process) Carried() map[string][]byte { return p.files.all() }

@@ -91,6 +91,9 @@ func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 			}
 		}
 	}
+	if _, err := t.rt.Units(); err != nil {
+		return view.Ref{}, nil, fmt.Errorf("no symbol is called %s, and the units are not known: %w", names[0], err)
+	}
 	names, err := t.names().Qualify(names)
 	if err != nil {
 		return view.Ref{}, nil, err
@@ -116,7 +119,7 @@ func (t *Target) unknownName(name string) error {
 	if paths := t.names().Exporters(name); len(paths) > 0 {
 		return fmt.Errorf("a value's name starts with its unit; did you mean %s?", strings.Join(paths, " or "))
 	}
-	units, _ := t.rt.Units() // without them, symbols still work
+	units, _ := t.rt.Units() // lookup has checked
 	known := func(yield func(string) bool) {
 		for _, u := range units {
 			yield(repr.UnitName(u.Name))

@@ -89,7 +89,8 @@ func placesAt(paths []string, depth int, o owner) (places []*place) {
 	return places
 }
 
-// beside returns the program's folder, and the one in which dune compiled its modules.
+// beside returns the files in a snapshot, the folders of the program and of the core,
+// and the one in which dune compiled the program's modules.
 func (f *files) beside() []*place {
 	var dirs []string
 	for _, path := range f.programs() {
@@ -97,7 +98,7 @@ func (f *files) beside() []*place {
 		stem, _, _ := strings.Cut(name, ".")
 		dirs = append(dirs, filepath.Join(dir, "."+stem+".eobjs", "byte"), filepath.Clean(dir))
 	}
-	return placesAt(dirs, 0, program)
+	return append([]*place{f.carried()}, placesAt(dirs, 0, program)...)
 }
 
 // ancestors returns the folders above the program, then the working folder and those above it.
@@ -135,7 +136,7 @@ func (f *files) loadPath() []*place {
 		for _, p := range own {
 			for _, path := range p.find(u.Name, []string{".cmt"}) {
 				if read++; read <= enough {
-					dirs = append(dirs, loadPathOf(path)...)
+					dirs = append(dirs, f.loadPathOf(path)...)
 				}
 			}
 		}
@@ -143,8 +144,8 @@ func (f *files) loadPath() []*place {
 	return placesAt(f.local(dirs), 0, machine)
 }
 
-func loadPathOf(cmt string) (dirs []string) {
-	data, _ := readFile(cmt)
+func (f *files) loadPathOf(cmt string) (dirs []string) {
+	data, _ := f.read(cmt)
 	tree, err := cmi.ReadImplementation(data)
 	if err != nil {
 		return nil // whoever needs the file itself reports it

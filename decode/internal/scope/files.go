@@ -163,7 +163,7 @@ func search[T any](f *files, unit string, first *place, extensions []string, par
 	for p := range f.places(first) {
 		for _, path := range p.find(unit, extensions) {
 			var file T
-			data, err := readFile(path)
+			data, err := f.read(path)
 			if err == nil {
 				file, err = parse(path, data)
 			}

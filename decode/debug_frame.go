@@ -30,7 +30,11 @@ func (t *Target) Frames(thread, limit int) (frames []Frame, incomplete string) {
 		return nil, ""
 	}
 	err := t.rt.Walk(threads[i], func(f *rt.Frame) bool {
-		depth := t.rt.Depth(threads[i], cmp.Or(f.CFA, f.SP))
+		base := cmp.Or(f.CFA, f.SP)
+		if f.Kind == rt.GlueCode { // its caller may be on another stack
+			base = f.SP
+		}
+		depth := t.rt.Depth(threads[i], base)
 		for _, source := range t.sources(f) {
 			frames = append(frames, Frame{source, t, threads[i], *f, depth})
 		}

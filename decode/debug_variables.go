@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"sync"
+	"unicode"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/argflow"
@@ -12,6 +15,7 @@ import (
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
 	"github.com/camlscope/camlscope/decode/internal/view"
+	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -74,18 +78,28 @@ func (f Frame) Result(callee Frame) Variable {
 }
 
 // Select puts the variables of f in scope for expressions, in place of any
-// others. Other names are offered to foreign, which gives the word in a variable of C.
+// others. If f is not OCaml, names go to foreign, which may be nil: it gives the
+// word in a variable of C or Go.
 func (t *Target) Select(f Frame, foreign func(name string) (uint64, bool)) {
-	held := map[string]view.Ref{}
+	bindings := sync.OnceValue(f.bindings)
 	t.locals = func(name string) (view.Ref, bool, error) {
-		ref, found := held[name]
-		return ref, found, nil
-	}
-	b := f.bindings()
-	for _, v := range slices.Concat(b.live, b.captured, b.args) {
-		if v.held {
-			held[v.name] = v.ref()
+		if unicode.IsUpper(rune(name[0])) { // a module
+			return view.Ref{}, false, nil
 		}
+		if f.Lang != stack.OCaml && foreign != nil && !strings.HasPrefix(name, "caml") {
+			word, ok := foreign(name)
+			return view.Ref{Word: repr.Word(word)}, ok, nil
+		}
+		for _, b := range slices.Concat(bindings().args, bindings().captured, bindings().live) {
+			if b.name != name {
+				continue
+			}
+			if !b.held {
+				return view.Ref{}, true, fmt.Errorf("%s is no longer held at this point of %s; `break %[2]s` stops where it is", name, f.Function)
+			}
+			return b.ref(), true, nil
+		}
+		return view.Ref{}, false, nil
 	}
 }
 

@@ -69,6 +69,10 @@ type Fibers struct {
 	Count int `json:"count"`
 	// Addr is the continuation of the one whose values are shown.
 	Addr core.Addr `json:"addr"`
+	// Noun and Example are for a runtime that has its own words for one of
+	// them, as in "receiving actor" and "actor 5".
+	Noun    string `json:"noun,omitempty"`
+	Example string `json:"example,omitempty"`
 	Trace
 }
 

@@ -31,7 +31,7 @@ func (r stackReport) WriteText(p *Page) {
 	}
 	for _, f := range r.Fibers {
 		sections = append(sections, func() {
-			p.Printf("%s, such as %s\n", bold(value.Plural(int64(f.Count), "parked fiber")), f.Addr.String())
+			p.Printf("%s, such as %s\n", bold(value.Plural(int64(f.Count), cmp.Or(f.Noun, "parked fiber"))), cmp.Or(f.Example, f.Addr.String()))
 			r.writeTrace(p, f.Trace)
 		})
 	}

@@ -13,8 +13,7 @@ import (
 // stackCache holds what reading stacks computes once.
 type stackCache struct {
 	unwinder   once[*unwind.Unwinder]
-	frametable once[frametable]
-	code       once[[]codeRange]
+	code       once[*codeMap]
 	runstack   once[core.Addr]
 	fragments  once[[]fragment]
 	debugUnits once[[]*debugUnit]
@@ -40,31 +39,52 @@ const (
 	ByteCode                  // written by ocamlc
 )
 
+// A codeRange is the machine code of one unit, with its frame table.
 type codeRange struct {
-	start, end core.Addr
-	kind       CodeKind
+	start, end  core.Addr
+	kind        CodeKind
+	tables      []core.Addr
+	descriptors once[frametable]
+}
+
+// A codeMap divides the address space by who wrote the code.
+type codeMap struct {
+	ranges []*codeRange // in address order
+	rest   codeRange
+}
+
+func (c *codeMap) at(pc core.Addr) *codeRange {
+	i := sort.Search(len(c.ranges), func(i int) bool { return c.ranges[i].start > pc })
+	if i == 0 || pc >= c.ranges[i-1].end {
+		return &c.rest
+	}
+	return c.ranges[i-1]
 }
 
 // CodeKind classifies the machine code at pc.
-func (r *Runtime) CodeKind(pc core.Addr) CodeKind {
-	ranges, _ := r.stacks.code.get(func() ([]codeRange, error) { return r.codeRanges(), nil })
-	i := sort.Search(len(ranges), func(i int) bool { return ranges[i].start > pc })
-	if i == 0 || pc >= ranges[i-1].end {
-		return CCode
-	}
-	return ranges[i-1].kind
+func (r *Runtime) CodeKind(pc core.Addr) CodeKind { return r.codeAt(pc).kind }
+
+func (r *Runtime) codeAt(pc core.Addr) *codeRange { return r.codeMap().at(pc) }
+
+func (r *Runtime) codeMap() *codeMap {
+	code, _ := r.stacks.code.get(func() (*codeMap, error) {
+		code := &codeMap{}
+		if !r.bytecode {
+			code.ranges = r.codeRanges()
+			r.assignTables(code)
+		}
+		return code, nil
+	})
+	return code
 }
 
-func (r *Runtime) codeRanges() []codeRange {
-	if r.bytecode {
-		return nil
-	}
+func (r *Runtime) codeRanges() []*codeRange {
 	m := r.peek()
 	bounds := slices.Collect(m.table(m.symbol("caml_code_segments")))
-	var ranges []codeRange
+	var ranges []*codeRange
 	add := func(start, end core.Addr, kind CodeKind) {
 		if start != 0 && start < end {
-			ranges = append(ranges, codeRange{start, end, kind})
+			ranges = append(ranges, &codeRange{start: start, end: end, kind: kind})
 		}
 	}
 	for i := 0; i+1 < len(bounds); i += 2 {
@@ -77,8 +97,24 @@ func (r *Runtime) codeRanges() []codeRange {
 		}
 	}
 	add(r.systemSymbol("code_begin"), r.systemSymbol("code_end"), GlueCode)
-	slices.SortFunc(ranges, func(a, b codeRange) int { return cmp.Compare(a.start, b.start) })
+	slices.SortFunc(ranges, func(a, b *codeRange) int { return cmp.Compare(a.start, b.start) })
 	return ranges
+}
+
+// assignTables gives each frame table to the range that holds its first call.
+func (r *Runtime) assignTables(code *codeMap) {
+	m := r.peek()
+	tables := slices.AppendSeq(r.pluginSymbols("frametable"), m.table(m.symbol("caml_frametable")))
+	for _, table := range tables {
+		if m := r.peek(); m.word(table) != 0 {
+			owner := code.at(m.addr(table+wordSize) - 1)
+			owner.tables = append(owner.tables, table)
+		}
+	}
+	// With -function-sections, a linker may take any function out of its unit.
+	if code.rest.tables != nil {
+		code.rest.tables = tables
+	}
 }
 
 // systemSymbol returns a symbol of the assembly code, or 0. Its separator did

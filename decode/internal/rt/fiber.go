@@ -22,7 +22,7 @@ func (r *Runtime) WalkFiber(cont core.Addr, visit func(*Frame) bool) error {
 	if err != nil || stack == 0 {
 		return err
 	}
-	w := r.newStackWalker(visit)
+	w := &stackWalker{r: r, visit: visit}
 	if r.bytecode {
 		w.bytecodeFibers(stack)
 	} else {

@@ -59,15 +59,14 @@ func (t frametable) within(start, end core.Addr) frametable {
 	return t[:len(t)-len(t.from(end+1))]
 }
 
-// frametable merges the tables of all units. With an error it still returns
-// those that could be read.
-func (r *Runtime) frametable() (frametable, error) {
-	return r.stacks.frametable.get(func() (frametable, error) {
-		m := r.peek()
-		tables := slices.Collect(m.table(m.symbol("caml_frametable")))
-		tables = append(tables, r.pluginSymbols("frametable")...)
+// frametableAt returns the descriptors of the unit whose code holds pc. Each
+// unit's table is parsed on first use, since a stack passes through few.
+func (r *Runtime) frametableAt(pc core.Addr) (frametable, error) {
+	code := r.codeAt(pc)
+	return code.descriptors.get(func() (frametable, error) {
 		var all frametable
-		for _, table := range tables {
+		m := r.peek()
+		for _, table := range code.tables {
 			start, data, err := r.proc.Span(table)
 			if err == nil {
 				all, err = r.appendTable(all, table, data[table-start:])
@@ -79,6 +78,18 @@ func (r *Runtime) frametable() (frametable, error) {
 		slices.SortFunc(all, func(a, b descriptor) int { return cmp.Compare(a.pc, b.pc) })
 		return all, m.err
 	})
+}
+
+// descriptor returns that of a return address, or nil.
+func (r *Runtime) descriptor(pc core.Addr) *descriptor {
+	table, _ := r.frametableAt(pc - 1) // a walk asks why, when it misses one
+	return table.find(pc)
+}
+
+// descriptors returns those of the calls in [start, end) of one unit's code.
+func (r *Runtime) descriptors(start, end core.Addr) frametable {
+	table, _ := r.frametableAt(start)
+	return table.within(start, end)
 }
 
 // appendTable parses the table at a, of which data is the start. A span of
@@ -159,8 +170,7 @@ type CallSite struct {
 
 // CallSite returns what the frame tables say of a return address.
 func (r *Runtime) CallSite(pc core.Addr) (CallSite, bool) {
-	table, _ := r.frametable()
-	d := table.find(pc)
+	d := r.descriptor(pc)
 	if d == nil || d.boundary() {
 		return CallSite{}, false
 	}

@@ -70,7 +70,7 @@ func (w *stackWalker) callerChunk(f *unwind.Frame, cfi chunk) chunk {
 // call, whose descriptor then gives the size of f.
 func (w *stackWalker) afterCall(f *unwind.Frame, pc core.Addr) chunk {
 	const amd64Call = 0xe8
-	d := w.table.find(pc)
+	d := w.r.descriptor(pc)
 	if d == nil || d.boundary() {
 		return chunk{}
 	}
@@ -93,7 +93,7 @@ func (w *stackWalker) growsStack(f *unwind.Frame) bool {
 	// The return address of that call has no descriptor, and only the stub follows a function's last one.
 	for pc := f.PC - longestStub/2; pc <= f.PC+longestStub/2; pc++ {
 		if m.callTarget(pc) == grow {
-			return len(w.table.within(min(pc, f.PC)-1, max(pc, f.PC))) == 0
+			return len(w.r.descriptors(min(pc, f.PC)-1, max(pc, f.PC))) == 0
 		}
 	}
 	return false
@@ -119,7 +119,7 @@ func (w *stackWalker) returningTo(sp core.Addr) chunk {
 func (w *stackWalker) agrees(c chunk) bool {
 	const enough = 3
 	for range enough {
-		d := w.table.find(c.pc)
+		d := w.r.descriptor(c.pc)
 		if d == nil {
 			return false
 		}

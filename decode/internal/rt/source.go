@@ -112,8 +112,7 @@ func (r *Runtime) functionAt(pc core.Addr) Location {
 }
 
 func (r *Runtime) callsOf(s core.Symbol) frametable {
-	table, _ := r.frametable()
-	return table.within(s.Addr, s.Addr+core.Addr(s.Size))
+	return r.descriptors(s.Addr, s.Addr+core.Addr(s.Size))
 }
 
 // ownLocation returns where a call lies in the function that holds its code.
@@ -175,12 +174,16 @@ type Call struct {
 // Calls returns the call sites in [start, end) of native code, in order. They
 // are all that a stripped program knows of lines.
 func (r *Runtime) Calls(start, end core.Addr) []Call {
-	table, _ := r.frametable()
-	table = table.within(start, end)
 	var calls []Call
-	for i := range table {
-		if locs := r.debugLocations(&table[i]); locs != nil {
-			calls = append(calls, Call{table[i].pc, locs})
+	for _, code := range r.codeMap().ranges {
+		if code.end <= start || code.start >= end {
+			continue
+		}
+		table := r.descriptors(max(start, code.start), min(end, code.end))
+		for i := range table {
+			if locs := r.debugLocations(&table[i]); locs != nil {
+				calls = append(calls, Call{table[i].pc, locs})
+			}
 		}
 	}
 	return calls

@@ -13,8 +13,8 @@ import (
 // returns false. An error says why frames are missing or in doubt; the walk
 // goes on past damage where it can.
 func (r *Runtime) Walk(t Thread, visit func(*Frame) bool) error {
-	w := r.newStackWalker(visit)
-	if w.running = true; t.Systhread != nil {
+	w := &stackWalker{r: r, visit: visit, running: true}
+	if t.Systhread != nil {
 		w.saved = t.Systhread.Saved
 	}
 	switch {
@@ -35,7 +35,6 @@ func (r *Runtime) Walk(t Thread, visit func(*Frame) bool) error {
 // frame that cannot be unwound costs only the rest of its run.
 type stackWalker struct {
 	r       *Runtime
-	table   frametable
 	saved   Saved
 	running bool // a thread's stack, not a continuation's
 	visit   func(*Frame) bool
@@ -48,14 +47,6 @@ type stackWalker struct {
 	lastSP    core.Addr
 	descents  int
 	fibers    loopCheck
-}
-
-func (r *Runtime) newStackWalker(visit func(*Frame) bool) *stackWalker {
-	w := &stackWalker{r: r, visit: visit}
-	if !r.bytecode {
-		w.table, w.doubt = r.frametable()
-	}
-	return w
 }
 
 // emit shows w.frame to the visitor, and reports whether to go on.
@@ -125,7 +116,7 @@ func (w *stackWalker) savedChunk() chunk {
 // There lies the return address, or a frame pointer and then that address.
 func (w *stackWalker) chunkAt(sp, gcRegs core.Addr) chunk {
 	for _, at := range [...]core.Addr{sp, sp + wordSize} {
-		if pc, err := w.r.proc.Word(at); err == nil && w.table.find(core.Addr(pc)) != nil {
+		if pc, err := w.r.proc.Word(at); err == nil && w.r.descriptor(core.Addr(pc)) != nil {
 			return chunk{core.Addr(pc), at + wordSize, gcRegs}
 		}
 	}
@@ -136,7 +127,7 @@ func (w *stackWalker) chunkAt(sp, gcRegs core.Addr) chunk {
 // descriptor, and returns the chunk that starts there. It is lost if it could
 // reach neither that nor the outermost frame.
 func (w *stackWalker) foreignFrames(f unwind.Frame, gcRegs core.Addr) (c chunk, lost bool) {
-	for top := true; f.Interrupted || w.table.find(f.PC) == nil; top = false {
+	for top := true; f.Interrupted || w.r.descriptor(f.PC) == nil; top = false {
 		kind := w.r.CodeKind(f.Site())
 		if kind == CCode && !w.progress(f.SP) {
 			return chunk{}, false
@@ -168,9 +159,12 @@ func (w *stackWalker) chunk(c chunk) (entry unwind.Frame, next chunk) {
 	var d *descriptor
 	for w.frame = (Frame{}); c.sp != 0; {
 		if d == nil || d.pc != c.pc { // deep stacks repeat themselves
-			d = w.table.find(c.pc)
+			d = w.r.descriptor(c.pc)
 		}
 		if d == nil || d.size() == 0 {
+			if _, err := w.r.frametableAt(c.pc - 1); err != nil {
+				w.doubtf("%w", err)
+			}
 			w.doubtf("the stack is damaged at %v: %v is not a return address", c.sp-wordSize, c.pc)
 			c = w.search(c.sp)
 			continue

@@ -10,11 +10,9 @@ import (
 // Inherit gives r what an earlier stop of the same process has read about its
 // code. The two must have the same modules.
 func (r *Runtime) Inherit(earlier *Runtime) {
-	table := earlier.stacks.frametable.value
-	if table == nil || earlier.stacks.frametable.err != nil {
-		return
+	if code := earlier.stacks.code.value; code != nil {
+		_, _ = r.stacks.code.get(func() (*codeMap, error) { return code, nil })
 	}
-	_, _ = r.stacks.frametable.get(func() (frametable, error) { return table, nil })
 }
 
 // running returns the state in force for a thread that is in OCaml code or has called C.

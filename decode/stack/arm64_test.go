@@ -35,7 +35,7 @@ func TestARM64(t *testing.T) {
 				checkOrder(t, main.Trace, "stub_handler", "signal", "stub_signal", "stored.ml", "stub_call", "stored.ml", "main", "_start")
 				checkTrace(t, c, "sleeper", threadIn(t, report, "stub_sleep").Trace, oracle(t, p, "sleeper"))
 				checkHelpers(t, report, 2)
-				if report.Locks[0].Thread != main.ID {
+				if len(report.Locks) != 1 || report.Locks[0].Thread != main.ID {
 					t.Errorf("the locks are %v, want the runtime lock held by %d", report.Locks, main.ID)
 				}
 				checkStoredHeap(t, target, p)

@@ -149,34 +149,36 @@ func (r stackReport) writeTrace(p *Page, t stack.Trace) {
 	if !r.full {
 		frames = t.Folded()
 	}
-	width := 0
+	langWidth, width := len(stack.OCaml), 0
 	for _, f := range frames {
+		langWidth = max(langWidth, len(f.Lang))
 		width = max(width, min(columns(frameName(f)), widestName))
 	}
 	for _, f := range frames {
-		writeFrame(p, f, width)
+		writeFrame(p, f, langWidth, width)
 	}
 	if t.Incomplete != "" {
 		p.Printf("  %s %s\n", yellow("incomplete:"), t.Incomplete)
 	}
 }
 
-// frameIndent lines text up with the names of functions.
-const frameIndent = "         "
-
-func writeFrame(p *Page, f stack.Frame, width int) {
-	lang, style := "C", dim
-	if f.Lang == stack.OCaml {
-		lang, style = "OCaml", plain
+func writeFrame(p *Page, f stack.Frame, langWidth, width int) {
+	lang, style := string(f.Lang), plain
+	switch f.Lang {
+	case stack.C:
+		lang, style = "C", dim
+	case stack.OCaml:
+		lang = "OCaml"
 	}
-	line := fmt.Sprintf("  %-5s  %-*s  ", lang, width, frameName(f))
+	line := fmt.Sprintf("  %-*s  %-*s  ", langWidth, lang, width, frameName(f))
 	if columns(line+framePlace(f)) > p.Width && path.IsAbs(f.File) {
 		f.File = ".../" + path.Base(f.File) // the folder of some build
 	}
 	line += framePlace(f)
 	p.Printf("%s\n", style(strings.TrimRight(line, " ")))
+	indent := strings.Repeat(" ", langWidth+4) // as far as the function's name
 	for _, slot := range f.Values {
-		label := fmt.Sprintf("%s  %-6s %-14s", frameIndent, slot.Place, slot.Word.String())
+		label := fmt.Sprintf("%s  %-6s %-14s", indent, slot.Place, slot.Word.String())
 		sign := "="
 		if slot.Unsure {
 			sign = "?"
@@ -185,7 +187,7 @@ func writeFrame(p *Page, f stack.Frame, width int) {
 		p.Printf("%s %s %s\n", dim(label), sign, value.Summary(slot.Value, max(p.Width-len(label)-3, leastRoom)))
 	}
 	if f.Fold != nil {
-		p.Printf("%s%s\n", frameIndent, yellow(foldText(f.Fold)))
+		p.Printf("%s%s\n", indent, yellow(foldText(f.Fold)))
 	}
 }
 

@@ -28,7 +28,8 @@ func (w *stackWalker) bytecodeThread(t Thread) {
 					first = last
 				}
 			}
-			native, w.doubt = append(native, f), err
+			native = append(native, f)
+			w.loseForeign(err)
 		}
 	}
 	s := w.r.savedVMStack(&w.saved)

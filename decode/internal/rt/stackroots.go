@@ -2,6 +2,7 @@ package rt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/camlscope/camlscope/core"
@@ -12,7 +13,7 @@ import (
 func (r *Runtime) stackRoots(ctx context.Context, set *RootSet) {
 	threads, _ := r.Threads() // the ring's damage is reported with its local roots
 	for _, t := range threads {
-		if err := r.frameRoots(ctx, t, set); err != nil && t.Systhread != nil {
+		if err := r.frameRoots(ctx, t, set); err != nil && !errors.As(err, new(foreignError)) {
 			set.Missing = append(set.Missing, fmt.Sprintf("part of the stack of %s: %v", t.Label(), err))
 		}
 	}

@@ -56,8 +56,17 @@ func (w *stackWalker) emit() bool {
 }
 
 func (w *stackWalker) doubtf(format string, args ...any) {
-	if w.doubt == nil {
+	if w.doubt == nil || errors.As(w.doubt, new(foreignError)) {
 		w.doubt = fmt.Errorf(format, args...)
+	}
+}
+
+// A foreignError has cost a walk only C frames, and so no roots.
+type foreignError struct{ error }
+
+func (w *stackWalker) loseForeign(err error) {
+	if w.doubt == nil && err != nil {
+		w.doubt = foreignError{err}
 	}
 }
 
@@ -84,7 +93,7 @@ func (w *stackWalker) nativeThread(top unwind.Frame) {
 	c, lost := w.foreignFrames(top, w.saved.GCRegs)
 	if lost {
 		if c = w.savedChunk(); c.sp != 0 {
-			w.doubt = fmt.Errorf("%w; the frames after it are where the thread last left OCaml code", w.doubt)
+			w.doubtf("%s; the frames after it are where the thread last left OCaml code", w.doubt.Error())
 		}
 	}
 	for c.sp != 0 && !w.stopped {
@@ -145,7 +154,7 @@ func (w *stackWalker) foreignFrames(f unwind.Frame, gcRegs core.Addr) (c chunk, 
 			return chunk{}, false
 		}
 		if err != nil {
-			w.doubtf("%w", err)
+			w.loseForeign(err)
 			return chunk{}, true
 		}
 		f = caller

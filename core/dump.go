@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/camlscope/camlscope/internal/outfile"
 )
 
 // Dump writes a snapshot: an ELF core that opens without the executable or its
@@ -33,39 +33,10 @@ func (p *Process) Dump(ctx context.Context, path string) error {
 	if strings.HasSuffix(path, ".zst") {
 		write = l.compress
 	}
-	if err := writeAtomically(path, func(w io.Writer) error { return write(ctx, w, p.opts.Observer) }); err != nil {
+	if err := outfile.Write(path, func(w io.Writer) error { return write(ctx, w, p.opts.Observer) }); err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, cause(err))
 	}
 	return nil
-}
-
-// writeAtomically replaces the file at path, or what it links to. A device or a
-// pipe is written in place.
-func writeAtomically(path string, write func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		f, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		return cmp.Or(write(f), f.Close())
-	}
-	if linked, err := filepath.EvalSymlinks(path); err == nil {
-		path = linked
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".camlscope-")
-	if err != nil {
-		return err
-	}
-	if err = write(f); err == nil {
-		err = f.Sync()
-	}
-	if err = cmp.Or(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
 }
 
 // A layout is a snapshot ready to be written.

@@ -1,0 +1,159 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+func diffCommand() *Command {
+	return &Command{
+		Name:    "diff",
+		Args:    "OLD NEW",
+		Summary: "Show what grew between two targets",
+		Help: `Compare two cores, snapshots or processes of one program, by the paths that
+retain memory and by type. Addresses play no part, so the collector may have
+moved everything in between. Without type files, blocks are grouped by shape.`,
+		Examples: []string{"diff before.core after.core", "diff before.core 4242"},
+		Flags:    diffFlags,
+	}
+}
+
+func diffFlags(flags *pflag.FlagSet) Action {
+	limit := limitFlag(flags, 15)
+	var options core.Options
+	var types typeFlags
+	types.declare(flags)
+	targetFlags(flags, &options)
+	return func(ctx context.Context, s *Session, args []string) (_ Report, err error) {
+		opener := *s
+		options.Observer, types.paths = s.Observer(), slices.Concat(s.types.paths, types.paths)
+		opener.options, opener.types = options, types
+		var sides [2]side
+		for i, target := range args {
+			other, openErr := opener.open(ctx, target)
+			if openErr != nil {
+				return nil, openErr
+			}
+			defer func() { err = errors.Join(err, other.proc.Close()) }()
+			if sides[i], err = other.side(ctx); err != nil {
+				return nil, fmt.Errorf("%s: %w", target, err)
+			}
+		}
+		if before, after := sides[0].program, sides[1].program; before != after {
+			s.notef("the targets run different programs, %s and %s", before, after)
+		}
+		return diff(ctx, sides[0], sides[1], *limit)
+	}
+}
+
+// A side is one of the two heaps of a diff.
+type side struct {
+	*heap.Analysis
+	tree    *heap.Tree
+	types   []heap.Group
+	program string
+}
+
+func (s *Session) side(ctx context.Context) (side, error) {
+	a, tree, err := s.dominators(ctx, "diff")
+	if err != nil {
+		return side{}, err
+	}
+	types, err := a.Groups(ctx, "type")
+	if err != nil && ctx.Err() == nil { // the runtime has no types
+		types, err = a.Groups(ctx, "shape")
+	}
+	return side{a, tree, types, filepath.Base(s.proc.Executable().Path)}, err
+}
+
+func diff(ctx context.Context, before, after side, limit int) (Report, error) {
+	changes, err := heap.Diff(ctx, before.tree, after.tree)
+	r := diffReport{
+		Old: before.Bytes + before.ExternalBytes, New: after.Bytes + after.ExternalBytes,
+		Entries: firstOf(changes, limit), completeness: completenessOf(before.Missing, after.Missing),
+	}
+	r.Delta = r.New - r.Old
+	types := map[string]typeChange{}
+	add := func(sign int64, groups []heap.Group) {
+		for _, g := range groups {
+			c := types[g.Name]
+			types[g.Name] = typeChange{g.Name, c.Bytes + sign*g.Bytes, c.Blocks + sign*g.Blocks}
+		}
+	}
+	add(-1, slices.Concat(before.types, before.External))
+	add(+1, slices.Concat(after.types, after.External))
+	maps.DeleteFunc(types, func(_ string, c typeChange) bool { return c.Bytes == 0 })
+	r.Types = slices.AppendSeq([]typeChange{}, maps.Values(types))
+	slices.SortFunc(r.Types, func(a, b typeChange) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
+	r.Types = firstOf(r.Types, limit)
+	return r, err
+}
+
+type diffReport struct {
+	Old     int64         `json:"old_bytes"`
+	New     int64         `json:"new_bytes"`
+	Delta   int64         `json:"delta_bytes"`
+	Entries []heap.Change `json:"entries"`
+	Types   []typeChange  `json:"types"`
+	completeness
+}
+
+type typeChange struct {
+	Name   string `json:"name"`
+	Bytes  int64  `json:"delta_bytes"`
+	Blocks int64  `json:"delta_blocks"`
+}
+
+func signed(n int64, format func(int64) string) string {
+	if n > 0 {
+		return "+" + format(n)
+	}
+	return format(n)
+}
+
+func (r diffReport) WriteText(p *Page) {
+	defer r.warn(p)
+	p.Printf("Reachable: %s, from %s to %s\n\n", bold(signed(r.Delta, value.Bytes)), value.Bytes(r.Old), value.Bytes(r.New))
+	if len(r.Entries) == 0 {
+		p.Printf("Every root retains as much as before.\n")
+		return
+	}
+	children := map[string][]heap.Change{}
+	for _, c := range r.Entries {
+		if !slices.ContainsFunc(r.Entries, func(o heap.Change) bool { return o.Path == c.Parent }) {
+			c.Parent = ""
+		}
+		children[c.Parent] = append(children[c.Parent], c)
+	}
+	writePathRows(p, pathRow{[]string{"CHANGE", "NOW"}, "PATH", "WHAT"}, changeRows(nil, children, "", ""))
+	var rows [][]string
+	for _, c := range r.Types {
+		rows = append(rows, []string{signed(c.Bytes, value.Bytes), signed(c.Blocks, value.Count), c.Name})
+	}
+	p.Printf("\n")
+	p.Table("rrl", []string{"CHANGE", "BLOCKS", "TYPE"}, rows)
+}
+
+// changeRows appends the changes below a path, each followed by its own.
+func changeRows(rows []pathRow, children map[string][]heap.Change, path, indent string) []pathRow {
+	for _, c := range children[path] {
+		what := c.Name
+		if c.OldCount != c.NewCount && max(c.OldCount, c.NewCount) > 1 {
+			what += fmt.Sprintf(", %s → %s", value.Count(c.OldCount), value.Count(c.NewCount))
+		}
+		rows = append(rows, pathRow{[]string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, indent + c.Path, what})
+		rows = changeRows(rows, children, c.Path, indent+" ")
+	}
+	return rows
+}

@@ -1,0 +1,167 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+func topCommand() *Command {
+	return &Command{
+		Name:    "top",
+		Args:    "TARGET",
+		Summary: "Show who retains the memory",
+		Help: `Name the places where memory piles up, then list what each root retains: the
+bytes that would be freed without it, buffers outside the heap included.
+
+A list, Map or Hashtbl is one entry, and its elements are grouped below it. In
+a path, .(…) stands for any element or cell. A path from a global that has no …
+can be given to print, size and why. Roots that are not globals are in <...>.
+
+Memory that several roots hold is retained by none of them, and is listed as
+shared. If just one of them is a global, it goes by that global's name.`,
+		Examples: []string{"top 4242", "top core --types _build/default --limit 50"},
+		Flags:    topFlags,
+	}
+}
+
+func topFlags(flags *pflag.FlagSet) Action {
+	limit := limitFlag(flags, 20)
+	return func(ctx context.Context, s *Session, _ []string) (Report, error) {
+		a, tree, err := s.dominators(ctx, "top")
+		if err != nil {
+			return nil, err
+		}
+		r := topReport{reachable: reachableOf(a.Totals), chosen: flags.Changed("limit")}
+		if r.Suspects, err = tree.Suspects(ctx); err != nil {
+			return nil, err
+		}
+		r.Entries, err = tree.Top(ctx, *limit)
+		return r, err
+	}
+}
+
+type topReport struct {
+	reachable
+	Suspects []heap.Suspect `json:"suspects"`
+	Entries  []heap.Entry   `json:"entries"`
+
+	chosen bool // the user said how many entries to show
+}
+
+func (r topReport) WriteText(p *Page) {
+	const mostSuspects = 3
+	p.Printf("Reachable: %s\n\n", bold(r.reachable.String()))
+	if len(r.Suspects) == 0 {
+		p.Paragraph("", "No one place holds much of it. To see what grows, take two snapshots with dump and compare them with diff.")
+		p.Printf("\n")
+	}
+	for i, s := range firstOf(r.Suspects, mostSuspects) {
+		r.writeSuspect(p, i+1, s)
+	}
+	entries := r.Entries
+	if !r.chosen {
+		// Crumbs would only hide the answer.
+		entries = slices.DeleteFunc(slices.Clone(entries), func(e heap.Entry) bool { return e.Retained < r.total()/1000 })
+	}
+	children := map[string][]heap.Entry{}
+	for _, e := range entries {
+		parent := e.ID[:max(0, strings.LastIndexByte(e.ID, '.'))]
+		children[parent] = append(children[parent], e)
+	}
+	writePathRows(p, pathRow{[]string{"RETAINED", "%"}, "PATH", "WHAT"}, r.rows(nil, children, "", ""))
+	if slices.ContainsFunc(entries, func(e heap.Entry) bool { return e.Guess }) {
+		p.Notef("a name with ? is guessed from the shape; --types DIR gives the real names and types")
+	}
+	r.warn(p)
+}
+
+// rows appends the entries below one, each followed by its own.
+func (r topReport) rows(rows []pathRow, children map[string][]heap.Entry, id, indent string) []pathRow {
+	for _, e := range children[id] {
+		what := entryText(e)
+		if others := otherHolders(e); others != "" {
+			what += "; also held by " + others
+		}
+		rows = append(rows, pathRow{[]string{value.Bytes(e.Retained), share(e.Retained, r.total())}, indent + e.Path, what})
+		rows = r.rows(rows, children, e.ID, indent+" ")
+	}
+	return rows
+}
+
+func (r topReport) writeSuspect(p *Page, n int, s heap.Suspect) {
+	const indent = "   "
+	path, shared := strings.CutPrefix(s.Path, "shared: ")
+	size := fmt.Sprintf("%s (%s)", value.Bytes(s.Retained), share(s.Retained, r.total()))
+	if s.Count == 0 {
+		p.Printf("%d. %s is %s.\n", n, bold(size), bold(path))
+	} else {
+		p.Printf("%d. %s holds %s.\n", n, bold(path), bold(size))
+		p.Paragraph(indent, "It is "+entryPhrase(s.Entry)+".")
+	}
+	for _, c := range s.Contents {
+		p.Paragraph(indent, fmt.Sprintf("%s is in %s, at %s", value.Bytes(c.Retained), entryPhrase(c), strings.TrimPrefix(c.Path, "shared: ")))
+	}
+	if shared {
+		p.Paragraph(indent, "It is shared by "+holderList(s.Holders, 0)+": it is freed only when all let go.")
+	} else if others := otherHolders(s.Entry); others != "" {
+		p.Paragraph(indent, "It is also held by "+others+".")
+	}
+	p.Printf("\n")
+}
+
+// entryText says what an entry is, in the manner of a table.
+func entryText(e heap.Entry) string {
+	text := e.Name
+	if e.Guess {
+		text += "?"
+	}
+	if e.Count > 1 {
+		text = value.Count(e.Count) + " × " + text
+	}
+	if e.Mixed {
+		text += " and others"
+	}
+	switch {
+	case e.Elements > 0 && e.Count > 1:
+		text += ", " + value.Plural(e.Elements, "element") + " in all"
+	case e.Elements > 0:
+		text += ", " + value.Plural(e.Elements, "element")
+	case e.Views > 1 && e.Count == 1:
+		text += ", kept by " + value.Plural(e.Views, "view")
+	}
+	return text
+}
+
+// entryPhrase is entryText for a sentence.
+func entryPhrase(e heap.Entry) string {
+	if e.External {
+		e.Name += " outside the heap"
+	}
+	if e.Count == 1 {
+		return "one " + entryText(e)
+	}
+	return entryText(e)
+}
+
+// otherHolders names who else holds an entry that goes by its first holder's name.
+func otherHolders(e heap.Entry) string {
+	if len(e.Holders) < 2 || strings.HasPrefix(e.Path, "shared") {
+		return ""
+	}
+	return holderList(e.Holders, 1)
+}
+
+// holderList names holders from one on. A full list of three may have been cut.
+func holderList(holders []string, from int) string {
+	if len(holders) > 2 {
+		return strings.Join(holders[from:2], ", ") + " and others"
+	}
+	return strings.Join(holders[from:], " and ")
+}

@@ -237,6 +237,12 @@ func (t *Tree) skipPlumbing(level []node) (cells []node, steps string) {
 	return level, steps
 }
 
+// isPlainBuffer reports whether v is a buffer that is best shown as part of its
+// only holder. One whose size had to be estimated is larger than its holder knows.
+func (t *Tree) isPlainBuffer(v node) bool {
+	return t.a.isBuffer(v) && len(t.referrersOf(v)) == 1 && !t.a.buffers[v-t.a.firstBuffer].Estimate
+}
+
 // walkSpine extends the spine by the rules, and sorts the rest into groups.
 func (t *Tree) walkSpine(ctx context.Context, spine []node, rules map[uint16]*rule, indirect map[uint16]*entry) []node {
 	var r *rule
@@ -258,6 +264,7 @@ func (t *Tree) walkSpine(ctx context.Context, spine []node, rules map[uint16]*ru
 			case r.follow>>w.slot()&1 != 0:
 				spine = append(spine, c)
 			case w.bytes() == 0:
+			case w.shape() == bufferShape && t.isPlainBuffer(c):
 			case w.slot() == noSlot:
 				t.include(groupOf(indirect, w.shape()), c)
 			default:

@@ -129,31 +129,20 @@ func (r diffReport) WriteText(p *Page) {
 		p.Printf("Every root retains as much as before.\n")
 		return
 	}
-	children := map[string][]heap.Change{}
+	var branches []branch
 	for _, c := range r.Entries {
-		if !slices.ContainsFunc(r.Entries, func(o heap.Change) bool { return o.Path == c.Parent }) {
-			c.Parent = ""
+		what := c.Name
+		if c.OldCount != c.NewCount && max(c.OldCount, c.NewCount) > 1 {
+			what += fmt.Sprintf(", %s → %s", value.Count(c.OldCount), value.Count(c.NewCount))
 		}
-		children[c.Parent] = append(children[c.Parent], c)
+		row := pathRow{[]string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, c.Path, what}
+		branches = append(branches, branch{c.Path, c.Parent, row})
 	}
-	writePathRows(p, pathRow{[]string{"CHANGE", "NOW"}, "PATH", "WHAT"}, changeRows(nil, children, "", ""))
+	writePathTree(p, pathRow{[]string{"CHANGE", "NOW"}, "PATH", "WHAT"}, branches)
 	var rows [][]string
 	for _, c := range r.Types {
 		rows = append(rows, []string{signed(c.Bytes, value.Bytes), signed(c.Blocks, value.Count), c.Name})
 	}
 	p.Printf("\n")
 	p.Table("rrl", []string{"CHANGE", "BLOCKS", "TYPE"}, rows)
-}
-
-// changeRows appends the changes below a path, each followed by its own.
-func changeRows(rows []pathRow, children map[string][]heap.Change, path, indent string) []pathRow {
-	for _, c := range children[path] {
-		what := c.Name
-		if c.OldCount != c.NewCount && max(c.OldCount, c.NewCount) > 1 {
-			what += fmt.Sprintf(", %s → %s", value.Count(c.OldCount), value.Count(c.NewCount))
-		}
-		rows = append(rows, pathRow{[]string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, indent + c.Path, what})
-		rows = changeRows(rows, children, c.Path, indent+" ")
-	}
-	return rows
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/value"
@@ -95,44 +94,4 @@ func firstOf[T any](list []T, limit int) []T {
 		return list[:limit]
 	}
 	return list
-}
-
-// A pathRow is a line of figures, a path, and what is there.
-type pathRow struct {
-	figures    []string
-	path, what string
-}
-
-// writePathRows is a table in which a long path pushes only its own line out
-// of shape. Paths are never cut, since they are there to be copied.
-func writePathRows(p *Page, heading pathRow, rows []pathRow) {
-	rows = append([]pathRow{heading}, rows...)
-	widths := make([]int, len(heading.figures))
-	pathWidth := 0
-	for _, row := range rows {
-		for i, figure := range row.figures {
-			widths[i] = max(widths[i], columns(figure))
-		}
-		if n := columns(row.path); n <= p.Width*2/5 {
-			pathWidth = max(pathWidth, n)
-		}
-	}
-	for n, row := range rows {
-		line := ""
-		for i, figure := range row.figures {
-			line += fmt.Sprintf("%*s  ", widths[i], figure)
-		}
-		indent := columns(line) + pathWidth + 2
-		line += fmt.Sprintf("%-*s  ", pathWidth, row.path)
-		switch {
-		case n == 0:
-			p.Printf("%s\n", dim(line+row.what))
-		case row.what == "":
-			p.Printf("%s\n", strings.TrimRight(line, " "))
-		case columns(line) > indent && columns(line+row.what) > p.Width:
-			p.Printf("%s\n%*s%s\n", strings.TrimRight(line, " "), indent, "", dim(row.what))
-		default:
-			p.Printf("%s%s\n", line, dim(row.what))
-		}
-	}
 }

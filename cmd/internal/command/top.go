@@ -70,29 +70,20 @@ func (r topReport) WriteText(p *Page) {
 		// Crumbs would only hide the answer.
 		entries = slices.DeleteFunc(slices.Clone(entries), func(e heap.Entry) bool { return e.Retained < r.total()/1000 })
 	}
-	children := map[string][]heap.Entry{}
+	var branches []branch
 	for _, e := range entries {
-		parent := e.ID[:max(0, strings.LastIndexByte(e.ID, '.'))]
-		children[parent] = append(children[parent], e)
-	}
-	writePathRows(p, pathRow{[]string{"RETAINED", "%"}, "PATH", "WHAT"}, r.rows(nil, children, "", ""))
-	if slices.ContainsFunc(entries, func(e heap.Entry) bool { return e.Guess }) {
-		p.Notef("a name with ? is guessed from the shape; --types DIR gives the real names and types")
-	}
-	r.warn(p)
-}
-
-// rows appends the entries below one, each followed by its own.
-func (r topReport) rows(rows []pathRow, children map[string][]heap.Entry, id, indent string) []pathRow {
-	for _, e := range children[id] {
 		what := entryText(e)
 		if others := otherHolders(e); others != "" {
 			what += "; also held by " + others
 		}
-		rows = append(rows, pathRow{[]string{value.Bytes(e.Retained), share(e.Retained, r.total())}, indent + e.Path, what})
-		rows = r.rows(rows, children, e.ID, indent+" ")
+		row := pathRow{[]string{value.Bytes(e.Retained), share(e.Retained, r.total())}, e.Path, what}
+		branches = append(branches, branch{e.ID, e.ID[:max(0, strings.LastIndexByte(e.ID, '.'))], row})
 	}
-	return rows
+	writePathTree(p, pathRow{[]string{"RETAINED", "%"}, "PATH", "WHAT"}, branches)
+	if slices.ContainsFunc(entries, func(e heap.Entry) bool { return e.Guess }) {
+		p.Notef("a name with ? is guessed from the shape; --types DIR gives the real names and types")
+	}
+	r.warn(p)
 }
 
 func (r topReport) writeSuspect(p *Page, n int, s heap.Suspect) {
@@ -133,7 +124,7 @@ func entryText(e heap.Entry) string {
 		text += ", " + value.Plural(e.Elements, "element") + " in all"
 	case e.Elements > 0:
 		text += ", " + value.Plural(e.Elements, "element")
-	case e.Views > 1 && e.Count == 1:
+	case e.External && e.Count == 1:
 		text += ", kept by " + value.Plural(e.Views, "view")
 	}
 	return text

@@ -1,0 +1,88 @@
+package command
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A pathRow is a line of figures, a path, and what is there.
+type pathRow struct {
+	figures    []string
+	path, what string
+}
+
+// writePathRows is a table in which a long path pushes only its own line out
+// of shape. Paths are never cut, since they are there to be copied.
+func writePathRows(p *Page, heading pathRow, rows []pathRow) {
+	rows = append([]pathRow{heading}, rows...)
+	widths := make([]int, len(heading.figures))
+	pathWidth := 0
+	for _, row := range rows {
+		for i, figure := range row.figures {
+			widths[i] = max(widths[i], columns(figure))
+		}
+		if n := columns(row.path); n <= p.Width/2 {
+			pathWidth = max(pathWidth, n)
+		}
+	}
+	for n, row := range rows {
+		line := ""
+		for i, figure := range row.figures {
+			line += fmt.Sprintf("%*s  ", widths[i], figure)
+		}
+		indent := columns(line) + pathWidth + 2
+		line += fmt.Sprintf("%-*s  ", pathWidth, row.path)
+		switch {
+		case n == 0:
+			p.Printf("%s\n", dim(line+row.what))
+		case row.what == "":
+			p.Printf("%s\n", strings.TrimRight(line, " "))
+		case columns(line) > indent && columns(line+row.what) > p.Width:
+			p.Printf("%s\n%*s%s\n", strings.TrimRight(line, " "), indent, "", dim(row.what))
+		default:
+			p.Printf("%s%s\n", line, dim(row.what))
+		}
+	}
+}
+
+// A branch is a row in a tree. One whose parent is absent is at the top.
+type branch struct {
+	id, parent string
+	pathRow
+}
+
+// writePathTree writes rows under their parents. A path that cannot be typed
+// anyway, since it stands for many blocks, shows only what it adds to its parent's.
+func writePathTree(p *Page, heading pathRow, branches []branch) {
+	present := map[string]bool{}
+	for _, b := range branches {
+		present[b.id] = true
+	}
+	children := map[string][]branch{}
+	for _, b := range branches {
+		if !present[b.parent] {
+			b.parent = ""
+		}
+		children[b.parent] = append(children[b.parent], b)
+	}
+	var rows []pathRow
+	var add func(parent branch, indent string)
+	add = func(parent branch, indent string) {
+		for i, b := range children[parent.id] {
+			row, twig, below := b.pathRow, "├ ", "│ "
+			if parent.id == "" {
+				twig, below = "", ""
+			} else if i == len(children[parent.id])-1 {
+				twig, below = "└ ", "  "
+			}
+			if rest, ok := strings.CutPrefix(b.path, parent.path); ok && rest != "" && strings.Contains(b.path, "…") {
+				row.path = rest
+			}
+			row.path = indent + twig + strings.TrimPrefix(row.path, "shared: ")
+			rows = append(rows, row)
+			add(b, indent+below)
+		}
+	}
+	add(branch{}, "")
+	writePathRows(p, heading, rows)
+}

@@ -65,9 +65,9 @@ func bits(w word, v value.Value) []value.BitField {
 func (vm *VM) describe(o object) string {
 	switch o.tag {
 	case closureTag:
-		return fmt.Sprintf("a closure of %s with %s", vm.functionName(int64(entryField.in(o.data))), value.Plural(o.fields(), "capture"))
+		return fmt.Sprintf("a closure of %s with %s", vm.functionName(o.function()), value.Plural(o.fields(), "capture"))
 	case stringTag, bytesTag:
-		return fmt.Sprintf("a %v object of length %d", o.tag, len(o.text()))
+		return fmt.Sprintf("%v of length %d", map[tag]string{stringTag: "a string", bytesTag: "bytes"}[o.tag], len(o.text()))
 	default:
 		return "a pair"
 	}
@@ -81,7 +81,7 @@ func (d decoder) cell(o object, ar *area, i int) value.Cell {
 	case i == 0:
 		c.Role, c.Meaning = "header", fmt.Sprintf("type %d (%v), flags %d", o.data[0], o.tag, o.data[1])
 		if o.tag == closureTag {
-			c.Meaning += fmt.Sprint(", function ", entryField.in(o.data))
+			c.Meaning += fmt.Sprint(", function ", o.function())
 		} else if o.tag != pairTag {
 			c.Meaning += fmt.Sprint(", length ", len(o.text()))
 		}

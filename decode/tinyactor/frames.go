@@ -77,7 +77,7 @@ func (vm *VM) frameName(a *actor, f frame) string {
 		return vm.functionName(callee.int())
 	case callee.tag() == closureTag && a.heap.holds(callee.addr()):
 		if o, err := a.heap.follow(callee); err == nil {
-			return vm.functionName(int64(entryField.in(o.data)))
+			return vm.functionName(o.function())
 		}
 	}
 	name, known := vm.pcNames[f.pc]

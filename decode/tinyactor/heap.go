@@ -1,8 +1,11 @@
 package tinyactor
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
@@ -10,10 +13,14 @@ import (
 )
 
 // Heap returns the analysis of all that actors keep alive: in their heaps, in
-// their mailboxes, and in the arenas of their C calls.
+// their mailboxes, and in the arenas of their C calls. A live process is first
+// copied and released.
 func (vm *VM) Heap(ctx context.Context) (*heap.Analysis, error) {
 	if vm.reachable != nil {
 		return vm.reachable, nil
+	}
+	if err := vm.proc.Release(ctx); err != nil {
+		return nil, err
 	}
 	analysis, err := heap.Analyze(ctx, heapRuntime{vm}, vm.proc.Observer())
 	if err == nil {
@@ -32,6 +39,40 @@ func (vm *VM) Size(ctx context.Context, text string, o value.Options) (heap.Tota
 		return heap.Totals{}, fmt.Errorf("%v is no value: %w", h.word.addr(), err)
 	}
 	return heap.Measure(ctx, heapRuntime{vm}, h.word.addr(), vm.proc.Observer())
+}
+
+// Find returns the reachable objects that match a query, listing the largest up
+// to limit, or all if that is zero. A tag is an object's type, from 1 to 4.
+func (vm *VM) Find(ctx context.Context, q heap.Query, limit int) (heap.Matches, error) {
+	if q.Custom != "" || q.Type != "" {
+		return heap.Matches{}, errors.New("tinyactor has neither custom blocks nor types; search by string, tag, closure or size")
+	}
+	analysis, err := vm.Heap(ctx)
+	if err != nil {
+		return heap.Matches{}, err
+	}
+	return analysis.Find(ctx, func(b *heap.Block) bool {
+		o, ok := heapRuntime{vm}.objectAt(b.Addr)
+		return ok && o.size() >= q.MinSize &&
+			(q.Tag == nil || *q.Tag == int(o.data[0])) &&
+			(q.Text == nil || o.isText() && bytes.Contains(o.text(), []byte(*q.Text))) &&
+			(q.Closure == "" || o.tag == closureTag && strings.Contains(vm.functionName(o.function()), q.Closure))
+	}, limit)
+}
+
+// DuplicateStrings returns the reachable strings of which there are several
+// copies, the most wasteful first.
+func (vm *VM) DuplicateStrings(ctx context.Context) ([]heap.Duplicate, error) {
+	analysis, err := vm.Heap(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return analysis.Duplicates(ctx, func(b *heap.Block) []byte {
+		if o, ok := (heapRuntime{vm}).objectAt(b.Addr); ok && o.tag == stringTag {
+			return o.text()
+		}
+		return nil
+	})
 }
 
 // heapRuntime keeps the methods of [heap.Runtime] out of the VM's own.
@@ -140,7 +181,7 @@ func (h heapRuntime) Describe(addr core.Addr, _ heap.Type) heap.Description {
 		d.Chain = "list"
 	case o.tag == closureTag:
 		d.Shape = "closure with " + value.Plural(o.fields(), "capture")
-		d.Name, d.Code = "closure "+h.functionName(int64(entryField.in(o.data))), true
+		d.Name, d.Code = "closure "+h.functionName(o.function()), true
 	}
 	return d
 }
@@ -156,7 +197,7 @@ func (h heapRuntime) Grouping(_ context.Context, _ *heap.Analysis, by string) (h
 			if !ok || o.tag != closureTag {
 				return 0, false
 			}
-			return uint64(entryField.in(o.data)), true
+			return uint64(o.function()), true
 		},
 		Name: func(id uint64, _ core.Addr) string { return h.functionName(int64(id)) },
 	}, nil

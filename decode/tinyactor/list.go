@@ -32,7 +32,11 @@ type Query struct {
 // A Listing answers a Query.
 type Listing struct {
 	Actors []Actor `json:"actors"`
-	// Total counts the actors before the limit, and the figures after it are their sums.
+	Totals
+}
+
+// Totals count the chosen actors before any limit, and sum their figures.
+type Totals struct {
 	Total     int   `json:"total"`
 	UsedBytes int64 `json:"used_bytes"`
 	LiveBytes int64 `json:"live_bytes"`
@@ -107,7 +111,7 @@ func (vm *VM) Actors(ctx context.Context, q Query) (Listing, error) {
 	if err != nil {
 		return Listing{}, err
 	}
-	listing := Listing{Total: len(actors), Missing: vm.gaps()}
+	listing := Listing{Totals: Totals{Total: len(actors), Missing: vm.gaps()}}
 	all := make([]measured, len(actors))
 	var m marker
 	for i, a := range actors {

@@ -1,7 +1,6 @@
 package tinyactor
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
@@ -118,5 +117,10 @@ func (o object) step(i int) string {
 	return fmt.Sprintf(".(%d)", i)
 }
 
+// function returns the id of a closure's function.
+func (o object) function() int64 { return int64(entryField.in(o.data)) }
+
+func (o object) isText() bool { return o.tag == stringTag || o.tag == bytesTag }
+
 // text returns the contents of a string or bytes.
-func (o object) text() []byte { return o.data[8:][:binary.LittleEndian.Uint32(o.data[lengthField:])] }
+func (o object) text() []byte { return o.data[8:][:lengthField.in(o.data)] }

@@ -52,7 +52,7 @@ func (d decoder) decode(w word, from *area) value.Value {
 		v.Kind, v.Syntax, v.Len = pairKind, listSyntax, -1
 		v.Children = func(from int) value.Cursor { return d.elements(o, ar, from) }
 	case o.tag == closureTag:
-		v.Kind, v.Name = value.Closure, value.Safe(d.functionName(int64(entryField.in(o.data))))
+		v.Kind, v.Name = value.Closure, value.Safe(d.functionName(o.function()))
 		if v.Text = "<fn " + v.Name; o.fields() > 0 {
 			return v.Indexed(closureSyntax, o.fields(), field)
 		}

@@ -26,6 +26,9 @@ const (
 // live objects, its heap never points into an arena, and nothing is left
 // forwarded. It also warns of values in C frames that no root protects.
 func (vm *VM) Verify(ctx context.Context) (verify.Report, error) {
+	if err := vm.proc.Release(ctx); err != nil {
+		return verify.Report{}, err
+	}
 	c := &checker{VM: vm, locals: map[int][]local{}}
 	c.report.Skipped = slices.Clone(vm.actors().missing)
 	for _, a := range vm.actors().actors {

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,32 +55,40 @@ func actorFlags(flags *pflag.FlagSet) Action {
 			return nil, err
 		}
 		listing, err := vm.Actors(ctx, q)
-		if asJSON {
-			spellOut(listing)
-		}
 		return actorsReport{listing}, err
 	}
 }
 
-// spellOut gives each message and object its whole text, as print does in JSON.
-func spellOut(listing tinyactor.Listing) {
-	const width = 2000
-	spell := func(values []value.Value) {
-		for i, v := range values {
-			if v.Children != nil {
-				values[i].Text = value.Summary(v, width)
-			}
+type actorsReport struct{ tinyactor.Listing }
+
+// WriteJSON writes one actor to a line: there may be a million.
+func (r actorsReport) WriteJSON(p *Page) {
+	totals, err := json.Marshal(r.Totals)
+	p.fail(err)
+	_, _ = p.Write(append(bytes.TrimSuffix(totals, []byte("}")), ",\"actors\":[\n"...)) // the page keeps any error
+	encoder := json.NewEncoder(p)
+	for i, a := range r.Actors {
+		if i > 0 {
+			p.Printf(",")
 		}
-	}
-	for _, a := range listing.Actors {
-		spell(a.Mailbox)
+		spellOut(a.Mailbox)
 		for _, chunk := range a.Arena {
-			spell(chunk.Objects)
+			spellOut(chunk.Objects)
+		}
+		p.fail(encoder.Encode(a))
+	}
+	p.Printf("]}\n")
+}
+
+// spellOut gives each value its whole text, as print does in JSON.
+func spellOut(values []value.Value) {
+	const width = 2000
+	for i, v := range values {
+		if v.Children != nil {
+			values[i].Text = value.Summary(v, width)
 		}
 	}
 }
-
-type actorsReport struct{ tinyactor.Listing }
 
 func (r actorsReport) WriteText(p *Page) {
 	for _, a := range r.Actors {

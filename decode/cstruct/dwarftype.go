@@ -12,16 +12,16 @@ import (
 
 // Numbers that debug/dwarf does not name.
 const (
-	attrGNUVector   dwarf.Attr = 0x2107
-	opPlusUconst               = 0x23
-	encBoolean                 = 2
-	encComplex                 = 3
-	encFloat                   = 4
-	encSigned                  = 5
-	encSignedChar              = 6
-	encUnsigned                = 7
-	encUnsignedChar            = 8
-	encUTF                     = 16
+	attrGNUVector   = 0x2107
+	opPlusUconst    = 0x23
+	encBoolean      = 2
+	encComplex      = 3
+	encFloat        = 4
+	encSigned       = 5
+	encSignedChar   = 6
+	encUnsigned     = 7
+	encUnsignedChar = 8
+	encUTF          = 16
 )
 
 // errNoSize is the error for void and for function types.

@@ -138,7 +138,7 @@ func (p *parser) attribute() (attrs Attrs, ok bool) {
 
 // alignas reads the operand of _Alignas: a type or a number.
 func (p *parser) alignas() Expr {
-	if p.startsType(1) {
+	if p.typeFollows() {
 		return &Measure{"_Alignof", p.operandType()}
 	}
 	p.next()

@@ -97,7 +97,7 @@ func (p *parser) unary() Expr {
 
 // cast reads "(type) operand", or returns nil.
 func (p *parser) cast() Expr {
-	if !p.is("(") || !p.startsType(1) {
+	if !p.is("(") || !p.typeFollows() {
 		return nil
 	}
 	var to Type

@@ -158,7 +158,7 @@ func (p *parser) enum() (*Enum, bool) {
 		base = &Basic{"int", p.pos()}
 	}
 	head := p.head("enum")
-	if p.is(":") && p.startsType(1) { // otherwise the colon starts the width of a bit-field
+	if p.is(":") && p.typeFollows() { // otherwise the colon starts the width of a bit-field
 		p.next()
 		p.records++ // so that "uint8_t {" is not taken for a struct
 		base = p.specifiers().typ()

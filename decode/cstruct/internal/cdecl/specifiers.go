@@ -243,9 +243,9 @@ func (p *parser) template(name string) Type {
 	return &Basic{name + "<...>", pos}
 }
 
-// startsType reports whether the token n ahead begins a type name.
-func (p *parser) startsType(n int) bool {
-	word := p.peek(n)
+// typeFollows reports whether the token after this one begins a type name.
+func (p *parser) typeFollows() bool {
+	word := p.peek(1)
 	if class, _ := p.classify(word); class == arithmetic || class == qualifier {
 		return true
 	}
@@ -255,7 +255,7 @@ func (p *parser) startsType(n int) bool {
 
 // operandType reads the operand of sizeof or its kin: a type or an expression.
 func (p *parser) operandType() Type {
-	if !p.is("(") || !p.startsType(1) {
+	if !p.is("(") || !p.typeFollows() {
 		return &Typeof{p.unary()}
 	}
 	p.next()

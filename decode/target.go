@@ -47,6 +47,9 @@ func Open(ctx context.Context, target string, o core.Options) (*Target, error) {
 // New finds the OCaml runtime in a process that is open already.
 func New(p *core.Process) (*Target, error) {
 	runtime, err := rt.Detect(p)
+	if err == nil {
+		err = runtime.CheckBuild()
+	}
 	if err != nil {
 		return nil, err
 	}

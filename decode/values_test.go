@@ -3,6 +3,7 @@ package decode_test
 import (
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -157,29 +158,45 @@ var nativeKinds = map[string]string{
 	"infix":   `<fun Kinds.odd, arity 1, kinds.ml:*> {17}`,
 }
 
+// checkKinds compares the values of kinds.ml, at the addresses that it printed, with the tables.
+func checkKinds(t *testing.T, name string, printed fixture.Process, tables ...map[string]string) {
+	withTarget(t, name, func(target *decode.Target) {
+		wildcards := strings.NewReplacer(`\*`, `[^<>]*`, "PID", strconv.Itoa(target.Process().PID()))
+		for _, table := range tables {
+			for kind, want := range table {
+				got := mustValue(t, target, printed.Fact(t, kind), value.Options{}).String()
+				if !regexp.MustCompile("^" + wildcards.Replace(regexp.QuoteMeta(want)) + "$").MatchString(got) {
+					t.Errorf("%s:\n got %s\nwant %s", kind, got, want)
+				}
+			}
+		}
+	})
+}
+
 func TestEveryKindOfValue(t *testing.T) {
 	check := func(t *testing.T, c fixture.Compiler, program fixture.Program, tables ...map[string]string) {
 		program.Sources = []string{"values/kinds_stubs.c", "values/kinds.ml"}
 		program.Libraries = []string{"unix", "threads"}
 		p := c.Build(t, program).Start(t)
-		addresses := *p
+		printed := *p
 		p.Next(t)
-		withTarget(t, p.Target(), func(target *decode.Target) {
-			for _, table := range tables {
-				for name, want := range table {
-					pattern := strings.NewReplacer(`\*`, `[^<>]*`, "PID", p.Target()).Replace(regexp.QuoteMeta(want))
-					got := mustValue(t, target, addresses.Fact(t, name), value.Options{}).String()
-					if !regexp.MustCompile("^" + pattern + "$").MatchString(got) {
-						t.Errorf("%s:\n got %s\nwant %s", name, got, want)
-					}
-				}
-			}
-		})
+		checkKinds(t, p.Target(), printed, tables...)
 	}
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
 		t.Run("native", func(t *testing.T) { check(t, c, fixture.Program{Strip: true}, kinds, nativeKinds) })
 		t.Run("bytecode", func(t *testing.T) { check(t, c, fixture.Program{Bytecode: true, Flags: []string{"-custom"}}, kinds) })
 	})
+}
+
+func TestEveryKindOfValueInStoredSnapshots(t *testing.T) {
+	for _, release := range []string{"4.14", "5.4"} {
+		stored := fixture.Path("values/kinds-" + release)
+		printed, err := os.ReadFile(stored + ".txt")
+		if err != nil {
+			t.Fatal(err)
+		}
+		checkKinds(t, stored+".zst", fixture.Process{Lines: strings.Split(string(printed), "\n")}, kinds, nativeKinds)
+	}
 }
 
 func TestZarith(t *testing.T) {

@@ -18,9 +18,16 @@ TARGET is a core file or a process id. New here? Try: camlscope demo`
 // Main runs a command line, without the program's name, and returns the exit status.
 func Main(args []string, streams Streams) int {
 	s := NewSession(streams)
+	return s.complain("camlscope: ", s.execute(context.Background(), s.program(), args))
+}
+
+// Tree returns the commands as the program has them, for writing its manual.
+func Tree() *cobra.Command { return NewSession(Streams{}).program() }
+
+func (s *Session) program() *cobra.Command {
 	root := s.commandTree("camlscope", false)
 	root.Long, root.Version = about, version()
-	return s.complain("camlscope: ", s.execute(context.Background(), root, args))
+	return root
 }
 
 // complain reports err, if there is anything to say, and returns the exit status for it.

@@ -31,6 +31,7 @@ var tour = []stop{
 	{"Values print as in the toplevel, using the types in the build's .cmi files.", "print", "Server.sessions"},
 	{"Memory itself holds no types. This is all there is of the first session:", "print", "'Server.sessions.(0)' --raw"},
 	{"And this is one string, word by word.", "explain", "Server.banner"},
+	{"The shop keeps growing. Who holds the memory?", "top", "--limit 5"},
 }
 
 func demoCommand() *Command {

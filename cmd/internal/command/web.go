@@ -92,15 +92,6 @@ func (e explored) Value(expr string, raw bool) (value.Value, error) {
 }
 
 func (e explored) Tree(ctx context.Context) (*heap.Tree, error) {
-	runtime, err := runtimeAs[interface {
-		Heap(context.Context) (*heap.Analysis, error)
-	}](e.Session, "the flame graph")
-	if err != nil {
-		return nil, err
-	}
-	analysis, err := runtime.Heap(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return analysis.Tree(ctx)
+	_, tree, err := e.dominators(ctx, "the flame graph")
+	return tree, err
 }

@@ -8,7 +8,7 @@ export const flame = ({ id }) => later("Analysing the heap", async () => draw(aw
 // describe says what an entry is, as in "2,500 × string".
 export function describe(entry) {
   if (!entry.name) return entry.holders ? "reached from " + entry.holders.join(", ") : "";
-  return (entry.count > 1 ? `${count(entry.count)} × ` : "") + entry.name + (entry.mixed ? " and others" : "") +
+  return (entry.count > 1 ? `${count(entry.count)} × ` : "") + entry.name + (entry.guess ? "?" : "") + (entry.mixed ? " and others" : "") +
     (entry.elements ? `, ${plural(entry.elements, "element")}` : "");
 }
 

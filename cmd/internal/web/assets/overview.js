@@ -56,7 +56,7 @@ function suspects(top) {
     list.length === 0 && h("p.headline", null, "No one place holds a large share of the heap."),
     list.map((suspect) => h(".suspect", null,
       h("p.headline", null, pathLink(suspect.path, suspect.addr), " retains ", bytes(suspect.retained_bytes)),
-      h("p", null, share(suspect.retained_bytes, top.total_bytes), " ", describe(suspect)),
+      h("p", null, share(suspect.retained_bytes, top.bytes + top.external_bytes), " ", describe(suspect)),
       h("ul", null, (suspect.contents ?? []).map((entry) => h("li", null, bytes(entry.retained_bytes), " in ", describe(entry)))),
       h("p", null, h("a", { href: href("memory", { id: suspect.id }) }, "Show in the flame graph")))),
     notes(top.missing),

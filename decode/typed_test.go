@@ -95,7 +95,7 @@ func TestPrintedValuesCompileToEqualOnes(t *testing.T) {
 }
 
 func roundTrip(t *testing.T, c fixture.Compiler, seed uint64) {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), labelled: c.AtLeast(5, 4)}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), compiler: c}
 	for range 25 {
 		g.declare()
 	}

@@ -242,3 +242,36 @@ func BenchmarkPrint(b *testing.B) {
 		})
 	}
 }
+
+func TestPackedUnits(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		dir := copyDir(t, fixture.Path("types"))
+		fixture.Run(t, dir, c.Tool("ocamlopt"), "-w", "-a", "-bin-annot", "-for-pack", "Pack", "-c", "shop.mli", "shop.ml")
+		fixture.Run(t, dir, c.Tool("ocamlopt"), "-pack", "shop.cmx", "-o", "pack.cmx")
+		fixture.Run(t, dir, c.Tool("ocamlopt"), "pack.cmx", "wait.ml", "-o", "packed")
+		path := filepath.Join(dir, "packed")
+		target := openTyped(t, fixture.Executable{Path: path, Command: []string{path}}.Start(t).Target())
+		target.expect(t, map[string]string{"Pack.Shop.sessions": exported["Shop.sessions"]})
+	})
+}
+
+func TestInstalledLibrariesAreFoundUnasked(t *testing.T) {
+	built := movedShop(t)
+	for variable, folder := range map[string]string{
+		"OPAMROOT": "default/lib/shop", "OPAM_SWITCH_PREFIX": "lib/shop", "OCAMLPATH": "shop/sub",
+	} {
+		t.Run(variable, func(t *testing.T) {
+			exe, dir := privateCopy(t, built)
+			remove(t, dir, "shop.cmi", "shop.cmti")
+			root := t.TempDir()
+			for _, sub := range []string{folder, ".opam-switch", "default/.opam-switch"} {
+				if err := os.MkdirAll(filepath.Join(root, sub), 0o755); err != nil {
+					t.Fatal(err)
+				}
+			}
+			writeFile(t, filepath.Join(root, folder, "shop.cmi"), string(readFile(t, filepath.Join(built, "shop.cmi"))))
+			t.Setenv(variable, root)
+			openTyped(t, exe.Start(t).Target()).expect(t, map[string]string{"Shop.sessions": exported["Shop.sessions"]})
+		})
+	}
+}

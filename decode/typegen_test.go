@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+
+	"github.com/camlscope/camlscope/internal/fixture"
 )
 
 // A sort is a random OCaml type, and a maker of random values of it. The maker's
@@ -18,7 +20,7 @@ type sort struct {
 // A generator writes an OCaml unit of random declarations.
 type generator struct {
 	*rand.Rand
-	labelled bool // the release has labelled tuples and atomic fields
+	compiler fixture.Compiler
 	source   strings.Builder
 	declared []func(arg sort) sort // each takes one parameter
 	names    int
@@ -101,19 +103,22 @@ func (g *generator) shapes() []func(a, b sort) sort {
 			return "(" + right + " " + b.value(n-1) + ")"
 		}
 	}
-	label, tag := pick(g, "", "x"), g.fresh("`Tag")
-	if !g.labelled {
-		label = ""
+	tag, label, array, cell, makeCell := g.fresh("`Tag"), "", "array", "ref", "ref"
+	if g.compiler.AtLeast(5, 4) {
+		label, array = pick(g, "", "x"), pick(g, "array", "iarray")
+	}
+	if g.compiler.AtLeast(4, 12) && g.IntN(2) == 0 {
+		cell, makeCell = "Atomic.t", "Atomic.make"
 	}
 	return []func(a, b sort) sort{
 		func(a, b sort) sort {
 			return of("$a list", a, b, func(n int) string { return "[" + g.several(a, n) + "]" })
 		},
 		func(a, b sort) sort {
-			return of("$a array", a, b, func(n int) string { return "[|" + g.several(a, n) + "|]" })
+			return of("$a "+array, a, b, func(n int) string { return "([|" + g.several(a, n) + "|] : _ " + array + ")" })
 		},
 		func(a, b sort) sort {
-			return of("$a ref", a, b, func(n int) string { return "(ref " + a.value(n) + ")" })
+			return of("$a "+cell, a, b, func(n int) string { return "(" + makeCell + " " + a.value(n) + ")" })
 		},
 		func(a, b sort) sort { return of("($a, $b) result", a, b, either("Ok", "Error", a, b)) },
 		func(a, b sort) sort {
@@ -138,7 +143,7 @@ func (g *generator) product(record bool, most int, field func() scheme) scheme {
 	for range 1 + g.IntN(most) {
 		prefix, suffix := "", ""
 		if record && most > 1 && g.IntN(3) == 0 {
-			if prefix = "mutable "; g.labelled {
+			if prefix = "mutable "; g.compiler.AtLeast(5, 4) {
 				suffix = pick(g, "", " [@atomic]")
 			}
 		}

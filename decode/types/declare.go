@@ -104,7 +104,7 @@ func (p *parser) typeGroup() {
 		return
 	}
 	for _, def := range defs {
-		def.Flat = def.Form == Record && !def.Unboxed && !slices.ContainsFunc(def.Fields, isBoxedField)
+		def.Flat = def.Flat && !def.Unboxed && !slices.ContainsFunc(def.Fields, isBoxedField)
 	}
 }
 
@@ -149,7 +149,9 @@ func (p *parser) definition(def *Definition) {
 		case p.accept(".."):
 			def.Form = Extensible
 		case p.tok.text == "{":
+			before := p.atomics
 			def.Form, def.Fields = Record, p.record()
+			def.Flat = p.atomics == before // until the types of the fields are known
 		case p.atConstructor():
 			def.Form, def.Constructors = Variant, p.constructors()
 		default:

@@ -16,10 +16,13 @@ type Layout struct {
 	tags      map[int64]*Shape
 }
 
-// Layout returns the representation of t. It may read type files.
+var unknown Layout
+
+// Layout returns the representation of t, which the caller must not change. It may
+// read type files.
 func (t *Type) Layout() *Layout {
 	if t == nil {
-		return &Layout{}
+		return &unknown
 	}
 	if l := t.layout.Load(); l != nil {
 		return l

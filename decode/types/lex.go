@@ -48,7 +48,7 @@ const (
 	tokenVar               // 'a, with its quote
 	tokenString            // with its quotes
 	tokenSymbol            // punctuation
-	tokenUnboxed           // the one attribute that matters; the others are skipped
+	tokenUnboxed           // the one attribute that is not skipped
 )
 
 type token struct {
@@ -63,6 +63,7 @@ type lexer struct {
 	file, src string
 	pos       int
 	tok       token
+	atomics   int // how many [@atomic] attributes have been passed
 	err       error
 }
 
@@ -110,8 +111,11 @@ func (l *lexer) scan() (kind tokenKind, start int) {
 			l.skipNested("(*", "*)", "comment")
 		case strings.HasPrefix(rest, "[@"):
 			l.skipNested("[", "]", "attribute")
-			if name := strings.Trim(l.src[start:l.pos], "[@ ]"); strings.TrimPrefix(name, "ocaml.") == "unboxed" {
+			switch strings.TrimPrefix(strings.Trim(l.src[start:l.pos], "[@ ]"), "ocaml.") {
+			case "unboxed":
 				return tokenUnboxed, start
+			case "atomic":
+				l.atomics++
 			}
 		case r == '"':
 			if !l.skipString() {

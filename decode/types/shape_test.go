@@ -24,6 +24,7 @@ func TestShapes(t *testing.T) {
 		{"[ `bar of 'r list ] as 'r", 0, 2, 2*4895187 + 1, 1, ".(1) 'r list"},
 		{"type m = M of float [@@unboxed] type t = { x : m; y : float }", 254, 2, 0, 0, ".x m"},
 		{"type t = { x : float; y : float }", 0, 2, 0, 0, ""},
+		{"type t = { mutable x : float [@atomic] }", 0, 1, 0, 0, ".x float"},
 		{"type 'a t = { x : 'a };; float t", 0, 1, 0, 0, ".x float"},
 		{"type t = { l : int list } [@@unboxed]", 0, 2, 0, 0, ".(0) int"},
 		{"int array", 254, 1, 0, 0, ""},

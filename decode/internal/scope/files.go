@@ -37,12 +37,6 @@ type loaded[T any] struct {
 	err  error
 }
 
-func newFiles(runtime *rt.Runtime) *files {
-	f := &files{runtime: runtime}
-	f.forget()
-	return f
-}
-
 func (f *files) bind(runtime *rt.Runtime) { f.runtime, f.units, f.code = runtime, nil, nil }
 
 func (f *files) forget() {

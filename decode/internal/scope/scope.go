@@ -4,8 +4,10 @@
 package scope
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -22,13 +24,15 @@ type Scope struct {
 	env   *types.Env
 	files *files
 	lib   *cmi.Library
+
+	extensions map[string]types.Constructor // those looked up; without a name if not found
 }
 
 // New returns the scope of a program. It reads nothing until it is asked something.
 func New(runtime *rt.Runtime) *Scope {
-	s := &Scope{files: newFiles(runtime)}
+	s := &Scope{files: &files{runtime: runtime}}
 	s.env = types.NewEnv(s.findType)
-	s.lib = cmi.NewLibrary(s.files, s.env)
+	s.Reset()
 	return s
 }
 
@@ -47,7 +51,7 @@ func (s *Scope) AddPlace(path string) {
 // Reset forgets the types read so far, so that new places and hints take effect.
 func (s *Scope) Reset() {
 	s.files.forget()
-	s.lib = cmi.NewLibrary(s.files, s.env)
+	s.lib, s.extensions = cmi.NewLibrary(s.files, s.env), map[string]types.Constructor{}
 }
 
 // Unit returns a linked unit by the name in a [cmi.Value].
@@ -94,23 +98,52 @@ func (s *Scope) Qualify(names []string) ([]string, error) {
 	return names, nil
 }
 
-// start returns the unit from which a path is resolved, and the rest of the path.
+// starts yields the units from which a path may be resolved, each with the rest of the
+// path. Lib.M is first the unit Lib__M, and then whatever Lib calls M, as in a pack.
 // A unit that holds only types or aliases need not be linked.
-func (s *Scope) start(names []string) (unit string, rest []string) {
-	if u, n := s.FindUnit(names); n > 0 {
-		return u.Name, names[n:]
+func (s *Scope) starts(names []string) iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		u, n := s.FindUnit(names)
+		if n == 0 {
+			yield(names[0], names[1:])
+		}
+		for n > 0 && yield(u.Name, names[n:]) {
+			u, n = s.FindUnit(names[:n-1])
+		}
 	}
-	return names[0], names[1:]
+}
+
+// unitCalled returns the compiler's name for a unit that is named either way.
+func (s *Scope) unitCalled(name string) string {
+	if u, n := s.FindUnit(strings.Split(name, ".")); n > 0 {
+		return u.Name
+	}
+	return name
 }
 
 // Resolve finds the value or module that a dotted name starts with, and returns the
 // names that are left. The error wraps [cmi.ErrMissing] if a type file is.
 func (s *Scope) Resolve(names []string) (cmi.Value, []string, error) {
-	return s.lib.Resolve(s.start(names))
+	var first error
+	for unit, path := range s.starts(names) {
+		v, rest, err := s.lib.Resolve(unit, path)
+		if err == nil {
+			return v, rest, nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return cmi.Value{}, nil, first
 }
 
 // Members returns the names within the module that a dotted name stands for.
-func (s *Scope) Members(names []string) []string { return s.lib.Members(s.start(names)) }
+func (s *Scope) Members(names []string) []string {
+	for unit, path := range s.starts(names) {
+		if members := s.lib.Members(unit, path); members != nil {
+			return members
+		}
+	}
+	return nil
+}
 
 // UnitType returns the type of a unit's block, whose Shape names the slots. It is
 // nil if the unit has no usable type file; unless there is none at all, a note says why.
@@ -136,18 +169,22 @@ func (s *Scope) Extension(name string) (types.Constructor, bool) {
 	if c, ok := s.env.Extension(name); ok {
 		return c, true
 	}
-	names := strings.Split(name, ".")
-	if u, n := s.FindUnit(names); n > 0 && n < len(names) {
-		return s.lib.Extension(u.Name, names[n:])
+	c, known := s.extensions[name]
+	if names := strings.Split(name, "."); !known && len(names) > 1 {
+		for unit, path := range s.starts(names[:len(names)-1]) {
+			if c, known = s.lib.Extension(unit, slices.Concat(path, names[len(names)-1:])); known {
+				break
+			}
+		}
+		s.extensions[name] = c
 	}
-	return types.Constructor{}, false
+	return c, c.Name != ""
 }
 
 // Function finds a function's parameters in its unit's .cmt: see [cmi.Library.Function].
 // The unit is named as the compiler does, or as the user does.
 func (s *Scope) Function(unit, name string, line int) (cmi.Function, bool) {
-	unit, _ = s.start(strings.Split(unit, "."))
-	return s.lib.Function(unit, name, line)
+	return s.lib.Function(s.unitCalled(unit), name, line)
 }
 
 // findType resolves a name in a hint through the type files.
@@ -160,18 +197,19 @@ func (s *Scope) findType(path string) (*types.Decl, error) {
 	if err != nil {
 		return nil, err
 	}
-	unit, rest := s.start(names[:len(names)-1])
-	rest = append(slices.Clip(rest), names[len(names)-1])
-	if d := s.lib.Type(unit, rest); d != nil {
-		return d, nil
+	unknown := fmt.Errorf("unknown type %s", path)
+	for unit, rest := range s.starts(names[:len(names)-1]) {
+		if d := s.lib.Type(unit, slices.Concat(rest, names[len(names)-1:])); d != nil {
+			return d, nil
+		}
+		if _, err := s.lib.UnitType(unit); err != nil {
+			unknown = fmt.Errorf("unknown type %s: %w", path, err)
+		}
 	}
 	if d := s.lib.Type("Stdlib", names); d != nil {
 		return d, nil
 	}
-	if _, err := s.lib.UnitType(unit); err != nil {
-		return nil, fmt.Errorf("unknown type %s: %w", path, err)
-	}
-	return nil, fmt.Errorf("unknown type %s", path)
+	return nil, unknown
 }
 
 // findUnqualified looks for a type's name in each of the program's own units.
@@ -211,7 +249,7 @@ func (s *Scope) ownUnits() []rt.Unit {
 // Installed reports whether a unit is from the standard library, or has type files
 // that are not among the project's own.
 func (s *Scope) Installed(name string) bool {
-	unit, _ := s.start(strings.Split(name, "."))
+	unit := s.unitCalled(name)
 	if isStandard(unit) || s.files.isOwn(unit) {
 		return isStandard(unit)
 	}

@@ -8,5 +8,6 @@ let () =
       Gc.full_major ();
       show "local" local;
       flush stdout;
+      ignore (Sys.command "(/bin/sleep 0.2; echo ready) &");
       let _ : Thread.t = Thread.create Thread.delay 0.01 in
-      ignore (Sys.command "/bin/sleep 0.2; echo ready; read line"))
+      ignore (read_line ()))

@@ -35,6 +35,10 @@ type Block struct {
 	End    core.Addr // of the stretch, which in a pool is a whole slot
 	Header repr.Header
 	State  State
+
+	// Forwarded marks a young block that a minor collection, still running,
+	// has copied. Its first field points to the copy, and Header is as it was.
+	Forwarded bool
 }
 
 // Blocks yields stretches that cover a region, in order. After a damaged
@@ -125,8 +129,9 @@ func (w *walker) classifySlot(a core.Addr, b *Block) {
 // classifyTile handles the regions in which only a header tells where the next
 // one is.
 func (w *walker) classifyTile(a core.Addr, b *Block) {
-	if w.region.Kind == MinorRegion {
-		b.Header = w.unforwarded(a, b.Header)
+	if w.region.Kind == MinorRegion && b.Header == 0 && w.r.Collecting() != NoCollection {
+		m := w.r.peek()
+		b.Header, b.Forwarded = repr.Header(m.word(m.addr(b.Addr)-wordSize))&^colourBits, true
 	}
 	if !w.sound(a, b.Header) {
 		b.State, b.End = Damaged, w.resume(a+wordSize)
@@ -144,17 +149,6 @@ func (w *walker) classifyTile(a core.Addr, b *Block) {
 	default:
 		b.State = w.majorState(a, b.Header)
 	}
-}
-
-// unforwarded returns the header that a young block had, if a minor collection
-// has replaced it with 0 and put the address of its copy in the first field.
-func (w *walker) unforwarded(a core.Addr, h repr.Header) repr.Header {
-	if h != 0 {
-		return h
-	}
-	m := w.r.peek()
-	copied := repr.Header(m.word(m.addr(a+wordSize) - wordSize))
-	return copied &^ colourBits
 }
 
 // maxYoungWosize is the size of the largest block in a minor heap.

@@ -84,6 +84,7 @@ type survey struct {
 	walker
 	next    core.Addr // the first header not yet visited
 	headers []uint64  // a bit for each word before next
+	damaged bool      // some header before next is
 }
 
 // maxQuickWalk is how far into a 4.x chunk Locate walks, in bytes.
@@ -145,10 +146,12 @@ func (r *Runtime) findRegion(a core.Addr, exact bool) (Region, State) {
 		if r.proc.ModuleAt(a) != nil {
 			return r.moduleRegion(a)
 		}
-		if !exact {
-			if g, ok := r.guessRegion(a, domains); ok {
-				return g, Allocated
-			}
+		// This also finds a pool that is off its list to be swept.
+		if g, ok := r.guessPool(a, domains); ok {
+			return g, Allocated
+		}
+		if g, ok := r.guessLarge(a, domains); ok && !exact {
+			return g, Allocated
 		}
 	}
 	return r.searchHeap(a)
@@ -230,12 +233,40 @@ func (l *locator) blockAt(s *survey, a core.Addr, exact bool) Block {
 			return b
 		}
 	}
-	if l.recent.Addr-wordSize <= a && a < l.recent.End {
-		return l.recent
+	if a < l.recent.Addr-wordSize || a >= l.recent.End {
+		s.walkTo(a)
+		l.recent = s.block(s.headerBefore(a))
 	}
-	s.walkTo(a)
-	l.recent = s.block(s.headerBefore(a))
+	if g.Kind == MinorRegion && a != l.recent.Addr && s.hiddenByHole(a) {
+		return s.block(a - wordSize)
+	}
 	return l.recent
+}
+
+// hiddenByHole reports whether a young block at a was stepped over. Native
+// code reserves several blocks at once, and an array bounds error among them
+// leaves a hole, whose stale words can pass for a header. The real block then
+// leads back into the walk, unless there are more holes.
+func (s *survey) hiddenByHole(a core.Addr) bool {
+	const hops = 8
+	if s.r.bytecode || a%wordSize != 0 || a == s.region.Start {
+		return false
+	}
+	at := a - wordSize
+	for n := range hops {
+		h, ok := s.header(at)
+		if !ok || h.Colour() != white || h.Tag() == repr.InfixTag || !s.sound(at, h) {
+			s.walkTo(s.region.End - 1)
+			return n > 0 && s.damaged
+		}
+		if at = blockEnd(at, h); at == s.region.End {
+			return true
+		}
+		if s.walkTo(at); s.headerBefore(at) == at {
+			return true
+		}
+	}
+	return true
 }
 
 // believable returns the block that a points to, if it and the next one have
@@ -258,7 +289,8 @@ func (s *survey) walkTo(a core.Addr) {
 			s.headers = append(s.headers, 0)
 		}
 		s.headers[i/64] |= 1 << (i % 64)
-		s.next = s.block(s.next).End
+		b := s.block(s.next)
+		s.next, s.damaged = b.End, s.damaged || b.State == Damaged
 	}
 }
 

@@ -14,6 +14,7 @@ const (
 
 	poolSize   = 32768
 	poolNext   = 0
+	poolFree   = 8
 	poolOwner  = 16
 	poolClass  = 24
 	poolHeader = 32
@@ -120,41 +121,43 @@ func (r *Runtime) largeRegion(large core.Addr, domain int) Region {
 	return g
 }
 
-// guessRegion finds the pool or large block at a from the memory around it.
-// Listing all of them would touch a page of each, which takes far longer than
-// printing a value does. Both begin with their owner's state, an address that
-// the heap has no other reason to hold.
-func (r *Runtime) guessRegion(a core.Addr, domains []*Domain) (Region, bool) {
-	owner := func(at core.Addr) (int, bool) {
-		state := r.peek().addr(at)
-		i := slices.IndexFunc(domains, func(d *Domain) bool { return d.State == state })
-		if i < 0 {
-			return 0, false
-		}
-		return domains[i].ID, true
+// ownerAt returns the domain whose state the word at a points to, or nil. Pools
+// and large blocks begin so, and the heap has no other reason to hold that
+// address. They can thus be found without listing them all, which would touch
+// a page of each and take far longer than printing a value does.
+func (r *Runtime) ownerAt(a core.Addr, domains []*Domain) *Domain {
+	state := r.peek().addr(a)
+	if i := slices.IndexFunc(domains, func(d *Domain) bool { return d.State == state }); i >= 0 {
+		return domains[i]
 	}
+	return nil
+}
+
+// guessPool finds the pool around a, if a domain owns it.
+func (r *Runtime) guessPool(a core.Addr, domains []*Domain) (Region, bool) {
 	for pool := a &^ (pageSize - 1); a-pool < poolSize; pool -= pageSize {
-		if id, ok := owner(pool + poolOwner); ok {
-			m := r.peek()
-			if class := m.int32(pool + poolClass); uint(class) < sizeClasses && m.addr(pool+poolNext)%pageSize == 0 && r.startsPool(pool) {
-				g := r.poolRegion(pool, class, id)
-				return g, g.Contains(a)
-			}
+		owner := r.ownerAt(pool+poolOwner, domains)
+		if owner == nil {
+			continue
 		}
-	}
-	// A freed large block may keep its owner, so a list is trusted first, as
-	// long as it is short.
-	large := a - wordSize - largeHeader
-	if id, ok := owner(large + largeOwner); ok && r.mayBeListed(large, domains) {
-		return r.largeRegion(large, id), true
+		m := r.peek()
+		class, next, free := m.int32(pool+poolClass), m.addr(pool+poolNext), m.addr(pool+poolFree)
+		if uint(class) < sizeClasses && next%pageSize == 0 && (free == 0 || free-pool < poolSize) {
+			g := r.poolRegion(pool, class, owner.ID)
+			return g, g.Contains(a)
+		}
 	}
 	return Region{}, false
 }
 
-// startsPool reports whether the free list at pool stays within it.
-func (r *Runtime) startsPool(pool core.Addr) bool {
-	free := r.peek().addr(pool + wordSize)
-	return free == 0 || free-pool < poolSize
+// guessLarge finds the large block that a points to. A freed one may keep its
+// owner, so the lists have the last word as long as they are short.
+func (r *Runtime) guessLarge(a core.Addr, domains []*Domain) (Region, bool) {
+	large := a - wordSize - largeHeader
+	if owner := r.ownerAt(large+largeOwner, domains); owner != nil && r.mayBeListed(large, domains) {
+		return r.largeRegion(large, owner.ID), true
+	}
+	return Region{}, false
 }
 
 // maxLargeSearch is how many large blocks are listed to place one address.

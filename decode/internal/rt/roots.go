@@ -55,6 +55,9 @@ const WholeUnit = -1
 type RootSet struct {
 	Roots   []Root
 	Missing []string // which roots could not be listed, and why
+
+	// Unreadable are registered C roots whose slots are not there to be read.
+	Unreadable []Root
 }
 
 // add appends root with the value at its slot.

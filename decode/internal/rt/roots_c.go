@@ -26,7 +26,9 @@ func (r *Runtime) cGlobalRoots(set *RootSet, domains []*Domain) {
 			}
 			root.Slot, root.Generational = slot, list == "caml_global_roots_old"
 			one := r.peek() // a root in freed memory spoils only itself
-			set.add(one, root)
+			if set.add(one, root); one.err != nil {
+				set.Unreadable = append(set.Unreadable, root)
+			}
 			set.note(one, root.Name)
 		}
 		set.note(m, "some C global roots")

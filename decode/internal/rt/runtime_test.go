@@ -52,10 +52,7 @@ func TestStrippedPrograms(t *testing.T) {
 				if backend == "bytecode" { // strip would remove the bytecode
 					program.Bytecode, program.Strip, program.Flags = true, false, []string{"-custom"}
 				}
-				exe := c.Build(t, program)
-				// The interpreter of conda's 4.11 crashes without this variable.
-				exe.Command = append([]string{fixture.Need(t, "env"), "OCAMLLIB=" + c.Stdlib(t)}, exe.Command...)
-				s := examine(t, exe.Start(t))
+				s := examine(t, c.Build(t, program).Start(t))
 				if want := s.facts.Fact(t, "version"); s.Version() != want || s.Bytecode() != program.Bytecode || s.Supported() != nil {
 					t.Errorf("detected %s, bytecode %t, %v; want %s", s.Version(), s.Bytecode(), s.Supported(), want)
 				}

@@ -15,6 +15,7 @@ type Saved struct {
 	TopOfStack, BottomOfStack, LastReturn core.Addr // 4.x native
 	SP, StackHigh                         core.Addr // 4.x bytecode
 	CurrentStack, CStack                  core.Addr // 5.x
+	ExternalRaise                         core.Addr // bytecode: a jump buffer on the C stack
 }
 
 // A Domain is a minor heap and the threads that take turns to use it. OCaml 4
@@ -72,6 +73,7 @@ func (r *Runtime) readSoleDomain() (*Domain, error) {
 	d.LocalRoots = get(stateLocalRoots)
 	if r.bytecode {
 		d.SP, d.StackHigh, d.Trap = get(stateExternSP), get(stateStackHigh), get(stateTrapSP)
+		d.ExternalRaise = get(stateExternalRaise)
 	} else {
 		d.TopOfStack, d.BottomOfStack, d.LastReturn = get(stateTopOfStack), get(stateBottomOfStack), get(stateLastReturn)
 		d.GCRegs, d.Trap = get(stateGCRegs), get(stateExceptionPtr)
@@ -153,10 +155,14 @@ func (r *Runtime) readDomain(record core.Addr, id int) *Domain {
 	d.YoungStart, d.YoungPtr, d.YoungEnd = get(stateYoungStart), get(stateYoungPtr), get(stateYoungEnd)
 	d.CurrentStack, d.CStack, d.Trap = get(stateCurrentStack), get(stateCStack), get(stateExnHandler)
 	d.GCRegs, d.LocalRoots = get(stateGCRegs), get(stateLocalRoots)
-	running := record.Add(r.rel.domain.running + r.mutexSize() - amd64MutexSize)
+	pastMutex := record.Add(r.mutexSize() - amd64MutexSize)
+	running, backupThread := pastMutex.Add(r.rel.domain.running), pastMutex.Add(r.rel.domain.backupThread)
 	terminating := running + 4
 	d.Changing = m.int32(running) == 0 || m.int32(terminating) != 0
-	d.BackupThread, d.Lock = m.addr(running+32), running+48
+	d.BackupThread, d.Lock = m.addr(backupThread), backupThread+2*wordSize
+	if r.bytecode {
+		d.ExternalRaise = get(stateExternalRaise)
+	}
 	if m.err != nil {
 		return nil
 	}

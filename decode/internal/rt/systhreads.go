@@ -86,13 +86,19 @@ func (r *Runtime) threadID(thread core.Addr) int {
 
 func (m *peeker) savedByThread(a core.Addr) Saved {
 	at := func(offset int64) core.Addr { return m.addr(a.Add(offset)) }
+	var saved Saved
 	switch {
 	case m.r.multicore():
-		return Saved{CurrentStack: at(32), CStack: at(40), LocalRoots: at(48), GCRegs: at(80), Trap: at(96)}
+		saved = Saved{CurrentStack: at(32), CStack: at(40), LocalRoots: at(48), GCRegs: at(80), Trap: at(96)}
 	case m.r.bytecode:
-		return Saved{StackHigh: at(32), SP: at(48), Trap: at(56), LocalRoots: at(64)}
+		saved = Saved{StackHigh: at(32), SP: at(48), Trap: at(56), LocalRoots: at(64)}
+	default:
+		saved = Saved{TopOfStack: at(24), BottomOfStack: at(32), LastReturn: at(40), GCRegs: at(48), Trap: at(56), LocalRoots: at(64)}
 	}
-	return Saved{TopOfStack: at(24), BottomOfStack: at(32), LastReturn: at(40), GCRegs: at(48), Trap: at(56), LocalRoots: at(64)}
+	if m.r.bytecode {
+		saved.ExternalRaise = at(m.r.rel.threadRaise)
+	}
+	return saved
 }
 
 // threadLastException returns the offset of backtrace_last_exn in a thread.

@@ -81,5 +81,5 @@ func (r *Runtime) match(threads, known []Thread) []Thread {
 
 // onSystemStack returns some address on the thread's system stack, or 0.
 func (s *Saved) onSystemStack() core.Addr {
-	return cmp.Or(s.CStack, s.BottomOfStack, s.TopOfStack, s.LocalRoots)
+	return cmp.Or(s.ExternalRaise, s.CStack, s.BottomOfStack, s.TopOfStack, s.LocalRoots)
 }

@@ -75,7 +75,9 @@ func (m *peeker) sharedHeapUsage(u *Usage, domains []*Domain) {
 	u.MajorCollections = int64(m.global("caml_major_cycles_completed"))
 	if m.r.AtLeast(5, 1) {
 		u.MinorCollections = int64(m.global("caml_minor_collections_count"))
-	} else {
-		u.MinorCollections = int64(m.field(domains[0].State, stateMinorCount))
+		return
+	}
+	for _, d := range domains {
+		u.MinorCollections += int64(m.field(d.State, stateMinorCount))
 	}
 }

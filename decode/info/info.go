@@ -28,7 +28,7 @@ type Report struct {
 	Facts  []Fact `json:"facts,omitempty"`
 	Memory []Part `json:"memory,omitempty"`
 
-	// Notes say what is missing from the target, or from this report.
+	// Notes say what is missing from this report.
 	Notes []string `json:"notes,omitempty"`
 }
 
@@ -54,7 +54,6 @@ func New(p *core.Process, parts []Part) Report {
 		PID:        p.PID(),
 		Live:       p.Live(),
 		Threads:    len(p.Threads()),
-		Notes:      append([]string(nil), p.Partial()...),
 	}
 	for _, t := range p.Threads() {
 		if t.Signal != nil {

@@ -67,6 +67,9 @@ func (r infoReport) WriteText(p *Page) {
 }
 
 func (r infoReport) process() string {
+	if r.Threads == 0 {
+		return "unknown: the target lacks its threads"
+	}
 	text := fmt.Sprint(r.PID)
 	if r.Live {
 		text += " (live)"

@@ -44,7 +44,7 @@ func (r *Reader) Block(a core.Addr) (Block, error) {
 		return Block{}, err
 	}
 	b := Block{a, Header(word)}
-	if !r.possible(b.Header) {
+	if !r.Possible(b.Header) {
 		return b, fmt.Errorf("impossible header %#x: tag %d with %d words", word, b.Tag(), b.Wosize())
 	}
 	if b.Tag() != InfixTag && !r.mapped(b) {
@@ -53,7 +53,8 @@ func (r *Reader) Block(a core.Addr) (Block, error) {
 	return b, nil
 }
 
-func (r *Reader) possible(h Header) bool {
+// Possible reports whether a block can have both the tag and the size in h.
+func (r *Reader) Possible(h Header) bool {
 	switch n := h.Wosize(); h.Tag() {
 	case LazyTag, ForwardTag, DoubleTag:
 		return n == 1

@@ -1,3 +1,0 @@
-package command
-
-func verifyCommands() []*Command { return nil }

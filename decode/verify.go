@@ -1,0 +1,18 @@
+package decode
+
+import (
+	"context"
+
+	"github.com/camlscope/camlscope/decode/internal/check"
+	"github.com/camlscope/camlscope/decode/verify"
+)
+
+// Verify checks the heap and the roots for what faulty C code leaves behind. An
+// error means that the checks could not run: faults are in the report. A live
+// process is first copied and released.
+func (t *Target) Verify(ctx context.Context) (verify.Report, error) {
+	if err := t.proc.Release(ctx); err != nil {
+		return verify.Report{}, err
+	}
+	return check.Run(ctx, check.Target{Runtime: t.rt, UnitType: t.names().UnitType, Reachable: t.Heap})
+}

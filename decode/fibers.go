@@ -18,18 +18,19 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 	groups := []stack.Fibers{}
 	index := map[string]int{}
 	var key []byte
+	var parked bool
+	note := func(f *rt.Frame) bool {
+		key = binary.LittleEndian.AppendUint64(key, uint64(f.PC))
+		// During a callback, the runtime keeps the parents of a running fiber in a continuation.
+		parked = f.Handler == 0 || !tr.running[f.Handler]
+		return parked
+	}
 	for _, cont := range conts {
 		if ctx.Err() != nil {
 			return groups, ctx.Err()
 		}
-		key = key[:0]
-		parked := true
-		_ = tr.rt.WalkFiber(cont, func(f *rt.Frame) bool { // the trace of its group will say what is wrong
-			key = binary.LittleEndian.AppendUint64(key, uint64(f.PC))
-			// During a callback, the runtime keeps the parents of a running fiber in a continuation.
-			parked = !tr.running[f.Handler]
-			return parked
-		})
+		key, parked = key[:0], true
+		_ = tr.rt.WalkFiber(cont, note) // the trace of its group will say what is wrong
 		if !parked {
 			continue
 		}

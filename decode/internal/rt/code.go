@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"sync"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
@@ -20,6 +21,7 @@ type stackCache struct {
 	threads    once[[]Thread]
 	threadIDs  once[map[int]int]
 	collecting once[Collection]
+	walkers    sync.Pool // a program may have millions of fibers
 }
 
 // Unwinder returns the reader of the process's native frames.

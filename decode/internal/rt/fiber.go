@@ -22,7 +22,12 @@ func (r *Runtime) WalkFiber(cont core.Addr, visit func(*Frame) bool) error {
 	if err != nil || stack == 0 {
 		return err
 	}
-	w := &stackWalker{r: r, visit: visit}
+	w, ok := r.stacks.walkers.Get().(*stackWalker)
+	if !ok {
+		w = new(stackWalker)
+	}
+	defer r.stacks.walkers.Put(w)
+	*w = stackWalker{r: r, visit: visit}
 	if r.bytecode {
 		w.bytecodeFibers(stack)
 	} else {

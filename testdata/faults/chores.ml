@@ -30,7 +30,7 @@ let rec tree depth =
   if depth = 0 then Leaf
   else Node { left = tree (depth - 1); key = string_of_int depth; weight = float depth; right = tree (depth - 1) }
 
-class counter start = object
+class counter (start : int) = object
   val mutable seen = [ start ]
   method add n = seen <- n :: seen
 end

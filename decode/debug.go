@@ -39,7 +39,8 @@ func (t *Target) Later(p *core.Process) (*Target, error) {
 	if later.scope = t.scope; later.scope != nil {
 		later.scope.Rebind(later.rt)
 	}
-	if slices.Equal(p.Modules(), t.proc.Modules()) { // else it has loaded a plugin
+	sameModule := func(a, b *core.Module) bool { return a.Path == b.Path && a.Bias == b.Bias }
+	if slices.EqualFunc(p.Modules(), t.proc.Modules(), sameModule) { // else it has loaded a plugin
 		later.rt.Inherit(t.rt)
 		later.debugging = t.debugging
 	}

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"regexp"
 	"slices"
@@ -15,14 +16,12 @@ import (
 	"github.com/camlscope/camlscope/decode/types"
 )
 
-// Native code takes at most 126 arguments, and then the closure.
-const maxArguments, maxCaptured = 127, 1000
-
 // A signature is what a function takes and returns.
 type signature struct {
-	arity int           // of its static closure: negative if tupled, 0 if it has none
-	least int           // how many arguments its code shows that it has
-	flow  *argflow.Flow // nil except on amd64
+	arity  int             // of its static closure: negative if tupled, 0 if it has none
+	least  int             // how many arguments its code shows that it has
+	places []argflow.Place // where the arguments arrive
+	flow   *argflow.Flow   // nil except on amd64
 
 	source cmi.Function // empty without a .cmt file
 }
@@ -35,12 +34,14 @@ func (t *Target) signatureOf(fn *function) *signature {
 	if fn.signature = s; strings.HasSuffix(fn.Name, "entry") { // a unit's top level; other names end in a number
 		return s
 	}
-	s.arity, s.least = t.staticArity(fn), 1
+	s.arity, s.least, s.source = t.staticArity(fn), 1, t.sourceOf(fn)
+	// With no static closure it may take more than is known, and its own closure after them.
+	const likelyMost = 16
+	s.places = t.rt.ArgumentPlaces(cmp.Or(max(s.arity, -s.arity), max(likelyMost, len(s.source.Params))) + 1)
 	if t.proc.Arch() == core.AMD64 {
-		s.flow = t.follows(fn)
+		s.flow = t.follows(fn, s.places)
 		s.least = max(s.least, s.flow.Used)
 	}
-	s.source = t.sourceOf(fn)
 	return s
 }
 
@@ -84,9 +85,9 @@ func (t *Target) hasTwin(fn *function, line int) bool {
 }
 
 // follows analyses where fn keeps its arguments.
-func (t *Target) follows(fn *function) *argflow.Flow {
+func (t *Target) follows(fn *function, args []argflow.Place) *argflow.Flow {
 	return argflow.Analyse(argflow.Function{
-		Entry: fn.Addr, Code: t.code(fn.Symbol), Args: t.rt.ArgumentPlaces(maxArguments), Call: t.rt.Callee,
+		Entry: fn.Addr, Code: t.code(fn.Symbol), Args: args, Call: t.rt.Callee,
 		// A call has a place in the source; the jump that closes a loop has none.
 		IsTailCall: func(pc core.Addr) bool {
 			return slices.ContainsFunc(fn.lines, func(l stack.Frame) bool { return l.PC == pc })

@@ -170,7 +170,7 @@ func (f Frame) held(fn *function, sig *signature) (map[int]repr.Word, map[argflo
 		places = sig.flow.During(f.PC)
 	case f.native.Interrupted && f.PC == fn.Addr:
 		places = map[argflow.Place]argflow.Copy{}
-		for i, p := range f.target.rt.ArgumentPlaces(maxArguments) {
+		for i, p := range sig.places {
 			places[p] = argflow.Copy{Arg: i}
 		}
 	}
@@ -231,6 +231,7 @@ func (t *Target) closureOf(fn *function, a core.Addr) (repr.Closure, bool) {
 
 // captured returns a closure's environment, which has names only if the source accounts for every field.
 func (t *Target) captured(c repr.Closure, sig *signature) (list []binding) {
+	const maxCaptured = 1000
 	size := c.Block.Wosize() - c.Env
 	for i := range min(size, maxCaptured) {
 		b := binding{name: fmt.Sprintf("env%d", i+1)}

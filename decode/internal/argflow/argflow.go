@@ -66,16 +66,22 @@ type Function struct {
 	Int32 func(core.Addr) (int32, bool)
 }
 
-// A Flow is the result of the analysis.
+// A Flow is the result of the analysis. It no longer needs the process.
 type Flow struct {
 	// Used is a lower bound on the number of arguments: the code reads the last of them.
 	Used int
 
-	Function
-	code   map[core.Addr]x86asm.Inst
 	before map[core.Addr]*state
-	work   []core.Addr
-	lost   bool // the code does something that the analysis cannot follow
+	during map[core.Addr]map[Place]Copy // by return address
+}
+
+// An analysis is a Flow in the making.
+type analysis struct {
+	*Flow
+	Function
+	code map[core.Addr]x86asm.Inst
+	work []core.Addr
+	lost bool // the code does something that the analysis cannot follow
 }
 
 // A state is what is known before one instruction.
@@ -123,17 +129,21 @@ func Target(pc core.Addr, inst x86asm.Inst) core.Addr {
 
 // Analyse follows the arguments of fn.
 func Analyse(fn Function) *Flow {
-	f := &Flow{Function: fn, code: Instructions(fn.Entry, fn.Code), before: map[core.Addr]*state{}}
+	flow := &Flow{before: map[core.Addr]*state{}, during: map[core.Addr]map[Place]Copy{}}
+	f := &analysis{Flow: flow, Function: fn, code: Instructions(fn.Entry, fn.Code)}
 	f.reach(fn.Entry, &state{copies: f.arriving(), sp: -8})
 	for len(f.work) > 0 && !f.lost {
 		pc := f.work[len(f.work)-1]
 		f.work = f.work[:len(f.work)-1]
 		f.run(pc, f.before[pc].clone())
 	}
-	return f
+	if f.lost {
+		return &Flow{before: map[core.Addr]*state{fn.Entry: {copies: f.arriving()}}}
+	}
+	return flow
 }
 
-func (f *Flow) arriving() map[Place]Copy {
+func (f *analysis) arriving() map[Place]Copy {
 	copies := map[Place]Copy{}
 	for i, p := range f.Args {
 		copies[p] = Copy{Arg: i}
@@ -143,30 +153,17 @@ func (f *Flow) arriving() map[Place]Copy {
 
 // Before returns the copies that exist before the instruction at pc runs.
 func (f *Flow) Before(pc core.Addr) map[Place]Copy {
-	switch s := f.before[pc]; {
-	case f.lost && pc == f.Entry:
-		return f.arriving()
-	case f.lost || s == nil:
-		return nil
-	default:
+	if s := f.before[pc]; s != nil {
 		return s.copies
-	}
-}
-
-// During returns the copies that exist while the call that returns to ret is in progress.
-func (f *Flow) During(ret core.Addr) map[Place]Copy {
-	for pc, inst := range f.code {
-		if inst.Op == x86asm.CALL && pc.Add(int64(inst.Len)) == ret && f.before[pc] != nil && !f.lost {
-			s := f.before[pc].clone()
-			s.call(f.Call(ret, Target(pc, inst)))
-			return s.copies
-		}
 	}
 	return nil
 }
 
+// During returns the copies that exist while the call that returns to ret is in progress.
+func (f *Flow) During(ret core.Addr) map[Place]Copy { return f.during[ret] }
+
 // reach notes that control gets to pc in state s. States only lose knowledge, so this ends.
-func (f *Flow) reach(pc core.Addr, s *state) {
+func (f *analysis) reach(pc core.Addr, s *state) {
 	if pc < f.Entry || pc >= f.Entry.Add(int64(len(f.Code))) {
 		return
 	}
@@ -195,7 +192,7 @@ func (f *Flow) reach(pc core.Addr, s *state) {
 }
 
 // run takes s through the instruction at pc, and on to all that can follow it.
-func (f *Flow) run(pc core.Addr, s *state) {
+func (f *analysis) run(pc core.Addr, s *state) {
 	inst := f.code[pc]
 	next, target := pc.Add(int64(inst.Len)), Target(pc, inst)
 	f.noteReads(inst, s)
@@ -204,7 +201,7 @@ func (f *Flow) run(pc core.Addr, s *state) {
 	case inst.Op == x86asm.CALL:
 		call := f.Call(next, target)
 		s.call(call)
-		goesOn = !call.NoReturn
+		f.during[next], goesOn = s.copies, !call.NoReturn
 	case inst.Op == x86asm.RET:
 		goesOn = false
 	case inst.Op == x86asm.JMP:
@@ -226,7 +223,7 @@ func (f *Flow) run(pc core.Addr, s *state) {
 	}
 }
 
-func (f *Flow) jump(pc, target core.Addr, s *state) {
+func (f *analysis) jump(pc, target core.Addr, s *state) {
 	switch {
 	case target != 0 && target <= pc && f.IsTailCall(pc):
 		f.reach(target, &state{copies: f.arriving(), sp: s.sp})
@@ -245,7 +242,7 @@ func (f *Flow) jump(pc, target core.Addr, s *state) {
 }
 
 // noteReads raises Used to cover any argument that inst certainly reads.
-func (f *Flow) noteReads(inst x86asm.Inst, s *state) {
+func (f *analysis) noteReads(inst x86asm.Inst, s *state) {
 	inPlace := []x86asm.Op{x86asm.CMP, x86asm.TEST, x86asm.ADD, x86asm.SUB, x86asm.SAR, x86asm.INC, x86asm.DEC, x86asm.IMUL}
 	for i, arg := range inst.Args {
 		var read []x86asm.Arg

@@ -62,7 +62,7 @@ func FuzzAnalyse(f *testing.F) {
 	f.Add(assemble(f, "4c8d1d08000000 4153 41ff7610 50 ebfd c3"))
 	f.Fuzz(func(t *testing.T, code []byte) {
 		flow := analyse(code)
-		for pc := range flow.code {
+		for pc := range flow.before {
 			for _, c := range flow.Before(pc) {
 				if c.Arg > 1 {
 					t.Errorf("argument %d came from nowhere", c.Arg)

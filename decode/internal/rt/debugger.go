@@ -4,12 +4,14 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/internal/argflow"
 )
 
 // Inherit gives r what an earlier stop of the same process has read about its
 // code. The two must have the same modules.
 func (r *Runtime) Inherit(earlier *Runtime) {
+	_, _ = r.stacks.unwinder.get(func() (*unwind.Unwinder, error) { return earlier.Unwinder().Later(r.proc), nil })
 	if code := earlier.stacks.code.value; code != nil {
 		_, _ = r.stacks.code.get(func() (*codeMap, error) { return code, nil })
 	}

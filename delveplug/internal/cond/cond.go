@@ -124,10 +124,10 @@ func operand(text string, eval Eval) (string, error) {
 	if _, isNumber := number(text); isNumber || text == "true" || text == "false" || strings.ContainsAny(text[:1], "\"'`([{") {
 		return text, nil
 	}
-	v, err := eval(text)
-	if name, _, _ := strings.Cut(text, " "); err != nil && unicode.IsUpper(rune(name[0])) && !strings.Contains(name, ".") {
-		return text, nil // a constructor, since it is no module
+	if name, _, _ := strings.Cut(text, " "); unicode.IsUpper(rune(name[0])) && !strings.Contains(name, ".") {
+		return text, nil // a constructor
 	}
+	v, err := eval(text)
 	if err != nil {
 		return "", err
 	}

@@ -142,7 +142,7 @@ func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 		}
 	}
 	b.TotalHitCount++
-	if b.hitCond != nil && !b.hitCond(b.TotalHitCount) {
+	if h.Kind != "error" && b.hitCond != nil && !b.hitCond(b.TotalHitCount) {
 		return nil, nil
 	}
 	h.breakpoint = b.copy()

@@ -78,12 +78,12 @@ func (s *Session) demo(ctx context.Context) error {
 	if err := saveDemo(dir); err != nil {
 		return err
 	}
+	s.options.Observer.Note = nil // that the standard library's type files are not here is no news
 	shop, err := s.open(ctx, filepath.Join(dir, demoSnapshot))
 	if err != nil {
 		return err
 	}
 	defer shop.proc.Close()
-	shop.types.paths = []string{dir}
 
 	// The whole tour is run before any is shown, so that the folder is gone
 	// even if the reader closes the pipe.

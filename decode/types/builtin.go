@@ -16,7 +16,6 @@ type 'a option = None | Some of 'a
 type 'a ref = { contents : 'a }
 type ('a, 'e) result = Ok of 'a | Error of 'e
 type ('a, 'b) Either.t = Left of 'a | Right of 'b
-type 'a iarray = 'a array
 type exn = ..
 type 'a eff = ..
 type ('a, 'b) continuation
@@ -68,6 +67,7 @@ func newBuiltins() *namespace {
 		"int64":     {Form: Custom, Identifier: "_j"},
 		"nativeint": {Form: Custom, Identifier: "_n"},
 		"array":     {Form: Array, Params: []*Type{elem}, Elem: elem},
+		"iarray":    {Form: Array, Params: []*Type{elem}, Elem: elem, Maker: "Iarray"},
 		"lazy_t":    {Form: Lazy, Params: []*Type{elem}, Elem: elem},
 	} {
 		n.decls[name] = NewDecl(name, len(def.Params), func() Definition { return def })

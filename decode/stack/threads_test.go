@@ -36,6 +36,9 @@ func TestStacksEqualTheRuntimes(t *testing.T) {
 			if stop.key == "noalloc" && bytecode {
 				stop.state = "in C" // the interpreter treats all primitives alike
 			}
+			if stop.key == "collector" && strings.HasPrefix(c.Version, "5.0.") {
+				stop.state, stop.order = "in a major collection", stop.order[:1] // it finalises nothing sooner
+			}
 			checkTrace(t, c, stop.key, thread.Trace, want)
 			checkOrder(t, thread.Trace, append(stop.order, "main")...)
 			if thread.State != stop.state || thread.ID != p.PID || !strings.HasSuffix(thread.Role, "systhread 0") {

@@ -32,7 +32,7 @@ let[@inline never] in_noalloc () = show "noalloc" (stack 1000); noalloc (); incr
 let[@inline never] in_handler () = show "handler" (stack 1000); signal (); incr steps
 
 let[@inline never] in_collector () =
-  show "collector" (stack 1000); ignore (doomed ()); Gc.minor (); incr steps
+  show "collector" (stack 1000); ignore (doomed ()); Gc.minor (); Gc.full_major (); incr steps
 
 let[@inline never] in_finaliser () =
   Gc.finalise (fun _ -> blocked "finaliser"; incr steps) (ref 0);

@@ -1,9 +1,6 @@
 package rt
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/internal/repr"
@@ -208,30 +205,4 @@ func (r *Runtime) isControlWord(a, word, high core.Addr) bool {
 		return false
 	}
 	return r.isBytecode(word) || r.isCallbackReturn(a, word) || r.isTrapLink(a, word, high)
-}
-
-// interpreterThreads matches the runtime's threads to those whose interpreter
-// has its stack pointer in their stack.
-func (r *Runtime) interpreterThreads(threads, known []Thread) map[*Systhread]*Thread {
-	owners := map[*Systhread]*Thread{}
-	if !r.bytecode {
-		return owners
-	}
-	byStack := slices.Clone(known)
-	high := func(t Thread) core.Addr { return r.savedVMStack(&t.Systhread.Saved).high }
-	slices.SortFunc(byStack, func(a, b Thread) int { return cmp.Compare(high(a), high(b)) })
-	for i := range threads {
-		for f := range r.Unwinder().Frames(threads[i].Thread) {
-			if !r.isInterpreter(&f) {
-				continue
-			}
-			sp, _ := r.register(&f, "r14", "x20")
-			n, _ := slices.BinarySearchFunc(byStack, sp, func(t Thread, sp core.Addr) int { return cmp.Compare(high(t), sp) })
-			if n < len(byStack) && r.savedVMStack(&byStack[n].Systhread.Saved).couldHold(r, sp) {
-				owners[byStack[n].Systhread] = &threads[i]
-			}
-			break
-		}
-	}
-	return owners
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sort"
 
 	"github.com/camlscope/camlscope/core"
 )
@@ -56,18 +57,15 @@ func (r *Runtime) match(threads, known []Thread) []Thread {
 		}
 	}
 	slices.SortFunc(byTop, func(a, b *Thread) int { return cmp.Compare(a.Regs.TLS, b.Regs.TLS) })
-	interpreting := r.interpreterThreads(threads, known)
 	var left []Thread
 	// An active thread that has ended leaves its fields behind, so it chooses last.
 	for _, k := range slices.Backward(known) {
-		owner := interpreting[k.Systhread]
-		if a := k.Systhread.onSystemStack(); owner == nil && a != 0 {
-			owner = main
-			if i, _ := slices.BinarySearchFunc(byTop, a, func(t *Thread, a core.Addr) int { return cmp.Compare(t.Regs.TLS, a) }); i < len(byTop) {
-				owner = byTop[i]
-			}
-		}
-		if owner == nil && len(known) == 1 {
+		var owner *Thread
+		a := k.Systhread.onSystemStack()
+		switch i := sort.Search(len(byTop), func(i int) bool { return byTop[i].Regs.TLS > a }); {
+		case a != 0 && i < len(byTop):
+			owner = byTop[i]
+		case a != 0 || len(known) == 1:
 			owner = main
 		}
 		if owner == nil || owner.Systhread != nil {

@@ -25,22 +25,21 @@ type unrootedSearch struct {
 	*checker
 	runtime *core.Module // the one that holds the runtime
 	slots   []core.Addr  // of the registered roots, in order
+	imports map[*core.Module]bool
 }
 
 func (c *checker) checkUnrooted() {
-	s := unrootedSearch{checker: c}
-	if alloc, ok := c.proc.Lookup("caml_alloc_small"); ok {
-		s.runtime = alloc.Module
+	alloc, ok := c.proc.Lookup("caml_alloc_small")
+	if !ok || c.moment.youngUnsure {
+		return
 	}
+	s := unrootedSearch{checker: c, runtime: alloc.Module, imports: map[*core.Module]bool{}}
 	for _, root := range c.roots.Roots {
 		if registered(root.Kind) || root.Kind == rt.RuntimeRoot {
 			s.slots = append(s.slots, root.Slot)
 		}
 	}
 	slices.Sort(s.slots)
-	if c.moment.youngUnsure {
-		return
-	}
 	threads, _ := c.Runtime.Threads()
 	for _, t := range threads {
 		s.searchStack(t)
@@ -61,23 +60,30 @@ func (s *unrootedSearch) uncovered(h holder) bool {
 	return s.starts.has(h.word) || h.word%wordSize == 0 && s.isYoung(h.word) && h.word != s.youngStart
 }
 
-func (s *unrootedSearch) warn(h holder, where core.Addr, origin, cause, fix string) {
-	s.groups.Add(verify.Warning, verify.Unrooted, origin, where, func(out *verify.Finding) {
-		out.Path, out.Cause, out.Fix = h.name, cause, fix
-		out.Message = fmt.Sprintf("%s holds %v, and no root covers it", h.name, h.word)
-		if b, err := s.reader.Block(h.word); err == nil && s.starts.has(h.word) {
-			out.Evidence = []string{"it points to " + s.identify(b)}
-		} else {
-			out.Evidence = []string{fmt.Sprintf("it is stale already: that is %v", s.Runtime.Locate(h.word))}
-		}
-	})
+func (s *unrootedSearch) describe(out *verify.Finding, h holder) {
+	out.Path, out.Message = h.name, fmt.Sprintf("%s holds %v, and no root covers it", h.name, h.word)
+	if b, err := s.reader.Block(h.word); err == nil && s.starts.has(h.word) {
+		out.Evidence = []string{"it points to " + s.identify(b)}
+	} else {
+		out.Evidence = []string{fmt.Sprintf("it is stale already: that is %v", s.Runtime.Locate(h.word))}
+	}
 }
 
 // hasStubs reports whether a module may hold C code that deals in values.
 func (s *unrootedSearch) hasStubs(module *core.Module) bool {
 	if module == s.proc.Executable() || module == s.runtime {
-		return true
+		return !strings.HasPrefix(path.Base(module.Path), "ocamlrun")
 	}
+	has, known := s.imports[module]
+	if !known {
+		has = importsRuntime(module)
+		s.imports[module] = has
+	}
+	return has
+}
+
+// importsRuntime reports whether a library, other than OCaml's own, calls the runtime.
+func importsRuntime(module *core.Module) bool {
 	file, err := module.ELF()
 	if err != nil || slices.Contains([]string{"dllthreads.so", "dllunix.so", "dllunixbyt.so"}, path.Base(module.Path)) {
 		return false
@@ -89,12 +95,13 @@ func (s *unrootedSearch) hasStubs(module *core.Module) bool {
 // runtimeStart returns about where the runtime's part of a section begins. The
 // linker puts the runtime after the program and its libraries.
 func (s *unrootedSearch) runtimeStart(start, end core.Addr) core.Addr {
+	// These are in the object files that one release or backend puts first.
 	for _, name := range []string{
 		"caml_startup_aux", "caml_main", "caml_raise", "caml_interprete", "caml_alloc_small", "caml_modify", "caml_init_domain",
-		"caml_globals_inited", "caml_scan_roots_hook", "caml_global_data", "caml_init_percent_free", "caml_trace_level",
-		"caml_atom_table", "caml_callback_depth", "caml_ephe_none", "caml_enter_blocking_section_hook", "caml_minor_heaps_start",
+		"caml_stack_usage_hook", "caml_globals_inited", "caml_use_huge_pages", "caml_all_opened_channels", "caml_global_data",
+		"caml_init_percent_free", "caml_atom_table", "caml_ephe_none", "caml_enter_blocking_section_hook", "caml_minor_heaps_end",
 	} {
-		if sym, ok := s.proc.Lookup(name); ok && sym.Kind != core.TLS && start <= sym.Addr {
+		if sym, ok := s.runtime.Lookup(name); ok && start <= sym.Addr {
 			end = min(end, sym.Addr)
 		}
 	}
@@ -132,12 +139,18 @@ func (s *unrootedSearch) warnOfVariable(module *core.Module, h holder, amongRunt
 		return
 	}
 	origin := module.Path
-	h.name = fmt.Sprintf("the C variable at %v", h.slot)
 	if named {
-		origin, h.name = sym.Name, "the C variable "+globalName(sym, h.slot)
+		origin = sym.Name
 	}
-	s.warn(h, h.slot, origin, "The collector moves and frees blocks without updating a variable that it does not know of.",
-		"Call caml_register_global_root on its address, unless it is never read again.")
+	s.groups.Add(verify.Warning, verify.Unrooted, origin, h.slot, func(out *verify.Finding) {
+		h.name = fmt.Sprintf("the C variable at %v", h.slot)
+		if named {
+			h.name = "the C variable " + globalName(sym, h.slot)
+		}
+		s.describe(out, h)
+		out.Cause = "The collector moves and frees blocks without updating a variable that it does not know of."
+		out.Fix = "Call caml_register_global_root on its address, unless it is never read again."
+	})
 }
 
 func (s *unrootedSearch) isExported(sym core.Symbol) bool {
@@ -189,11 +202,15 @@ func (s *unrootedSearch) searchFrame(f *rt.Frame, function string) {
 		holders = s.frameWords(f)
 	}
 	for _, h := range holders {
-		if s.uncovered(h) {
-			h.name += " in " + core.Demangle(function)
-			s.warn(h, cmp.Or(h.slot, f.SP), function, "If the collector runs during this call, it moves the block and leaves this copy stale.",
-				"Declare it with CAMLparam or CAMLlocal, unless it is not used after the call.")
+		if !s.uncovered(h) {
+			continue
 		}
+		s.groups.Add(verify.Warning, verify.Unrooted, function, cmp.Or(h.slot, f.SP), func(out *verify.Finding) {
+			h.name += " in " + core.Demangle(function)
+			s.describe(out, h)
+			out.Cause = "If the collector runs during this call, it moves the block and leaves this copy stale."
+			out.Fix = "Declare it with CAMLparam or CAMLlocal, unless it is not used after the call."
+		})
 	}
 }
 

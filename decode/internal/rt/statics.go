@@ -148,7 +148,8 @@ func operandsARM64(code []byte, pc core.Addr) []core.Addr {
 			default:
 				use(rn, 0)
 			}
-			if load, vector := inst>>22&1 == 1, inst>>26&1 == 1; load && !vector {
+			// A load from the stack is an early exit's epilogue, which the code after it does not follow.
+			if load, vector := inst>>22&1 == 1, inst>>26&1 == 1; load && !vector && rn != 31 {
 				known[rd] = 0
 			}
 		case inst&0x1f000000 == 0x1b000000: // multiply and add

@@ -3,6 +3,7 @@ package decode
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -163,20 +164,28 @@ func (t *Target) load(v cmi.Value) (view.Ref, error) {
 		}
 	}
 	unset := !u.Initialised && view.Unset(ref.Word, v.Type)
-	if !u.Initialised && !unset && t.unfilledFrom(u, v.Slots[0]) {
+	if !unset && ref.Word == repr.Unit && v.Slots[0] >= t.firstDoubtful(u) {
 		t.proc.Observer().Notef("%s has not finished its top level, so this value may only be unset", repr.UnitName(u.Name))
 	}
 	return view.Ref{Word: ref.Word, Type: v.Type, Unset: unset}, nil
 }
 
-// unfilledFrom reports whether a slot and all after it hold what a unit starts with.
-func (t *Target) unfilledFrom(u rt.Unit, slot int) bool {
+// firstDoubtful returns the first of a unit's slots in which 0, [] or None may only
+// mean that the top level has not got that far. Constants are in place from the
+// start, so a filled slot vouches for earlier ones only if none is plainly unset.
+func (t *Target) firstDoubtful(u rt.Unit) (slot int) {
 	reader := t.rt.Reader()
 	b, err := reader.Block(u.Block)
-	for ; err == nil && slot < b.Wosize(); slot++ {
-		if w, _ := reader.Field(b, slot); w != repr.Unit {
-			return false
+	if u.Initialised || err != nil {
+		return math.MaxInt
+	}
+	shape, _ := t.names().UnitType(u).Shape(0, b.Wosize(), 0)
+	for i := range b.Wosize() {
+		if w, _ := reader.Field(b, i); w != repr.Unit {
+			slot = i + 1
+		} else if view.Unset(w, shape.Type(i)) {
+			return 0
 		}
 	}
-	return err == nil
+	return slot
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/cmi"
 	"github.com/camlscope/camlscope/decode/internal/expr"
 	"github.com/camlscope/camlscope/decode/internal/repr"
@@ -33,7 +34,7 @@ func (t *Target) Globals(want func(unit string) bool) ([]Global, error) {
 		if u.Block == 0 || !want(name) {
 			continue
 		}
-		l := listing{d: t.decoder(value.Options{}), unit: name, seen: map[string]bool{}}
+		l := listing{d: t.decoder(value.Options{}), unit: name, block: u.Block, doubtful: t.firstDoubtful(u), seen: map[string]bool{}}
 		l.module(name, view.Ref{Word: repr.Word(u.Block), Type: t.names().UnitType(u)})
 		if why := t.names().Unnamed(u); errors.Is(why, cmi.ErrMissing) {
 			for i := range l.globals {
@@ -53,10 +54,12 @@ func (t *Target) Installed(unit string) bool { return t.names().Installed(unit) 
 
 // A listing collects the values of one unit.
 type listing struct {
-	d       *view.Decoder
-	unit    string
-	globals []Global
-	seen    map[string]bool // a submodule's value may have a slot in the unit too
+	d        *view.Decoder
+	unit     string
+	block    core.Addr
+	doubtful int // see firstDoubtful
+	globals  []Global
+	seen     map[string]bool // a submodule's value may have a slot in the unit too
 }
 
 func (l *listing) module(path string, ref view.Ref) {
@@ -86,6 +89,9 @@ func (l *listing) module(path string, ref view.Ref) {
 		}
 		if g.Value = l.d.Decode(field); field.Type != nil {
 			g.Type = field.Type.String()
+		}
+		if b.Addr == l.block && i >= l.doubtful && field.Word == repr.Unit && field.Type != nil && !field.Unset {
+			g.Value.Reason = "or not set yet"
 		}
 		l.globals = append(l.globals, g)
 	}

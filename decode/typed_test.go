@@ -225,7 +225,7 @@ func TestEveryListedPathIsAnExpression(t *testing.T) {
 		t.Fatal(len(globals), err, target.notes)
 	}
 	for _, g := range globals {
-		if v, err := target.Value(g.Path, value.Options{}); err != nil || v.Addr != g.Value.Addr || v.String() != g.Value.String() {
+		if v, err := target.Value(g.Path, value.Options{}); err != nil || v.Addr != g.Value.Addr || !strings.HasSuffix(g.Value.String(), v.String()) {
 			t.Errorf("%s is listed as %v, and evaluates to %v, %v", g.Path, g.Value, v, err)
 		}
 	}

@@ -182,7 +182,7 @@ func (a *Analysis) Scan(b *Block, addr core.Addr) bool {
 func (a *Analysis) Prefetch(addr core.Addr) {
 	position := a.space.position(addr)
 	if r := a.space.region(addr, position); r != nil {
-		prefetch(unsafe.Pointer(&r.words[(addr-r.start)/8]), unsafe.Pointer(&a.marked.words[position/64]))
+		prefetchBlock(unsafe.Pointer(&r.words[(addr-r.start)/8]), unsafe.Pointer(&a.marked.words[position/64]))
 	}
 }
 

@@ -183,3 +183,22 @@ func (l *lists) put(list uint32, item node) uint32 {
 }
 
 func (l *lists) of(list uint32) []node { return l.items[l.start[list]:l.start[list+1]] }
+
+// fetchAhead prefetches, in two steps, the lists of nodes that wait in a queue.
+func (l *lists) fetchAhead(queue []node) {
+	if len(queue) > lookahead {
+		if i := l.start[queue[lookahead/2]]; int(i) < len(l.items) {
+			prefetch(unsafe.Pointer(&l.start[queue[lookahead]]), unsafe.Pointer(&l.items[i]))
+		}
+	}
+}
+
+// fetchItems is fetchAhead with a third step, for what an array has on the
+// items: the first and the last, which most often is all of them.
+func fetchItems[T scalar](l *lists, queue []node, array []T) {
+	if l.fetchAhead(queue); len(queue) > lookahead {
+		if items := l.of(queue[lookahead/4]); len(items) > 0 {
+			prefetch(unsafe.Pointer(&array[items[0]]), unsafe.Pointer(&array[items[len(items)-1]]))
+		}
+	}
+}

@@ -1,6 +1,9 @@
 package heap
 
-import "context"
+import (
+	"context"
+	"unsafe"
+)
 
 // dominators returns the immediate dominator of each join, and uses up the
 // skeleton. It is the Semi-NCA algorithm (Georgiadis, Tarjan and Werneck,
@@ -21,6 +24,9 @@ func (s *skeleton) dominators(ctx context.Context) []node {
 	semi := newArray[uint32](len(number))
 	defer discard(number, parent, nodes, f.ancestor, f.label, semi)
 	for w := uint32(len(nodes) - 1); w > 0 && !interrupted(ctx, w); w-- {
+		if w > lookahead {
+			s.fetchReferrers(nodes[w-lookahead:], number, &f)
+		}
 		least := parent[w]
 		if s.isJoin(nodes[w]) {
 			for _, from := range s.referrersOf(nodes[w]) {
@@ -39,6 +45,32 @@ func (s *skeleton) dominators(ctx context.Context) []node {
 		ofJoin = append(ofJoin, nodes[idom[number[s.vertex(node(v))]]])
 	}
 	return ofJoin
+}
+
+// fetchReferrers prefetches, in four steps, what handling joins will read.
+// They are handled from the end of upcoming[:lookahead] to its start.
+func (s *skeleton) fetchReferrers(upcoming []node, number []uint32, f *forest) {
+	const stride, few = lookahead / 4, 4
+	if v := upcoming[0]; s.isJoin(v) {
+		start := unsafe.Pointer(&s.referrers.start[s.joinRank(v)])
+		prefetch(start, start)
+	}
+	if v := upcoming[stride]; s.isJoin(v) {
+		items := unsafe.Pointer(&s.referrersOf(v)[0])
+		prefetch(items, items)
+	}
+	if v := upcoming[2*stride]; s.isJoin(v) {
+		for _, from := range cut(s.referrersOf(v), few) {
+			n := unsafe.Pointer(&number[s.vertex(from)])
+			prefetch(n, n)
+		}
+	}
+	if v := upcoming[3*stride]; s.isJoin(v) {
+		for _, from := range cut(s.referrersOf(v), few) {
+			u := number[s.vertex(from)]
+			prefetch(unsafe.Pointer(&f.ancestor[u]), unsafe.Pointer(&f.label[u]))
+		}
+	}
 }
 
 // search walks the skeleton depth first. It returns the preorder number of
@@ -67,6 +99,11 @@ func (s *skeleton) search(ctx context.Context) (number, parent []uint32) {
 		}
 		f = frame{count, start[w], start[w+1]}
 		count++
+		if f.next < f.end {
+			first, last := items[f.next], items[f.end-1]
+			prefetch(unsafe.Pointer(&number[first]), unsafe.Pointer(&start[first]))
+			prefetch(unsafe.Pointer(&number[last]), unsafe.Pointer(&start[last]))
+		}
 	}
 	return number, parent
 }

@@ -23,15 +23,15 @@ type Duplicate struct {
 // wasteful first. The content function returns nil for a block that is not to
 // be compared, and is called from several goroutines at once.
 func (a *Analysis) Duplicates(ctx context.Context, content func(*Block) []byte) ([]Duplicate, error) {
-	// Each block is a word: half a hash above its node. They are dealt by more
+	// Each block is a word: part of a hash above its position. They are dealt by more
 	// of the hash into hands, each small enough to sort in cache.
 	const hands = 256
 	deals := make([][hands]pile[uint64], workers())
 	seed := maphash.MakeSeed()
-	err := a.sweep(ctx, "Comparing contents", func(worker int, v node, b *Block) {
+	err := a.sweep(ctx, "Comparing contents", func(worker int, _ node, b *Block) {
 		if c := content(b); c != nil && !b.Static {
 			h := maphash.Bytes(seed, c)
-			deals[worker][h%hands].add(h>>32<<32 | uint64(v))
+			deals[worker][h%hands].add(h>>positionBits<<positionBits | a.space.position(b.Addr))
 		}
 	})
 	d := deduplicator{a: a, content: content}
@@ -49,6 +49,9 @@ func (a *Analysis) Duplicates(ctx context.Context, content func(*Block) []byte) 
 	return d.found, err
 }
 
+// positionBits is enough for 8 TiB of regions.
+const positionBits = 40
+
 type deduplicator struct {
 	a       *Analysis
 	content func(*Block) []byte
@@ -62,14 +65,19 @@ func (d *deduplicator) hand(words []uint64) {
 	slices.Sort(words)
 	for len(words) > 0 {
 		n := 1
-		for n < len(words) && words[n]>>32 == words[0]>>32 {
+		for n < len(words) && words[n]>>positionBits == words[0]>>positionBits {
 			n++
 		}
+		if n > 1 {
+			for _, w := range words[n:min(2*n, n+lookahead, len(words))] {
+				d.a.Prefetch(d.a.space.address(w % (1 << positionBits)))
+			}
+		}
 		for alike := words[:n]; len(alike) > 1; {
-			model := d.read(node(alike[0]))
+			model := d.read(alike[0])
 			dup := Duplicate{Addr: d.block.Addr, Copies: 1}
 			alike = slices.DeleteFunc(alike[1:], func(w uint64) bool {
-				same := bytes.Equal(d.read(node(w)), model)
+				same := bytes.Equal(d.read(w), model)
 				if same {
 					dup.Copies, dup.Wasted = dup.Copies+1, dup.Wasted+d.block.Size
 				}
@@ -83,7 +91,7 @@ func (d *deduplicator) hand(words []uint64) {
 	}
 }
 
-func (d *deduplicator) read(v node) []byte {
-	d.a.Scan(&d.block, d.a.address(v))
+func (d *deduplicator) read(word uint64) []byte {
+	d.a.Scan(&d.block, d.a.space.address(word%(1<<positionBits)))
 	return d.content(&d.block)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"unsafe"
 )
 
 const (
@@ -21,6 +22,7 @@ const (
 type entry struct {
 	heads    pile[node]
 	heaviest node
+	most     int64 // what the heaviest retains
 	retained int64
 
 	parent *entry
@@ -45,8 +47,8 @@ func (e *entry) first() node { return e.heads.at(0) }
 
 func (t *Tree) include(e *entry, v node) {
 	bytes := t.weights[v].bytes()
-	if e.heads.len == 0 || bytes > t.weights[e.heaviest].bytes() {
-		e.heaviest = v
+	if bytes > e.most {
+		e.heaviest, e.most = v, bytes
 	}
 	e.heads.add(v)
 	e.retained += bytes
@@ -185,7 +187,7 @@ func (t *Tree) expand(ctx context.Context, e *entry) error {
 	spine, inner := t.skipPlumbing(spine)
 	heaviest := e.heaviest
 	if inner != "" {
-		heaviest = slices.MaxFunc(spine, func(a, b node) int { return cmp.Compare(t.weights[a].bytes(), t.weights[b].bytes()) })
+		heaviest = slices.MaxFunc(cut(spine, 4096), func(a, b node) int { return cmp.Compare(t.weights[a].bytes(), t.weights[b].bytes()) })
 	}
 	rules := t.recursion(spine, heaviest)
 	linked := len(rules) > 0
@@ -221,7 +223,7 @@ func (t *Tree) skipPlumbing(level []node) (cells []node, steps string) {
 	for range t.a.describe(level[0], t.names.trail(level[0]).typ).Levels {
 		next := level[len(level):]
 		for i, v := range level {
-			t.fetchAhead(level[i:])
+			t.children.fetchAhead(level[i:])
 			next = append(next, t.children.of(v)...)
 		}
 		if len(next) == 0 {
@@ -248,7 +250,10 @@ func (t *Tree) walkSpine(ctx context.Context, spine []node, rules map[uint16]*ru
 	var r *rule
 	var shape uint16
 	for i := 0; i < len(spine) && !interrupted(ctx, i); i++ {
-		t.fetchWeights(spine[i:])
+		fetchItems(&t.children, spine[i:], t.weights)
+		if i+lookahead < len(spine) {
+			prefetch(unsafe.Pointer(&t.weights[spine[i+lookahead]]), unsafe.Pointer(&spine[i]))
+		}
 		v := spine[i]
 		if s := t.weights[v].shape(); r == nil || s != shape {
 			if shape, r = s, rules[s]; r == nil {

@@ -3,6 +3,7 @@ package heap
 import (
 	"context"
 	"fmt"
+	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
 )
@@ -55,29 +56,55 @@ func (l *links) referrersOf(v node) []node {
 	return l.parent[v : v+1]
 }
 
-// A linker collects edges for one goroutine.
+// A linker collects edges for one goroutine. It works in batches, one step at
+// a time for the whole batch, so that the cache misses of a step overlap.
 type linker struct {
 	*links
 	a      *Analysis
 	static *bitset
+	batch  []edge
 	edges  pile[uint64] // to joins: from<<32 | to
 	via    pile[slot]
 	_      [64]byte // keeps linkers off each other's cache lines
 }
 
-func (k *linker) edge(from node, at slot, to node) {
-	switch {
-	case k.isJoin(to):
-		k.edges.add(uint64(from)<<32 | uint64(to))
-		k.via.add(at)
-	case !k.static.has(uint64(to)):
-		k.parent[to], k.slots[to] = from, at
-	}
+type edge struct {
+	to   uint64 // a position, and then a node
+	from node
+	slot slot
 }
 
 func (k *linker) reference(from node, at slot, to core.Addr) {
-	if position := k.a.space.position(to); k.a.marked.has(position) {
-		k.edge(from, at, k.a.firstBlock+k.a.marked.rank(position))
+	const batchSize = 64
+	position := k.a.space.position(to)
+	prefetch(unsafe.Pointer(&k.a.marked.ranks[position/64]), unsafe.Pointer(&k.a.marked.words[position/64]))
+	if k.batch = append(k.batch, edge{position, from, at}); len(k.batch) == batchSize {
+		k.flush()
+	}
+}
+
+func (k *linker) flush() {
+	found := k.batch[:0]
+	for _, e := range k.batch {
+		if k.a.marked.has(e.to) {
+			e.to = uint64(k.a.firstBlock + k.a.marked.rank(e.to))
+			prefetch(unsafe.Pointer(&k.parent[e.to]), unsafe.Pointer(&k.slots[e.to]))
+			found = append(found, e)
+		}
+	}
+	for _, e := range found {
+		k.record(e)
+	}
+	k.batch = k.batch[:0]
+}
+
+func (k *linker) record(e edge) {
+	switch {
+	case k.joins.has(e.to):
+		k.edges.add(uint64(e.from)<<32 | e.to)
+		k.via.add(e.slot)
+	case !k.static.has(e.to):
+		k.parent[e.to], k.slots[e.to] = e.from, e.slot
 	}
 }
 
@@ -105,6 +132,9 @@ func (a *Analysis) linked(ctx context.Context) (*links, error) {
 		return nil, err
 	}
 	linkers[0].linkTheRest()
+	for i := range linkers {
+		linkers[i].flush()
+	}
 	if err := l.collect(linkers, joins); err != nil {
 		return nil, err
 	}
@@ -158,7 +188,7 @@ func (k *linker) linkTheRest() {
 			buffer++
 		}
 		from, _ := a.node(c.holder)
-		k.edge(from, noSlot, a.firstBuffer+node(buffer))
+		k.record(edge{uint64(a.firstBuffer) + uint64(buffer), from, noSlot})
 	}
 }
 

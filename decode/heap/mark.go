@@ -14,7 +14,7 @@ import (
 const (
 	// lookahead is how many blocks are being fetched while one is scanned.
 	// Marking is bound by memory latency, and this hides most of it.
-	lookahead = 16
+	lookahead = 32
 	// stint is how many blocks a marker scans between looks at the others.
 	stint = 2048
 )
@@ -182,7 +182,7 @@ func (w *marker) drain(ctx context.Context) {
 				w.strays.note(a)
 				continue
 			}
-			prefetch(unsafe.Pointer(&r.words[(a-r.start)/8]), unsafe.Pointer(&w.marked.words[position/64]))
+			prefetchBlock(unsafe.Pointer(&r.words[(a-r.start)/8]), unsafe.Pointer(&w.marked.words[position/64]))
 			ring[in%lookahead] = fetch{a, position, r}
 			in++
 		}

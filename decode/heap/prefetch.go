@@ -4,8 +4,13 @@ package heap
 
 import "unsafe"
 
-// prefetch starts loading the words from just before p to a little after it,
-// and the word at q.
+// prefetch starts loading the words at p and q.
 //
 //go:noescape
 func prefetch(p, q unsafe.Pointer)
+
+// prefetchBlock starts loading the words from just before p to a little after
+// it, and the word at q.
+//
+//go:noescape
+func prefetchBlock(p, q unsafe.Pointer)

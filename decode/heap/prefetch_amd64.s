@@ -1,10 +1,18 @@
 #include "textflag.h"
 
-// func prefetch(p, q unsafe.Pointer)
-TEXT ·prefetch(SB), NOSPLIT|NOFRAME, $0-16
+// func prefetchBlock(p, q unsafe.Pointer)
+TEXT ·prefetchBlock(SB), NOSPLIT|NOFRAME, $0-16
 	MOVQ p+0(FP), AX
 	MOVQ q+8(FP), BX
 	PREFETCHT0 -8(AX)
 	PREFETCHT0 24(AX)
+	PREFETCHT0 (BX)
+	RET
+
+// func prefetch(p, q unsafe.Pointer)
+TEXT ·prefetch(SB), NOSPLIT|NOFRAME, $0-16
+	MOVQ p+0(FP), AX
+	MOVQ q+8(FP), BX
+	PREFETCHT0 (AX)
 	PREFETCHT0 (BX)
 	RET

@@ -5,3 +5,5 @@ package heap
 import "unsafe"
 
 func prefetch(_, _ unsafe.Pointer) {}
+
+func prefetchBlock(_, _ unsafe.Pointer) {}

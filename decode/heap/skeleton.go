@@ -50,16 +50,18 @@ func newSkeleton(a *Analysis, l *links) *skeleton {
 // holders of each rank in turn.
 func (s *skeleton) chooseParents(ctx context.Context) {
 	queue := newArray[uint32](len(s.nodes))[:0]
-	defer func() { discard(queue) }()
+	from := newArray[uint32](len(s.nodes))
+	defer func() { discard(queue, from) }()
 	seen := newBitset(len(s.nodes))
 	next := 0
 	search := func() {
 		for ; next < len(queue) && !interrupted(ctx, next); next++ {
+			s.successors.fetchAhead(queue[next:])
 			u := queue[next]
 			for _, w := range s.successors.of(u) {
 				if !seen.has(uint64(w)) {
 					seen.add(uint64(w))
-					s.parent[s.nodes[w]] = s.nodes[u]
+					from[w] = u
 					queue = append(queue, w)
 				}
 			}
@@ -77,6 +79,9 @@ func (s *skeleton) chooseParents(ctx context.Context) {
 		queue = append(queue, w)
 	}
 	search()
+	for v := range s.joins.all() {
+		s.parent[v] = s.nodes[from[s.vertex(node(v))]]
+	}
 }
 
 // maxOwners is how many of the holders that reach a block are remembered.
@@ -100,6 +105,7 @@ func (s *skeleton) findOwners(ctx context.Context) (ofJoin []uint32, table []own
 	for h := node(1); int(h) <= len(s.holders); h++ {
 		queue = append(queue[:0], h)
 		for next := 0; next < len(queue) && !interrupted(ctx, next+1); next++ {
+			fetchItems(&s.successors, queue[next:], sets)
 			for _, w := range s.successors.of(queue[next]) {
 				set := sets[w]
 				if table[set].holder == h || table[set].size == maxOwners {

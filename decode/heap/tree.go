@@ -149,35 +149,20 @@ func (t *Tree) adopt() {
 	}
 }
 
-// fetchAhead prefetches, in two steps, the children of nodes that wait in a queue.
-func (t *Tree) fetchAhead(queue []node) {
-	if len(queue) > lookahead {
-		if i := t.children.start[queue[lookahead/2]]; int(i) < len(t.children.items) {
-			prefetch(unsafe.Pointer(&t.children.items[i]), unsafe.Pointer(&t.children.start[queue[lookahead]]))
-		}
-	}
-}
-
-// fetchWeights is fetchAhead with a third step, for the weights of the children.
-func (t *Tree) fetchWeights(queue []node) {
-	t.fetchAhead(queue)
-	if len(queue) > lookahead {
-		if c := t.children.of(queue[lookahead/4]); len(c) > 0 {
-			prefetch(unsafe.Pointer(&t.weights[c[0]]), unsafe.Pointer(&t.weights[c[len(c)-1]]))
-		}
-	}
-}
-
 // accumulate adds each node's bytes to its dominator's, from the leaves up.
 func (t *Tree) accumulate(ctx context.Context) {
 	t.queue = newArray[node](int(t.a.nodes))
 	defer discard(t.queue)
 	order := append(t.queue[:0], top)
 	for i := 0; i < len(order) && !interrupted(ctx, i); i++ {
-		t.fetchAhead(order[i:])
+		t.children.fetchAhead(order[i:])
 		order = append(order, t.children.of(order[i])...)
 	}
 	for i := len(order) - 1; i > 0 && !interrupted(ctx, i); i-- {
+		if i > lookahead {
+			next := order[i-lookahead]
+			prefetch(unsafe.Pointer(&t.weights[next]), unsafe.Pointer(&t.parent[next]))
+		}
 		v := order[i]
 		t.weights[t.dominator(v)] += t.weights[v] & maxRetained
 	}

@@ -1,7 +1,8 @@
 (* Builds about as many blocks as its argument says: a third each in a Map with
    random keys, a Hashtbl and a list. With a second argument, the three hold the
    same strings, so that almost no part of the heap is a tree. Prints how long
-   the runtime takes to count and to mark them. *)
+   the runtime takes to count and to mark them, and then, for each line on its
+   input, how long it has been kept from running. *)
 
 module Ints = Map.Make (struct
   type t = int
@@ -21,6 +22,16 @@ let time name f =
   Printf.printf "%s %.3f\n" name (Unix.gettimeofday () -. start);
   result
 
+(* Naps until a line arrives, and returns the longest that one nap took. *)
+let rec longest_pause longest =
+  let start = Unix.gettimeofday () in
+  let input, _, _ = try Unix.select [ Unix.stdin ] [] [] 0.002 with Unix.Unix_error _ -> ([], [], []) in
+  let longest = max longest (Unix.gettimeofday () -. start) in
+  if input = [] then longest_pause longest
+  else (
+    ignore (input_line stdin);
+    longest)
+
 let () =
   for i = 1 to count do
     let common = string_of_int i in
@@ -33,4 +44,6 @@ let () =
   time "major" Gc.major;
   let words = time "reachable_words" (fun () -> Obj.reachable_words (Obj.repr (map, table, list))) in
   Printf.printf "bytes %d\nready\n%!" (8 * words);
-  ignore (input_line stdin)
+  while true do
+    Printf.printf "pause %.3f\nready\n%!" (longest_pause 0.)
+  done

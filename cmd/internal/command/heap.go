@@ -25,7 +25,7 @@ freed, and how much is free.
   --by closure   closures only, by function and source line
   --by type      types are carried down from the globals; needs .cmi or .cmt
 
-Duplicate strings are looked for if there are up to a million strings, and
+Duplicate strings are looked for if there are up to 250,000 strings, and
 otherwise with --duplicates. A live process stops only while it is copied.`,
 		Examples: []string{"heap 4242", "heap core --by closure", "heap core --by type --types _build/default"},
 		Flags:    heapFlags,
@@ -56,7 +56,7 @@ func heapFlags(flags *pflag.FlagSet) Action {
 			r.Untyped = new(untypedBytes(groups))
 		}
 		r.skipped = !*duplicates && *by == "kind" && slices.ContainsFunc(groups, func(g heap.Group) bool {
-			return g.Name == "string" && g.Blocks > 1_000_000
+			return g.Name == "string" && g.Blocks > 250_000
 		})
 		if *duplicates {
 			r.Duplicates, err = s.duplicateStrings(ctx, *limit)

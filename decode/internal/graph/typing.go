@@ -22,6 +22,8 @@ type typing struct {
 // block's fields, and gives way to a type that does.
 const opaque = 1 << 31
 
+func isOpen(name uint32) bool { return name == 0 || name&opaque != 0 }
+
 // nameOf returns the number of a block's type name, or 0.
 func (t *typing) nameOf(a *heap.Analysis, b *heap.Block) uint32 {
 	i, _ := a.Index(b.Addr)
@@ -52,6 +54,7 @@ func (g *Graph) carryTypes(ctx context.Context, a *heap.Analysis) (*typing, erro
 		}
 	}
 	var batch [batchSize]typedPointer
+	var names [batchSize]*uint32
 	var b heap.Block
 	for round, done := 0, 0; len(stack) > 0; round++ {
 		if round%4096 == 0 {
@@ -65,9 +68,16 @@ func (g *Graph) carryTypes(ctx context.Context, a *heap.Analysis) (*typing, erro
 		for _, p := range batch[:n] {
 			a.Prefetch(p.addr)
 		}
+		// A loop with nothing but look-ups has their cache misses overlap.
+		open := batch[:0]
 		for _, p := range batch[:n] {
-			if i, ok := a.Index(p.addr); ok && (t.blocks[i] == 0 || t.blocks[i]&opaque != 0) && a.Scan(&b, p.addr) {
-				stack = t.visit(stack, &t.blocks[i], &b, p.typ)
+			if i, ok := a.Index(p.addr); ok && isOpen(t.blocks[i]) {
+				names[len(open)], open = &t.blocks[i], append(open, p)
+			}
+		}
+		for i, p := range open {
+			if isOpen(*names[i]) && a.Scan(&b, p.addr) {
+				stack = t.visit(stack, names[i], &b, p.typ)
 			}
 		}
 	}

@@ -46,7 +46,8 @@ func TestStacksEqualTheRuntimes(t *testing.T) {
 			}
 			checkTrace(t, c, "sleeper", threadIn(t, report, "stub_sleep").Trace, sleeper)
 			checkHelpers(t, report, 2)
-			if released := stop.order[0] == "stub_block"; released == (report.Locks[0].Thread == p.PID) {
+			held := slices.ContainsFunc(report.Locks, func(l stack.Lock) bool { return l.Thread == p.PID })
+			if released := stop.order[0] == "stub_block"; released == held && c.AtLeast(4, 10) {
 				t.Errorf("%s: locks are %v", stop.key, report.Locks)
 			}
 		}

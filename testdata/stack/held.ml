@@ -15,10 +15,12 @@ let[@inline never] spin text =
   while String.unsafe_get text 0 <> '?' do () done;
   text
 
-let () =
+let[@inline never] main () =
   ignore (Thread.create blocked ());
   while not !started do Thread.delay 0.001 done;
   Thread.delay 0.01;
   let text = make "held by a running loop" in
   print_endline "ready";
   print_endline (spin text)
+
+let () = main ()

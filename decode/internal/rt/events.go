@@ -73,15 +73,22 @@ type event struct {
 	Location
 }
 
+// How far after a code pointer its event may lie.
+const (
+	runningSlack = 0
+	returnSlack  = opcodeSize     // the compiler moves it past a PUSH
+	entrySlack   = 2 * opcodeSize // that of a function follows its GRAB
+)
+
 // eventLocation describes the bytecode at pc.
-func (r *Runtime) eventLocation(pc core.Addr, isReturn bool) Location {
+func (r *Runtime) eventLocation(pc, slack core.Addr) Location {
 	i, ok := r.fragmentAt(pc)
 	if !ok {
 		return Location{}
 	}
 	f := r.fragments()[i]
 	if i > 0 {
-		return nearestEvent(f.count, func(i int) event { return r.loadedEvent(f, i) }, pc, isReturn)
+		return nearestEvent(f.count, func(i int) event { return r.loadedEvent(f, i) }, pc, slack)
 	}
 	units, _ := r.debugUnits()
 	n := sort.Search(len(units), func(i int) bool { return units[i].offset > pc-f.start })
@@ -89,16 +96,11 @@ func (r *Runtime) eventLocation(pc core.Addr, isReturn bool) Location {
 		return Location{}
 	}
 	events := units[n-1].decode(r.AtLeast(4, 11))
-	return nearestEvent(len(events), func(i int) event { return events[i] }, pc-f.start, isReturn)
+	return nearestEvent(len(events), func(i int) event { return events[i] }, pc-f.start, slack)
 }
 
-// nearestEvent picks among n events in code order. The event of a call is at
-// its return address, or one instruction on. That of a function follows its GRAB.
-func nearestEvent(n int, at func(int) event, pc core.Addr, isReturn bool) Location {
-	slack := core.Addr(2 * opcodeSize)
-	if isReturn {
-		slack = opcodeSize
-	}
+// nearestEvent picks among n events in code order: that of pc, or else the one before.
+func nearestEvent(n int, at func(int) event, pc, slack core.Addr) Location {
 	i := sort.Search(n, func(i int) bool { return at(i).pc >= pc })
 	switch {
 	case i == n: // in a unit without events, for all that can be told

@@ -39,7 +39,10 @@ func (l Location) String() string {
 func (r *Runtime) Locations(f *Frame) []Location {
 	switch f.Kind {
 	case ByteCode:
-		return []Location{r.eventLocation(f.PC, !f.Interrupted)}
+		if f.Interrupted {
+			return []Location{r.eventLocation(f.PC, runningSlack)}
+		}
+		return []Location{r.eventLocation(f.PC, returnSlack)}
 	case OCamlCode:
 		var locs []Location
 		if f.descriptor != nil {
@@ -68,7 +71,7 @@ func (r *Runtime) Locations(f *Frame) []Location {
 func (r *Runtime) Source(pc core.Addr) Location {
 	switch {
 	case r.isBytecode(pc):
-		return r.eventLocation(pc, false)
+		return r.eventLocation(pc, entrySlack)
 	case r.CodeKind(pc) == OCamlCode:
 		return r.nativeLocation(pc)
 	}

@@ -16,6 +16,7 @@ import (
 // folder is a source whose files are all the type files under some folders.
 type folder struct {
 	t          testing.TB
+	all        []string
 	paths      map[string]string // by lower-case file name
 	interfaces map[string]*Interface
 	last       *Implementation
@@ -26,7 +27,7 @@ func newFolder(t testing.TB, dirs ...string) *folder {
 	for _, dir := range dirs {
 		err := filepath.WalkDir(dir+"/", func(path string, e fs.DirEntry, err error) error {
 			if err == nil && strings.HasPrefix(filepath.Ext(path), ".cm") {
-				f.paths[strings.ToLower(e.Name())] = path
+				f.all, f.paths[strings.ToLower(e.Name())] = append(f.all, path), path
 			}
 			return err
 		})
@@ -133,16 +134,16 @@ func understood(parts []*types.Type, seen map[*types.Type]bool) bool {
 }
 
 func TestEveryShippedFileLoads(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(800)) // it reads a gigabyte, and keeps little
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // it reads much, and keeps little
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
 		files, counts := newFolder(t, c.Stdlib(t)), map[string]int{}
-		for name, path := range files.paths {
-			extension := filepath.Ext(name)
+		for _, path := range files.all {
+			extension := filepath.Ext(path)
 			if extension != ".cmi" && extension != ".cmti" && extension != ".cmt" {
 				continue
 			}
 			counts[extension]++
-			if err := load(files, name); err != nil {
+			if err := load(files, path); err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
@@ -152,14 +153,14 @@ func TestEveryShippedFileLoads(t *testing.T) {
 	})
 }
 
-func load(files *folder, name string) error {
-	data, err := files.read(name)
+func load(files *folder, path string) error {
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
 	lib := NewLibrary(files, sharedEnv)
 	m := lib.emptyModule("")
-	if filepath.Ext(name) == ".cmt" {
+	if filepath.Ext(path) == ".cmt" {
 		tree, err := ReadImplementation(data)
 		if err != nil {
 			return err
@@ -170,7 +171,7 @@ func load(files *folder, name string) error {
 		m.body.frame = lib.root(tree.format).structure(tree.structure, m)
 	} else {
 		i, err := ReadInterface(data)
-		if err != nil || filepath.Ext(name) == ".cmti" { // a copy of the .cmi
+		if err != nil || filepath.Ext(path) == ".cmti" { // a copy of the .cmi
 			return err
 		}
 		m.body.frame = lib.root(i.format).instantiate(i.signature, m)

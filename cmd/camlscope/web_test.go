@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -113,6 +114,17 @@ func (b browser) open(link string) {
 
 func (b browser) press(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
 
+// goTo types an expression after the key /. That key goes as one event, as from
+// a keyboard: press sends its character apart, which the page cannot hold back.
+func (b browser) goTo(expr string) {
+	b.t.Helper()
+	slash := input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"}
+	if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, slash); err != nil {
+		b.t.Fatal(err)
+	}
+	b.press(expr + kb.Enter)
+}
+
 func (b browser) eval(script string) string {
 	b.t.Helper()
 	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+script+")"))
@@ -188,7 +200,7 @@ func TestWebTourByKeyboard(t *testing.T) {
 	b.shows("Server.sessions", "session list")
 	b.picture("globals")
 
-	b.press("/Server.cache" + kb.Enter)
+	b.goTo("Server.cache")
 	b.shows("2,450 more")
 	b.press(kb.ArrowDown + kb.ArrowRight)
 	b.await("document.querySelectorAll('[aria-expanded=true] > ul > li').length", "53")
@@ -196,7 +208,7 @@ func TestWebTourByKeyboard(t *testing.T) {
 	b.await("location.hash", "path=0.1")
 	b.shows("wosize", "field 2", "Referrers", "Server.cache.data")
 	b.picture("value")
-	b.press("/Sever" + kb.Enter)
+	b.goTo("Sever")
 	b.shows("did you mean Server")
 }
 

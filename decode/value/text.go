@@ -31,9 +31,17 @@ const (
 	screenBytes = 4000
 )
 
+// narrowing lists the limits to try, until a value fits. Simply stopping at a
+// budget would spend all of it on the first element.
+var narrowing = []Limits{
+	{Depth: 100, Length: 300}, {Depth: 20, Length: 100}, {Depth: 12, Length: 40}, {Depth: 8, Length: 20},
+	{Depth: 6, Length: 10}, {Depth: 5, Length: 5}, {Depth: 4, Length: 3}, {Depth: 3, Length: 3},
+	{Depth: 2, Length: 3}, {Depth: 1, Length: 3},
+}
+
 // WriteScreen is WriteText within the widest limits that keep v to a screen or two.
 func WriteScreen(w io.Writer, v Value, width int) (Outcome, error) {
-	text, outcome := fit(v, width, screenBytes)
+	text, outcome := fit(v, narrowing, width, screenBytes)
 	_, err := w.Write(text)
 	return outcome, err
 }
@@ -41,34 +49,30 @@ func WriteScreen(w io.Writer, v Value, width int) (Outcome, error) {
 // Summary returns v on one line of at most n bytes.
 func Summary(v Value, n int) string {
 	const dots = "..."
-	text, _ := fit(v, 0, n)
+	// The start of a value says more than a row of "(...)" does.
+	text, _ := fit(v, narrowing[:len(narrowing)-3], 0, n)
 	if len(text) > n {
 		return string(wholeRunes(text[:max(0, n-len(dots))])) + dots
 	}
 	return string(text)
 }
 
-// fit narrows the limits until the text takes at most size bytes. Stopping at
-// the budget instead would spend all of it on the first element.
-func fit(v Value, width, size int) ([]byte, Outcome) {
+// fit returns v within the first limits that keep it to size bytes and a screen
+// or two of lines. If none does, it returns the start of the last try.
+func fit(v Value, tries []Limits, width, size int) (text []byte, outcome Outcome) {
 	const fields = 30
-	attempts := []Limits{
-		{Depth: 100, Length: 300}, {Depth: 20, Length: 100}, {Depth: 12, Length: 40}, {Depth: 8, Length: 20},
-		{Depth: 6, Length: 10}, {Depth: 5, Length: 5}, {Depth: 4, Length: 3}, {Depth: 3, Length: 3}, {Depth: 2, Length: 3},
-	}
-	for i, limits := range attempts {
+	for i, limits := range tries {
 		out := boundedBuffer{size: size}
 		// Values are a byte or more each, so Nodes only cuts short what is too long already.
 		limits.Nodes = size + 1
 		walk := walker{limits: limits, fields: fields, asides: int32(max(1, 3-i))}
-		outcome, err := writeText(context.Background(), &out, v, walk, width)
-		if err == nil {
-			return out.text, outcome
+		var err error
+		outcome, err = writeText(context.Background(), &out, v, walk, width)
+		if text = out.text; err == nil {
+			break
 		}
 	}
-	var out bytes.Buffer // which cannot fail
-	outcome, _ := writeText(context.Background(), &out, v, walker{limits: Limits{Depth: 1, Length: 3}, fields: fields}, width)
-	return out.Bytes(), outcome
+	return text, outcome
 }
 
 // A boundedBuffer refuses more than size bytes or a screen or two of lines.

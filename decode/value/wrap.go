@@ -22,8 +22,7 @@ type wrapper struct {
 
 	column int
 	line   int
-	indent int // of the current line
-	groups []group
+	groups []group // the open ones, inside one that stands for the page
 }
 
 type tokenKind uint8
@@ -43,7 +42,7 @@ type token struct {
 }
 
 type group struct {
-	indent int32
+	indent int
 	broken bool // every space is a line break
 	line   int  // on which the current item began
 }
@@ -52,7 +51,7 @@ func newWrapper(w io.Writer, width int) *wrapper {
 	if width == 0 {
 		width = math.MaxInt
 	}
-	return &wrapper{w: w, width: width}
+	return &wrapper{w: w, width: width, groups: []group{{}}}
 }
 
 func (w *wrapper) text(s string) {
@@ -109,18 +108,17 @@ func (w *wrapper) layOutNext() {
 		// Items line up under the first, unless that leaves them too little room.
 		indent := w.column
 		if indent > w.width/3 {
-			indent = min(w.indent+2, w.width/2)
+			indent = min(w.groups[len(w.groups)-1].indent+2, w.width/2)
 		}
-		w.groups = append(w.groups, group{int32(indent), t.kind == stackToken && !w.fits(0, 1), w.line})
+		w.groups = append(w.groups, group{indent, t.kind == stackToken && !w.fits(0, 1), w.line})
 	case endToken:
 		w.groups = w.groups[:len(w.groups)-1]
 	case spaceToken:
 		g := &w.groups[len(w.groups)-1]
 		if g.broken || g.line != w.line || !w.fits(1, 0) {
 			w.line++
-			w.indent = int(g.indent)
-			w.write("\n"+strings.Repeat(" ", w.indent), 0)
-			w.column, g.line = w.indent, w.line
+			w.write("\n"+strings.Repeat(" ", g.indent), 0)
+			w.column, g.line = g.indent, w.line
 		} else {
 			w.write(" ", 1)
 		}

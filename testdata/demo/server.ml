@@ -18,7 +18,9 @@ let sessions =
 
 let cache : (string, page) Hashtbl.t = Hashtbl.create 16
 
+let html () = "<ul>" ^ String.concat "" (List.init 50 (Printf.sprintf "<li>tea no. %d</li>")) ^ "</ul>"
+
 let render url =
   match Hashtbl.find_opt cache url with
   | Some page -> page.hits <- page.hits + 1
-  | None -> Hashtbl.add cache url { url; body = "<html>" ^ String.make 900 ' ' ^ url; hits = 1 }
+  | None -> Hashtbl.add cache url { url; body = "<h1>" ^ url ^ "</h1>" ^ html (); hits = 1 }

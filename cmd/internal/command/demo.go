@@ -32,6 +32,7 @@ var tour = []stop{
 	{"Memory itself holds no types. This is all there is of the first session:", "print", "'Server.sessions.(0)' --raw"},
 	{"And this is one string, word by word.", "explain", "Server.banner"},
 	{"The shop keeps growing. Who holds the memory?", "top", "--limit 5"},
+	{"It also crashes now and then. Did C code break the collector's rules?", "verify", ""},
 }
 
 func demoCommand() *Command {

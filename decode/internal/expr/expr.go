@@ -96,11 +96,7 @@ func (p *parser) expr() (e Expr, want string) {
 		if want != "" {
 			return e, want
 		}
-		if e.Names != nil && step.Name != "" && e.Steps == nil && !enclosed && e.Offset == 0 {
-			e.Names = append(e.Names, step.Name)
-		} else {
-			e.Steps = append(e.Steps, step)
-		}
+		e.Steps = append(e.Steps, step)
 	}
 	return e, ""
 }
@@ -119,6 +115,14 @@ func (p *parser) base(e *Expr) (want string) {
 	default:
 		if e.Names = []string{p.span(inName)}; e.Names[0] == "" {
 			return "an address, a $register or a name (in a shell, put '...' around it)"
+		}
+		// The name runs on for as long as the steps are names.
+		for ahead := *p; ahead.accept("."); *p = ahead {
+			step, want := ahead.step()
+			if want != "" || step.Name == "" {
+				break
+			}
+			e.Names = append(e.Names, step.Name)
 		}
 	}
 	return ""

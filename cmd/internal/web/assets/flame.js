@@ -7,7 +7,7 @@ export const flame = ({ id }) => later("Analysing the heap", async () => draw(aw
 
 // describe says what an entry is, as in "2,500 × string".
 export function describe(entry) {
-  if (!entry.name) return entry.holders ? "reached from " + entry.holders.join(", ") : "";
+  if (!entry.name) return entry.holders ? "no one root retains it" : "";
   return (entry.count > 1 ? `${count(entry.count)} × ` : "") + entry.name + (entry.guess ? "?" : "") + (entry.mixed ? " and others" : "") +
     (entry.elements ? `, ${plural(entry.elements, "element")}` : "");
 }
@@ -44,7 +44,7 @@ function graph(trail, entries, tell) {
       href: zoom(entry), tabindex: -1, "aria-label": `${entry.path}, ${bytes(entry.retained_bytes)}`,
       style: { top: row * rowHeight + "px", left: 100 * left + "%", width: 100 * width + "%" },
       onmouseenter: () => tell(entry), onfocus: () => tell(entry), onkeydown: (event) => move(event, box),
-    }, width > 0.03 && h("span", null, label, " ", h("small", null, bytes(entry.retained_bytes), " ", entry.name)));
+    }, width > 0.04 && h("span", null, label, " ", h("small", null, bytes(entry.retained_bytes), " ", entry.name)));
     const box = { entry, element, parent, row, next: left, children: [] };
     parent?.children.push(box);
     boxes.set(entry.id, box);

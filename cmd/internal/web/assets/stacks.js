@@ -36,7 +36,7 @@ function trace({ frames: all, incomplete }) {
 }
 
 export const frames = (list) => h("ol.frames", null, list.map((frame) => h("li." + (frame.lang === "c" ? "native" : "own"), null,
-  h("span.lang", null, frame.lang),
+  h("span.lang", null, { c: "C", ocaml: "OCaml" }[frame.lang] ?? frame.lang),
   h("span.function", null, frame.function || frame.pc, frame.inlined && h("small", null, " inlined")),
   h("span.quiet", null, frame.file ? `${frame.file}:${frame.line}` : frame.module?.split("/").at(-1)),
   (frame.values ?? []).map((slot) => h(".slot", null, slot.place, slot.unsure && "?", " = ", valueLink(slot.word, slot.value.text ?? `${slot.value.kind} at ${slot.word}`))),

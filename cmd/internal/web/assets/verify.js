@@ -1,5 +1,5 @@
 // The findings of verify.
-import { card, h, later, notes, pathLink, plural, report, valueLink } from "./dom.js";
+import { card, h, later, notes, pathLink, plural, report } from "./dom.js";
 
 export const verify = () => card("Heap and C-interface checks", later("Checking the heap", async () => {
   const checks = await report("verify");
@@ -17,7 +17,7 @@ export function finding(f) {
     h("h3", null, `${f.severity}: ${f.kind}`, f.count > 1 && `, and ${f.count - 1} like it`),
     h("p", null, f.message),
     h("dl", null,
-      row("at", valueLink(f.addr)),
+      row("at", h("span.code", null, f.addr)),
       row("path", f.path && pathLink(f.path)),
       row("evidence", f.evidence?.map((line) => h(".code", null, line))),
       row("likely cause", f.cause),

@@ -10,7 +10,7 @@ import (
 )
 
 // analysis is what a Target keeps about its heap. Its names come from the types
-// known when it was made.
+// known when they were first needed.
 type analysis struct {
 	graph *graph.Graph
 	heap  *heap.Analysis

@@ -46,16 +46,17 @@ type Analysis struct {
 	again    bitset
 	shapes   *[1 << 16]tally
 
-	holders    []holder
+	roots      Roots
 	ephemerons []Ephemeron
 	claims     []claim
 	buffers    []claim
 
 	firstBlock, firstBuffer, nodes node
 
-	mu    sync.Mutex // guards the later stages
-	links *links
-	tree  *Tree
+	mu      sync.Mutex // guards the later stages
+	holders []holder
+	links   *links
+	tree    *Tree
 }
 
 // Measure returns the totals of what is reachable from one block. It needs no roots.
@@ -96,10 +97,10 @@ func Analyze(ctx context.Context, rt Runtime, o core.Observer) (*Analysis, error
 	if err != nil {
 		return nil, err
 	}
-	a := &Analysis{rt: rt, observer: o, space: m.space, holders: groupRoots(roots.Strong)}
+	a := &Analysis{rt: rt, observer: o, space: m.space, roots: roots}
 	var from []core.Addr
-	for _, h := range a.holders {
-		for _, r := range h.roots {
+	for _, r := range roots.Strong {
+		if isPointer(uint64(r.Addr)) {
 			from = append(from, r.Addr)
 		}
 	}
@@ -116,16 +117,18 @@ func Analyze(ctx context.Context, rt Runtime, o core.Observer) (*Analysis, error
 
 // number lays out the node numbers.
 func (a *Analysis) number(blocks int) error {
-	nodes := 1 + len(a.holders) + blocks + len(a.buffers)
+	nodes := 1 + len(a.roots.Strong) + blocks + len(a.buffers)
 	if nodes > maxNodes {
 		return fmt.Errorf("the heap has %d reachable blocks and roots, and at most %d can be analysed; size still works on single values", nodes, maxNodes)
 	}
-	a.firstBlock = node(1 + len(a.holders))
+	a.firstBlock = node(1 + len(a.roots.Strong))
 	a.firstBuffer = a.firstBlock + node(blocks)
 	a.nodes = node(nodes)
 	return nil
 }
 
+// groupRoots returns the holders by rank, and after them empty ones for the rest
+// of the node numbers that were set aside.
 func groupRoots(roots []Root) []holder {
 	type reference struct {
 		holder int
@@ -150,7 +153,7 @@ func groupRoots(roots []Root) []holder {
 		}
 	}
 	slices.SortStableFunc(holders, func(a, b holder) int { return cmp.Compare(a.rank, b.rank) })
-	return holders
+	return append(holders, make([]holder, len(roots)-len(holders))...)
 }
 
 // Index numbers the reachable blocks, static ones included, from 0 to below

@@ -37,8 +37,7 @@ type links struct {
 	slots  []slot // where the parent refers to a node that is no join
 
 	joins     bitset
-	referrers lists  // by rank in joins
-	via       []slot // for each item of referrers
+	referrers lists // by rank in joins
 
 	skeleton *skeleton // until the dominators have been computed
 	names    namer
@@ -75,7 +74,6 @@ type edge struct {
 }
 
 func (k *linker) reference(from node, at slot, to core.Addr) {
-	const batchSize = 64
 	position := k.a.space.position(to)
 	prefetch(unsafe.Pointer(&k.a.marked.ranks[position/64]), unsafe.Pointer(&k.a.marked.words[position/64]))
 	if k.batch = append(k.batch, edge{position, from, at}); len(k.batch) == batchSize {
@@ -112,6 +110,12 @@ func (k *linker) record(e edge) {
 func (a *Analysis) linked(ctx context.Context) (*links, error) {
 	if a.links != nil {
 		return a.links, nil
+	}
+	if a.holders == nil {
+		if a.roots.Name != nil {
+			a.roots.Name()
+		}
+		a.holders = groupRoots(a.roots.Strong)
 	}
 	l := &links{parent: newArray[node](int(a.nodes)), slots: newArray[slot](int(a.nodes))}
 	var static bitset
@@ -201,21 +205,19 @@ func (l *links) collect(linkers []linker, joins int) error {
 	if edges > maxNodes-len(l.parent) {
 		return fmt.Errorf("the heap has %d blocks and references to shared blocks, and at most %d can be analysed; heap and size still work", edges+len(l.parent), maxNodes)
 	}
-	l.referrers, l.via = newLists(joins), newArray[slot](edges)
-	for i := range linkers {
-		for e := range linkers[i].edges.all() {
-			l.referrers.reserve(l.joinRank(node(e)))
-		}
-	}
-	l.referrers.allocate()
-	for i := range linkers {
-		via := linkers[i].via.chunks()
-		for c, chunk := range linkers[i].edges.chunks() {
-			for j, e := range chunk {
-				l.via[l.referrers.put(l.joinRank(node(e)), node(e>>32))] = via[c][j]
+	l.referrers = buildLists(joins, true, func(b *listBuilder) {
+		for i := range linkers {
+			via := linkers[i].via.chunks()
+			for c, chunk := range linkers[i].edges.chunks() {
+				for j, e := range chunk {
+					b.add(l.joinRank(node(e)), node(e>>32), via[c][j])
+				}
 			}
-			discard(chunk)
 		}
+	})
+	for i := range linkers {
+		discard(linkers[i].edges.chunks()...)
+		discard(linkers[i].via.chunks()...)
 	}
 	return nil
 }

@@ -15,6 +15,8 @@ const (
 	// lookahead is how many blocks are being fetched while one is scanned.
 	// Marking is bound by memory latency, and this hides most of it.
 	lookahead = 32
+	// batchSize is how many look-ups the later stages start before they wait for any.
+	batchSize = 128
 	// stint is how many blocks a marker scans between looks at the others.
 	stint = 2048
 )

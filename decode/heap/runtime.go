@@ -70,6 +70,9 @@ type Region struct {
 type Roots struct {
 	Strong     []Root
 	Ephemerons []Ephemeron
+	// Name, if set, may still change the Name, Type and Rank of those in Strong.
+	// It is called when they are first needed, which for mere counting is never.
+	Name func()
 	// Missing says why the list is incomplete.
 	Missing []string
 }

@@ -22,28 +22,39 @@ func newSkeleton(a *Analysis, l *links) *skeleton {
 	for v := range a.firstBlock {
 		s.members.add(uint64(v))
 	}
-	for _, v := range l.referrers.items {
-		for ; !s.members.has(uint64(v)); v = l.parent[v] {
-			s.members.add(uint64(v))
-		}
-	}
+	s.climb(l.referrers.items)
 	s.nodes = newArray[node](s.members.count())[:0]
 	for v := range s.members.all() {
 		s.nodes = append(s.nodes, node(v))
 	}
-	s.successors = newLists(len(s.nodes))
-	for _, v := range s.nodes[1:] {
-		for _, from := range l.referrersOf(v) {
-			s.successors.reserve(s.vertex(from))
+	s.successors = buildLists(len(s.nodes), false, func(b *listBuilder) {
+		for i, v := range s.nodes[1:] {
+			for _, from := range l.referrersOf(v) {
+				b.add(s.vertex(from), uint32(i+1), noSlot)
+			}
 		}
-	}
-	s.successors.allocate()
-	for i, v := range s.nodes[1:] {
-		for _, from := range l.referrersOf(v) {
-			s.successors.put(s.vertex(from), uint32(i+1))
-		}
-	}
+	})
 	return s
+}
+
+// climb adds some nodes and their ancestors, a batch of them a step at a time.
+func (s *skeleton) climb(from []node) {
+	batch := make([]node, 0, batchSize)
+	for len(from) > 0 || len(batch) > 0 {
+		n := min(len(from), batchSize-len(batch))
+		batch, from = append(batch, from[:n]...), from[n:]
+		added := batch[:0]
+		for _, v := range batch {
+			if !s.members.has(uint64(v)) {
+				s.members.add(uint64(v))
+				added = append(added, v)
+			}
+		}
+		batch = added
+		for i, v := range batch {
+			batch[i] = s.parent[v]
+		}
+	}
 }
 
 // chooseParents gives each join its parent, by a breadth-first search from the

@@ -3,6 +3,7 @@ package heap
 import (
 	"context"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
@@ -108,7 +109,7 @@ func (t *Tree) slotInDominator(v node) slot {
 	rank := t.joinRank(v)
 	for i, from := range t.referrers.of(rank) {
 		if from == t.joinDominator[rank] {
-			return t.via[t.referrers.start[rank]+uint32(i)]
+			return t.referrers.slots[t.referrers.start[rank]+uint32(i)]
 		}
 	}
 	return noSlot
@@ -132,21 +133,17 @@ func (t *Tree) weighNodes(ctx context.Context) {
 		}
 		t.weights[v] = weigh(size, b.Shape, t.slotInDominator(v))
 	})
-	discard(t.slots)
-	discard(t.via)
-	t.slots, t.via = nil, nil
+	discard(t.slots, t.referrers.slots)
+	t.slots, t.referrers.slots = nil, nil
 }
 
 // adopt lists the children of each node.
 func (t *Tree) adopt() {
-	t.children = newLists(int(t.a.nodes))
-	for v := top + 1; v < t.a.nodes; v++ {
-		t.children.reserve(t.dominator(v))
-	}
-	t.children.allocate()
-	for v := top + 1; v < t.a.nodes; v++ {
-		t.children.put(t.dominator(v), v)
-	}
+	t.children = buildLists(int(t.a.nodes), false, func(b *listBuilder) {
+		for v := top + 1; v < t.a.nodes; v++ {
+			b.add(t.dominator(v), v, noSlot)
+		}
+	})
 }
 
 // accumulate adds each node's bytes to its dominator's, from the leaves up.
@@ -156,15 +153,22 @@ func (t *Tree) accumulate(ctx context.Context) {
 	order := append(t.queue[:0], top)
 	for i := 0; i < len(order) && !interrupted(ctx, i); i++ {
 		t.children.fetchAhead(order[i:])
-		order = append(order, t.children.of(order[i])...)
-	}
-	for i := len(order) - 1; i > 0 && !interrupted(ctx, i); i-- {
-		if i > lookahead {
-			next := order[i-lookahead]
-			prefetch(unsafe.Pointer(&t.weights[next]), unsafe.Pointer(&t.parent[next]))
+		for _, c := range t.children.of(order[i]) { // too few for memmove to pay
+			order = append(order, c)
 		}
-		v := order[i]
-		t.weights[t.dominator(v)] += t.weights[v] & maxRetained
+	}
+	var above [batchSize]node
+	for order = order[1:]; len(order) > 0 && ctx.Err() == nil; order = order[:max(0, len(order)-batchSize)] {
+		batch := order[max(0, len(order)-batchSize):]
+		for i, v := range batch {
+			above[i] = t.dominator(v)
+		}
+		for i, v := range batch {
+			prefetch(unsafe.Pointer(&t.weights[v]), unsafe.Pointer(&t.weights[above[i]]))
+		}
+		for i, v := range slices.Backward(batch) {
+			t.weights[above[i]] += t.weights[v] & maxRetained
+		}
 	}
 }
 

@@ -90,42 +90,26 @@ func (g *Graph) mallocSize(a core.Addr) (usable, rounding int64) {
 	return usable, rounding
 }
 
-// A fiber is what a continuation holds.
-type fiber struct {
-	values []uint64
-	stack  *heap.Buffer
-	err    error
-}
-
-func (g *Graph) readFiber(cont core.Addr) fiber {
-	var f fiber
-	f.err = g.rt.FiberRoots(cont, func(s rt.Slot) bool {
+// scanFiber makes what a continuation's stacks hold its fields.
+func (g *Graph) scanFiber(b *heap.Block) {
+	err := g.rt.FiberRoots(b.Addr, func(s rt.Slot) bool {
 		if !s.Value.IsInt() && (!s.Conservative || g.isValue(s.Value)) {
-			f.values = append(f.values, uint64(s.Value))
+			b.Fields = append(b.Fields, uint64(s.Value))
 		}
 		return true
 	})
-	if bytes := g.rt.FiberBytes(cont); bytes > 0 {
-		stack, _ := g.reader.Word(cont) // FiberBytes has read it
-		f.stack = &heap.Buffer{Addr: core.Addr(stack - 1), Bytes: bytes, Name: "fiber stack"}
+	if err != nil {
+		g.brokenFiber.CompareAndSwap(nil, new(fmt.Sprintf("cannot walk the stack of a continuation, at %v: %v", b.Addr, err)))
 	}
-	return f
+	if bytes := g.rt.FiberBytes(b.Addr); bytes > 0 {
+		b.Buffer = &heap.Buffer{Addr: core.Addr(b.Words[b.Index] - 1), Bytes: bytes, Name: "fiber stack"}
+	}
 }
 
 // Missing says what scanning has failed to follow so far.
 func (g *Graph) Missing() []string {
-	var first core.Addr
-	var cause error
-	count := 0
-	for cont, f := range g.fibers.all {
-		if f.err != nil {
-			if count++; cause == nil || cont < first {
-				first, cause = cont, f.err
-			}
-		}
+	if reason := g.brokenFiber.Load(); reason != nil {
+		return []string{*reason}
 	}
-	if count == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("cannot walk the stacks of some continuations (%d, the first at %v): %v", count, first, cause)}
+	return nil
 }

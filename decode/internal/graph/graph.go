@@ -4,6 +4,7 @@ package graph
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
@@ -26,16 +27,17 @@ type Graph struct {
 	minor   []rt.Region
 	regions []heap.Region
 	roots   []heap.Root
+	unnamed []global // the roots that types may give a better name
 	modules modules
 
 	customs   memo[core.Addr, custom]
 	customIDs numbering[string]
-	fibers    memo[core.Addr, fiber]
 	codes     memo[core.Addr, codeLayout]
 	sources   memo[core.Addr, string]
 	places    numbering[place]
 
-	typed *typing // once types have been carried down
+	brokenFiber atomic.Pointer[string]
+	typed       *typing // once types have been carried down
 }
 
 // New returns the graph of a runtime's heap. unitType gives the type of a
@@ -69,14 +71,6 @@ func (m *memo[K, V]) get(key K, compute func() V) V {
 		v, _ = m.m.LoadOrStore(key, compute())
 	}
 	return v.(V)
-}
-
-func (m *memo[K, V]) all(yield func(K, V) bool) {
-	for key, v := range m.m.Range {
-		if !yield(key.(K), v.(V)) {
-			return
-		}
-	}
 }
 
 // A numbering gives values consecutive numbers, for several goroutines.

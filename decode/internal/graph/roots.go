@@ -2,13 +2,13 @@ package graph
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
-	"github.com/camlscope/camlscope/decode/types"
 )
 
 // The ranks of roots: shared memory is named after the first that holds it.
@@ -58,10 +58,10 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 	for _, part := range set.Missing {
 		roots.Missing = append(roots.Missing, "roots are missing: "+part)
 	}
-	units := map[string]rt.Unit{}
+	units := map[string]*rt.Unit{}
 	list, _ := g.rt.Units() // their absence is among what is missing
-	for _, u := range list {
-		units[u.Name] = u
+	for i, u := range list {
+		units[u.Name] = &list[i]
 	}
 	g.modules.slots = map[core.Addr]bool{}
 	for _, r := range set.Roots {
@@ -69,7 +69,7 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 			g.addRoot(r, units[r.Unit])
 		}
 	}
-	roots.Strong = g.roots
+	roots.Strong, roots.Name = g.roots, g.nameGlobals
 	if roots.Ephemerons, err = g.ephemerons(); err != nil {
 		roots.Missing = append(roots.Missing, err.Error())
 	}
@@ -82,7 +82,7 @@ func (g *Graph) isValue(w repr.Word) bool {
 	return p.Value && p.State == rt.Allocated
 }
 
-func (g *Graph) addRoot(r rt.Root, u rt.Unit) {
+func (g *Graph) addRoot(r rt.Root, u *rt.Unit) {
 	root := heap.Root{Name: "<" + r.Name + ">", Addr: r.Value.Addr(), Rank: rankRuntime}
 	switch r.Kind {
 	case rt.GlobalRoot:
@@ -92,7 +92,8 @@ func (g *Graph) addRoot(r rt.Root, u rt.Unit) {
 			g.addModule(u)
 			root.Name = "<module blocks>"
 		case r.Unit != "":
-			root = g.global(u, r.Index, r.Value)
+			g.addGlobal(u, r.Index, r.Value)
+			return
 		case g.rt.Bytecode():
 			root.Name = "<constants>"
 		default:
@@ -111,30 +112,44 @@ func (g *Graph) addRoot(r rt.Root, u rt.Unit) {
 
 // addModule makes roots of the fields of a module block in the heap, so that
 // bytecode's globals are like those of native code.
-func (g *Graph) addModule(u rt.Unit) {
+func (g *Graph) addModule(u *rt.Unit) {
 	b, err := g.reader.Block(u.Block)
 	for i := 0; err == nil && b.Tag() == 0 && i < b.Wosize(); i++ {
 		if w, err := g.reader.Field(b, i); err == nil && !w.IsInt() {
 			g.modules.slots[b.FieldAddr(i)] = true
-			g.roots = append(g.roots, g.global(u, i, w))
+			g.addGlobal(u, i, w)
 		}
 	}
 }
 
-// global returns the root that is field i of a unit's block.
-func (g *Graph) global(u rt.Unit, i int, w repr.Word) heap.Root {
-	var shape *types.Shape
+// A global is a root that is a field of a unit's block.
+type global struct {
+	root  int
+	unit  *rt.Unit
+	field int
+}
+
+func (g *Graph) addGlobal(u *rt.Unit, field int, w repr.Word) {
 	// Most units hold nothing but static data, and are not worth reading type files for.
 	if g.inHeap(w.Addr()) {
-		shape = g.shape(u.Block, g.unitType(u))
+		g.unnamed = append(g.unnamed, global{len(g.roots), u, field})
 	}
-	root := heap.Root{Name: repr.UnitName(u.Name) + shape.Step(i), Addr: w.Addr(), Type: g.handle(place{typ: shape.Type(i)})}
-	if b, err := g.reader.Block(w.Addr()); err == nil && (b.Tag() == repr.ClosureTag || b.Tag() == repr.InfixTag) {
-		root.Rank = rankFunction
-	} else if shape != nil && shape.Type(i) == nil {
-		root.Rank = rankHidden
+	g.roots = append(g.roots, heap.Root{Name: fmt.Sprintf("%s.(%d)", repr.UnitName(u.Name), field), Addr: w.Addr()})
+}
+
+// nameGlobals gives the globals their names, types and ranks.
+func (g *Graph) nameGlobals() {
+	for _, v := range g.unnamed {
+		shape := g.shape(v.unit.Block, g.unitType(*v.unit))
+		root := &g.roots[v.root]
+		root.Name, root.Type = repr.UnitName(v.unit.Name)+shape.Step(v.field), g.handle(place{typ: shape.Type(v.field)})
+		if b, err := g.reader.Block(root.Addr); err == nil && (b.Tag() == repr.ClosureTag || b.Tag() == repr.InfixTag) {
+			root.Rank = rankFunction
+		} else if shape != nil && shape.Type(v.field) == nil {
+			root.Rank = rankHidden
+		}
 	}
-	return root
+	g.unnamed = nil
 }
 
 // ephemerons returns those that have data.

@@ -67,8 +67,7 @@ func (g *Graph) scanSpecial(b *heap.Block, tag repr.Tag, fields []uint64) {
 	case tag == repr.CustomTag:
 		g.scanCustom(b)
 	case tag == repr.ContTag && g.hasCont:
-		f := g.fibers.get(b.Addr, func() fiber { return g.readFiber(b.Addr) })
-		b.Fields, b.Buffer = f.values, f.stack
+		g.scanFiber(b)
 	case tag.Scanned():
 		b.Fields = fields
 	}

@@ -47,6 +47,7 @@ func (g *Graph) carryTypes(ctx context.Context, a *heap.Analysis) (*typing, erro
 	defer observer.Step(task, int64(a.Len()), int64(a.Len()))
 	t := &typing{blocks: make([]uint32, a.Len()), ofShape: map[*types.Shape]uint32{}, ofType: map[*types.Type]uint32{}}
 	t.names.number("")
+	g.nameGlobals()
 	var stack []typedPointer
 	for _, r := range g.roots {
 		if typ := g.places.value(int(r.Type)).typ; typ != nil {

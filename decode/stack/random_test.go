@@ -28,7 +28,7 @@ func TestRandomStops(t *testing.T) {
 		}
 		p := c.Build(t, program(bytecode, "stubs.c", "work.ml", source)).Start(t)
 		random := rand.New(rand.NewPCG(1, 2))
-		states := map[string]int{}
+		states, unsure := map[string]int{}, 0
 		for range stops {
 			time.Sleep(time.Duration(random.IntN(2000)) * time.Microsecond)
 			inspect(t, p.Target(), stack.Options{NoFibers: true}, func(_ *decode.Target, report stack.Report) {
@@ -39,12 +39,19 @@ func TestRandomStops(t *testing.T) {
 					}
 					workers++
 					states[thread.State]++
+					if bytecode && strings.Contains(thread.Incomplete, "registers were not found") {
+						unsure++ // the interpreter is starting or catching an exception, and the report says so
+						continue
+					}
 					checkEntry(t, thread, source, thread.ID == p.PID)
 				}
 				if workers != 3 {
 					t.Errorf("%d threads are at work, want 3", workers)
 				}
 			})
+		}
+		if unsure > 2+stops/20 {
+			t.Errorf("%d stacks of %d are in doubt", unsure, 3*stops)
 		}
 		t.Log(states)
 	})

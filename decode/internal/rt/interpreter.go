@@ -81,12 +81,6 @@ const maxVMStack = 1 << 36
 func (w *stackWalker) takeRegisters(s *vmStack, f *unwind.Frame) bool {
 	sp, _ := w.r.register(f, "r14", "x20")
 	pc, _ := w.r.register(f, "r15", "x19")
-	if f.Interrupted { // in the middle of an instruction, either may be on its way to its register
-		pc = orRegister(f, pc, w.r.isBytecode)
-		if low := w.saved.CurrentStack; low != 0 {
-			sp = orRegister(f, sp, func(a core.Addr) bool { return low < a && a <= s.high })
-		}
-	}
 	if !s.couldHold(w.r, sp) || !w.r.isBytecode(pc) {
 		if f.Interrupted && s.high != 0 {
 			w.doubtf("the interpreter's registers were not found, so the OCaml frames may be out of date")
@@ -101,16 +95,6 @@ func (w *stackWalker) takeRegisters(s *vmStack, f *unwind.Frame) bool {
 	}
 	s.sp, s.pc = sp, pc
 	return true
-}
-
-// orRegister returns a if it fits, or else the value of a register of f that does.
-func orRegister(f *unwind.Frame, a core.Addr, fits func(core.Addr) bool) core.Addr {
-	for _, v := range f.Regs.All() {
-		if !fits(a) && fits(core.Addr(v)) {
-			return core.Addr(v)
-		}
-	}
-	return a
 }
 
 // savedAt reports whether the state that the interpreter saved at sp is that of

@@ -30,7 +30,7 @@ func (a ABI) builtin(name string, rowMajor bool) *Type {
 	if t == nil {
 		return nil
 	}
-	t.typedef = name
+	t.ocaml = name == ocamlValue
 	return t.spelt(spelling{base: name})
 }
 

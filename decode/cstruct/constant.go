@@ -116,22 +116,20 @@ func (r *resolver) literal(text string) (constant, error) {
 }
 
 func (r *resolver) name(x *cdecl.Name, pos cpp.Pos) (constant, error) {
-	if c, ok := r.constants[x]; ok {
-		return c, nil
+	if known, ok := r.constants[x]; ok {
+		return known.constant, known.err
 	}
 	switch {
 	case x.Enum != nil:
 		// An enumerator is known once those before it are, whatever follows.
 		_, err := r.resolve(x.Enum, pos)
-		if c, ok := r.constants[x]; ok {
-			return c, nil
+		if known, ok := r.constants[x]; ok {
+			return known.constant, nil
 		}
 		return constant{}, err
 	case x.Value != nil:
 		c, err := r.cast(&cdecl.Cast{To: x.Type, X: x.Value}, x.Pos)
-		if err == nil {
-			r.constants[x] = c
-		}
+		r.constants[x] = evaluated{c, err}
 		return c, err
 	case x.Type != nil:
 		return constant{}, fmt.Errorf("%s is not a constant", x.Name)

@@ -139,7 +139,7 @@ func listing(syntax cdecl.Type) (cpp.Pos, bool) {
 
 // isObject reports whether t is meant to have a size.
 func isObject(t cdecl.Type) bool {
-	for {
+	for range maxDepth {
 		switch s := t.(type) {
 		case *cdecl.Typedef:
 			t = s.Type
@@ -153,12 +153,5 @@ func isObject(t cdecl.Type) bool {
 			return cmp.Or(cdecl.Head(t), &cdecl.Tagged{Defined: true}).Defined
 		}
 	}
-}
-
-// Underlying returns the type that a typedef names, and any other type itself.
-func (t *Type) Underlying() *Type {
-	for t.alias != nil {
-		t = t.alias
-	}
-	return t
+	return true
 }

@@ -119,6 +119,8 @@ var refusals = []struct {
 	{cstruct.AMD64, "struct S { char " + strings.Repeat("*", 5000) + "c; };", "t.h:1: the declaration nests too deeply"},
 	{cstruct.AMD64, strings.Repeat("(", 5000), "t.h:1: brackets nest more than 256"},
 	{cstruct.AMD64, "struct S { char c[1" + strings.Repeat("+1", 20000) + "]; };", "t.h:1: definitions depend on each other"},
+	{cstruct.AMD64, strings.Repeat("#if 1\n", 5000), "t.h:1001: #if nests more than"},
+	{cstruct.AMD64, "#if " + strings.Repeat("!", 50000) + "1\n#endif", "t.h:1: a condition is longer"},
 	{cstruct.AMD64, "\x7fELF\x00\x00", "t.h is not text"},
 }
 
@@ -206,8 +208,8 @@ func FuzzParse(f *testing.F) {
 	for _, c := range knownLayouts {
 		f.Add(string(c.abi), c.source)
 	}
-	for _, c := range refusals[:len(refusals)-5] {
-		f.Add(string(c.abi), c.source)
+	for _, c := range refusals {
+		f.Add(string(c.abi), c.source[:min(len(c.source), 500)])
 	}
 	source, _ := randomC(1, 3, false)
 	f.Add("arm", source)

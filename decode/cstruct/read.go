@@ -161,7 +161,7 @@ func (r *reader) scalar(t *Type, c cell) value.Value {
 	n := c.integer(t.Kind == Int)
 	v := value.Value{Kind: value.Int, Text: n.String(), Loose: n.Sign() < 0}
 	switch {
-	case r.ocaml != nil && c.width == 64 && t.isNamed("value"):
+	case r.ocaml != nil && c.width == 64 && t.ocaml:
 		return r.ocaml(c.integer(false).Uint64())
 	case t.Kind == Float:
 		return value.Float(shortest(t.floatFormat(), t.floatFormat().decode(n)))
@@ -180,16 +180,6 @@ func (r *reader) scalar(t *Type, c cell) value.Value {
 		}
 	}
 	return v
-}
-
-// isNamed reports whether t is, or is a typedef of, the type with that name.
-func (t *Type) isNamed(name string) bool {
-	for ; t != nil; t = t.alias {
-		if t.typedef == name {
-			return true
-		}
-	}
-	return false
 }
 
 // shortest drops the digits that widening a narrow float added: 0.1, not 0.10000000149.

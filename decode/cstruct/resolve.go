@@ -21,7 +21,12 @@ type resolver struct {
 	dialect
 	file      *File
 	done      map[cdecl.Type]outcome
-	constants map[*cdecl.Name]constant
+	constants map[*cdecl.Name]evaluated
+}
+
+type evaluated struct {
+	constant
+	err error
 }
 
 type outcome struct {
@@ -31,7 +36,7 @@ type outcome struct {
 
 func (f *File) resolver(d dialect) *resolver {
 	if f.resolvers[d] == nil {
-		f.resolvers[d] = &resolver{d, f, map[cdecl.Type]outcome{}, map[*cdecl.Name]constant{}}
+		f.resolvers[d] = &resolver{d, f, map[cdecl.Type]outcome{}, map[*cdecl.Name]evaluated{}}
 	}
 	return f.resolvers[d]
 }
@@ -228,7 +233,7 @@ func (r *resolver) enum(e *cdecl.Enum) (*Type, error) {
 				return nil, err
 			}
 		}
-		r.constants[name] = next.narrowed()
+		r.constants[name] = evaluated{constant: next.narrowed()}
 		values = append(values, enumerator{name.Name, next.n})
 		if next.unsigned && next.n < 0 {
 			high = 1<<63 - 1

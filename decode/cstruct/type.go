@@ -1,6 +1,7 @@
 package cstruct
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -42,8 +43,8 @@ type Type struct {
 
 	spelling    spelling
 	record      *record // how a struct or a union was declared
-	alias       *Type   // what a typedef names
-	typedef     string  // its name, without qualifiers, if it is a typedef or built in
+	alias       *Type   // what a typedef names in the end
+	ocaml       bool    // it is OCaml's value, or a typedef of that
 	pointee     *pointee
 	enumerators []enumerator
 	format      format
@@ -121,10 +122,16 @@ func (t *Type) spelt(s spelling) *Type {
 	return &c
 }
 
+// ocamlValue is the C name of the type of OCaml's values.
+const ocamlValue = "value"
+
+// Underlying returns the type that a typedef names, and any other type itself.
+func (t *Type) Underlying() *Type { return cmp.Or(t.alias, t) }
+
 // named returns t under a typedef's name.
 func (t *Type) named(name string) *Type {
 	c := t.spelt(spelling{base: name})
-	c.alias, c.typedef = t, name
+	c.alias, c.ocaml = t.Underlying(), t.ocaml || name == ocamlValue
 	return c
 }
 

@@ -97,6 +97,7 @@ func Tokens(name string, src []byte, c Config) (tokens []Token, err error) {
 func (c Config) explain(err error) error {
 	first, _, _ := strings.Cut(err.Error(), "\n")
 	first = regexp.MustCompile(`^(.*?:\d+):\d+:`).ReplaceAllString(first, "$1:")
+	first = strings.Replace(first, "Config.ExpansionLimit", "in tokens,", 1)
 	if strings.Contains(first, "include file not found") {
 		first += "; name its directory with -I"
 		if !c.HasLibc && c.Triple != "" {

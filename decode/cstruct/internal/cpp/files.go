@@ -93,7 +93,7 @@ func isEmptyHeader(name string) bool {
 }
 
 func tooLarge(name string) error {
-	return fmt.Errorf("%s is larger than %d MB, the limit for a source file", name, MaxFileSize>>20)
+	return fmt.Errorf("%s is larger than %d MiB, the limit for a source file", name, MaxFileSize>>20)
 }
 
 // stamped is an open header. The preprocessor reads it, and asks Stat only
@@ -110,9 +110,6 @@ const (
 	leavePragma = "camlscope_leave"
 )
 
-// maxDirective bounds a directive, which the library parses by recursion.
-const maxDirective = 256 << 10
-
 // stamp decodes src and puts a position before each of its logical lines.
 func stamp(name string, src []byte) ([]byte, error) {
 	if len(src) > MaxFileSize {
@@ -125,22 +122,49 @@ func stamp(name string, src []byte) ([]byte, error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "#import", "#include").Replace(text)
 
 	out := fmt.Appendf(nil, "#pragma %s\n", enterPragma)
-	number, continued, directive := 0, false, -1
+	number, continued := 0, false
+	var guard conditionals
 	for line := range strings.Lines(text) {
 		number++
 		line = strings.TrimRight(line, " \t\n")
 		if !continued && line != "" {
 			out = fmt.Appendf(out, "#pragma %s %d\n#line %[2]d\n", linePragma, number)
-			directive = -1
-			if strings.HasPrefix(strings.TrimSpace(line), "#") {
-				directive = len(out)
-			}
+		}
+		if err := guard.read(line, continued); err != nil {
+			return nil, Pos{name, number}.Errorf("%w", err)
 		}
 		out = append(append(out, line...), '\n')
-		if directive >= 0 && len(out)-directive > maxDirective && line != "" {
-			return nil, Pos{name, number}.Errorf("a directive is longer than %d KB", maxDirective>>10)
-		}
 		continued = strings.HasSuffix(line, `\`)
 	}
 	return fmt.Appendf(out, "\n#pragma %s\n", leavePragma), nil
+}
+
+// conditionals bounds the nesting and the length of #if directives, both of
+// which the library handles by recursion.
+type conditionals struct {
+	depth  int
+	inside bool // a condition is being read,
+	length int  // and this is its length so far
+}
+
+func (c *conditionals) read(line string, continued bool) error {
+	const deepest, longest = 1000, 32 << 10
+	if !continued {
+		directive, ok := strings.CutPrefix(strings.TrimSpace(line), "#")
+		directive = strings.TrimSpace(directive)
+		opens := ok && strings.HasPrefix(directive, "if")
+		c.inside, c.length = opens || ok && strings.HasPrefix(directive, "elif"), 0
+		if opens {
+			c.depth++
+		} else if ok && strings.HasPrefix(directive, "endif") {
+			c.depth = max(c.depth-1, 0)
+		}
+	}
+	switch c.length += len(line); {
+	case c.depth > deepest:
+		return fmt.Errorf("#if nests more than %d deep", deepest)
+	case c.inside && c.length > longest:
+		return fmt.Errorf("a condition is longer than %d KiB", longest>>10)
+	}
+	return nil
 }

@@ -15,7 +15,7 @@ func TestSnapshotNeedsNoProgram(t *testing.T) {
 	for name, flags := range map[string][]string{"native": nil, "bytecode": nil, "custom": {"-custom"}} {
 		t.Run(name, func(t *testing.T) {
 			built := fixture.Named(t, "5.3").Build(t, fixture.Program{
-				Sources: []string{"core/assorted.ml"}, Libraries: []string{"unix", "threads"}, Bytecode: name != "native", Flags: flags,
+				Sources: []string{"core/assorted.ml", "core/waiting.ml"}, Libraries: []string{"unix", "threads"}, Bytecode: name != "native", Flags: flags,
 			})
 			dir := t.TempDir()
 			program, snapshot := filepath.Join(dir, "program"), filepath.Join(dir, "snapshot")

@@ -21,18 +21,3 @@ let all =
   ( (tree 7, Names.of_seq (List.to_seq names), Hashtbl.of_seq (List.to_seq names), queue, buffer),
     (odd, List.map (fun (name, _) () -> name) names, lazy (tree 1), object method size = Buffer.length buffer end),
     (Bigarray.(Array2.create float64 c_layout 10 10), Array.init 300 float, Failed ("why", Buffer.length buffer), stdin) )
-
-let rec descend depth bottom =
-  let held = ref depth in
-  if depth = 0 then bottom () else (try descend (depth - 1) bottom with Exit -> ());
-  ignore (Sys.opaque_identity held)
-
-let () =
-  let lock = Mutex.create () in
-  Mutex.lock lock;
-  ignore (Thread.create (descend 10) (fun () -> Mutex.lock lock));
-  Thread.delay 0.05;
-  Gc.full_major ();
-  descend 20 (fun () ->
-      print_endline "ready";
-      ignore (read_line ()))

@@ -80,5 +80,6 @@ func (r dumpReport) WriteText(p *Page) {
 
 // unpackFlags declares the flags that bound the unpacking of a compressed core.
 func unpackFlags(flags *pflag.FlagSet, o *core.Options) {
-	flags.Int64Var(&o.MaxUnpacked, "max-unpacked", core.DefaultMaxUnpacked, "refuse a compressed core that unpacks to more than `BYTES`")
+	o.MaxUnpacked = core.DefaultMaxUnpacked
+	flags.Var((*sizeFlag)(&o.MaxUnpacked), "max-unpacked", "refuse a compressed core that unpacks to more than `SIZE`")
 }

@@ -78,6 +78,12 @@ func (d *debugInfo) compute(offset dwarf.Offset) (*Type, error) {
 		return d.array(e, children)
 	case dwarf.TagTypedef, dwarf.TagConstType, dwarf.TagVolatileType, dwarf.TagRestrictType, dwarf.TagAtomicType:
 		return d.derived(e, name)
+	case dwarf.TagUnspecifiedType, dwarf.TagPtrToMemberType: // C++'s nullptr_t and T C::*
+		t := d.abi.scalar(Opaque, d.abi.rules().word)
+		if strings.HasPrefix(d.spell(e, 0).suffix, "(") {
+			t.Size *= 2 // a method comes with an offset for "this"
+		}
+		return t.spelt(spelling{base: cmp.Or(name, "member pointer")}), nil
 	case dwarf.TagSubroutineType:
 		return nil, errNoSize
 	default:

@@ -12,8 +12,13 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// actorPrefix and an id name an actor in an expression.
+// actorPrefix and an id name an actor in an expression, with or without a space.
 const actorPrefix = "actor"
+
+// parse reads an expression, in which an actor may be named as commands print it.
+func parse(text string) (expr.Expr, error) {
+	return expr.Parse(strings.Replace(text, actorPrefix+" ", actorPrefix, 1))
+}
 
 // A held is a value and the area whose owner holds it, if that is known.
 type held struct {
@@ -30,7 +35,7 @@ func (vm *VM) Value(text string, o value.Options) (value.Value, error) {
 		return value.Value{}, errors.New("tinyactor's values carry their own types, so --type does not apply")
 	}
 	d := decoder{vm, o.Raw}
-	if e, err := expr.Parse(text); err == nil && len(e.Names) == 2 && e.Steps == nil && e.Derefs == 0 {
+	if e, err := parse(text); err == nil && len(e.Names) == 2 && e.Steps == nil && e.Derefs == 0 {
 		roots, err := vm.namedRoots(e.Names)
 		return value.Value{}.Indexed(slotsSyntax, len(roots), func(i int) value.Child {
 			return value.Child{Step: fmt.Sprintf(".(%d)", i), Value: d.decode(roots[i].word, roots[i].area)}
@@ -44,7 +49,7 @@ func (vm *VM) Value(text string, o value.Options) (value.Value, error) {
 }
 
 func (vm *VM) eval(text string, o value.Options) (h held, err error) {
-	e, err := expr.Parse(text)
+	e, err := parse(text)
 	if err != nil {
 		return h, err
 	}

@@ -123,15 +123,15 @@ func (h heapRuntime) Roots(ctx context.Context) (roots heap.Roots, err error) {
 			}
 		}
 		for r := range a.roots {
-			add("", r.word, &a.heap)
+			add("."+r.root, r.word, &a.heap)
 		}
 		for i := range a.messages {
-			add(" mailbox", a.messages[i].root, &a.messages[i].area)
+			add(".mailbox", a.messages[i].root, &a.messages[i].area)
 		}
 		for i := range a.chunks { // all of an arena lasts until its call returns
 			for o, err := range a.chunks[i].objects() {
 				if err == nil {
-					add(" arena", o.word(), &a.chunks[i])
+					add(".arena", o.word(), &a.chunks[i])
 				}
 			}
 		}

@@ -46,7 +46,7 @@ func (o object) references(yield func(reference) bool) {
 
 // expression returns how print reaches the root r of a.
 func (r reference) expression(a *actor) string {
-	return fmt.Sprintf("%s%d.%s.(%d)", actorPrefix, a.pid, r.root, r.index)
+	return fmt.Sprintf("%v.%s.(%d)", a, r.root, r.index)
 }
 
 // A wordSet holds addresses within one area.

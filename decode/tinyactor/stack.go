@@ -56,7 +56,7 @@ func (vm *VM) groups(skip map[*actor]bool, values bool) []stack.Fibers {
 		i, seen := index[string(key)]
 		if !seen {
 			i, index[string(key)] = len(groups), len(groups)
-			groups = append(groups, stack.Fibers{Addr: a.addr, Trace: vm.trace(a, values)})
+			groups = append(groups, stack.Fibers{Addr: a.addr, Noun: string(a.state) + " actor", Example: a.String(), Trace: vm.trace(a, values)})
 		}
 		groups[i].Count++
 	}

@@ -24,7 +24,7 @@ func findings(t *testing.T, vm *tinyactor.VM) string {
 	}
 	var found []string
 	for _, f := range report.Findings {
-		path, _, _ := strings.Cut(f.Path, " ")
+		path, _, _ := strings.Cut(strings.Replace(f.Path, "actor ", "actor", 1), " ")
 		found = append(found, strings.TrimSpace(fmt.Sprintf("%s %s %s", f.Severity, f.Kind, path)))
 	}
 	if len(report.Skipped) > 0 {
@@ -49,8 +49,8 @@ func TestVerify(t *testing.T) {
 		{"AB", "interior", "error interior-pointer actor1.stack.(13).car"},
 		{"AB", "overrun", "error bad-header actor1.stack.(13).car"},
 		{"AB", "cycle", "error cycle actor1.stack.(8)"},
-		{"AB", "bounds", "error bad-actor actor"},
-		{"AB", "mailbox-loop", "error bad-actor actor"},
+		{"AB", "bounds", "error bad-actor actor1"},
+		{"AB", "mailbox-loop", "error bad-actor actor1"},
 		{"AB", "stale-parent", "warning stale-parent actor3.stack.(1)"},
 		{"A", "unrooted", "warning unrooted thread"},
 	}

@@ -125,7 +125,7 @@ func TestExpressions(t *testing.T) {
 		process.Fact(t, "name"):                  `"a name, which is rather long"`,
 		process.Fact(t, "list") + ".cdr.(1).car": "3",
 		"actor1.mailbox.(4).(0)":                 "false",
-		"actor4.roots":                           `["made in C"]`,
+		"actor 4.roots":                          `["made in C"]`,
 		"actor1.mailbox.(1).car":                 "the string at",
 		"actor1.mailbox.(8)":                     "actor1.mailbox has 8 values",
 		"actor2.stack":                           "there is no actor 2",

@@ -171,7 +171,7 @@ func selectTypes(file *cstruct.File, path string, names []string) (types []*cstr
 		}
 	}
 	if len(types)+len(refused) == 0 {
-		return nil, []error{fmt.Errorf("%s defines no types itself; to see one from a file that it includes, give its NAME", path)}
+		return nil, []error{fmt.Errorf("%s defines no types itself; for one from an included file give its NAME, and compile an ELF file with -g", path)}
 	}
 	return types, refused
 }

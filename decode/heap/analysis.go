@@ -23,7 +23,7 @@ const top node = 0
 // maxNodes leaves room for the sentinels of lists. It bounds edges too.
 const maxNodes = math.MaxUint32 - 2
 
-// A holder is the roots that have one name.
+// A holder is some roots that retain memory together.
 type holder struct {
 	name  string
 	rank  int
@@ -141,11 +141,12 @@ func groupRoots(roots []Root) []holder {
 		if !isPointer(uint64(r.Addr)) {
 			continue
 		}
-		i, ok := byName[r.Name]
+		name := cmp.Or(r.Holder, r.Name)
+		i, ok := byName[name]
 		if !ok {
 			i = len(holders)
-			byName[r.Name] = i
-			holders = append(holders, holder{name: r.Name, rank: r.Rank})
+			byName[name] = i
+			holders = append(holders, holder{name: name, rank: r.Rank})
 		}
 		if ref := (reference{i, r.Addr}); !seen[ref] {
 			seen[ref] = true

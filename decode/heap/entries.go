@@ -189,7 +189,8 @@ func (t *Tree) name(e *entry) {
 		prefix = "shared: "
 	}
 	first := t.names.trail(e.first())
-	if p := e.parent; p.heads.len > 0 {
+	// A root of a holder has a name of its own, as has what no holder retains.
+	if p := e.parent; p.heads.len > 0 && (e.heads.len > 1 || !t.a.isHolder(t.parent[e.first()])) {
 		t.name(p)
 		step := t.stepTo(e.first())
 		e.path, e.pattern = p.extend(p.path, step), p.extend(p.pattern, step)
@@ -227,6 +228,6 @@ func (t *Tree) stepTo(v node) string {
 		return Elided
 	}
 	u := t.parent[v]
-	step, _ := t.names.step(u, v, t.names.trail(u).typ)
+	_, step := t.names.advance(t.names.trail(u), u, v)
 	return step
 }

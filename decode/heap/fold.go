@@ -102,8 +102,8 @@ func (t *Tree) foldTop() *entry {
 		case t.weights[v].bytes() == 0:
 		case t.a.isHolder(v):
 			name := t.a.holders[v-1].name
-			if len(t.a.holders[v-1].roots) == 1 {
-				v = t.children.of(v)[0]
+			if roots := t.a.holders[v-1].roots; len(roots) == 1 {
+				v, name = t.children.of(v)[0], roots[0].Name
 			}
 			e := t.single(v)
 			e.path, e.pattern = name, name

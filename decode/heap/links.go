@@ -178,8 +178,8 @@ func (a *Analysis) classify() (joins, static bitset) {
 func (k *linker) linkTheRest() {
 	a := k.a
 	for i, h := range a.holders {
-		for j, r := range h.roots {
-			k.reference(node(1+i), slotOf(j, len(h.roots)), r.Addr)
+		for _, r := range h.roots {
+			k.reference(node(1+i), anySlot, r.Addr)
 		}
 	}
 	for _, e := range a.ephemerons {

@@ -77,7 +77,7 @@ func (n *namer) trail(v node) trail {
 		t = n.origin(v)
 	}
 	for i, w := range slices.Backward(below) {
-		t = t.then(n.step(v, w, t.typ))
+		t, _ = n.advance(t, v, w)
 		if i%256 < 2 {
 			n.known[w] = t
 		}
@@ -94,30 +94,30 @@ func (n *namer) origin(v node) trail {
 	return trail{root: n.a.address(v).String()}
 }
 
-// step returns the text of the edge from u, of type t, to v, and v's type.
-func (n *namer) step(u, v node, t Type) (string, Type) {
+// advance extends the trail of u along its edge to v, and returns that step too.
+func (n *namer) advance(t trail, u, v node) (trail, string) {
+	step, typ := Elided, Type(0)
 	to := n.a.address(v)
 	if n.a.isHolder(u) {
 		roots := n.a.holders[u-1].roots
 		i := slices.IndexFunc(roots, func(r Root) bool { return r.Addr == to })
-		if len(roots) == 1 {
-			return "", roots[i].Type
+		step, typ, t.root = "", roots[i].Type, roots[i].Name
+		if len(roots) > 1 && roots[i].Holder == "" {
+			step = fmt.Sprintf(".(%d)", i)
 		}
-		return fmt.Sprintf(".(%d)", i), roots[i].Type
+	} else if from := n.a.address(u); !n.a.isBuffer(v) && n.a.Scan(&n.block, from) {
+		if i := slices.Index(n.block.Fields, uint64(to)); i >= 0 {
+			step, typ = n.a.rt.Step(from, t.typ, i)
+		}
 	}
-	from := n.a.address(u)
-	n.a.Scan(&n.block, from)
-	if i := slices.Index(n.block.Fields, uint64(to)); i >= 0 && !n.a.isBuffer(v) {
-		return n.a.rt.Step(from, t, i)
-	}
-	return Elided, 0
+	return t.then(step, typ), step
 }
 
 // describe puts any node but the top into words.
 func (a *Analysis) describe(v node, t Type) Description {
 	switch {
 	case a.isHolder(v):
-		return Description{Name: "set of roots", Elements: int64(len(a.holders[v-1].roots))}
+		return Description{Name: "group of roots"}
 	case a.isBuffer(v):
 		return Description{Name: a.buffers[v-a.firstBuffer].Name}
 	}

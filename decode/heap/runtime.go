@@ -77,13 +77,16 @@ type Roots struct {
 	Missing []string
 }
 
-// A Root is a reference from outside the heap. Roots with one name, such as
-// the slots of a stack frame, count as a single holder.
+// A Root is a reference from outside the heap. Roots with one name count as a
+// single holder.
 type Root struct {
 	// Name begins the paths that start here.
 	Name string
-	Addr core.Addr
-	Type Type
+	// Holder, if set, makes one holder of roots with different names, such as
+	// the frames of a stack.
+	Holder string
+	Addr   core.Addr
+	Type   Type
 	// Rank decides which of several holders a block is named after: the
 	// lowest, if there is only one such.
 	Rank int

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 )
 
 // suspicious is the inverse of the share of the heap that makes an entry a suspect.
@@ -73,18 +74,18 @@ func (t *Tree) culprits(e *entry, x Entry) []*entry {
 }
 
 func (t *Tree) contents(ctx context.Context, e *entry) ([]Entry, error) {
-	const looked, kept = 24, 3
+	const looked, kept = 24, 4
 	below, err := t.largest(ctx, e, looked, e.retained/25)
 	if err != nil {
 		return nil, err
 	}
 	list, err := t.export(ctx, below...)
 	list = slices.DeleteFunc(list, func(x Entry) bool { return !x.code && x.Self*8 < e.retained })
-	slices.SortStableFunc(list, func(a, b Entry) int { return cmp.Compare(b.Self, a.Self) })
-	for i := len(list) - 1; i >= kept; i-- {
-		if !list[i].code || i >= 2*kept {
-			list = slices.Delete(list, i, i+1)
-		}
-	}
-	return list, err
+	// A wrapper says less than what it wraps.
+	telling := slices.DeleteFunc(slices.Clone(list), func(x Entry) bool {
+		return !x.code && slices.ContainsFunc(list, func(y Entry) bool {
+			return strings.HasPrefix(y.ID, x.ID+".") && y.Retained*2 > x.Retained
+		})
+	})
+	return cut(telling, kept), err
 }

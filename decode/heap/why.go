@@ -134,11 +134,9 @@ func (a *Analysis) searchBack(ctx context.Context, l *links, v node) (holders, t
 func (n *namer) path(route []node) Path {
 	t := n.origin(route[0])
 	steps, types := make([]string, len(route)-1), make([]Type, len(route)-1)
-	var typ Type
 	for i := range steps {
-		steps[i], typ = n.step(route[i], route[i+1], typ)
-		types[i] = typ
-		t = t.then(steps[i], typ)
+		t, steps[i] = n.advance(t, route[i], route[i+1])
+		types[i] = t.typ
 	}
 	steps[0] = t.root + steps[0]
 	p := Path{Expr: t.String(), Steps: t.steps}

@@ -21,7 +21,7 @@ func writePathRows(p *Page, heading pathRow, rows []pathRow) {
 		for i, figure := range row.figures {
 			widths[i] = max(widths[i], columns(figure))
 		}
-		if n := columns(row.path); n <= p.Width/2 {
+		if n := columns(row.path); n <= p.Width*2/5 {
 			pathWidth = max(pathWidth, n)
 		}
 	}

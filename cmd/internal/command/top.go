@@ -72,18 +72,44 @@ func (r topReport) WriteText(p *Page) {
 	}
 	var branches []branch
 	for _, e := range entries {
-		what := entryText(e)
-		if others := otherHolders(e); others != "" {
-			what += "; also held by " + others
-		}
-		row := pathRow{[]string{value.Bytes(e.Retained), share(e.Retained, r.total())}, e.Path, what}
-		branches = append(branches, branch{e.ID, e.ID[:max(0, strings.LastIndexByte(e.ID, '.'))], row})
+		branches = append(branches, r.branch(e))
+	}
+	if !r.chosen {
+		branches = skipWrappers(entries, branches)
 	}
 	writePathTree(p, pathRow{[]string{"RETAINED", "%"}, "PATH", "WHAT"}, branches)
 	if slices.ContainsFunc(entries, func(e heap.Entry) bool { return e.Guess }) {
 		p.Notef("a name with ? is guessed from the shape; --types DIR gives the real names and types")
 	}
 	r.warn(p)
+}
+
+// skipWrappers drops the blocks that merely lead from a root to one other block.
+func skipWrappers(entries []heap.Entry, branches []branch) []branch {
+	var kept []branch
+	for i, e := range entries {
+		j := slices.IndexFunc(entries, func(c heap.Entry) bool { return c.ID == e.ID+".0" })
+		plain := branches[i].parent != "" && e.Count == 1 && e.Elements == 0
+		if plain && j > i && entries[j].Count == 1 && entries[j].Retained*100 > e.Retained*99 {
+			for k := range branches {
+				if branches[k].parent == e.ID {
+					branches[k].parent = branches[i].parent
+				}
+			}
+		} else {
+			kept = append(kept, branches[i])
+		}
+	}
+	return kept
+}
+
+func (r topReport) branch(e heap.Entry) branch {
+	what := entryText(e)
+	if others := otherHolders(e); others != "" {
+		what += "; also held by " + others
+	}
+	row := pathRow{[]string{value.Bytes(e.Retained), share(e.Retained, r.total())}, e.Path, what}
+	return branch{e.ID, e.ID[:max(0, strings.LastIndexByte(e.ID, '.'))], row}
 }
 
 func (r topReport) writeSuspect(p *Page, n int, s heap.Suspect) {
@@ -97,7 +123,7 @@ func (r topReport) writeSuspect(p *Page, n int, s heap.Suspect) {
 		p.Paragraph(indent, "It is "+entryPhrase(s.Entry)+".")
 	}
 	for _, c := range s.Contents {
-		p.Paragraph(indent, fmt.Sprintf("%s is in %s, at %s", value.Bytes(c.Retained), entryPhrase(c), strings.TrimPrefix(c.Path, "shared: ")))
+		p.Paragraph(indent, fmt.Sprintf("%s of that is held by %s.", value.Bytes(c.Retained), entryPhrase(c)))
 	}
 	if shared {
 		p.Paragraph(indent, "It is shared by "+holderList(s.Holders, 0)+": it is freed only when all let go.")

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
@@ -56,5 +57,11 @@ func (g *Graph) slowCode(b repr.Block) core.Addr {
 
 // source names a function, with its file and line where they are known.
 func (g *Graph) source(code core.Addr) string {
-	return g.sources.get(code, func() string { return cmp.Or(g.rt.Source(code).String(), code.String()) })
+	return g.sources.get(code, func() string {
+		where := g.rt.Source(code)
+		if symbol, ok := g.rt.Process().SymbolAt(code); ok && where.Line == 0 && strings.HasSuffix(where.Name(), ".fun") {
+			return where.Name() + " (" + symbol.Name + ")" // all that tells it from the unit's other anonymous functions
+		}
+		return cmp.Or(where.String(), code.String())
+	})
 }

@@ -67,7 +67,7 @@ func (g *Graph) Describe(a core.Addr, t heap.Type) heap.Description {
 		}
 		d.Name, d.Chain, d.Guess = s.Name, s.Name, false
 	} else if typ != nil && typ.Kind == types.KindNamed && typ.Layout().Form == types.Unknown {
-		d.Name = typ.String()
+		d.Name, d.Guess = typ.String(), false
 	}
 	return d
 }

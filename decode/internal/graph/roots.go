@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
@@ -101,10 +102,14 @@ func (g *Graph) addRoot(r rt.Root, u *rt.Unit) {
 		}
 	case rt.NamedRoot, rt.CGlobalRoot:
 		root.Rank = rankC
-	case rt.StackRoot, rt.LocalRoot:
+	case rt.StackRoot:
+		// Frames pass values to each other, so that hardly any retains much alone.
+		if frame, thread, ok := strings.Cut(r.Name, " in "); ok {
+			root.Name, root.Holder = "<"+frame+">", "<stack of "+thread+">"
+		}
 		root.Rank = rankStack
 	}
-	if g.rt.Bytecode() && root.Rank == rankRuntime {
+	if g.rt.Bytecode() && (r.Kind == rt.GlobalRoot || r.Kind == rt.RuntimeRoot) {
 		g.modules.add(root.Addr) // a module block, or the table of them
 	}
 	g.roots = append(g.roots, root)

@@ -16,3 +16,7 @@ func (t *Target) Verify(ctx context.Context) (verify.Report, error) {
 	}
 	return check.Run(ctx, check.Target{Runtime: t.rt, UnitType: t.names().UnitType, Reachable: t.Heap})
 }
+
+// Settled reports whether [Target.Verify] can make all its checks: no thread was
+// stopped in the collector or in running C code. If not, another stop may do better.
+func (t *Target) Settled() bool { return check.Settled(t.rt) }

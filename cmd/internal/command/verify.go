@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -26,13 +28,22 @@ and the likeliest cause comes first.
 
 It works before the crash as well as after. What a healthy program could also
 show at that instant, such as a half-built block, is not reported, and the
-checks that this rules out are listed.
+checks that this rules out are listed. A live process that is stopped in the
+collector or in C code is let go and stopped again, up to 30 times.
 
 The exit status is 3 if there are errors. Warnings do not change it.`,
 		Examples: []string{"verify core", "verify 4242 --json"},
 		Flags: func(flags *pflag.FlagSet) Action {
 			limit := countFlag(flags, "limit", 0, "show the first `N` findings; 0 means all")
 			return func(ctx context.Context, s *Session, _ []string) (Report, error) {
+				// Only a command that opened its own target, and so has --exe, may stop it again.
+				if s.proc.Live() && flags.Lookup("exe") != nil {
+					var err error
+					if s, err = s.settle(ctx); err != nil {
+						return nil, err
+					}
+					defer s.proc.Close() //nolint:errcheck // verify has released it
+				}
 				report, err := s.verify(ctx)
 				if n := len(report.Findings); *limit > 0 && n > *limit {
 					report.Findings = report.Findings[:*limit]
@@ -42,6 +53,27 @@ The exit status is 3 if there are errors. Warnings do not change it.`,
 			}
 		},
 	}
+}
+
+// settle lets a live process run on and stops it again, a few times at most,
+// until it is at a point where every check can be made.
+func (s *Session) settle(ctx context.Context) (*Session, error) {
+	const attempts, pause = 30, 2 * time.Millisecond
+	for range attempts {
+		if runtime, err := runtimeAs[interface{ Settled() bool }](s, "verify"); err != nil || runtime.Settled() {
+			break
+		}
+		pid := strconv.Itoa(s.proc.PID())
+		err := s.proc.Close()
+		if err == nil {
+			time.Sleep(pause)
+			s, err = s.open(ctx, pid)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
 }
 
 type verifier interface {

@@ -78,6 +78,7 @@ func (c *checker) run() (err error) {
 		return err
 	}
 	c.moment = c.readMoment()
+	c.reportMoment()
 	c.boundYoung()
 	c.prepareBarriers()
 	for _, missing := range c.Runtime.MissingRegions() {

@@ -25,6 +25,10 @@ type moment struct {
 	// then taken for one.
 	busy bool
 
+	// unmarshalling says that such a thread is reading a marshalled value, any
+	// number of whose blocks are half built.
+	unmarshalling bool
+
 	// crashed says that a thread brought the process down.
 	crashed bool
 
@@ -63,26 +67,41 @@ func (c *checker) readMoment() moment {
 		}
 		if collection != rt.NoCollection || c.inRunningC(t, stop, names) {
 			m.busy = true
+			m.unmarshalling = m.unmarshalling || anyHasPrefix(names, "caml_input_val")
 			m.inHand = c.appendHeld(m.inHand, t, stop)
 		}
 	}
-	if collection := c.Runtime.Collecting(); collection != rt.NoCollection {
-		c.notef("the process was stopped inside %v", collection)
-		m.minorGC = m.minorGC || collection == rt.MinorCollection
-		m.youngUnsure = m.youngUnsure || m.minorGC && (!crashedInGC || len(domains) > 1)
+	if c.Runtime.Collecting() == rt.MinorCollection {
+		m.minorGC, m.youngUnsure = true, m.youngUnsure || !crashedInGC || len(domains) > 1
 	}
 	if slices.ContainsFunc(domains, func(d *rt.Domain) bool { return d.Changing }) {
 		m.minorGC, m.youngUnsure, m.busy = true, true, true
 	}
 	m.busy = m.busy || m.youngUnsure
-	if m.youngUnsure {
-		c.skipf("the minor heap and pointers into it, which a collection was rewriting")
-	}
-	if m.busy {
-		c.skipf("C local roots, the blocks that running C code held, and stale pointers to what still looks like a block")
-	}
 	slices.Sort(m.inHand)
 	return m
+}
+
+// reportMoment says what the moment rules out.
+func (c *checker) reportMoment() {
+	if collection := c.Runtime.Collecting(); collection != rt.NoCollection {
+		c.notef("the process was stopped inside %v", collection)
+	}
+	if c.moment.youngUnsure {
+		c.skipf("the minor heap and pointers into it, which a collection may have been rewriting")
+	}
+	if c.moment.unmarshalling {
+		c.skipf("the contents of blocks, because a thread was unmarshalling a value")
+	}
+	if c.moment.busy {
+		c.skipf("C local roots, the blocks that running C code held, and stale pointers to what still looks like a block")
+	}
+}
+
+// Settled reports whether every check can be made of a runtime as it stands.
+func Settled(r *rt.Runtime) bool {
+	c := checker{Target: Target{Runtime: r}, proc: r.Process()}
+	return !c.readMoment().busy
 }
 
 // functions returns the names of a stop's frames.
@@ -157,7 +176,7 @@ func (c *checker) appendHeld(held []core.Addr, t rt.Thread, stop rt.Stop) []core
 
 // unfinished reports whether a thread may be in the middle of writing a block.
 func (m *moment) unfinished(g rt.Region, b rt.Block) bool {
-	if g.Kind == rt.MinorRegion && (m.youngUnsure || g.Unsettled(b.Addr) && !m.crashed) {
+	if m.unmarshalling || g.Kind == rt.MinorRegion && (m.youngUnsure || g.Unsettled(b.Addr) && !m.crashed) {
 		return true
 	}
 	if _, copied := slices.BinarySearch(m.copies, b.Addr); copied {

@@ -62,6 +62,8 @@ func (c *checker) excused(a core.Addr, place rt.Place) bool {
 		return true
 	case place.Region.Kind == rt.MinorRegion && c.moment.youngUnsure:
 		return true
+	case place.State == rt.Allocated && c.moment.minorGC && c.isOldClosure(place.Block):
+		return true // an infix pointer, into a copy that is yet to be filled in
 	case place.State == rt.Damaged && a != place.Block:
 		return true // there is no telling, and the damage is reported
 	}
@@ -73,6 +75,11 @@ func (c *checker) excused(a core.Addr, place rt.Place) bool {
 		return false
 	}
 	return err == nil && b.Wosize() > 0 && (c.multicore() || b.Colour() != blue)
+}
+
+func (c *checker) isOldClosure(a core.Addr) bool {
+	b, err := c.reader.Block(a)
+	return err == nil && b.Tag() == repr.ClosureTag && !c.isYoung(a)
 }
 
 // judgeForeign judges a pointer to C's memory, or into static data.

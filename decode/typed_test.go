@@ -174,6 +174,7 @@ var exported = map[string]string{
 	"Forms.queue":                 `Queue.of_seq (List.to_seq [true; false])`,
 	"Forms.stack":                 `Stack.of_seq (List.to_seq (List.rev ['b'; 'a']))`,
 	"Forms.buffer":                `Buffer.of_seq (String.to_seq "text")`,
+	"Forms.weak":                  `Weak [None; Some (Some 'i')]`,
 	"Forms.cell.contents":         `Ok [|'a'|]`,
 	"Forms.ring":                  `{id = 1; next = Some <cycle 0x…>}`,
 	"Forms.liar.(0)":              `(1, (* expected string, found an integer *) 2)`,

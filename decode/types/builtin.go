@@ -36,10 +36,12 @@ type 'a Queue.t = { length : int; first : 'a Queue.cell; last : 'a Queue.cell }
 and 'a Queue.cell = Nil | Cons of { content : 'a; next : 'a Queue.cell }
 type 'a Stack.t = { c : 'a list; len : int }
 type 'a Atomic.t = { v : 'a }
+type 'a Weak.t
 type Buffer.t
 type Z.t
 type 'a Lwt.t = { state : 'a Lwt.promise_state }
 and 'a Lwt.promise_state = Fulfilled of 'a | Rejected of exn | Pending of _ | Proxy of 'a Lwt.t
+type 'a Lwt.u = 'a Lwt.t
 
 exception Failure of string
 exception Invalid_argument of string
@@ -81,7 +83,7 @@ func newBuiltins() *namespace {
 	}
 	for name, container := range map[string]Container{
 		"list": List, "Map.t": Map, "Set.t": Set, "Hashtbl.t": Hashtbl, "Queue.t": Queue,
-		"Stack.t": Stack, "Buffer.t": Buffer, "Atomic.t": Atomic, "Lwt.t": Promise,
+		"Stack.t": Stack, "Buffer.t": Buffer, "Atomic.t": Atomic, "Weak.t": Weak, "Lwt.t": Promise,
 	} {
 		def := n.decls[name].definition()
 		def.Container = container
@@ -91,7 +93,6 @@ func newBuiltins() *namespace {
 		module, name, _ := strings.Cut(pair, "=")
 		n.decls[module+".t"] = n.decls[name]
 	}
-	n.decls["Lwt.u"] = n.decls["Lwt.t"]
 	return n
 }
 

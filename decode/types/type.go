@@ -123,6 +123,7 @@ const (
 	Stack
 	Buffer
 	Atomic
+	Weak
 	Promise // of Lwt
 )
 

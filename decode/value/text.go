@@ -60,12 +60,11 @@ func Summary(v Value, n int) string {
 // fit returns v within the first limits that keep it to size bytes and a screen
 // or two of lines. If none does, it returns the start of the last try.
 func fit(v Value, tries []Limits, width, size int) (text []byte, outcome Outcome) {
-	const fields = 30
 	for i, limits := range tries {
 		out := boundedBuffer{size: size}
 		// Values are a byte or more each, so Nodes only cuts short what is too long already.
 		limits.Nodes = size + 1
-		walk := walker{limits: limits, fields: fields, asides: int32(max(1, 3-i))}
+		walk := walker{limits: limits, tuples: true, asides: int32(max(1, 3-i))}
 		var err error
 		outcome, err = writeText(context.Background(), &out, v, walk, width)
 		if text = out.text; err == nil {

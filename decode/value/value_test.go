@@ -69,6 +69,8 @@ func TestText(t *testing.T) {
 		{value: some(some(value.Integer(-1))), want: "Some (Some (-1))"},
 		{value: node(value.Tuple, some(one), value.Float(-2)), want: "(Some 1, -2.)"},
 		{value: numbers(5), limits: value.Limits{Length: 2}, want: "[0; 1; ... 3 more]"},
+		{value: node(value.Record, one, numbers(2)), limits: value.Limits{Length: 1}, want: "{field0 = 1; field1 = [0; ... 1 more]}"},
+		{value: node(value.Tuple, one, one), limits: value.Limits{Length: 1}, want: "(1, 1)"},
 		{value: numbers(2), limits: value.Limits{Length: 2}, want: "[0; 1]"},
 		{value: node(value.Tuple, one, numbers(2)), limits: value.Limits{Depth: 1}, want: "(1, [...])"},
 		{value: str("x" + strings.Repeat("é", 50)), limits: value.Limits{Length: 1}, want: `"x` + strings.Repeat("é", 39) + `"... (* 101 bytes *)`},

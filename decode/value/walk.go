@@ -54,10 +54,16 @@ type level struct {
 // omitted counts the children left out, or is negative if that is unknown.
 func (l *level) omitted() int { return l.len - l.shown }
 
+// isTuple reports whether the children are probably parts. Without types, an array looks the same.
+func (l *level) isTuple() bool {
+	const few = 8
+	return (l.syntax == Tuple || l.syntax == ApplyMany) && l.len <= few
+}
+
 // A walker visits a value depth first, without recursion.
 type walker struct {
 	limits  Limits
-	fields  int   // the Length for children that are parts, if more
+	tuples  bool  // Length spares tuples
 	asides  int32 // if not 0, this many nested asides are too many
 	visitor visitor
 	stack   []level
@@ -93,11 +99,18 @@ func (w *walker) walk(ctx context.Context, root Value) (Outcome, error) {
 	return w.outcome, w.visitor.failed()
 }
 
+// manyFields is the least Length for a record, whose fields are not elements.
+const manyFields = 30
+
 // full reports whether the limits allow the innermost level no further child.
 func (w *walker) full(l *level) bool {
 	length := w.limits.Length
-	if l.syntax != nil && l.syntax.Fields {
-		length = max(length, w.fields)
+	switch {
+	case length == 0 || l.syntax == nil:
+	case l.syntax.Fields:
+		length = max(length, manyFields)
+	case l.isTuple() && (w.tuples || l.addr == 0): // one without a block is a key and its data
+		length = 0
 	}
 	return length > 0 && l.shown >= length ||
 		w.asides > 0 && l.asides >= w.asides ||

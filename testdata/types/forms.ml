@@ -104,6 +104,8 @@ let hashtbl = Hashtbl.of_seq (List.to_seq [ ('k', Some ()) ])
 let queue = Queue.of_seq (List.to_seq [ true; false ])
 let stack = Stack.of_seq (List.to_seq [ 'a'; 'b' ])
 let buffer = Buffer.of_seq (String.to_seq "text")
+let weak : char option Weak.t = Weak.create 2
+let () = Weak.set weak 1 (Some included)
 let cell : (char array, unit) result ref = ref (Ok [| 'a' |])
 let ring = { id = 1; next = None }
 let liar : (int * string) list = Obj.magic [ (1, 2); (3, 4) ]

@@ -59,7 +59,7 @@ func (g *Graph) slowCode(b repr.Block) core.Addr {
 func (g *Graph) source(code core.Addr) string {
 	return g.sources.get(code, func() string {
 		where := g.rt.Source(code)
-		if symbol, ok := g.rt.Process().SymbolAt(code); ok && where.Line == 0 && strings.HasSuffix(where.Name(), ".fun") {
+		if symbol, ok := g.rt.Process().SymbolAt(code); ok && where.Line == 0 && strings.HasSuffix(where.Name(), ".(fun)") {
 			return where.Name() + " (" + symbol.Name + ")" // all that tells it from the unit's other anonymous functions
 		}
 		return cmp.Or(where.String(), code.String())

@@ -143,6 +143,9 @@ func (r *Runtime) definition(s core.Symbol) string {
 			return defined
 		}
 	}
+	if own == "fun" {
+		return strings.TrimSuffix(name, own) + "(fun)" // as backtraces write an anonymous function
+	}
 	return name
 }
 

@@ -68,8 +68,14 @@ func (f *files) BlockSize(unit string) int {
 // maxNotes keeps a rebuilt project, whose files are all stale, from filling the screen.
 const maxNotes = 5
 
-// Report implements [cmi.Source].
-func (f *files) Report(err error) { f.note(err.Error()) }
+// Report implements [cmi.Source]. That an installed library came without its .cmt
+// files is common, and not for the user to mend.
+func (f *files) Report(err error) {
+	if m, ok := errors.AsType[missingError](err); ok && m.extension == ".cmt" && !f.isOwn(m.unit) {
+		return
+	}
+	f.note(err.Error())
+}
 
 func (f *files) note(text string) {
 	if f.reported[text] {
@@ -175,20 +181,28 @@ func search[T any](f *files, unit string, first *place, extensions []string, par
 	if refused != nil && refusedAt.owner != machine {
 		return loaded[T]{err: fmt.Errorf("%w; name the folder of the program's own files with --types", refused)}
 	}
-	return loaded[T]{err: missing(unit, extensions[0], refused)}
+	return loaded[T]{err: missingError{unit, extensions[0], refused}}
 }
 
-// missing is the error for a file that is nowhere, except perhaps as another compiler's.
-func missing(unit, extension string, refused error) error {
+// A missingError is for a file that is nowhere, except perhaps as another compiler's.
+type missingError struct {
+	unit, extension string
+	refused         error
+}
+
+func (missingError) Unwrap() error { return cmi.ErrMissing }
+
+func (e missingError) Error() string {
 	advice := "; name its folder with --types"
-	if extension == ".cmt" {
+	if e.extension == ".cmt" {
 		advice = "; build with -bin-annot (in dune: dune build @check), or name its folder with --types"
 	}
-	if refused != nil {
-		advice = " (" + refused.Error() + ")" + advice
+	if e.refused != nil {
+		advice = " (" + e.refused.Error() + ")" + advice
 	}
-	first := min(1, len(unit))
-	return fmt.Errorf("%s, for %s, was %w%s", strings.ToLower(unit[:first])+unit[first:]+extension, repr.UnitName(unit), cmi.ErrMissing, advice)
+	first := min(1, len(e.unit))
+	file := strings.ToLower(e.unit[:first]) + e.unit[first:] + e.extension
+	return fmt.Sprintf("%s, for %s, was %v%s", file, repr.UnitName(e.unit), cmi.ErrMissing, advice)
 }
 
 // readFile reads a regular file of a size that a type file can have.

@@ -36,6 +36,8 @@ func (d *Decoder) container(b repr.Block, l *types.Layout) (v value.Value, ok bo
 	case types.Atomic:
 		_, ok = d.record(b, 1)
 		return d.fields(named(value.Block, b, "Atomic.make"), value.Apply, b, 0, first), ok
+	case types.Weak:
+		return d.weakArray(b, first)
 	case types.Promise:
 		return d.promise(b, l.Type)
 	case types.Map:

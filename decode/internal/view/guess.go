@@ -147,17 +147,17 @@ func (c *classes) add(d *Decoder, b repr.Block, i int) bool {
 func (c classes) uniform() bool { return c&(c-1) == 0 }
 
 // weakArray recognises an ephemeron that has no data.
-func (d *Decoder) weakArray(b repr.Block) (value.Value, bool) {
+func (d *Decoder) weakArray(b repr.Block, decode element) (value.Value, bool) {
 	const data, firstKey = 1, 2
 	empty, known := d.Runtime.EmptySlot()
-	if w, err := d.Field(b, data); err != nil || !known || w != empty || d.Options.Raw {
+	if w, err := d.Field(b, data); err != nil || b.Tag() != repr.AbstractTag || !known || w != empty || d.Options.Raw {
 		return value.Value{}, false
 	}
 	slot := func(w repr.Word) value.Value {
 		if w == empty {
 			return value.Value{Text: "None"}
 		}
-		return value.Value{Text: "Some", Loose: true}.With(value.Apply, value.Child{Value: d.untyped(w)})
+		return value.Value{Text: "Some", Loose: true}.With(value.Apply, value.Child{Value: decode(w)})
 	}
-	return guessed(d.fields(named(value.Abstract, b, "Weak"), value.ApplyList, b, firstKey, slot), "Weak"), true
+	return d.fields(named(value.Abstract, b, "Weak"), value.ApplyList, b, firstKey, slot), true
 }

@@ -202,8 +202,8 @@ func (d *Decoder) object(b repr.Block) value.Value {
 }
 
 func (d *Decoder) abstract(b repr.Block) value.Value {
-	if v, ok := d.weakArray(b); ok {
-		return v
+	if v, ok := d.weakArray(b, d.untyped); ok {
+		return guessed(v, "Weak")
 	}
 	if w, err := d.Field(b, 0); err == nil && b.Wosize() == 1 {
 		return opaque(value.Abstract, b, "abstract "+d.Pointer(w.Addr()))

@@ -98,6 +98,14 @@ func (c census) find(pid int64) *actor {
 	return nil
 }
 
+// lookup is find for an id that a user gave.
+func (c census) lookup(pid int64) (*actor, error) {
+	if a := c.find(pid); a != nil {
+		return a, nil
+	}
+	return nil, fmt.Errorf("there is no actor %d: it has ended, or was never spawned", pid)
+}
+
 func (vm *VM) readActors() (c census) {
 	missing := func(err error) { c.missing = append(c.missing, "the rest of the table of actors: "+err.Error()) }
 	for pid, addr := range vm.procStructs(missing) {

@@ -20,6 +20,11 @@ func parse(text string) (expr.Expr, error) {
 	return expr.Parse(strings.Replace(text, actorPrefix+" ", actorPrefix, 1))
 }
 
+// isWholePart reports whether e names a list of roots, and not one of them.
+func isWholePart(e expr.Expr) bool {
+	return len(e.Names) == 2 && e.Steps == nil && e.Derefs == 0 && e.Offset == 0
+}
+
 // A held is a value and the area whose owner holds it, if that is known.
 type held struct {
 	word word
@@ -28,14 +33,15 @@ type held struct {
 
 // Value decodes an expression: a word such as "0xff00000000000005", the bare
 // address of an object, a register, or a root such as "actor5.mailbox.(0)",
-// "actor5.stack.(2)" or "actor5.roots.(0)". Then .car and .cdr select from a
-// pair, and .(N) from any object. "actor5.mailbox" is all the messages.
+// "actor5.stack.(2)", "actor5.roots.(0)" or "actor5.arena.(1)". Then .car and
+// .cdr select from a pair, and .(N) from any object. "actor5.mailbox" is all
+// the messages.
 func (vm *VM) Value(text string, o value.Options) (value.Value, error) {
 	if o.Type != "" {
 		return value.Value{}, errors.New("tinyactor's values carry their own types, so --type does not apply")
 	}
 	d := decoder{vm, o.Raw}
-	if e, err := parse(text); err == nil && len(e.Names) == 2 && e.Steps == nil && e.Derefs == 0 {
+	if e, err := parse(text); err == nil && isWholePart(e) {
 		roots, err := vm.namedRoots(e.Names)
 		return value.Value{}.Indexed(slotsSyntax, len(roots), func(i int) value.Child {
 			return value.Child{Step: fmt.Sprintf(".(%d)", i), Value: d.decode(roots[i].word, roots[i].area)}
@@ -100,20 +106,20 @@ func (vm *VM) root(e expr.Expr) (held, []expr.Step, error) {
 func (vm *VM) namedRoots(names []string) (roots []held, err error) {
 	id, isActor := strings.CutPrefix(names[0], actorPrefix)
 	pid, err := strconv.ParseInt(id, 10, 64)
-	if !isActor || err != nil || len(names) != 2 || !slices.Contains([]string{"stack", "mailbox", "roots"}, names[1]) {
-		return nil, errors.New("tinyactor has no globals; give a word, an address, or one of actorN.mailbox, actorN.stack and actorN.roots")
+	if !isActor || err != nil {
+		return nil, errors.New("tinyactor has no globals; give a word, an address, or a part of an actor, such as actor5.mailbox")
 	}
-	a := vm.actors().find(pid)
-	if a == nil {
-		return nil, fmt.Errorf("there is no actor %d; the command actors lists them", pid)
+	if len(names) != 2 || !slices.Contains([]part{stackPart, mailboxPart, cRootsPart, arenaPart}, part(names[1])) {
+		return nil, fmt.Errorf("choose one of %s.stack, .mailbox, .roots and .arena", names[0])
 	}
-	for r := range a.roots {
-		if r.root == names[1] {
-			roots = append(roots, held{r.word, &a.heap})
+	a, err := vm.actors().lookup(pid)
+	if err != nil {
+		return nil, err
+	}
+	for r, from := range a.allRoots {
+		if r.root == part(names[1]) {
+			roots = append(roots, held{r.word, from})
 		}
-	}
-	for i := 0; i < len(a.messages) && names[1] == "mailbox"; i++ {
-		roots = append(roots, held{a.messages[i].root, &a.messages[i].area})
 	}
 	return roots, nil
 }

@@ -111,34 +111,6 @@ func (vm *VM) gaps() []string {
 	return append(gaps, c.missing...)
 }
 
-func (h heapRuntime) Roots(ctx context.Context) (roots heap.Roots, err error) {
-	for _, a := range h.actors().actors {
-		add := func(part string, w word, from *area) {
-			if !w.isPointer() {
-				return
-			}
-			// A spawned actor's pointer into its parent's heap keeps nothing alive.
-			if o, _, err := h.resolve(w, from); err == nil {
-				roots.Strong = append(roots.Strong, heap.Root{Name: a.String() + part, Addr: o.addr})
-			}
-		}
-		for r := range a.roots {
-			add("."+r.root, r.word, &a.heap)
-		}
-		for i := range a.messages {
-			add(".mailbox", a.messages[i].root, &a.messages[i].area)
-		}
-		for i := range a.chunks { // all of an arena lasts until its call returns
-			for o, err := range a.chunks[i].objects() {
-				if err == nil {
-					add(".arena", o.word(), &a.chunks[i])
-				}
-			}
-		}
-	}
-	return roots, ctx.Err()
-}
-
 func (h heapRuntime) objectAt(addr core.Addr) (object, bool) {
 	ar := h.areas().find(addr)
 	if ar == nil {

@@ -139,9 +139,9 @@ func (vm *VM) chosen(pids []int) ([]*actor, error) {
 	}
 	var actors []*actor
 	for _, pid := range slices.Compact(slices.Sorted(slices.Values(pids))) {
-		a := vm.actors().find(int64(pid))
-		if a == nil {
-			return nil, fmt.Errorf("there is no actor %d: it has ended, or was never spawned", pid)
+		a, err := vm.actors().lookup(int64(pid))
+		if err != nil {
+			return nil, err
 		}
 		actors = append(actors, a)
 	}

@@ -1,53 +1,11 @@
 package tinyactor
 
 import (
-	"fmt"
 	"iter"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
 )
-
-// A reference is a value in its place: a root, or a field of an object.
-type reference struct {
-	word   word
-	slot   core.Addr
-	holder object // the zero object for a root
-	index  int    // among the holder's fields or the roots of its kind
-	root   string // "stack", "roots" or "mailbox"; empty for a field
-}
-
-// roots yields what a collection of a starts from.
-func (a *actor) roots(yield func(reference) bool) {
-	for i := range a.slots() {
-		if !yield(reference{word: a.slot(-1 - i), slot: a.slotAddr(-1 - i), index: int(i), root: "stack"}) {
-			return
-		}
-	}
-	for i := range len(a.cRoots) / 8 {
-		if !yield(reference{word: wordAt(a.cRoots, i), slot: a.cRootsAddr.Add(8 * int64(i)), index: i, root: "roots"}) {
-			return
-		}
-	}
-}
-
-// roots yields the one root of a message.
-func (m *message) roots(yield func(reference) bool) {
-	yield(reference{word: m.root, slot: m.start.Add(int64(messageRoot) - messageHeaderSize), index: m.index, root: "mailbox"})
-}
-
-func (o object) references(yield func(reference) bool) {
-	for i := range o.fields() {
-		if !yield(reference{word: o.field(i), slot: o.fieldAddr(i), holder: o, index: i}) {
-			return
-		}
-	}
-}
-
-// expression returns how print reaches the root r of a.
-func (r reference) expression(a *actor) string {
-	return fmt.Sprintf("%v.%s.(%d)", a, r.root, r.index)
-}
 
 // A wordSet holds addresses within one area.
 type wordSet struct {

@@ -71,7 +71,7 @@ func (c *checker) judgeStray(addr core.Addr) (verify.Kind, string) {
 
 func (c *checker) reportPointer(severity verify.Severity, kind verify.Kind, r reference, from *area, where string) {
 	c.add(severity, kind, r.slot, func(f *verify.Finding) {
-		holder := map[string]string{"stack": "a stack slot", "roots": "a C root", "mailbox": "a message"}[r.root]
+		holder := map[part]string{stackPart: "a stack slot", cRootsPart: "a C root", mailboxPart: "a message"}[r.root]
 		if f.Path = r.expression(c.actor); r.root == "" {
 			holder = fmt.Sprintf("the %v at %v", r.holder.tag, r.holder.addr)
 			if f.Path = c.pathTo(from, r.holder.addr); f.Path != "" {

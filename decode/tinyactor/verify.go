@@ -75,7 +75,7 @@ func (c *checker) check(a *actor) {
 	}
 	inherited := a.slotAddr(a.inheritedSlot())
 	c.marker.trace(&a.heap, a.holders, func(r reference) bool {
-		if r.slot == inherited && r.root == "stack" {
+		if r.slot == inherited && r.root == stackPart {
 			return c.checkInherited(r)
 		}
 		return c.checkPointer(r, &a.heap)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/tinyactor"
 	"github.com/camlscope/camlscope/decode/value"
@@ -172,6 +173,30 @@ func TestHeapAgreesWithActors(t *testing.T) {
 	}
 }
 
+// A root's number counts the slots and messages that hold no pointer too.
+func TestPathsLeadToTheirObjects(t *testing.T) {
+	for _, layout := range "AB" {
+		vm := open(t, fixture.TinyactorModel(t, layout).Start(t).Target())
+		matches, err := vm.Find(t.Context(), heap.Query{}, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		checked := 0
+		for _, m := range matches.List {
+			if strings.Contains(m.Path, "…") {
+				continue
+			}
+			checked++
+			if v, err := vm.Value(m.Path, value.Options{}); err != nil || v.Addr != m.Addr {
+				t.Errorf("%c: %s is at %v (%v), not at %v", layout, m.Path, v.Addr, err, m.Addr)
+			}
+		}
+		if checked < 40 {
+			t.Errorf("%c: only %d paths were whole", layout, checked)
+		}
+	}
+}
+
 func TestStacks(t *testing.T) {
 	vm := open(t, fixture.TinyactorModel(t, 'A', "-s", "-rdynamic").Start(t, "crowd", "10").Target())
 	report, err := vm.Stacks(t.Context(), stack.Options{Values: true})
@@ -189,22 +214,5 @@ func TestStacks(t *testing.T) {
 	if len(report.Fibers) != 4 || crowd.Count != 10 || crowd.Frames[0].Function != "idle" ||
 		!slices.EqualFunc(crowd.Frames[0].Values, []string{"(1 2 3)"}, func(s stack.Slot, want string) bool { return s.Value.String() == want }) {
 		t.Errorf("%d groups, of which the largest is %+v", len(report.Fibers), crowd)
-	}
-}
-
-// BenchmarkActors shows that the cost of an actor does not grow with their number.
-func BenchmarkActors(b *testing.B) {
-	exe := fixture.TinyactorModel(b, 'A', "-s")
-	for _, n := range []int{10_000, 100_000, 1_000_000} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			p := attach(b, exe.Start(b, "crowd", fmt.Sprint(n)).KernelCore(b))
-			for b.Loop() {
-				vm, err := tinyactor.New(p)
-				if err != nil || len(list(b, vm, tinyactor.Query{})) != n+4 {
-					b.Fatal("actors are missing: ", err)
-				}
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/actor")
-		})
 	}
 }

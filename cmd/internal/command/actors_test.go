@@ -2,6 +2,8 @@ package command_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"io"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -33,6 +35,7 @@ func TestSharedCommandsOnTinyactor(t *testing.T) {
 		{[]string{"print", small, "actor1.mailbox.(7)"}, 0, `^esc\\027\[2J`},
 		{[]string{"stack", small}, 0, `1 receiving actor, such as actor 1\n +tinyactor +serve`},
 		{[]string{"top", grown}, 0, `actor 1\.stack\.\(8\) +list, 2,000 elements`},
+		{[]string{"top", exe.Start(t, "crowd", "2000").Target()}, 0, `<actors in idle>\.stack holds 144`},
 		{[]string{"why", small, "actor1.mailbox.(6).cdr"}, 0, `\nactor 1\.mailbox\.\(6\)\.cdr`},
 		{[]string{"find", small, "--string", "made in"}, 0, `actor 4\.arena`},
 		{[]string{"size", small, "actor1.stack.(8)", "--json"}, 0, `"bytes": 2400`},
@@ -65,5 +68,24 @@ func TestActorsJSON(t *testing.T) {
 	if a := report.Actors[0]; a.PID != 1 || a.State != "receiving" || a.LiveBytes != 2464 ||
 		a.Frames[0].Function != "serve" || a.Mailbox[0].Text != "(Box 3 -4)" {
 		t.Errorf("the first is %+v", a)
+	}
+}
+
+// BenchmarkActors runs the whole command on a core, to show that the cost of an
+// actor does not grow with their number.
+func BenchmarkActors(b *testing.B) {
+	exe := fixture.TinyactorModel(b, 'A', "-s")
+	for _, n := range []int{10_000, 100_000, 1_000_000} {
+		core := exe.Start(b, "crowd", fmt.Sprint(n)).KernelCore(b)
+		for _, flag := range []string{"--limit=20", "--limit=0", "--json"} {
+			b.Run(fmt.Sprintf("%d/%s", n, flag), func(b *testing.B) {
+				for b.Loop() {
+					if status := command.Main([]string{"actors", core, flag}, command.Streams{Out: io.Discard, Err: io.Discard}); status != 0 {
+						b.Fatal("exit status ", status)
+					}
+				}
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/actor")
+			})
+		}
 	}
 }

@@ -14,7 +14,7 @@ func (t *Target) Verify(ctx context.Context) (verify.Report, error) {
 	if err := t.proc.Release(ctx); err != nil {
 		return verify.Report{}, err
 	}
-	return check.Run(ctx, check.Target{Runtime: t.rt, UnitType: t.names().UnitType, Reachable: t.Heap})
+	return check.Run(ctx, check.Target{Runtime: t.rt, Scope: t.names(), Reachable: t.Heap})
 }
 
 // Settled reports whether [Target.Verify] can make all its checks: no thread was

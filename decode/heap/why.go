@@ -53,17 +53,31 @@ func (e *UnreachableError) Error() string {
 // Path returns a shortest path to the block at addr from the best roots that
 // reach it. A static block needs no root, and its path is its address.
 func (a *Analysis) Path(ctx context.Context, addr core.Addr) (string, error) {
+	t, err := a.trailTo(ctx, addr)
+	return t.String(), err
+}
+
+// FieldPath is Path followed by the step to the block's Fields[i], whatever that holds.
+func (a *Analysis) FieldPath(ctx context.Context, addr core.Addr, i int) (string, error) {
+	t, err := a.trailTo(ctx, addr)
+	if err != nil {
+		return "", err
+	}
+	return t.then(a.rt.Step(addr, t.typ, i)).String(), nil
+}
+
+func (a *Analysis) trailTo(ctx context.Context, addr core.Addr) (trail, error) {
 	v, ok := a.node(addr)
 	if !ok {
-		return "", &UnreachableError{addr}
+		return trail{}, &UnreachableError{addr}
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	l, err := a.linked(ctx)
 	if err != nil {
-		return "", err
+		return trail{}, err
 	}
-	return l.names.trail(v).String(), nil
+	return l.names.trail(v), nil
 }
 
 // Why returns up to limit paths to the block at addr, and as many referrers.

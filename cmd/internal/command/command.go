@@ -30,6 +30,7 @@ type Command struct {
 	Standalone bool // takes over the terminal, so cannot run inside a session
 	OwnSignals bool // Ctrl-C does not cancel its context
 	OwnFlags   bool // gets its arguments unparsed
+	Settles    bool // a live TARGET is stopped again until its heap is at rest
 	NoReport   bool // returns no report, so has no --json
 }
 

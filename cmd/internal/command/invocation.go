@@ -31,7 +31,11 @@ func (c *invocation) run(ctx context.Context, s *Session, args []string) (err er
 	}
 	out := s.streams.Out
 	if c.opens {
-		if s, err = s.open(ctx, args[0]); err != nil {
+		open := s.open
+		if c.command.Settles {
+			open = s.openSettled
+		}
+		if s, err = open(ctx, args[0]); err != nil {
 			return err
 		}
 		args = args[1:]

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -33,17 +32,10 @@ collector or in C code is let go and stopped again, up to 30 times.
 
 The exit status is 3 if there are errors. Warnings do not change it.`,
 		Examples: []string{"verify core", "verify 4242 --json"},
+		Settles:  true,
 		Flags: func(flags *pflag.FlagSet) Action {
 			limit := countFlag(flags, "limit", 0, "show the first `N` findings; 0 means all")
 			return func(ctx context.Context, s *Session, _ []string) (Report, error) {
-				// Only a command that opened its own target, and so has --exe, may stop it again.
-				if s.proc.Live() && flags.Lookup("exe") != nil {
-					var err error
-					if s, err = s.settle(ctx); err != nil {
-						return nil, err
-					}
-					defer s.proc.Close() //nolint:errcheck // verify has released it
-				}
 				report, err := s.verify(ctx)
 				if n := len(report.Findings); *limit > 0 && n > *limit {
 					report.Findings = report.Findings[:*limit]
@@ -55,25 +47,24 @@ The exit status is 3 if there are errors. Warnings do not change it.`,
 	}
 }
 
-// settle lets a live process run on and stops it again, a few times at most,
-// until it is at a point where every check can be made.
-func (s *Session) settle(ctx context.Context) (*Session, error) {
+// openSettled opens a target. It lets a live one run on and stops it again, a
+// few times at most, until it is at a point where every check can be made.
+func (s *Session) openSettled(ctx context.Context, target string) (*Session, error) {
 	const attempts, pause = 30, 2 * time.Millisecond
-	for range attempts {
-		if runtime, err := runtimeAs[interface{ Settled() bool }](s, "verify"); err != nil || runtime.Settled() {
-			break
+	for n := 1; ; n++ {
+		opened, err := s.open(ctx, target)
+		if err != nil || !opened.proc.Live() || n == attempts {
+			return opened, err
 		}
-		pid := strconv.Itoa(s.proc.PID())
-		err := s.proc.Close()
-		if err == nil {
-			time.Sleep(pause)
-			s, err = s.open(ctx, pid)
+		// The command reports a runtime that is missing.
+		if runtime, _ := runtimeAs[interface{ Settled() bool }](opened, "verify"); runtime == nil || runtime.Settled() {
+			return opened, nil
 		}
-		if err != nil {
+		if err := opened.proc.Close(); err != nil {
 			return nil, err
 		}
+		time.Sleep(pause)
 	}
-	return s, nil
 }
 
 type verifier interface {

@@ -21,7 +21,7 @@ import (
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/scope"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
 )
@@ -31,8 +31,7 @@ const wordSize = repr.WordSize
 // A Target is what the checks read.
 type Target struct {
 	Runtime *rt.Runtime
-	// UnitType returns the type of a unit's block, or nil.
-	UnitType func(rt.Unit) *types.Type
+	Scope   *scope.Scope
 	// Reachable marks the heap. It is called only if something looks wrong.
 	Reachable func(context.Context) (*heap.Analysis, error)
 }
@@ -44,6 +43,7 @@ type checker struct {
 	reader    *repr.Reader
 	reachable func() (*heap.Analysis, error)
 
+	owners     owners
 	moment     moment
 	regions    []rt.Region
 	starts     *index
@@ -58,7 +58,7 @@ type checker struct {
 
 // Run makes every check that the target's state allows.
 func Run(ctx context.Context, t Target) (verify.Report, error) {
-	c := &checker{Target: t, ctx: ctx, proc: t.Runtime.Process(), reader: t.Runtime.Reader()}
+	c := &checker{Target: t, ctx: ctx, proc: t.Runtime.Process(), reader: t.Runtime.Reader(), owners: newOwners(t.Runtime)}
 	c.reachable = sync.OnceValues(func() (*heap.Analysis, error) { return t.Reachable(ctx) })
 	var err error
 	if c.regions, err = t.Runtime.Regions(); err != nil {
@@ -98,7 +98,7 @@ func (c *checker) run() (err error) {
 		c.notef("%s outside the heap, such as the one at %v: legal here, but not from OCaml 5 on",
 			value.Plural(found.naked, "naked pointer"), found.firstNaked)
 	}
-	c.checkTypes()
+	c.checkTypes(found.naked)
 	c.checkUnrooted()
 	return found.err
 }

@@ -25,17 +25,22 @@ func (c *checker) path(a core.Addr) string {
 
 // slotPath returns the path of the word that holds a bad pointer.
 func (c *checker) slotPath(f fault) string {
-	switch {
-	case f.root != nil:
+	if f.root != nil {
 		return c.rootPath(f.root)
-	case c.reader.IsCont(f.block.Header.Tag()):
-		return c.path(f.block.Addr)
 	}
-	holder := c.path(f.block.Addr)
-	if copied, _ := c.proc.Word(f.block.Addr); f.block.Forwarded && holder == "" {
-		holder = c.path(core.Addr(copied))
+	holder, i := f.block.Addr, int(f.slot-f.block.Addr)/wordSize
+	if copied, _ := c.proc.Word(holder); f.block.Forwarded && c.path(core.Addr(copied)) != "" {
+		holder = core.Addr(copied)
 	}
-	return fmt.Sprintf("%s.(%d)", cmp.Or(holder, f.block.Addr.String()), (f.slot-f.block.Addr)/wordSize)
+	switch path, tag := c.path(holder), f.block.Header.Tag(); {
+	case c.reader.IsCont(tag):
+		return path
+	case path == "" || tag == repr.ClosureTag: // whose fields have no names
+		return fmt.Sprintf("%s.(%d)", cmp.Or(path, holder.String()), i)
+	}
+	reachable, _ := c.reachable() // which has just given a path
+	path, _ := reachable.FieldPath(c.ctx, holder, i)
+	return path
 }
 
 // rootPath names a global as its source does, if its type is known.

@@ -80,8 +80,8 @@ func (t *Target) resolve(names []string) (view.Ref, error) {
 
 // lookup finds the value that a dotted name starts with, and returns the rest of the name.
 func (t *Target) lookup(names []string) (view.Ref, []string, error) {
-	if t.locals != nil {
-		if ref, found, err := t.locals(names[0]); found || err != nil {
+	if t.debug != nil {
+		if ref, found, err := t.debug.Local(names[0]); found || err != nil {
 			return ref, names[1:], err
 		}
 	}

@@ -6,15 +6,12 @@ import (
 	"os"
 
 	"github.com/camlscope/camlscope/decode/internal/scope"
-	"github.com/camlscope/camlscope/decode/internal/view"
 	"github.com/camlscope/camlscope/decode/types"
 )
 
 // naming is what a Target knows about names and types.
 type naming struct {
 	scope *scope.Scope // nil until names is called
-	// locals, if set, finds names that a debugger binds, such as a function's parameters.
-	locals func(name string) (ref view.Ref, found bool, err error)
 }
 
 func (t *Target) names() *scope.Scope {

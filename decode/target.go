@@ -9,6 +9,7 @@ import (
 	"errors"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/inspect"
 	"github.com/camlscope/camlscope/decode/internal/rt"
 	"github.com/camlscope/camlscope/decode/internal/view"
 	"github.com/camlscope/camlscope/decode/value"
@@ -20,13 +21,13 @@ var ErrNoRuntime = rt.ErrNoRuntime
 // A Target is an OCaml program stopped at one instant. It keeps what it has
 // worked out, and is for one goroutine at a time.
 type Target struct {
-	proc *core.Process
-	rt   *rt.Runtime
+	proc  *core.Process
+	rt    *rt.Runtime
+	debug *inspect.Program // nil outside a debugger
 
 	// Each area keeps its own state, in a type that its own file declares.
 	naming
 	analysis
-	debugging
 	payloads
 }
 

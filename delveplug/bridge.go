@@ -16,9 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/delveplug/internal/debugger"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 //go:embed bridge.star
@@ -91,12 +91,12 @@ func (b *bridge) answer(ctx context.Context, text string, out io.Writer) error {
 			return err
 		}
 	}
-	if t := b.stop.Target; t != nil {
+	if p := b.stop.Program; p != nil {
 		// dlv numbers the outer frames in its own way, so only the top one has names.
-		if frames, _ := t.Frames(r.thread, 1); len(frames) > 0 && r.frame == 0 {
-			t.Select(frames[0], nil)
+		if frames, _ := p.Frames(r.thread, 1); len(frames) > 0 && r.frame == 0 {
+			p.Select(frames[0], nil)
 		} else {
-			t.Select(decode.Frame{}, nil)
+			p.Select(debuginfo.Frame{}, nil)
 		}
 	}
 	return b.config.Commands.Run(ctx, Stop{b.stop.Process, b.stop.Target, r.thread}, r.line, out, out)

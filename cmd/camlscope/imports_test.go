@@ -11,7 +11,7 @@ import (
 // TestImportsGoOneWay keeps docs/architecture.md true.
 func TestImportsGoOneWay(t *testing.T) {
 	const module = "github.com/camlscope/camlscope/"
-	layers := []string{"core", "decode", "delveplug", "cmd", "internal"}
+	layers := []string{"core", "decode", "delveplug", "cmd"}
 	layer := func(pkg string) int {
 		top, _, _ := strings.Cut(pkg, "/")
 		return slices.Index(layers, top)
@@ -31,7 +31,7 @@ func TestImportsGoOneWay(t *testing.T) {
 				continue
 			}
 			edges++
-			if layer(to) > layer(from) || slices.Contains(neutral, from) && slices.Contains(ocaml, to) {
+			if layer(from) >= 0 && layer(to) > layer(from) || slices.Contains(neutral, from) && slices.Contains(ocaml, to) {
 				t.Errorf("%s imports %s", from, to)
 			}
 		}

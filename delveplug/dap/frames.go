@@ -15,6 +15,8 @@ import (
 	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/delveplug"
+	"github.com/camlscope/camlscope/delveplug/internal/debugger"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // A frame is one that the editor has a number for.
@@ -90,44 +92,44 @@ func (s *session) scopes(args protocol.ScopesArguments) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	scope := func(name, hint string, list func() ([]decode.Variable, error)) protocol.Scope {
+	scope := func(name, hint string, list func() ([]debuginfo.Variable, error)) protocol.Scope {
 		return protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: s.refer(named(list)), Expensive: hint == ""}
 	}
 	scopes := []protocol.Scope{
-		scope("Arguments", "arguments", func() ([]decode.Variable, error) { return s.debugger.Arguments(f.thread, f.n), nil }),
-		scope("Locals", "locals", func() ([]decode.Variable, error) { return s.locals(f), nil }),
+		scope("Arguments", "arguments", func() ([]debuginfo.Variable, error) { return s.debugger.Arguments(f.thread, f.n), nil }),
+		scope("Locals", "locals", func() ([]debuginfo.Variable, error) { return s.locals(f), nil }),
 	}
 	if stop, err := s.debugger.Stop(); err == nil && stop.Target != nil {
-		globals := scope("Globals", "", func() ([]decode.Variable, error) { return globals(stop.Target, f.function) })
+		globals := scope("Globals", "", func() ([]debuginfo.Variable, error) { return globals(stop.Target, f.function) })
 		globals.Expensive = false
-		scopes = append(scopes, globals, scope("Modules", "", func() ([]decode.Variable, error) { return modules(stop.Target), nil }))
+		scopes = append(scopes, globals, scope("Modules", "", func() ([]debuginfo.Variable, error) { return modules(stop), nil }))
 	}
 	return response{message: &protocol.ScopesResponse{Body: protocol.ScopesResponseBody{Scopes: scopes}}}, nil
 }
 
 // locals puts first the exception that a top frame raises, or the result that it has been given.
-func (s *session) locals(f frame) []decode.Variable {
+func (s *session) locals(f frame) []debuginfo.Variable {
 	list := s.debugger.Locals(f.thread, f.n)
 	if event := s.debugger.Event(f.thread); f.n == 0 && event.Kind != "" {
-		return append([]decode.Variable{{Name: "(" + event.Kind + ")", Value: event.Value}}, list...)
+		return append([]debuginfo.Variable{{Name: "(" + event.Kind + ")", Value: event.Value}}, list...)
 	}
 	return list
 }
 
 // globals returns the top-level values of a function's unit.
-func globals(t *decode.Target, function string) ([]decode.Variable, error) {
+func globals(t *decode.Target, function string) ([]debuginfo.Variable, error) {
 	all, err := t.Globals(func(unit string) bool { return strings.HasPrefix(function, unit+".") })
-	var list []decode.Variable
+	var list []debuginfo.Variable
 	for _, g := range all {
-		list = append(list, decode.Variable{Name: g.Path, Type: g.Type, Value: g.Value})
+		list = append(list, debuginfo.Variable{Name: g.Path, Type: g.Type, Value: g.Value})
 	}
 	return list, err
 }
 
 // modules returns every unit, the program's own first.
-func modules(t *decode.Target) (list []decode.Variable) {
-	for _, name := range slices.Backward(t.Complete("")) {
-		if v, err := t.Variable(strings.TrimSuffix(name, "."), value.Options{}); err == nil {
+func modules(stop *debugger.Stop) (list []debuginfo.Variable) {
+	for _, name := range slices.Backward(stop.Target.Complete("")) {
+		if v, err := stop.Program.Evaluate(strings.TrimSuffix(name, "."), value.Options{}); err == nil {
 			list = append(list, v)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 
 	protocol "github.com/google/go-dap"
 
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 const (
@@ -37,7 +37,7 @@ func (s *session) variables(args protocol.VariablesArguments) (response, error) 
 }
 
 // named is the container of a scope.
-func named(list func() ([]decode.Variable, error)) container {
+func named(list func() ([]debuginfo.Variable, error)) container {
 	return func(s *session, filter string, start, count int) (out []protocol.Variable, err error) {
 		all, err := list()
 		if filter == "indexed" {

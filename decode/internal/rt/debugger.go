@@ -6,6 +6,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/internal/argflow"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // Inherit gives r what an earlier stop of the same process has read about its
@@ -28,27 +29,19 @@ func (t Thread) running() Saved {
 	return Saved{}
 }
 
-// A Depth is a position on a stack, in a form that holds when the stack is
-// moved to make it larger.
-type Depth struct {
-	OnFiber bool  // false on the system stack
-	Fiber   int64 // its id
-	Bytes   int64 // larger for a deeper call
-}
-
 // Depth places an address on one of t's stacks.
-func (r *Runtime) Depth(t Thread, a core.Addr) Depth {
+func (r *Runtime) Depth(t Thread, a core.Addr) debuginfo.Depth {
 	const stackID = 48
 	var check loopCheck
 	m := r.peek()
 	for stack := t.running().CurrentStack; stack != 0 && m.err == nil && !check.repeats(stack); {
 		handler := m.addr(stack + stackHandler)
 		if stack < a && a <= handler {
-			return Depth{true, int64(m.word(stack + stackID)), int64(handler - a)}
+			return debuginfo.Depth{OnFiber: true, Fiber: int64(m.word(stack + stackID)), Bytes: int64(handler - a)}
 		}
 		stack = m.addr(handler + handlerParent)
 	}
-	return Depth{Bytes: -int64(a)}
+	return debuginfo.Depth{Bytes: -int64(a)}
 }
 
 // Handlers returns the code of t's innermost exception handlers.

@@ -9,28 +9,28 @@ import (
 
 	"github.com/go-delve/delve/service/api"
 
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // A cachedStack is as much of a thread's stack as has been asked for.
 type cachedStack struct {
-	frames     []decode.Frame
+	frames     []debuginfo.Frame
 	limit      int
 	incomplete string
 }
 
 // Frames returns at most limit frames of a thread, and why any further ones
 // cannot be found. It returns none if the process is not OCaml.
-func (d *Debugger) Frames(thread, limit int) (frames []decode.Frame, incomplete string) {
-	target := d.ocaml()
-	if target == nil {
+func (d *Debugger) Frames(thread, limit int) (frames []debuginfo.Frame, incomplete string) {
+	program := d.ocaml()
+	if program == nil {
 		return nil, ""
 	}
 	s := d.stop.stacks[thread]
 	if s == nil || s.limit < limit && len(s.frames) >= s.limit {
 		s = &cachedStack{limit: limit}
-		s.frames, s.incomplete = target.Frames(thread, limit)
+		s.frames, s.incomplete = program.Frames(thread, limit)
 		d.stop.stacks[thread] = s
 	}
 	if len(s.frames) > limit {
@@ -40,10 +40,10 @@ func (d *Debugger) Frames(thread, limit int) (frames []decode.Frame, incomplete 
 }
 
 // physicalFrames is Frames without the calls that were inlined.
-func (d *Debugger) physicalFrames(thread, limit int) []decode.Frame {
+func (d *Debugger) physicalFrames(thread, limit int) []debuginfo.Frame {
 	for ask := limit; ; ask *= 2 {
 		all, _ := d.Frames(thread, ask)
-		frames := slices.DeleteFunc(slices.Clone(all), func(f decode.Frame) bool { return f.Inlined })
+		frames := slices.DeleteFunc(slices.Clone(all), func(f debuginfo.Frame) bool { return f.Inlined })
 		if len(frames) >= limit || len(all) < ask {
 			return frames[:min(limit, len(frames))]
 		}
@@ -51,10 +51,10 @@ func (d *Debugger) physicalFrames(thread, limit int) []decode.Frame {
 }
 
 // Frame returns frame n of a thread.
-func (d *Debugger) Frame(thread, n int) (decode.Frame, error) {
+func (d *Debugger) Frame(thread, n int) (debuginfo.Frame, error) {
 	frames, _ := d.Frames(thread, n+1)
 	if n < 0 || n >= len(frames) {
-		return decode.Frame{}, fmt.Errorf("thread %d has no frame %d", thread, n)
+		return debuginfo.Frame{}, fmt.Errorf("thread %d has no frame %d", thread, n)
 	}
 	return frames[n], nil
 }
@@ -83,7 +83,7 @@ func (d *Debugger) ourThread(goroutine int64) (int, error) {
 }
 
 // frame returns the OCaml or C frame of a scope, or nil if it is a frame of Go's.
-func (d *Debugger) frame(scope api.EvalScope) (*decode.Frame, error) {
+func (d *Debugger) frame(scope api.EvalScope) (*debuginfo.Frame, error) {
 	thread, err := d.ourThread(scope.GoroutineID)
 	if thread == 0 {
 		return nil, err
@@ -95,9 +95,9 @@ func (d *Debugger) frame(scope api.EvalScope) (*decode.Frame, error) {
 }
 
 // foreignFrames returns the frames of a thread up to where Go called C.
-func (d *Debugger) foreignFrames(thread, limit int) []decode.Frame {
+func (d *Debugger) foreignFrames(thread, limit int) []debuginfo.Frame {
 	frames, _ := d.Frames(thread, limit)
-	if i := slices.IndexFunc(frames, func(f decode.Frame) bool { return strings.HasPrefix(f.Function, "runtime.asmcgocall") }); i >= 0 {
+	if i := slices.IndexFunc(frames, func(f debuginfo.Frame) bool { return strings.HasPrefix(f.Function, "runtime.asmcgocall") }); i >= 0 {
 		return frames[:i]
 	}
 	return frames

@@ -8,9 +8,9 @@ import (
 	"github.com/go-delve/delve/service/api"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // A hit is the reason that a thread stopped, where the server does not know it.
@@ -167,7 +167,7 @@ func (m *motion) test(b *breakpoint, thread int) (bool, error) {
 func (d *Debugger) collect(h *hit, thread int) {
 	b, info := h.breakpoint, h.info
 	if h.Kind != "" {
-		info.Variables = append(info.Variables, variable(decode.Variable{Name: h.Kind, Value: h.Value}, false))
+		info.Variables = append(info.Variables, variable(debuginfo.Variable{Name: h.Kind, Value: h.Value}, false))
 	}
 	for _, expr := range b.Variables {
 		v, err := d.Expression(thread, 0, expr)
@@ -199,7 +199,7 @@ func (d *Debugger) collect(h *hit, thread int) {
 type tracedCall struct {
 	breakpoint     *breakpoint
 	thread         int
-	callee, caller decode.Frame
+	callee, caller debuginfo.Frame
 }
 
 // maxTracedCalls bounds the calls awaited at once: one that raises never returns.
@@ -238,7 +238,7 @@ func (m *motion) traceReturns(th *api.Thread) {
 }
 
 // result is the hit of a thread that has just returned from callee into top.
-func (d *Debugger) result(callee, top decode.Frame) *hit {
+func (d *Debugger) result(callee, top debuginfo.Frame) *hit {
 	v := top.Result(callee)
 	return &hit{Event: Event{"result", v.Value}, returned: []api.Variable{variable(v, false)}}
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/go-delve/delve/service/api"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // noFile stands for an unknown source file. Given none at all, the terminal
@@ -34,8 +34,8 @@ func (d *Debugger) location(f stack.Frame) api.Location {
 }
 
 func (d *Debugger) inOCaml(pc core.Addr) bool {
-	target := d.ocaml()
-	return target != nil && target.Source(pc).Lang == stack.OCaml
+	program := d.ocaml()
+	return program != nil && program.Source(pc).Lang == stack.OCaml
 }
 
 // FindLocation adds OCaml's functions, lines and exceptions to the places that Delve can name.
@@ -99,7 +99,7 @@ func (d *Debugger) findLocation(scope api.EvalScope, spec string, findInstructio
 func (d *Debugger) pastPrologue(entry core.Addr) (spec string, ok bool) {
 	const endbr64, pushAndSetFramePointer = "\xf3\x0f\x1e\xfa", "\x55\x48\x89\xe5"
 	code, err := d.stop.Process.Bytes(entry, 8)
-	lines := d.stop.Target.Lines(entry)
+	lines := d.stop.Program.Lines(entry)
 	if err != nil || !strings.HasPrefix(strings.TrimPrefix(string(code), endbr64), pushAndSetFramePointer) || len(lines) == 0 {
 		return "", false
 	}
@@ -146,19 +146,19 @@ func (d *Debugger) anchor(pc core.Addr) string {
 // locate finds spec without Delve's help. Only a pattern gives several
 // locations, but one location may have several addresses.
 func (d *Debugger) locate(spec string) ([]api.Location, error) {
-	target := d.ocaml()
-	if target == nil {
+	program := d.ocaml()
+	if program == nil {
 		return nil, errNoOCaml
 	}
 	var places []stack.Frame
 	var err error
 	if file, line, ok := splitLine(spec); ok {
-		places, err = d.findLine(target, file, line)
+		places, err = d.findLine(program, file, line)
 	} else if c, ok := parseCatch(spec); ok {
 		return d.locateCatch(c)
 	} else if isPattern(spec) {
-		return d.locatePattern(target, spec[1:len(spec)-1])
-	} else if places, err = findFunction(target.Functions(), spec); err != nil {
+		return d.locatePattern(program, spec[1:len(spec)-1])
+	} else if places, err = findFunction(program.Functions(), spec); err != nil {
 		if pc, ok := d.symbolic(spec); ok {
 			places, err = []stack.Frame{{PC: pc}}, nil
 		}
@@ -166,7 +166,7 @@ func (d *Debugger) locate(spec string) ([]api.Location, error) {
 	if err != nil {
 		return nil, err
 	}
-	loc := d.location(target.Source(places[0].PC))
+	loc := d.location(program.Source(places[0].PC))
 	if places[0].Line != 0 { // the place may be a copy inlined in another function
 		loc.File, loc.Line = value.Safe(d.SourcePath(places[0].File)), places[0].Line
 	}
@@ -188,15 +188,15 @@ func (d *Debugger) symbolic(spec string) (core.Addr, bool) {
 	return s.Addr.Add(offset), ok && s.Kind == core.Func && err == nil
 }
 
-func (d *Debugger) locatePattern(target *decode.Target, pattern string) ([]api.Location, error) {
+func (d *Debugger) locatePattern(program debuginfo.Program, pattern string) ([]api.Location, error) {
 	re, err := regexp.Compile(pattern)
 	if err != nil {
 		return nil, err
 	}
 	var locs []api.Location
-	for _, f := range target.Functions() {
+	for _, f := range program.Functions() {
 		if re.MatchString(f.Function) {
-			locs = append(locs, d.location(target.Source(f.PC)))
+			locs = append(locs, d.location(program.Source(f.PC)))
 		}
 	}
 	if len(locs) == 0 {
@@ -253,8 +253,8 @@ func functionNames(functions []stack.Frame) []string {
 // ListFunctions lists functions by their OCaml names, for `funcs` and completion.
 func (d *Debugger) ListFunctions(filter string, follow int) ([]string, error) {
 	list, err := d.RPCClient.ListFunctions(filter, follow)
-	target := d.ocaml()
-	if err != nil || target == nil {
+	program := d.ocaml()
+	if err != nil || program == nil {
 		return list, err
 	}
 	re, err := regexp.Compile(filter)
@@ -263,6 +263,6 @@ func (d *Debugger) ListFunctions(filter string, follow int) ([]string, error) {
 	}
 	mangled := regexp.MustCompile(`^caml[A-Z]`)
 	list = slices.DeleteFunc(list, mangled.MatchString)
-	ours := slices.DeleteFunc(functionNames(target.Functions()), func(name string) bool { return !re.MatchString(name) })
+	ours := slices.DeleteFunc(functionNames(program.Functions()), func(name string) bool { return !re.MatchString(name) })
 	return append(ours, list...), nil
 }

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // sources remembers where each source file was found, or "" if nowhere.
@@ -92,12 +92,12 @@ func (d *Debugger) isFile(given, recorded string) bool {
 
 // findLine returns where the code of a line starts, in each function that has
 // some. For a line without code, it takes the next line that has any.
-func (d *Debugger) findLine(target *decode.Target, file string, line int) ([]stack.Frame, error) {
+func (d *Debugger) findLine(program debuginfo.Program, file string, line int) ([]stack.Frame, error) {
 	var places []stack.Frame
 	files := map[string]bool{}
-	for _, fn := range target.Functions() {
+	for _, fn := range program.Functions() {
 		seen, previous := map[int]bool{}, stack.Frame{}
-		for _, l := range target.Lines(fn.PC) {
+		for _, l := range program.Lines(fn.PC) {
 			again := seen[l.Line] && (!l.Inlined || previous.Inlined) // a second inlined copy counts
 			if previous = l; again || !d.isFile(file, l.File) {
 				continue

@@ -7,8 +7,8 @@ import (
 	"github.com/go-delve/delve/service/api"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // Delve's stepping loses its way in OCaml code: at a tail call, at an exception
@@ -47,7 +47,7 @@ func (d *Debugger) StepInstruction(overCalls bool) (*api.DebuggerState, error) {
 type stepper struct {
 	*motion
 	thread int
-	start  decode.Frame
+	start  debuginfo.Frame
 	// sourceless is set when even the starting line cannot be shown. Any line will then do.
 	sourceless bool
 }
@@ -78,19 +78,19 @@ func (s *stepper) showable(f stack.Frame) bool {
 	return found || s.sourceless
 }
 
-func (s *stepper) canShow(f decode.Frame) bool { return s.showable(f.Frame) }
+func (s *stepper) canShow(f debuginfo.Frame) bool { return s.showable(f.Frame) }
 
 // top returns the thread's innermost frame.
-func (s *stepper) top() (decode.Frame, error) {
+func (s *stepper) top() (debuginfo.Frame, error) {
 	frames := s.physicalFrames(s.thread, 1)
 	if len(frames) == 0 {
-		return decode.Frame{}, errors.New("the thread has ended")
+		return debuginfo.Frame{}, errors.New("the thread has ended")
 	}
 	return frames[0], nil
 }
 
 // outside returns a test that the thread is not in a call made from f.
-func (s *stepper) outside(f decode.Frame) func() bool {
+func (s *stepper) outside(f debuginfo.Frame) func() bool {
 	return func() bool {
 		top, err := s.top()
 		return err != nil || !top.Within(f)
@@ -149,7 +149,7 @@ func (s *stepper) land(handlers []core.Addr) error {
 	case err != nil:
 		return err
 	case !s.canShow(top):
-		s.start = decode.Frame{} // it has ended, so its line counts if it is called again
+		s.start = debuginfo.Frame{} // it has ended, so its line counts if it is called again
 		return s.seek()
 	}
 	if _, ok := s.lineAt(top.PC); !ok && slices.Contains(handlers, top.PC) {
@@ -159,12 +159,12 @@ func (s *stepper) land(handlers []core.Addr) error {
 }
 
 // runOut runs until f is on top, or an exception passes it. It returns the handlers that it watched.
-func (s *stepper) runOut(f decode.Frame) ([]core.Addr, error) {
+func (s *stepper) runOut(f debuginfo.Frame) ([]core.Addr, error) {
 	handlers := f.Handlers()
 	return handlers, s.runTo(&goal{s.thread, append([]core.Addr{f.PC}, handlers...), s.outside(f)})
 }
 
-func (s *stepper) returnTo(f decode.Frame) error {
+func (s *stepper) returnTo(f debuginfo.Frame) error {
 	handlers, err := s.runOut(f)
 	if err != nil || s.pc(s.thread) == f.PC {
 		return err
@@ -225,9 +225,9 @@ func (s *stepper) seek() error {
 	}
 }
 
-// code returns a target that is good for questions about code. It may be of an
+// code returns a program that is good for questions about code. It may be of an
 // earlier stop, which saves a step of one instruction from reading a new one.
-func (s *stepper) code() *decode.Target { return s.stop.Target }
+func (s *stepper) code() debuginfo.Program { return s.stop.Program }
 
 // lineAt returns the line that starts at pc, if one does.
 func (s *stepper) lineAt(pc core.Addr) (stack.Frame, bool) {

@@ -13,13 +13,15 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // A Stop is the target as it stands until it runs again.
 type Stop struct {
 	Process *core.Process
-	// Target is nil if the process has no OCaml runtime.
-	Target *decode.Target
+	// Target and Program are nil if the process has no OCaml runtime.
+	Target  *decode.Target
+	Program debuginfo.Program
 
 	stale  bool
 	stacks map[int]*cachedStack // by thread
@@ -96,14 +98,16 @@ func (c Config) executable() string {
 
 func (c Config) newStop(p *core.Process, previous *Stop) *Stop {
 	s := &Stop{Process: p, stacks: map[int]*cachedStack{}}
-	// An error means that the process is not OCaml, and Delve can still debug it.
+	if s.Target, _ = decode.New(p); s.Target == nil {
+		return s // Delve can still debug it, and `ocaml` gives the reason
+	}
 	if previous != nil && previous.Target != nil && previous.Process.Executable() == p.Executable() {
-		s.Target, _ = previous.Target.Later(p)
+		s.Program = s.Target.Debug(previous.Target)
 		return s
 	}
-	s.Target, _ = decode.New(p)
-	for i := 0; i < len(c.Types) && s.Target != nil; i++ {
-		if err := s.Target.AddTypes(c.Types[i]); err != nil {
+	s.Program = s.Target.Debug(nil)
+	for _, path := range c.Types {
+		if err := s.Target.AddTypes(path); err != nil {
 			c.Options.Observer.Notef("reading types: %v", err)
 		}
 	}
@@ -117,13 +121,13 @@ func (d *Debugger) invalidate() {
 	}
 }
 
-// ocaml returns the stopped target if it is native OCaml, and otherwise nil.
-func (d *Debugger) ocaml() *decode.Target {
+// ocaml returns the stopped program if it is OCaml, and otherwise nil.
+func (d *Debugger) ocaml() debuginfo.Program {
 	s, err := d.Stop()
 	if err != nil {
 		return nil
 	}
-	return s.Target
+	return s.Program
 }
 
 // threads reads the registers of every thread.
@@ -230,12 +234,12 @@ func (d *Debugger) describe(th *api.Thread) {
 	if h != nil {
 		th.Breakpoint, th.BreakpointInfo, th.ReturnValues = h.breakpoint, h.info, h.returned
 	}
-	target := d.ocaml()
-	if target == nil || inGo(th) {
+	program := d.ocaml()
+	if program == nil || inGo(th) {
 		return
 	}
 	if t, ok := d.stop.thread(th.ID); ok {
-		loc := d.location(target.Source(t.Regs.PC))
+		loc := d.location(program.Source(t.Regs.PC))
 		th.PC, th.File, th.Line, th.Function = loc.PC, loc.File, loc.Line, loc.Function
 	}
 	if h != nil && h.function != "" {

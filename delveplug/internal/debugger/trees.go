@@ -6,9 +6,9 @@ import (
 
 	"github.com/go-delve/delve/service/api"
 
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // An editor expands values step by step, so it gets trees where the terminal gets text.
@@ -19,16 +19,16 @@ func treeConfig() api.LoadConfig {
 }
 
 // Arguments returns the arguments of frame n of a thread, in any language.
-func (d *Debugger) Arguments(thread, n int) []decode.Variable {
-	return d.trees(thread, n, decode.Frame.Arguments, d.RPCClient.ListFunctionArgs)
+func (d *Debugger) Arguments(thread, n int) []debuginfo.Variable {
+	return d.trees(thread, n, debuginfo.Contents.Arguments, d.RPCClient.ListFunctionArgs)
 }
 
 // Locals returns its other variables.
-func (d *Debugger) Locals(thread, n int) []decode.Variable {
-	return d.trees(thread, n, decode.Frame.Locals, d.RPCClient.ListLocalVariables)
+func (d *Debugger) Locals(thread, n int) []debuginfo.Variable {
+	return d.trees(thread, n, debuginfo.Contents.Locals, d.RPCClient.ListLocalVariables)
 }
 
-func (d *Debugger) trees(thread, n int, ours func(decode.Frame) []decode.Variable, theirs lister) (list []decode.Variable) {
+func (d *Debugger) trees(thread, n int, ours func(debuginfo.Contents) []debuginfo.Variable, theirs lister) (list []debuginfo.Variable) {
 	if f, err := d.Frame(thread, n); err == nil && f.Lang == stack.OCaml {
 		return ours(f)
 	}
@@ -75,7 +75,7 @@ func (d *Debugger) foreign(thread, n int, expr string) (v *api.Variable, err err
 }
 
 // Expression evaluates an expression in the language of frame n of a thread, and failing that in the other.
-func (d *Debugger) Expression(thread, n int, expr string) (decode.Variable, error) {
+func (d *Debugger) Expression(thread, n int, expr string) (debuginfo.Variable, error) {
 	ours, err := d.evaluate(thread, n, expr)
 	if f, frameErr := d.Frame(thread, n); err == nil && frameErr == nil && f.Lang == stack.OCaml {
 		return ours, nil
@@ -86,8 +86,8 @@ func (d *Debugger) Expression(thread, n int, expr string) (decode.Variable, erro
 	return ours, err
 }
 
-func (d *Debugger) tree(v *api.Variable) decode.Variable {
-	out := decode.Variable{Name: v.Name, Type: v.Type}
+func (d *Debugger) tree(v *api.Variable) debuginfo.Variable {
+	out := debuginfo.Variable{Name: v.Name, Type: v.Type}
 	if decoded, ok := d.foreignValue(v); ok {
 		out.Value = decoded
 		return out

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // briefBytes is the room for a value among others, as in `args`.
@@ -23,7 +23,7 @@ const briefBytes = 200
 func brief(cfg api.LoadConfig) bool { return !cfg.FollowPointers }
 
 // variable returns v in Delve's form, already rendered.
-func variable(v decode.Variable, brief bool) api.Variable {
+func variable(v debuginfo.Variable, brief bool) api.Variable {
 	// The terminal prints a function's value as it is.
 	out := api.Variable{Name: value.Safe(v.Name), Type: value.Safe(cmp.Or(v.Type, "value")), Kind: reflect.Func}
 	out.RealType = out.Type
@@ -44,7 +44,7 @@ func variable(v decode.Variable, brief bool) api.Variable {
 	return out
 }
 
-func variables(list []decode.Variable, cfg api.LoadConfig) []api.Variable {
+func variables(list []debuginfo.Variable, cfg api.LoadConfig) []api.Variable {
 	out := make([]api.Variable, len(list))
 	for i, v := range list {
 		out[i] = variable(v, brief(cfg))
@@ -53,15 +53,15 @@ func variables(list []decode.Variable, cfg api.LoadConfig) []api.Variable {
 }
 
 // evaluate returns the value of an OCaml expression in frame n of a thread.
-func (d *Debugger) evaluate(thread, n int, expr string) (decode.Variable, error) {
+func (d *Debugger) evaluate(thread, n int, expr string) (debuginfo.Variable, error) {
 	stop, err := d.Select(thread, n)
 	if err != nil {
-		return decode.Variable{}, err
+		return debuginfo.Variable{}, err
 	}
 	if stop.Target == nil {
-		return decode.Variable{}, errNoOCaml
+		return debuginfo.Variable{}, errNoOCaml
 	}
-	return stop.Target.Variable(expr, value.Options{Thread: thread})
+	return stop.Program.Evaluate(expr, value.Options{Thread: thread})
 }
 
 // Select is Stop, with the names of frame n of a thread in scope.
@@ -69,7 +69,7 @@ func (d *Debugger) Select(thread, n int) (*Stop, error) {
 	stop, err := d.Stop()
 	if err == nil && stop.Target != nil {
 		f, _ := d.Frame(thread, n) // a frame of Go is none of ours, and binds no names
-		stop.Target.Select(f, func(name string) (uint64, bool) { return d.foreignWord(thread, n, name) })
+		stop.Program.Select(f, func(name string) (uint64, bool) { return d.foreignWord(thread, n, name) })
 	}
 	return stop, err
 }
@@ -102,7 +102,7 @@ func (d *Debugger) foreignValue(v *api.Variable) (value.Value, bool) {
 	if !ok || !declared && !maybe || d.ocaml() == nil {
 		return value.Value{}, false
 	}
-	decoded, err := d.ocaml().Value(core.Addr(w).String(), value.Options{})
+	decoded, err := d.stop.Target.Value(core.Addr(w).String(), value.Options{})
 	isBlock := decoded.HasHeader && decoded.Kind != value.Invalid && decoded.Kind != value.Foreign
 	return decoded, err == nil && (declared || isBlock)
 }
@@ -112,7 +112,7 @@ func (d *Debugger) decodeForeign(vars []api.Variable, brief bool) []api.Variable
 	for i := range vars {
 		v := &vars[i]
 		if decoded, ok := d.foreignValue(v); ok {
-			v.Value, v.Kind = variable(decode.Variable{Value: decoded}, brief).Value, reflect.Func
+			v.Value, v.Kind = variable(debuginfo.Variable{Value: decoded}, brief).Value, reflect.Func
 		}
 		d.decodeForeign(v.Children, true)
 	}
@@ -165,18 +165,18 @@ func (d *Debugger) evalForeign(scope api.EvalScope, expr string, cfg api.LoadCon
 
 // ListFunctionArgs returns a frame's arguments.
 func (d *Debugger) ListFunctionArgs(scope api.EvalScope, cfg api.LoadConfig) ([]api.Variable, error) {
-	return d.list(scope, cfg, decode.Frame.Arguments, d.RPCClient.ListFunctionArgs)
+	return d.list(scope, cfg, debuginfo.Contents.Arguments, d.RPCClient.ListFunctionArgs)
 }
 
 // ListLocalVariables returns what else a frame holds.
 func (d *Debugger) ListLocalVariables(scope api.EvalScope, cfg api.LoadConfig) ([]api.Variable, error) {
-	return d.list(scope, cfg, decode.Frame.Locals, d.RPCClient.ListLocalVariables)
+	return d.list(scope, cfg, debuginfo.Contents.Locals, d.RPCClient.ListLocalVariables)
 }
 
 // A lister is one of Delve's lists of a frame's variables.
 type lister func(api.EvalScope, api.LoadConfig) ([]api.Variable, error)
 
-func (d *Debugger) list(scope api.EvalScope, cfg api.LoadConfig, ours func(decode.Frame) []decode.Variable, theirs lister) ([]api.Variable, error) {
+func (d *Debugger) list(scope api.EvalScope, cfg api.LoadConfig, ours func(debuginfo.Contents) []debuginfo.Variable, theirs lister) ([]api.Variable, error) {
 	f, err := d.frame(scope)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package decode
+package inspect
 
 import (
 	"bytes"
@@ -26,7 +26,7 @@ type signature struct {
 	source cmi.Function // empty without a .cmt file
 }
 
-func (t *Target) signatureOf(fn *function) *signature {
+func (p *Program) signatureOf(fn *function) *signature {
 	if fn.signature != nil {
 		return fn.signature
 	}
@@ -34,50 +34,50 @@ func (t *Target) signatureOf(fn *function) *signature {
 	if fn.signature = s; strings.HasSuffix(fn.Name, "entry") { // a unit's top level; other names end in a number
 		return s
 	}
-	s.arity, s.least, s.source = t.staticArity(fn), 1, t.sourceOf(fn)
+	s.arity, s.least, s.source = p.staticArity(fn), 1, p.sourceOf(fn)
 	// With no static closure it may take more than is known, and its own closure after them.
 	const likelyMost = 16
-	s.places = t.rt.ArgumentPlaces(cmp.Or(max(s.arity, -s.arity), max(likelyMost, len(s.source.Params))) + 1)
-	if t.proc.Arch() == core.AMD64 {
-		s.flow = t.follows(fn, s.places)
+	s.places = p.Runtime.ArgumentPlaces(cmp.Or(max(s.arity, -s.arity), max(likelyMost, len(s.source.Params))) + 1)
+	if p.Process.Arch() == core.AMD64 {
+		s.flow = p.follows(fn, s.places)
 		s.least = max(s.least, s.flow.Used)
 	}
 	return s
 }
 
 // sourceOf finds fn in its unit's .cmt file. It returns nothing rather than a guess.
-func (t *Target) sourceOf(fn *function) cmi.Function {
+func (p *Program) sourceOf(fn *function) cmi.Function {
 	demangled, _ := repr.Demangle(fn.Name)
 	unit := strings.TrimSuffix(regexp.MustCompile(`^(\p{Lu}[^.]*\.)+`).FindString(demangled), ".")
-	name, line := strings.TrimPrefix(demangled, unit+"."), t.Source(fn.Addr).Line
+	name, line := strings.TrimPrefix(demangled, unit+"."), p.Source(fn.Addr).Line
 	exact := len(fn.lines) > 0 && fn.lines[0].PC == fn.Addr
-	if name == "fun" && !exact || t.hasTwin(fn, line) {
+	if name == "fun" && !exact || p.hasTwin(fn, line) {
 		return cmi.Function{}
 	}
-	if source, ok := t.names().Function(unit, name, line); ok {
+	if source, ok := p.Scope().Function(unit, name, line); ok {
 		return source
 	}
 	wrapper, isInner := strings.CutSuffix(name, innerSuffix)
 	if !isInner {
 		return cmi.Function{}
 	}
-	source, _ := t.names().Function(unit, wrapper, line)
-	for i, p := range source.Params {
-		if p.HasDefault && p.Type != nil && len(p.Type.Args) == 1 {
-			source.Params[i].Type = p.Type.Args[0] // no longer an option
+	source, _ := p.Scope().Function(unit, wrapper, line)
+	for i, param := range source.Params {
+		if param.HasDefault && param.Type != nil && len(param.Type.Args) == 1 {
+			source.Params[i].Type = param.Type.Args[0] // no longer an option
 		}
 	}
 	return source
 }
 
 // hasTwin reports whether another function has the name and line of fn, or just its name if the line is 0.
-func (t *Target) hasTwin(fn *function, line int) bool {
+func (p *Program) hasTwin(fn *function, line int) bool {
 	stem := strings.TrimRight(fn.Name, "0123456789")
 	for s := range fn.Module.Symbols() {
 		if s.Kind != core.Func || s.Addr == fn.Addr || strings.TrimRight(s.Name, "0123456789") != stem {
 			continue
 		}
-		if line == 0 || t.Source(s.Addr).Line == line {
+		if line == 0 || p.Source(s.Addr).Line == line {
 			return true
 		}
 	}
@@ -85,24 +85,24 @@ func (t *Target) hasTwin(fn *function, line int) bool {
 }
 
 // follows analyses where fn keeps its arguments.
-func (t *Target) follows(fn *function, args []argflow.Place) *argflow.Flow {
+func (p *Program) follows(fn *function, args []argflow.Place) *argflow.Flow {
 	return argflow.Analyse(argflow.Function{
-		Entry: fn.Addr, Code: t.code(fn.Symbol), Args: args, Call: t.rt.Callee,
+		Entry: fn.Addr, Code: p.code(fn.Symbol), Args: args, Call: p.Runtime.Callee,
 		// A call has a place in the source; the jump that closes a loop has none.
 		IsTailCall: func(pc core.Addr) bool {
 			return slices.ContainsFunc(fn.lines, func(l stack.Frame) bool { return l.PC == pc })
 		},
 		Int32: func(a core.Addr) (int32, bool) {
-			n, err := t.proc.Uint32(a)
+			n, err := p.Process.Uint32(a)
 			return int32(n), err == nil
 		},
 	})
 }
 
 // staticArity looks for the closure that the compiler lays out for a function that captures nothing.
-func (t *Target) staticArity(fn *function) int {
+func (p *Program) staticArity(fn *function) int {
 	section, start, _ := fn.Module.Section(".data")
-	data, _ := t.proc.Bytes(start, len(section)) // as relocated
+	data, _ := p.Process.Bytes(start, len(section)) // as relocated
 	pointer := binary.LittleEndian.AppendUint64(nil, uint64(fn.Addr))
 	for at := 0; ; at++ {
 		i := bytes.Index(data[at:], pointer)
@@ -111,7 +111,7 @@ func (t *Target) staticArity(fn *function) int {
 		}
 		at += i
 		for _, field := range []int{0, 2} { // field 0 has the code of a unary function, and else a stub
-			if c, ok := t.closureOf(fn, start.Add(int64(at-field*repr.WordSize))); ok {
+			if c, ok := p.closureOf(fn, start.Add(int64(at-field*repr.WordSize))); ok {
 				return c.Arity
 			}
 		}

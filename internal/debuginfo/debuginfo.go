@@ -1,0 +1,84 @@
+// Package debuginfo is what package decode tells the debugger about native
+// OCaml: the lines, frames and variables that DWARF gives for other languages.
+// It is declared here so that none of it is part of the library's interface.
+package debuginfo
+
+import (
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// A Program is an OCaml process at one stop. Source, Lines and Functions are
+// about its code, and can still be used once it has run on.
+type Program interface {
+	// Source describes the machine instruction at pc. Its Lang is empty for the
+	// runtime's assembly code, which is neither OCaml nor C.
+	Source(pc core.Addr) stack.Frame
+	// Lines returns where each stretch of a source line starts in the function
+	// around pc, in address order. A stripped program knows only the lines of its calls.
+	Lines(pc core.Addr) []stack.Frame
+	// Functions returns the name and first instruction of each function of native
+	// OCaml. Where the compiler has split off a function's default arguments, it is
+	// the start of the part that every call reaches.
+	Functions() []stack.Frame
+
+	// Frames returns the innermost frames of a thread, at most limit of them. If
+	// they end early or are in doubt, incomplete says why. Bytecode has none.
+	Frames(thread, limit int) (frames []Frame, incomplete string)
+	// Select puts the variables of f, which may be zero, in scope for the target's
+	// expressions. If f is not OCaml, names go to foreign, which may be nil: it
+	// gives the word in a variable of C or Go.
+	Select(f Frame, foreign func(name string) (uint64, bool))
+	// Evaluate decodes an expression.
+	Evaluate(expr string, o value.Options) (Variable, error)
+}
+
+// A Variable is a named value.
+type Variable struct {
+	Name  string
+	Type  string // "" if unknown
+	Value value.Value
+}
+
+// A Frame is a call in progress.
+type Frame struct {
+	stack.Frame
+	Depth Depth
+	// Contents can be used only until the process runs.
+	Contents
+}
+
+// Contents is what a frame holds.
+type Contents interface {
+	// Arguments returns the arguments of a frame of OCaml: by name and type if
+	// there is a .cmt file, and else as arg1, arg2... One that the code has
+	// overwritten, or that a collection may have moved, is shown as no longer held.
+	Arguments() []Variable
+	// Locals returns what the function captured, then whatever else the frame
+	// tables say is live. The compiler records no names for the latter.
+	Locals() []Variable
+	// Result returns the value that callee has just returned to this frame, which must be on top.
+	Result(callee Frame) Variable
+	// Handlers returns where the thread would go on if it raised an exception
+	// now: the code of its handlers, innermost first.
+	Handlers() []core.Addr
+}
+
+// A Depth is a position on a stack, in a form that holds when the stack is
+// moved to make it larger.
+type Depth struct {
+	OnFiber bool  // false on the system stack
+	Fiber   int64 // its id
+	Bytes   int64 // larger for a deeper call
+}
+
+// Within reports whether f can only be part of a call made from g, or is on
+// another fiber. The two may come from different stops of one thread.
+func (f Frame) Within(g Frame) bool {
+	if f.Depth.OnFiber != g.Depth.OnFiber {
+		// OCaml 5 runs C on the system stack, and the two cannot be compared.
+		return g.Depth.OnFiber
+	}
+	return f.Depth.Fiber != g.Depth.Fiber || f.Depth.Bytes > g.Depth.Bytes
+}

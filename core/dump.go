@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -33,10 +32,7 @@ func (p *Process) Dump(ctx context.Context, path string) error {
 	if strings.HasSuffix(path, ".zst") {
 		write = l.compress
 	}
-	if err := outfile.Write(path, func(w io.Writer) error { return write(ctx, w, p.opts.Observer) }); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, cause(err))
-	}
-	return nil
+	return outfile.Write(path, func(w io.Writer) error { return write(ctx, w, p.opts.Observer) })
 }
 
 // A layout is a snapshot ready to be written.

@@ -3,7 +3,7 @@ package decode
 import "context"
 
 // Dump writes a snapshot as [core.Process.Dump] does, and sees that it carries
-// the bytecode file of an interpreted program.
+// the type files of the program's own units, and the bytecode file of an interpreted one.
 func (t *Target) Dump(ctx context.Context, path string) error {
 	if err := t.proc.Release(ctx); err != nil {
 		return err
@@ -13,5 +13,6 @@ func (t *Target) Dump(ctx context.Context, path string) error {
 			t.proc.Observer().Notef("the snapshot will lack the bytecode program, and so its names: %v", err)
 		}
 	}
+	t.names().Carry()
 	return t.proc.Dump(ctx, path)
 }

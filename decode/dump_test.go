@@ -1,6 +1,7 @@
 package decode_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,7 +24,7 @@ func TestSnapshotNeedsNoProgram(t *testing.T) {
 			built.Command = slices.Clone(built.Command)
 			built.Command[slices.Index(built.Command, built.Path)] = program
 			withTarget(t, built.Start(t).Target(), func(target *decode.Target) {
-				if err := target.Dump(t.Context(), snapshot); err != nil {
+				if err := errors.Join(target.AddTypes(filepath.Dir(built.Path)), target.Dump(t.Context(), snapshot)); err != nil {
 					t.Fatal(err)
 				}
 			})
@@ -34,6 +35,9 @@ func TestSnapshotNeedsNoProgram(t *testing.T) {
 				// Only the program's file says which global is Assorted.
 				if got := mustValue(t, target, "Assorted.(3).(0)", value.Options{}).String(); got != `("name 0", 0L)` {
 					t.Errorf("got %s", got)
+				}
+				if got := mustValue(t, target, "Assorted.names.(0)", value.Options{}).String(); got != `("name 0", 0L)` {
+					t.Errorf("by name, got %s", got)
 				}
 			})
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode"
@@ -25,4 +26,29 @@ func Example() {
 	}
 	fmt.Println(cart)
 	// Output: [("tea", 2); ("mug", 1)]
+}
+
+// List the globals of one unit that hold a block of the heap.
+func ExampleTarget_Roots() {
+	ctx := context.Background()
+	target, err := decode.Open(ctx, "../cmd/internal/command/demo/shop.zst", core.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer target.Close()
+
+	roots, _, err := target.Roots(ctx)
+	if err != nil {
+		log.Print(err)
+	}
+	for _, root := range roots {
+		if strings.HasPrefix(root.Name, "Server.") {
+			fmt.Println(root.Name)
+		}
+	}
+	// Output:
+	// Server.Stock
+	// Server.banner
+	// Server.stock
+	// Server.cache
 }

@@ -24,7 +24,7 @@ import (
 
 var screenshots = flag.String("screenshots", "", "save pictures of the explorer in this `folder`")
 
-const demoFolder = "../internal/command/demo"
+const demoSnapshot = "../internal/command/demo/shop.zst"
 
 // explorer starts camlscope web, and returns the address that it prints.
 func explorer(t *testing.T, args ...string) string {
@@ -49,7 +49,7 @@ func explorer(t *testing.T, args ...string) string {
 }
 
 func TestWebGuards(t *testing.T) {
-	address := explorer(t, filepath.Join(demoFolder, "shop.zst"))
+	address := explorer(t, demoSnapshot)
 	for _, c := range []struct {
 		path, host string
 		status     int
@@ -169,7 +169,7 @@ func (b browser) picture(name string) {
 }
 
 func TestWebTourByKeyboard(t *testing.T) {
-	address := explorer(t, filepath.Join(demoFolder, "shop.zst"), "--types", demoFolder)
+	address := explorer(t, demoSnapshot)
 	b := newBrowser(t)
 	b.open(address)
 	b.shows("ocaml 5.3.0", "Shop.accept", "Server.cache retains 2.", "missing-barrier")

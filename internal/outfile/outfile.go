@@ -4,14 +4,30 @@ package outfile
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Write replaces the file at path, or what it links to. A device or a
 // pipe is written in place.
 func Write(path string, write func(io.Writer) error) error {
+	err := replace(path, write)
+	// The user knows nothing of the temporary file.
+	if e, ok := errors.AsType[*fs.PathError](err); ok && (e.Path == path || strings.HasPrefix(filepath.Base(e.Path), temporary)) {
+		return fmt.Errorf("cannot write %s: %w", path, e.Err)
+	}
+	return err
+}
+
+// temporary starts the name of a file that is not yet whole.
+const temporary = ".camlscope-"
+
+func replace(path string, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		f, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
@@ -22,7 +38,7 @@ func Write(path string, write func(io.Writer) error) error {
 	if linked, err := filepath.EvalSymlinks(path); err == nil {
 		path = linked
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".camlscope-")
+	f, err := os.CreateTemp(filepath.Dir(path), temporary)
 	if err != nil {
 		return err
 	}

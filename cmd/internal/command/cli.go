@@ -78,7 +78,8 @@ func (s *Session) execute(ctx context.Context, root *cobra.Command, args []strin
 	}
 	// Whatever did not come from an action is cobra's complaint about the command line.
 	help := strings.TrimSpace(cmd.CommandPath() + " --help")
-	return usagef("%s\nSee: %s", strings.TrimSpace(err.Error()), help)
+	complaint := strings.NewReplacer("\t", "  ", ` for ""`, "").Replace(err.Error()) // a session's commands have no prefix
+	return usagef("%s\nSee: %s", strings.TrimSpace(complaint), help)
 }
 
 // An actionError comes from doing a command, not from parsing it.

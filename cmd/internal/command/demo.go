@@ -3,24 +3,23 @@ package command
 import (
 	"bytes"
 	"context"
-	"embed"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	_ "embed"
+	"io"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/outfile"
 )
 
-// demoFiles are a snapshot of testdata/demo and its .cmi files, made by scripts/make-snapshots.
+// demoSnapshot is a snapshot of testdata/demo, made by scripts/make-snapshots.
 //
-//go:embed demo
-var demoFiles embed.FS
+//go:embed demo/shop.zst
+var demoSnapshot []byte
 
-const demoSnapshot = "shop.zst"
+const demoName = "shop.zst"
 
 // A stop is one command of the tour.
 type stop struct{ why, command, args string }
@@ -41,70 +40,52 @@ func demoCommand() *Command {
 		Summary: "Take a short tour of a built-in snapshot",
 		Help: `Run the main commands on a built-in snapshot of a small OCaml 5 program, which
 has a leak and a faulty C stub. It needs no OCaml installed.`,
-		Examples:   []string{"demo", "demo --save shop"},
+		Examples:   []string{"demo", "demo --save " + demoName},
 		Standalone: true, NoReport: true,
 		Flags: func(flags *pflag.FlagSet) Action {
-			save := flags.String("save", "", "instead of the tour, put its files in a new folder `DIR`")
+			save := flags.String("save", "", "instead of the tour, write its snapshot to `FILE`")
 			return func(ctx context.Context, s *Session, _ []string) (Report, error) {
 				if *save == "" {
 					return nil, s.demo(ctx)
 				}
-				if err := saveDemo(*save); err != nil {
-					return nil, err
-				}
-				s.notef("saved; try: cd %s && camlscope shell %s", *save, demoSnapshot)
-				return nil, nil
+				return nil, s.saveDemo(*save)
 			}
 		},
 	}
 }
 
-func saveDemo(dir string) error {
-	files, err := fs.Sub(demoFiles, "demo")
-	if err != nil {
+func (s *Session) saveDemo(path string) error {
+	err := outfile.Write(path, func(w io.Writer) error {
+		_, err := w.Write(demoSnapshot)
 		return err
-	}
-	if err = os.CopyFS(dir, files); errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%w; name a new folder", err)
+	})
+	if err == nil {
+		s.notef("saved; try: camlscope shell %s", path)
 	}
 	return err
 }
 
 func (s *Session) demo(ctx context.Context) error {
-	dir, err := os.MkdirTemp("", "camlscope-demo")
+	// With no observer: that the standard library's type files are not here is no news.
+	shop, err := core.OpenReader(ctx, bytes.NewReader(demoSnapshot), core.Options{})
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	if err := saveDemo(dir); err != nil {
-		return err
-	}
-	s.options.Observer.Note = nil // that the standard library's type files are not here is no news
-	shop, err := s.open(ctx, filepath.Join(dir, demoSnapshot))
-	if err != nil {
-		return err
-	}
-	defer shop.proc.Close()
+	defer shop.Close()
+	s.Use(shop, nil)
 
-	// The whole tour is run before any is shown, so that the folder is gone
-	// even if the reader closes the pipe.
-	var text bytes.Buffer
-	page := newPage(ctx, &text, s.streams.Out)
+	page := newPage(ctx, s.streams.Out, s.streams.Out)
 	for _, stop := range tour {
 		page.Printf("%s\n", dim("# "+stop.why))
-		page.Printf("%s\n", bold(strings.TrimSpace("$ camlscope "+stop.command+" "+demoSnapshot+" "+stop.args)))
+		page.Printf("%s\n", bold(strings.TrimSpace("$ camlscope "+stop.command+" "+demoName+" "+stop.args)))
 		args, _ := shellquote.Split(stop.args) // the tour's own
-		report, err := shop.report(ctx, stop.command, args...)
+		report, err := s.report(ctx, stop.command, args...)
 		if err != nil {
 			return err
 		}
 		report.WriteText(page)
 		page.Printf("\n")
 	}
-	page.Printf("%s\n", dim("# To go on by yourself: camlscope demo --save shop && cd shop && camlscope web "+demoSnapshot))
-	if err := errors.Join(page.flush(), os.RemoveAll(dir)); err != nil {
-		return err
-	}
-	_, err = text.WriteTo(s.streams.Out)
-	return err
+	page.Printf("%s\n", dim("# To go on by yourself: camlscope demo --save "+demoName+" && camlscope web "+demoName))
+	return page.flush()
 }

@@ -2,12 +2,8 @@ package command
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/pflag"
 
@@ -43,9 +39,6 @@ func profileFlags(flags *pflag.FlagSet) Action {
 			r.reachable = reachableOf(a.Totals)
 			return tree.WriteProfile(ctx, w)
 		})
-		if file, ok := errors.AsType[*fs.PathError](err); ok && filepath.Dir(file.Path) == filepath.Dir(*output) {
-			return nil, fmt.Errorf("cannot write %s: %w", *output, file.Err)
-		}
 		if info, statErr := os.Stat(*output); statErr != nil || !info.Mode().IsRegular() {
 			return nil, err // a report could end up in the same pipe as the profile
 		}

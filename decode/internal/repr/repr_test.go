@@ -19,12 +19,3 @@ func TestDemangle(t *testing.T) {
 		}
 	}
 }
-
-// The numbers are those of (Obj.magic `name : int).
-func TestHash(t *testing.T) {
-	for name, want := range map[string]int64{"A": 65, "bar": 4895187, "Disconnected": -696395813} {
-		if got := Hash(name); got != want {
-			t.Errorf("Hash(%q) = %d, want %d", name, got, want)
-		}
-	}
-}

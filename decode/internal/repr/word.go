@@ -14,9 +14,6 @@ type Word uint64
 // Unit is the integer 0, which is also (), [], None and false.
 const Unit Word = 1
 
-// Tagged returns the word for the integer n.
-func Tagged(n int64) Word { return Word(n)<<1 | 1 }
-
 // IsInt reports whether w is an integer.
 func (w Word) IsInt() bool { return w&1 == 1 }
 
@@ -74,12 +71,3 @@ func (b Block) FieldAddr(i int) core.Addr { return b.Addr.Add(int64(i) * WordSiz
 
 // End returns the address just past the block.
 func (b Block) End() core.Addr { return b.FieldAddr(b.Wosize()) }
-
-// Hash returns the number that stands for a method or a polymorphic variant.
-func Hash(name string) int64 {
-	var h uint32
-	for _, c := range []byte(name) {
-		h = 223*h + uint32(c)
-	}
-	return int64(int32(h<<1) >> 1)
-}

@@ -41,7 +41,7 @@ func (m *arena) set(w repr.Word, i int, field repr.Word) {
 // chain returns n pairs that end in last.
 func (m *arena) chain(n int, last repr.Word) repr.Word {
 	for ; n > 0; n-- {
-		last = m.block(0, repr.Tagged(int64(n)), last)
+		last = m.block(0, tagged(int64(n)), last)
 	}
 	return last
 }
@@ -93,7 +93,7 @@ func TestDamageSpoilsOneField(t *testing.T) {
 	double := m.block(repr.DoubleTag, 0, 0)
 	stray := m.block(repr.InfixTag, 1, 1)
 	broken := m.chain(3, 0x18)
-	got := m.decode(m.block(1, huge, double, stray, broken, repr.Tagged(5)), value.Options{}).String()
+	got := m.decode(m.block(1, huge, double, stray, broken, tagged(5)), value.Options{}).String()
 	for _, want := range []string{
 		"run past the end of mapped memory", "tag 253 with 2 words", "is not inside a closure",
 		"1 :: 2 :: 3 :: <invalid 0x18: unmapped>", ", 5)",
@@ -107,7 +107,7 @@ func TestDamageSpoilsOneField(t *testing.T) {
 // Work is counted in reads, which unlike time are the same on every run.
 func TestLongChainsTakeLinearWork(t *testing.T) {
 	const n, readsPerCell = 30_000, 20
-	for name, last := range map[string]repr.Word{"list": repr.Unit, "pairs": repr.Tagged(5)} {
+	for name, last := range map[string]repr.Word{"list": repr.Unit, "pairs": tagged(5)} {
 		var m arena
 		v := m.decode(m.chain(n, last), value.Options{Thorough: true})
 		var out strings.Builder
@@ -162,3 +162,5 @@ func TestRandomMemoryNeverPanics(t *testing.T) {
 		}
 	})
 }
+
+func tagged(n int64) repr.Word { return repr.Word(n)<<1 | 1 }

@@ -18,20 +18,20 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 	groups := []stack.Fibers{}
 	index := map[string]int{}
 	var key []byte
-	var parked bool
+	var handler core.Addr // of the latest frame
 	note := func(f *rt.Frame) bool {
-		key = binary.LittleEndian.AppendUint64(key, uint64(f.PC))
-		// During a callback, the runtime keeps the parents of a running fiber in a continuation.
-		parked = f.Handler == 0 || !tr.running[f.Handler]
-		return parked
+		key, handler = binary.LittleEndian.AppendUint64(key, uint64(f.PC)), f.Handler
+		return !tr.running[handler]
 	}
 	for _, cont := range conts {
 		if ctx.Err() != nil {
 			return groups, ctx.Err()
 		}
-		key, parked = key[:0], true
-		_ = tr.rt.WalkFiber(cont, note) // the trace of its group will say what is wrong
-		if !parked {
+		key, handler = key[:0], 0
+		damaged := tr.rt.WalkFiber(cont, note) != nil // the trace of its group will say how
+		// During a callback, the runtime keeps the parents of a running fiber in a continuation.
+		// That one leads into a thread's frames, where a parked one ends at the start of a fiber.
+		if tr.running[handler] || handler == 0 && !damaged {
 			continue
 		}
 		i, ok := index[string(key)]

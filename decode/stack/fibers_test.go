@@ -16,6 +16,9 @@ func TestFibers(t *testing.T) {
 		p.Next(t)
 		p.Lines = append(p.Lines, first...)
 		checkFibers(t, c, p, stacks(t, p.Target()), throughCallback(t, p), "stub_block", "stub_call", "fiber", "fiber", "main")
+		p.Next(t)
+		p.Lines = append(p.Lines, first...)
+		checkFibers(t, c, p, stacks(t, p.Target()), throughCallback(t, p), "stub_block", "stub_call", "fiber", "main")
 	})
 }
 

@@ -24,6 +24,14 @@ type extension_constructor = ..
 type Obj.t
 type in_channel
 type out_channel
+type Mutex.t
+type Condition.t
+type ('a, 'b, 'c) Bigarray.Genarray.t
+type ('a, 'b, 'c) Bigarray.Array1.t
+type ('a, 'b, 'c) Bigarray.Array2.t
+type ('a, 'b, 'c) Bigarray.Array3.t
+type ('a, 'b) Effect.Deep.continuation
+type ('a, 'b) Effect.Shallow.continuation
 type Complex.t = { re : float; im : float }
 type 'a Seq.t = unit -> 'a Seq.node
 and 'a Seq.node = Nil | Cons of 'a * 'a Seq.t
@@ -53,8 +61,8 @@ exception Undefined_recursive_module of (string * int * int)
 
 // synonyms lists modules of the standard library whose type t has another name.
 const synonyms = "Array=array ArrayLabels=array Bool=bool Bytes=bytes BytesLabels=bytes Char=char Digest=string Effect=eff " +
-	"Float=float Float.Array=floatarray Iarray=iarray Int=int Int32=int32 Int64=int64 Lazy=lazy_t List=list ListLabels=list " +
-	"Nativeint=nativeint Option=option Result=result String=string StringLabels=string Unit=unit"
+	"Float=float Float.Array=floatarray Iarray=iarray In_channel=in_channel Int=int Int32=int32 Int64=int64 Lazy=lazy_t List=list ListLabels=list " +
+	"Nativeint=nativeint Option=option Out_channel=out_channel Result=result String=string StringLabels=string Unit=unit"
 
 func newBuiltins() *namespace {
 	n := newNamespace(func(path string) (*Decl, error) { return nil, fmt.Errorf("unknown type %s", path) })

@@ -39,4 +39,5 @@ let () =
   Oracle.show "nested" (get_callstack (List.hd !parked) 1000);
   spawn false (fun () -> park 1);
   nest (fun () -> nest (fun () -> blocked "running"; incr steps); incr steps);
-  nest (fun () -> nest (fun () -> around (); incr steps); incr steps)
+  nest (fun () -> nest (fun () -> around (); incr steps); incr steps);
+  nest (fun () -> around (); incr steps)

@@ -67,8 +67,18 @@ func writeIdle(p *Page, threads, freeLocks []string) {
 		p.Printf("%s\n", dim("Idle threads of the runtime: "+strings.Join(threads, ", ")))
 	}
 	if freeLocks != nil {
-		p.Printf("%s\n", dim("Nobody holds "+strings.Join(freeLocks, ", ")))
+		p.Printf("%s\n", dim("Nobody holds "+joinLike(freeLocks)))
 	}
+}
+
+// joinLike joins names, and gives only the last word of those that start as the first does.
+func joinLike(names []string) string {
+	start := names[0][:strings.LastIndexByte(names[0], ' ')+1]
+	text := names[0]
+	for _, name := range names[1:] {
+		text += ", " + strings.TrimPrefix(name, start)
+	}
+	return text
 }
 
 func (r stackReport) writeThread(p *Page, t stack.Thread, shown map[string]int) {

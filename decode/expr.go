@@ -51,7 +51,7 @@ func (t *Target) eval(text string, o value.Options) (view.Ref, error) {
 		}
 	}
 	if hint != nil {
-		ref = view.Ref{Word: ref.Word, Flat: ref.Flat, Type: hint}
+		ref = view.Ref{Word: ref.Word, Flat: ref.Flat, Unit: ref.Unit, Type: hint}
 	}
 	return ref, nil
 }
@@ -88,7 +88,9 @@ func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 	if _, n := t.names().FindUnit(names); n == 0 {
 		for n := len(names); n > 0; n-- {
 			if symbol, ok := t.proc.Lookup(strings.Join(names[:n], ".")); ok && symbol.Kind != core.TLS {
-				return view.Ref{Word: repr.Word(symbol.Addr)}, names[n:], nil
+				units, _ := t.rt.Units() // a symbol needs none
+				isUnit := slices.ContainsFunc(units, func(u rt.Unit) bool { return u.Block == symbol.Addr })
+				return view.Ref{Word: repr.Word(symbol.Addr), Unit: isUnit}, names[n:], nil
 			}
 		}
 	}

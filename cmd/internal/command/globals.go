@@ -52,7 +52,11 @@ func listGlobals(s *Session, t *decode.Target, pattern string) (Report, error) {
 	if unnamed != "" {
 		s.notef("some values have no name: %s", unnamed)
 	}
-	if err == nil && len(report.Globals) == 0 && pattern != "" {
+	switch {
+	case err != nil || len(report.Globals) > 0:
+	case pattern == "":
+		s.notef("only installed units have values; give a PATTERN, or '*' for all")
+	default:
 		err = fmt.Errorf("no top-level value matches %q; leave the pattern out to see the program's own", pattern)
 	}
 	return report, err

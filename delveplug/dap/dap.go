@@ -5,6 +5,7 @@ package dap
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -70,7 +71,7 @@ func read(ctx context.Context, in io.Reader) <-chan incoming {
 	messages := make(chan incoming)
 	go func() {
 		for r := bufio.NewReader(in); ; {
-			message, err := protocol.ReadProtocolMessage(r)
+			message, err := readMessage(r)
 			select {
 			case messages <- incoming{message, err}:
 			case <-ctx.Done():
@@ -79,6 +80,19 @@ func read(ctx context.Context, in io.Reader) <-chan incoming {
 		}
 	}()
 	return messages
+}
+
+func readMessage(r *bufio.Reader) (protocol.Message, error) {
+	content, err := protocol.ReadBaseMessage(r)
+	if err != nil {
+		return nil, err
+	}
+	message, err := protocol.DecodeProtocolMessage(content)
+	if request, ok := message.(*protocol.InitializeRequest); ok && err == nil {
+		request.Arguments.LinesStartAt1 = true // the protocol's default, which the decoder does not know
+		err = json.Unmarshal(content, request)
+	}
+	return message, err
 }
 
 func (s *session) serve(messages <-chan incoming) error {

@@ -20,10 +20,7 @@ import (
 )
 
 // A frame is one that the editor has a number for.
-type frame struct {
-	thread, n int
-	function  string
-}
+type frame struct{ thread, n int }
 
 // sourceOf returns nil for a file that the editor could not open.
 func sourceOf(path string) *protocol.Source {
@@ -48,7 +45,7 @@ func (s *session) stackTrace(args protocol.StackTraceArguments) (response, error
 	}
 	body := protocol.StackTraceResponseBody{StackFrames: []protocol.StackFrame{}, TotalFrames: start + len(frames)}
 	for i, f := range frames {
-		s.frames = append(s.frames, frame{args.ThreadId, start + i, f.Function.Name()})
+		s.frames = append(s.frames, frame{args.ThreadId, start + i})
 		body.StackFrames = append(body.StackFrames, s.stackFrame(len(s.frames), f))
 	}
 	if len(frames) > 0 && !frames[len(frames)-1].Bottom {
@@ -93,16 +90,19 @@ func (s *session) scopes(args protocol.ScopesArguments) (response, error) {
 		return response{}, err
 	}
 	scope := func(name, hint string, list func() ([]debuginfo.Variable, error)) protocol.Scope {
-		return protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: s.refer(named(list)), Expensive: hint == ""}
+		return protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: s.refer(named(list))}
 	}
 	scopes := []protocol.Scope{
 		scope("Arguments", "arguments", func() ([]debuginfo.Variable, error) { return s.debugger.Arguments(f.thread, f.n), nil }),
 		scope("Locals", "locals", func() ([]debuginfo.Variable, error) { return s.locals(f), nil }),
 	}
 	if stop, err := s.debugger.Stop(); err == nil && stop.Target != nil {
-		globals := scope("Globals", "", func() ([]debuginfo.Variable, error) { return globals(stop.Target, f.function) })
-		globals.Expensive = false
-		scopes = append(scopes, globals, scope("Modules", "", func() ([]debuginfo.Variable, error) { return modules(stop), nil }))
+		if ours, err := s.debugger.Frame(f.thread, f.n); err == nil && ours.Unit() != "" {
+			scopes = append(scopes, scope("Globals", "", func() ([]debuginfo.Variable, error) { return globals(stop.Target, ours.Unit()) }))
+		}
+		all := scope("Modules", "", func() ([]debuginfo.Variable, error) { return modules(stop), nil })
+		all.Expensive = true
+		scopes = append(scopes, all)
 	}
 	return response{message: &protocol.ScopesResponse{Body: protocol.ScopesResponseBody{Scopes: scopes}}}, nil
 }
@@ -116,9 +116,9 @@ func (s *session) locals(f frame) []debuginfo.Variable {
 	return list
 }
 
-// globals returns the top-level values of a function's unit.
-func globals(t *decode.Target, function string) ([]debuginfo.Variable, error) {
-	all, err := t.Globals(func(unit string) bool { return strings.HasPrefix(function, unit+".") })
+// globals returns the top-level values of a unit.
+func globals(t *decode.Target, unit string) ([]debuginfo.Variable, error) {
+	all, err := t.Globals(func(name string) bool { return name == unit })
 	var list []debuginfo.Variable
 	for _, g := range all {
 		list = append(list, debuginfo.Variable{Name: g.Path, Type: g.Type, Value: g.Value})

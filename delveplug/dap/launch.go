@@ -38,7 +38,7 @@ func (s *session) initialize(args protocol.InitializeRequestArguments) response 
 		SupportTerminateDebuggee:          true,
 		ExceptionBreakpointFilters: []protocol.ExceptionBreakpointsFilter{
 			{Filter: raised, Label: "Raised exceptions", SupportsCondition: true, ConditionDescription: names},
-			{Filter: uncaught, Label: "Uncaught exceptions", SupportsCondition: true, ConditionDescription: names},
+			{Filter: uncaught, Label: "Uncaught exceptions", Default: true, SupportsCondition: true, ConditionDescription: names},
 		},
 	}}}
 }

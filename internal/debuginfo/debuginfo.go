@@ -22,6 +22,8 @@ type Program interface {
 	// OCaml. Where the compiler has split off a function's default arguments, it is
 	// the start of the part that every call reaches.
 	Functions() []stack.Frame
+	// Suggest returns "; did you mean ...?" with functions whose names are near name, or "".
+	Suggest(name string) string
 
 	// Frames returns the innermost frames of a thread, at most limit of them. If
 	// they end early or are in doubt, incomplete says why. Bytecode has none.
@@ -30,7 +32,7 @@ type Program interface {
 	// expressions. If f is not OCaml, names go to foreign, which may be nil: it
 	// gives the word in a variable of C or Go.
 	Select(f Frame, foreign func(name string) (uint64, bool))
-	// Evaluate decodes an expression.
+	// Evaluate decodes an expression, which may follow a ! as in OCaml.
 	Evaluate(expr string, o value.Options) (Variable, error)
 }
 
@@ -51,6 +53,8 @@ type Frame struct {
 
 // Contents is what a frame holds.
 type Contents interface {
+	// Unit returns the compilation unit of a frame of OCaml, as the user names it.
+	Unit() string
 	// Arguments returns the arguments of a frame of OCaml: by name and type if
 	// there is a .cmt file, and else as arg1, arg2... One that the code has
 	// overwritten, or that a collection may have moved, is shown as no longer held.

@@ -1,7 +1,9 @@
-// Package endpoint reads the addresses of debug servers, and tells who has connected to one.
+// Package endpoint opens the connections between a debugger's parts. An address
+// is written as for dlv: host:port, or unix:path.
 package endpoint
 
 import (
+	"context"
 	"encoding/hex"
 	"fmt"
 	"net"
@@ -11,17 +13,48 @@ import (
 	"strings"
 )
 
-// Split reads an address as dlv does: host:port, or unix:path.
-func Split(addr string) (network, address string) {
+// Dial connects to addr.
+func Dial(ctx context.Context, addr string) (net.Conn, error) {
+	network, address := split(addr)
+	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// Listen listens at addr.
+func Listen(ctx context.Context, addr string) (net.Listener, error) {
+	network, address := split(addr)
+	return new(net.ListenConfig).Listen(ctx, network, address)
+}
+
+func split(addr string) (network, address string) {
 	if path, ok := strings.CutPrefix(addr, "unix:"); ok {
 		return "unix", path
 	}
 	return "tcp", addr
 }
 
-// SameUser reports whether the other end of conn is a process of this
+// A Private listener accepts only this user's processes on this machine, since
+// whoever reaches a debugger can run any code.
+type Private struct {
+	net.Listener
+	// Refused is called for each connection that is turned away.
+	Refused func()
+}
+
+// Accept waits for a connection that is allowed.
+func (l Private) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil || sameUser(conn) {
+			return conn, err
+		}
+		l.Refused()
+		_ = conn.Close() // nothing was written
+	}
+}
+
+// sameUser reports whether the other end of conn is a process of this
 // user's on this machine. For a Unix socket, its file's permissions have decided that.
-func SameUser(conn net.Conn) bool {
+func sameUser(conn net.Conn) bool {
 	local, isTCP := conn.LocalAddr().(*net.TCPAddr)
 	remote, _ := conn.RemoteAddr().(*net.TCPAddr)
 	if !isTCP {

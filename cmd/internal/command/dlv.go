@@ -50,12 +50,13 @@ Build with -g for lines, and with -bin-annot for parameters' names and types.`,
 // dlv holds the flags of the dlv command, which are named as Delve names them.
 type dlv struct {
 	config    delveplug.Config
+	serving   delveplug.Headless
 	redirects []string
 
-	listen, clientAddr                      string
-	headless, multiclient, resume, sameUser bool
-	log                                     bool
-	logOutput, logDest                      string
+	listen, clientAddr string
+	headless, sameUser bool
+	log                bool
+	logOutput, logDest string
 }
 
 func (d *dlv) declare(flags *pflag.FlagSet) {
@@ -72,9 +73,9 @@ func (d *dlv) declare(flags *pflag.FlagSet) {
 	flags.StringVarP(&d.listen, "listen", "l", "", "dap, --headless: listen on `ADDR`, which is host:port or unix:path")
 	flags.StringVar(&d.clientAddr, "client-addr", "", "dap: dial an editor that listens on `ADDR`")
 	flags.BoolVar(&d.headless, "headless", false, "run only Delve's server, for connect")
-	flags.BoolVar(&d.multiclient, "accept-multiclient", false, "--headless: outlive each client")
-	flags.BoolVar(&d.resume, "continue", false, "--headless --accept-multiclient: let the program run at once")
-	flags.BoolVar(&d.sameUser, "only-same-user", true, "refuse connections from other users of this machine")
+	flags.BoolVar(&d.serving.Shared, "accept-multiclient", false, "--headless: outlive each client")
+	flags.BoolVar(&d.serving.Continue, "continue", false, "--headless --accept-multiclient: let the program run at once")
+	flags.BoolVar(&d.sameUser, "only-same-user", true, "refuse connections from other users and machines")
 
 	// The rest are for scripts written for dlv, and are left out of the help.
 	rest := pflag.NewFlagSet("", pflag.ContinueOnError)

@@ -13,10 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/go-delve/delve/service"
-	"github.com/go-delve/delve/service/rpc2"
-	"github.com/go-delve/delve/service/rpccommon"
-
 	"github.com/camlscope/camlscope/delveplug"
 	"github.com/camlscope/camlscope/delveplug/dap"
 	"github.com/camlscope/camlscope/internal/endpoint"
@@ -27,9 +23,21 @@ func untilSignal(ctx context.Context) (context.Context, func()) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 }
 
-func (d *dlv) listener(ctx context.Context) (net.Listener, error) {
-	network, addr := endpoint.Split(cmp.Or(d.listen, "127.0.0.1:0"))
-	return new(net.ListenConfig).Listen(ctx, network, addr)
+// listener listens, and says where. Editors and scripts look for Delve's words.
+func (d *dlv) listener(ctx context.Context, s *Session, protocol string) (net.Listener, error) {
+	listener, err := endpoint.Listen(ctx, cmp.Or(d.listen, "127.0.0.1:0"))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := fmt.Fprintln(s.streams.Out, protocol, "server listening at:", listener.Addr()); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	if !d.sameUser {
+		return listener, nil
+	}
+	return endpoint.Private{Listener: listener, Refused: func() {
+		s.notef("refused a connection from another user or machine; --only-same-user=false lets anyone run programs as you")
+	}}, nil
 }
 
 func (d *dlv) serveEditor(ctx context.Context, s *Session) error {
@@ -48,62 +56,28 @@ func (d *dlv) serveEditor(ctx context.Context, s *Session) error {
 
 func (d *dlv) reachEditor(ctx context.Context, s *Session) (net.Conn, error) {
 	if d.clientAddr != "" {
-		network, addr := endpoint.Split(d.clientAddr)
-		return new(net.Dialer).DialContext(ctx, network, addr)
+		return endpoint.Dial(ctx, d.clientAddr)
 	}
-	listener, err := d.listener(ctx)
+	listener, err := d.listener(ctx, s, "DAP")
 	if err != nil {
 		return nil, err
 	}
 	defer listener.Close()
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })() // which ends Accept
-	// Editors look for Delve's words.
-	if _, err := fmt.Fprintln(s.streams.Out, "DAP server listening at:", listener.Addr()); err != nil {
-		return nil, err
-	}
-	for {
-		conn, err := listener.Accept()
-		if err != nil || !d.sameUser || endpoint.SameUser(conn) {
-			return conn, err
-		}
-		s.notef("refused a connection from another user or machine; --only-same-user=false lets anyone run programs as you")
-		_ = conn.Close() // nothing was written
-	}
+	return listener.Accept()
 }
 
-// serveHeadless runs Delve's server as dlv does. All that is about OCaml happens in the client.
 func (d *dlv) serveHeadless(ctx context.Context, s *Session) error {
-	if d.resume && !d.multiclient {
+	if d.serving.Continue && !d.serving.Shared {
 		return usagef("--continue needs --accept-multiclient")
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	listener, err := d.listener(ctx)
+	listener, err := d.listener(ctx, s, "API")
 	if err != nil {
 		return err
 	}
-	disconnected := make(chan struct{})
-	server := rpccommon.NewServer(&service.Config{
-		Listener: listener, ProcessArgs: d.config.Args, Debugger: d.config.Server, APIVersion: 2,
-		AcceptMulti: d.multiclient, CheckLocalConnUser: d.sameUser, DisconnectChan: disconnected,
-	})
-	if err := server.Run(); err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	_, err = fmt.Fprintln(s.streams.Out, "API server listening at:", listener.Addr())
-	if err == nil && d.resume {
-		var conn net.Conn
-		if conn, err = new(net.Dialer).DialContext(ctx, listener.Addr().Network(), listener.Addr().String()); err == nil {
-			err = rpc2.NewClientFromConn(conn).Disconnect(true)
-		}
-	}
-	if err == nil {
-		select {
-		case <-ctx.Done():
-		case <-disconnected:
-		}
-	}
-	return errors.Join(err, server.Stop())
+	return d.serving.Serve(ctx, listener, d.config)
 }
 
 // bridge serves a dlv that it starts, or without a command, one that the user starts.

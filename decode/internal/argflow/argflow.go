@@ -127,20 +127,25 @@ func Target(pc core.Addr, inst x86asm.Inst) core.Addr {
 	return 0
 }
 
+// returnAddress is where that is, from the CFA. The stack pointer starts there.
+const returnAddress = -8
+
 // Analyse follows the arguments of fn.
-func Analyse(fn Function) *Flow {
+func Analyse(fn Function) *Flow { return analyse(fn, returnAddress).Flow }
+
+func analyse(fn Function, sp int64) *analysis {
 	flow := &Flow{before: map[core.Addr]*state{}, during: map[core.Addr]map[Place]Copy{}}
 	f := &analysis{Flow: flow, Function: fn, code: Instructions(fn.Entry, fn.Code)}
-	f.reach(fn.Entry, &state{copies: f.arriving(), sp: -8})
+	f.reach(fn.Entry, &state{copies: f.arriving(), sp: sp})
 	for len(f.work) > 0 && !f.lost {
 		pc := f.work[len(f.work)-1]
 		f.work = f.work[:len(f.work)-1]
 		f.run(pc, f.before[pc].clone())
 	}
 	if f.lost {
-		return &Flow{before: map[core.Addr]*state{fn.Entry: {copies: f.arriving()}}}
+		f.Flow = &Flow{before: map[core.Addr]*state{fn.Entry: {copies: f.arriving(), sp: sp}}}
 	}
-	return flow
+	return f
 }
 
 func (f *analysis) arriving() map[Place]Copy {

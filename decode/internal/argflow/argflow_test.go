@@ -3,6 +3,7 @@ package argflow
 import (
 	"encoding/hex"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,14 +14,14 @@ const entry core.Addr = 0x1000
 
 var rax, rbx = Place{Register, 0}, Place{Register, 3}
 
-// analyse takes two arguments through code, in which each call keeps only the slot at the stack pointer alive.
-func analyse(code []byte) *Flow {
-	return Analyse(Function{
+// function has two arguments, and in it each call keeps only the slot at the stack pointer alive.
+func function(code []byte) Function {
+	return Function{
 		Entry: entry, Code: code, Args: []Place{rax, rbx},
 		Call:       func(_, _ core.Addr) Call { return Call{Collects: true, LiveOffsets: []int64{0}} },
 		IsTailCall: func(core.Addr) bool { return false },
 		Int32:      func(core.Addr) (int32, bool) { return 0, false },
-	})
+	}
 }
 
 func assemble(t testing.TB, text string) []byte {
@@ -51,7 +52,26 @@ func TestCopiesAtTheLastInstruction(t *testing.T) {
 		"half a word is no copy": {"89c3 90", map[Place]Copy{rax: {Arg: 0}}},
 	} {
 		code := assemble(t, c.code)
-		if got := analyse(code).Before(entry.Add(int64(len(code) - 1))); !maps.Equal(got, c.want) {
+		if got := Analyse(function(code)).Before(entry.Add(int64(len(code) - 1))); !maps.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestLive(t *testing.T) {
+	for name, c := range map[string]struct {
+		code string
+		at   int64
+		want []Place
+	}{
+		"a register on its way to a live slot":  {spillAndCall, 4, []Place{rax}},
+		"the slot itself, and not the dead one": {spillAndCall, 13, []Place{{Stack, -24}}},
+		"nothing after the last call":           {spillAndCall, 18, nil},
+		// mov %rbx,8(%rax), and then as before
+		"not a block that is being filled": {"48895808" + spillAndCall, 0, nil},
+	} {
+		fn := function(assemble(t, c.code))
+		if got := Analyse(fn).Live(fn, entry.Add(c.at)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
@@ -61,7 +81,7 @@ func FuzzAnalyse(f *testing.F) {
 	f.Add(assemble(f, spillAndCall))
 	f.Add(assemble(f, "4c8d1d08000000 4153 41ff7610 50 ebfd c3"))
 	f.Fuzz(func(t *testing.T, code []byte) {
-		flow := analyse(code)
+		flow := Analyse(function(code))
 		for pc := range flow.before {
 			for _, c := range flow.Before(pc) {
 				if c.Arg > 1 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/argflow"
+	"github.com/camlscope/camlscope/decode/internal/expr"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
 	"github.com/camlscope/camlscope/decode/stack"
@@ -22,6 +23,9 @@ type function struct {
 	signature *signature // nil until it is needed
 }
 
+// isTopLevel reports whether fn is a unit's top level. Other names end in a number.
+func (fn *function) isTopLevel() bool { return strings.HasSuffix(fn.Name, "entry") }
+
 // Source implements [debuginfo.Program].
 func (p *Program) Source(pc core.Addr) stack.Frame {
 	loc := p.Runtime.Source(pc)
@@ -30,7 +34,7 @@ func (p *Program) Source(pc core.Addr) stack.Frame {
 	case rt.CCode:
 		f.Lang = stack.C
 	case rt.OCamlCode:
-		f.Lang = stack.OCaml
+		f.Lang, f.Function = stack.OCaml, p.unwrapped(pc, f.Function)
 		own := slices.DeleteFunc(slices.Clone(p.Lines(pc)), func(l stack.Frame) bool { return l.Inlined })
 		if i := slices.IndexFunc(own, func(l stack.Frame) bool { return l.PC > pc }); len(own) > 0 {
 			if i < 0 {
@@ -135,6 +139,28 @@ func (p *Program) Functions() []stack.Frame {
 		p.listed = append(p.listed, stack.Frame{Lang: stack.OCaml, Function: fn.Name, PC: fn.Symbol.Addr})
 	}
 	return p.listed
+}
+
+// Suggest implements [debuginfo.Program].
+func (p *Program) Suggest(name string) string {
+	var tails []string // as long as name
+	for _, f := range p.Functions() {
+		parts := strings.Split(f.Function, ".")
+		tails = append(tails, strings.Join(parts[max(len(parts)-1-strings.Count(name, "."), 0):], "."))
+	}
+	slices.Sort(tails)
+	return expr.Suggest(name, slices.Values(slices.Compact(tails)))
+}
+
+// unwrapped returns the name that the user gave to the function at pc.
+func (p *Program) unwrapped(pc core.Addr, name string) string {
+	if plain, isInner := strings.CutSuffix(name, innerSuffix); isInner {
+		fn := p.functionAt(pc)
+		if fn != nil && slices.ContainsFunc(p.Functions(), func(f stack.Frame) bool { return f.PC == fn.Addr && f.Function == plain }) {
+			return plain
+		}
+	}
+	return name
 }
 
 // innerSuffix ends the name of a function whose default arguments a wrapper has filled in.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/rt"
@@ -54,7 +55,7 @@ func (p *Program) sources(f *rt.Frame) []stack.Frame {
 	locations := p.Runtime.Locations(f)
 	for i, loc := range locations {
 		list = append(list, stack.Frame{
-			Lang: source.Lang, Function: loc.Name(), File: p.fullPath(f.Site(), loc.File), Line: loc.Line,
+			Lang: source.Lang, Function: p.unwrapped(f.Site(), loc.Name()), File: p.fullPath(f.Site(), loc.File), Line: loc.Line,
 			PC: f.PC, Inlined: i < len(locations)-1,
 		})
 	}
@@ -72,3 +73,12 @@ func (p *Program) fullPath(pc core.Addr, file string) string {
 }
 
 func (f *frame) Handlers() []core.Addr { return f.program.Runtime.Handlers(f.thread) }
+
+func (f *frame) Unit() string {
+	if f.source.Lang != stack.OCaml {
+		return ""
+	}
+	names := strings.Split(f.source.Function, ".")
+	_, n := f.program.Scope().FindUnit(names)
+	return strings.Join(names[:n], ".")
+}

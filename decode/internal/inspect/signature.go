@@ -31,7 +31,7 @@ func (p *Program) signatureOf(fn *function) *signature {
 		return fn.signature
 	}
 	s := &signature{}
-	if fn.signature = s; strings.HasSuffix(fn.Name, "entry") { // a unit's top level; other names end in a number
+	if fn.signature = s; fn.isTopLevel() {
 		return s
 	}
 	s.arity, s.least, s.source = p.staticArity(fn), 1, p.sourceOf(fn)
@@ -39,7 +39,7 @@ func (p *Program) signatureOf(fn *function) *signature {
 	const likelyMost = 16
 	s.places = p.Runtime.ArgumentPlaces(cmp.Or(max(s.arity, -s.arity), max(likelyMost, len(s.source.Params))) + 1)
 	if p.Process.Arch() == core.AMD64 {
-		s.flow = p.follows(fn, s.places)
+		s.flow = argflow.Analyse(p.machineCode(fn, s.places))
 		s.least = max(s.least, s.flow.Used)
 	}
 	return s
@@ -84,9 +84,9 @@ func (p *Program) hasTwin(fn *function, line int) bool {
 	return false
 }
 
-// follows analyses where fn keeps its arguments.
-func (p *Program) follows(fn *function, args []argflow.Place) *argflow.Flow {
-	return argflow.Analyse(argflow.Function{
+// machineCode describes fn for analysis.
+func (p *Program) machineCode(fn *function, args []argflow.Place) argflow.Function {
+	return argflow.Function{
 		Entry: fn.Addr, Code: p.code(fn.Symbol), Args: args, Call: p.Runtime.Callee,
 		// A call has a place in the source; the jump that closes a loop has none.
 		IsTailCall: func(pc core.Addr) bool {
@@ -96,7 +96,7 @@ func (p *Program) follows(fn *function, args []argflow.Place) *argflow.Flow {
 			n, err := p.Process.Uint32(a)
 			return int32(n), err == nil
 		},
-	})
+	}
 }
 
 // staticArity looks for the closure that the compiler lays out for a function that captures nothing.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/argflow"
@@ -14,7 +12,6 @@ import (
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
 	"github.com/camlscope/camlscope/decode/internal/view"
-	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/types"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
@@ -64,51 +61,6 @@ func (f *frame) Result(callee debuginfo.Frame) debuginfo.Variable {
 	return f.program.variables([]binding{b})[0]
 }
 
-// Select implements [debuginfo.Program].
-func (p *Program) Select(f debuginfo.Frame, foreign func(name string) (uint64, bool)) {
-	p.selected, p.foreign = nil, foreign
-	if f.Lang == stack.OCaml {
-		p.selected = f.Contents.(*frame)
-	}
-}
-
-// Local finds a name among the variables of the selected frame.
-func (p *Program) Local(name string) (ref view.Ref, found bool, err error) {
-	switch {
-	case unicode.IsUpper(rune(name[0])): // a module
-		return ref, false, nil
-	case p.selected != nil:
-		return p.selected.lookup(name)
-	case p.foreign == nil || strings.HasPrefix(name, "caml"):
-		return ref, false, nil
-	}
-	word, found := p.foreign(name)
-	return view.Ref{Word: repr.Word(word)}, found, nil
-}
-
-func (f *frame) lookup(name string) (ref view.Ref, found bool, err error) {
-	all := f.bindings()
-	for _, b := range slices.Concat(all.args, all.captured, all.live) {
-		if b.name != name {
-			continue
-		}
-		if !b.held {
-			err = fmt.Errorf("%s is no longer held at this point of %s; `break %[2]s` stops where it is", name, f.source.Function)
-		}
-		return b.ref(), true, err
-	}
-	return ref, false, nil
-}
-
-// Evaluate implements [debuginfo.Program].
-func (p *Program) Evaluate(expr string, o value.Options) (debuginfo.Variable, error) {
-	ref, err := p.Eval(expr, o)
-	if err != nil {
-		return debuginfo.Variable{}, err
-	}
-	return debuginfo.Variable{Name: expr, Type: typeName(ref.Type), Value: p.Decoder(o).Decode(ref)}, nil
-}
-
 type frameBindings struct{ args, captured, live []binding }
 
 func (f *frame) bindings() (b frameBindings) {
@@ -132,16 +84,39 @@ func (f *frame) bindings() (b frameBindings) {
 		word, held := words[i]
 		b.args = append(b.args, p.bind(param, binding{fmt.Sprintf("arg%d", i+1), param.Type, word, held})...)
 	}
-	for slot := range p.Runtime.Slots(&f.native) {
-		place, name := argflow.Place{Kind: argflow.Stack, N: int64(slot.Addr - f.native.CFA)}, fmt.Sprintf("sp%d", slot.Addr-f.native.SP)
-		if slot.Register >= 0 {
-			place, name = argflow.Place{Kind: argflow.Register, N: int64(slot.Register)}, p.Runtime.RegisterName(slot.Register)
-		}
-		if _, isArgument := places[place]; !slot.Conservative && !isArgument && f.native.Holds(slot) {
-			b.live = append(b.live, binding{name: "live_" + name, word: slot.Value, held: true})
+	for _, place := range f.livePlaces(fn, sig) {
+		word, ok := f.read(place)
+		_, isArgument := places[place]
+		isSpilled := place.Kind == argflow.Register && slices.ContainsFunc(b.live, func(b binding) bool { return b.word == word })
+		if ok && !isArgument && !isSpilled {
+			b.live = append(b.live, binding{name: "live_" + f.placeName(place), word: word, held: true})
 		}
 	}
 	return b
+}
+
+// livePlaces returns where the frame has values that the collector must keep.
+func (f *frame) livePlaces(fn *function, sig *signature) (places []argflow.Place) {
+	if f.native.Interrupted && sig.flow != nil {
+		return sig.flow.Live(f.program.machineCode(fn, nil), f.native.PC)
+	}
+	for slot := range f.program.Runtime.Slots(&f.native) {
+		switch {
+		case slot.Conservative || !f.native.Holds(slot):
+		case slot.Register >= 0:
+			places = append(places, argflow.Place{Kind: argflow.Register, N: int64(slot.Register)})
+		default:
+			places = append(places, argflow.Place{Kind: argflow.Stack, N: int64(slot.Addr - f.native.CFA)})
+		}
+	}
+	return places
+}
+
+func (f *frame) placeName(place argflow.Place) string {
+	if place.Kind == argflow.Register {
+		return f.program.Runtime.RegisterName(int(place.N))
+	}
+	return fmt.Sprintf("sp%d", f.native.CFA.Add(place.N)-f.native.SP)
 }
 
 // bind gives an argument the name of its parameter, or takes it apart as a tuple pattern does.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/delveplug/internal/cond"
+	"github.com/camlscope/camlscope/delveplug/internal/server"
 )
 
 // A breakpoint is one that Delve could not keep by itself.
@@ -67,7 +68,7 @@ func (d *Debugger) resolve(b *breakpoint) error {
 func (d *Debugger) nextID() int {
 	theirs, _ := d.RPCClient.ListBreakpoints(false) // a server that fails here also fails to create one
 	for _, b := range theirs {
-		if b.Name != plantedName {
+		if b.Name != server.Planted {
 			d.lastID = max(d.lastID, b.ID)
 		}
 	}
@@ -79,7 +80,7 @@ func (d *Debugger) CreateBreakpointWithExpr(want *api.Breakpoint, spec string, r
 	if d.dead {
 		return nil, errors.New("a core cannot run, so it takes no breakpoints")
 	}
-	if want.Name != "" && (want.Name == plantedName || d.named(want.Name) != nil) {
+	if want.Name != "" && (want.Name == server.Planted || d.named(want.Name) != nil) {
 		return nil, fmt.Errorf("the breakpoint name %s is taken", want.Name)
 	}
 	b := &breakpoint{spec: spec}

@@ -20,9 +20,9 @@ import (
 	"github.com/go-delve/delve/service/api"
 	delve "github.com/go-delve/delve/service/debugger"
 	"github.com/go-delve/delve/service/rpc2"
-	"github.com/go-delve/delve/service/rpccommon"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/delveplug/internal/server"
 	"github.com/camlscope/camlscope/internal/endpoint"
 )
 
@@ -48,7 +48,6 @@ type Debugger struct {
 	Substitute func(path string) string
 
 	config   Config
-	server   *rpccommon.ServerImpl // nil for one that was dialled
 	attached bool
 	local    bool // the process can be read without the server
 	dead     bool // the target is a core
@@ -63,7 +62,8 @@ type Debugger struct {
 	planted     []uint64 // the addresses at which the server holds our breakpoints
 
 	running  sync.Mutex // held while the process runs, and for good once it is released
-	halted   atomic.Bool
+	halting  halting
+	halted   atomic.Bool // the motion in progress must end
 	released atomic.Bool
 }
 
@@ -88,10 +88,9 @@ func Start(ctx context.Context, c Config) (*Debugger, error) {
 }
 
 func (d *Debugger) dial(ctx context.Context) (net.Conn, error) {
-	network, addr := endpoint.Split(d.config.Addr)
-	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	conn, err := endpoint.Dial(ctx, d.config.Addr)
 	if err != nil {
-		return nil, fmt.Errorf("%w; start a server with: dlv exec --headless --listen %s PROGRAM", err, d.config.Addr)
+		return nil, fmt.Errorf("%w; start a server with: camlscope dlv exec --headless --listen %s PROGRAM", err, d.config.Addr)
 	}
 	return conn, nil
 }
@@ -104,13 +103,11 @@ func (d *Debugger) serve(ctx context.Context) (net.Conn, error) {
 		}
 		d.config.Args = []string{cmp.Or(d.config.executable(), d.stop.Process.Executable().Path)}
 	}
-	listener, conn := service.ListenerPipe()
-	server := rpccommon.NewServer(&service.Config{Listener: listener, ProcessArgs: d.config.Args, APIVersion: 2, Debugger: d.config.Server})
-	if err := server.Run(); err != nil {
-		return nil, errors.Join(err, conn.Close(), d.stop.Close())
+	s, err := server.New(d.config.Server, d.config.Args, false)
+	if err != nil {
+		return nil, errors.Join(err, d.stop.Close())
 	}
-	d.server = server
-	return conn, nil
+	return s.Connect(), nil
 }
 
 // takeOver learns what the server holds, and stops it if it is running.
@@ -123,10 +120,14 @@ func (d *Debugger) takeOver() error {
 		if _, err := d.RPCClient.Halt(); err != nil {
 			return err
 		}
+		if err := d.afterHalt(); err != nil {
+			return err
+		}
 	}
+	_, _ = d.RPCClient.ClearBreakpointByName(server.Planted) // it is there only if a client was lost
 	d.attached = d.RPCClient.AttachedToExistingProcess()
 	d.dead = d.GetVersion().Backend == "core"
-	d.local = !d.dead && (d.server != nil || d.onThisMachine())
+	d.local = !d.dead && (d.config.Addr == "" || d.onThisMachine())
 	if d.dead {
 		return d.selectFaultingThread()
 	}
@@ -172,7 +173,7 @@ func (d *Debugger) Disconnect(resume bool) error {
 // outlives this client only if it accepts others.
 func (d *Debugger) Release() error {
 	return d.leave(func() error {
-		if d.server == nil && d.IsMulticlient() {
+		if d.IsMulticlient() {
 			return d.RPCClient.Disconnect(d.attached)
 		}
 		return d.RPCClient.Detach(!d.attached)

@@ -10,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/delveplug/internal/server"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
@@ -59,7 +60,7 @@ func (d *Debugger) record(thread int, h *hit) {
 func (m *motion) checkBreakpoints() (ours bool, err error) {
 	stopper := 0
 	for _, th := range m.state.Threads {
-		if th.Breakpoint != nil && th.Breakpoint.Name != plantedName && !th.Breakpoint.Tracepoint && !th.Breakpoint.TraceReturn {
+		if th.Breakpoint != nil && th.Breakpoint.Name != server.Planted && !th.Breakpoint.Tracepoint && !th.Breakpoint.TraceReturn {
 			stopper = th.ID
 		}
 		if th.Breakpoint == nil || !slices.Contains(m.planted, th.PC) {

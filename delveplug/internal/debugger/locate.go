@@ -2,13 +2,11 @@ package debugger
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/go-delve/delve/service/api"
 
@@ -158,7 +156,7 @@ func (d *Debugger) locate(spec string) ([]api.Location, error) {
 		return d.locateCatch(c)
 	} else if isPattern(spec) {
 		return d.locatePattern(program, spec[1:len(spec)-1])
-	} else if places, err = findFunction(program.Functions(), spec); err != nil {
+	} else if places, err = d.findFunction(program, spec); err != nil {
 		if pc, ok := d.symbolic(spec); ok {
 			places, err = []stack.Frame{{PC: pc}}, nil
 		}
@@ -203,66 +201,4 @@ func (d *Debugger) locatePattern(program debuginfo.Program, pattern string) ([]a
 		return nil, fmt.Errorf("no function matches /%s/", pattern)
 	}
 	return locs, nil
-}
-
-// names reports whether short is full, with or without its leading modules.
-func names(short, full string) bool {
-	full = strings.ReplaceAll(full, "__", ".")
-	short = strings.ReplaceAll(short, "__", ".")
-	return full == short || strings.HasSuffix(full, "."+short)
-}
-
-// findFunction returns the functions called name. Several share a name when
-// one shadows another, or when they are in submodules: symbols leave those out.
-func findFunction(functions []stack.Frame, name string) ([]stack.Frame, error) {
-	if name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
-		return nil, fmt.Errorf("%q is no function or FILE:LINE", name)
-	}
-	name = strings.NewReplacer("(", "", ")", "").Replace(name)
-	tests := []func(string) bool{
-		func(full string) bool { return full == name },
-		func(full string) bool { return names(name, full) },
-	}
-	path := strings.Split(name, ".")
-	for n := len(path) - 2; n > 0; n-- {
-		outer := strings.Join(path[:n], ".") + "." + path[len(path)-1]
-		tests = append(tests, func(full string) bool { return names(outer, full) })
-	}
-	for _, test := range tests {
-		found := slices.DeleteFunc(slices.Clone(functions), func(f stack.Frame) bool { return !test(f.Function) })
-		switch distinct := functionNames(found); len(distinct) {
-		case 0:
-		case 1:
-			return found, nil
-		default:
-			return nil, fmt.Errorf("%s is ambiguous: %s", name, strings.Join(distinct[:min(len(distinct), 10)], ", "))
-		}
-	}
-	return nil, errors.New("no function " + name + "; `funcs PATTERN` lists them. One that is always inlined or only renames another has no code of its own")
-}
-
-func functionNames(functions []stack.Frame) []string {
-	list := make([]string, len(functions))
-	for i, f := range functions {
-		list[i] = value.Safe(f.Function)
-	}
-	slices.Sort(list)
-	return slices.Compact(list)
-}
-
-// ListFunctions lists functions by their OCaml names, for `funcs` and completion.
-func (d *Debugger) ListFunctions(filter string, follow int) ([]string, error) {
-	list, err := d.RPCClient.ListFunctions(filter, follow)
-	program := d.ocaml()
-	if err != nil || program == nil {
-		return list, err
-	}
-	re, err := regexp.Compile(filter)
-	if err != nil {
-		return nil, err
-	}
-	mangled := regexp.MustCompile(`^caml[A-Z]`)
-	list = slices.DeleteFunc(list, mangled.MatchString)
-	ours := slices.DeleteFunc(functionNames(program.Functions()), func(name string) bool { return !re.MatchString(name) })
-	return append(ours, list...), nil
 }

@@ -7,32 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/go-delve/delve/service/api"
 	"github.com/go-delve/delve/service/rpc2"
 
 	"github.com/camlscope/camlscope/core"
 )
-
-// status returns a field of /proc/pid/status, or "".
-func status(pid int, field string) string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // no file, no field
-	for line := range strings.Lines(string(text)) {
-		if rest, ok := strings.CutPrefix(line, field+":"); ok {
-			return strings.TrimSpace(rest)
-		}
-	}
-	return ""
-}
-
-// trapPending reports whether a process on this machine has a SIGTRAP waiting.
-func trapPending(pid int) bool {
-	const sigTRAP = 5
-	mask, _ := strconv.ParseUint(status(pid, "ShdPnd"), 16, 64) // no mask, no signal
-	return mask&(1<<(sigTRAP-1)) != 0
-}
 
 // onThisMachine reports whether a dialled server's process can be read
 // directly, which is a few hundred times faster: the process here with its id

@@ -4,16 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/go-delve/delve/service/api"
 	"github.com/go-delve/delve/service/rpc2"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/delveplug/internal/server"
 )
-
-// plantedName names the one server breakpoint that holds all our addresses.
-const plantedName = "camlscope"
 
 // A motion is one command that lets the process run.
 type motion struct {
@@ -56,7 +53,7 @@ func (d *Debugger) move(trace func(*api.DebuggerState), how func(*motion) error)
 		d.noteDeath(m.state.ExitStatus)
 		return m.state, nil
 	}
-	if err := errors.Join(err, m.plant(nil), m.swallowHalt()); err != nil {
+	if err := errors.Join(err, m.plant(nil)); err != nil {
 		return nil, err
 	}
 	return d.described(m.state, nil)
@@ -120,14 +117,26 @@ func (m *motion) runWith(g *goal, first func() error) error {
 
 // resume lets the process run until the server sees a reason to stop it.
 func (m *motion) resume() error {
-	var last *api.DebuggerState
-	for state := range m.RPCClient.Continue() {
-		if last != nil && m.trace != nil {
-			m.trace(last)
+	return m.run(func() (last *api.DebuggerState, _ error) {
+		for last = range m.RPCClient.Continue() {
+			if m.trace != nil && onlyTraces(last) {
+				m.trace(last)
+			}
 		}
-		last = state
+		return last, last.Err
+	})
+}
+
+// onlyTraces reports whether Delve's client runs on by itself from a state.
+func onlyTraces(state *api.DebuggerState) (traces bool) {
+	for _, th := range state.Threads {
+		if b := th.Breakpoint; b != nil {
+			if traces = b.Tracepoint || b.TraceReturn; !traces {
+				break
+			}
+		}
 	}
-	return m.took(last, last.Err)
+	return traces
 }
 
 // took records the outcome of a command to the server.
@@ -149,10 +158,14 @@ func (m *motion) stepOne() error {
 	}
 	m.hits = nil
 	m.invalidate()
-	// StepInstruction would also poll for events, which doubles the time.
+	return m.run(func() (*api.DebuggerState, error) { return m.command(api.StepInstruction) })
+}
+
+// command is quicker than the client's methods, which also poll for events.
+func (d *Debugger) command(name string) (*api.DebuggerState, error) {
 	var out rpc2.CommandOut
-	err := m.RPCClient.CallAPI("Command", api.DebuggerCommand{Name: api.StepInstruction}, &out)
-	return m.took(&out.State, err)
+	err := d.RPCClient.CallAPI("Command", api.DebuggerCommand{Name: name}, &out)
+	return &out.State, err
 }
 
 // stepOff moves on each thread that would at once hit the breakpoint it stands
@@ -216,7 +229,7 @@ func (d *Debugger) plant(addrs []uint64) error {
 		return nil
 	}
 	if len(d.planted) > 0 {
-		if _, err := d.RPCClient.ClearBreakpointByName(plantedName); err != nil {
+		if _, err := d.RPCClient.ClearBreakpointByName(server.Planted); err != nil {
 			return err
 		}
 		d.planted = nil
@@ -225,7 +238,7 @@ func (d *Debugger) plant(addrs []uint64) error {
 		return nil
 	}
 	// Left to the server, the id would use up one of the user's.
-	if _, err := d.RPCClient.CreateBreakpoint(&api.Breakpoint{ID: d.nextID(), Name: plantedName, Addrs: addrs}); err != nil {
+	if _, err := d.RPCClient.CreateBreakpoint(&api.Breakpoint{ID: d.nextID(), Name: server.Planted, Addrs: addrs}); err != nil {
 		return fmt.Errorf("setting breakpoints: %w", err)
 	}
 	d.planted = addrs
@@ -238,38 +251,9 @@ func (d *Debugger) forgetPlanted() {
 	d.planted, d.returns, d.hits = nil, nil, nil
 }
 
-// Halt stops a running process, and returns once it has stopped.
-func (d *Debugger) Halt() (*api.DebuggerState, error) {
-	d.interrupt()
-	defer d.running.Unlock()
-	return d.RPCClient.GetState()
-}
-
-// interrupt ends the motion in progress, if any, and returns with d.running held.
-func (d *Debugger) interrupt() {
-	for !d.running.TryLock() {
-		d.halted.Store(true)
-		// The server halts by sending SIGTRAP, which a stopped process would
-		// keep, and die of once detached.
-		if state, err := d.GetStateNonBlocking(); err == nil && state.Running {
-			_, _ = d.RPCClient.Halt() // the motion reports what went wrong
-		}
-		time.Sleep(time.Millisecond)
-	}
-}
-
-// swallowHalt consumes the SIGTRAP of a halt that came just as the process
-// stopped for another reason. The step ends at the signal, before any instruction.
-func (m *motion) swallowHalt() error {
-	if !m.halted.Load() || !m.local || !trapPending(m.state.Pid) {
-		return nil
-	}
-	return m.took(m.RPCClient.StepInstruction(false))
-}
-
 // delegate runs a command of Delve's own, during which our breakpoints still work.
 func (m *motion) delegate(command func() (*api.DebuggerState, error)) error {
-	first := func() error { return m.took(command()) }
+	first := func() error { return m.run(command) }
 	if slices.Contains(m.addresses(nil), m.state.CurrentThread.PC) {
 		m.hits = nil
 		m.invalidate()
@@ -283,64 +267,4 @@ func (d *Debugger) Call(goroutine int64, expr string, unsafe bool) (*api.Debugge
 	return d.move(nil, func(m *motion) error {
 		return m.delegate(func() (*api.DebuggerState, error) { return d.RPCClient.Call(goroutine, expr, unsafe) })
 	})
-}
-
-// runToEntry takes a new process through the dynamic linker. Until then its
-// tables are not relocated and its libraries not loaded.
-func (d *Debugger) runToEntry() error {
-	state, err := d.RPCClient.GetState()
-	if err != nil || d.attached {
-		return err
-	}
-	stop, err := d.Stop()
-	if err != nil {
-		return nil //nolint:nilerr // Delve can still debug it, and `ocaml` gives the reason
-	}
-	pc, exe := core.Addr(state.CurrentThread.PC), stop.Process.Executable()
-	if m := stop.Process.ModuleAt(pc); m == nil || m == exe || entry(m) != pc {
-		return nil
-	}
-	start := &goal{thread: state.CurrentThread.ID, addrs: []core.Addr{entry(exe)}, reached: func() bool { return true }}
-	state, err = d.move(nil, func(m *motion) error { return m.runTo(start) })
-	if err == nil && state.Exited {
-		return fmt.Errorf("%s exited with status %d before it started; is a shared library missing?", exe.Path, state.ExitStatus)
-	}
-	return err
-}
-
-func entry(m *core.Module) core.Addr {
-	f, err := m.ELF()
-	if err != nil {
-		return 0
-	}
-	return m.Bias + core.Addr(f.Entry)
-}
-
-// Restart starts the program again.
-func (d *Debugger) Restart(rebuild bool) ([]api.DiscardedBreakpoint, error) {
-	return d.RestartFrom(false, "", false, nil, [3]string{}, rebuild)
-}
-
-// RestartFrom starts the program again, and finds our breakpoints in it anew:
-// it is loaded elsewhere, and may have been rebuilt.
-func (d *Debugger) RestartFrom(rerecord bool, pos string, resetArgs bool, args []string, redirects [3]string, rebuild bool) ([]api.DiscardedBreakpoint, error) {
-	discarded, err := d.RPCClient.RestartFrom(rerecord, pos, resetArgs, args, redirects, rebuild)
-	if err != nil {
-		return nil, err
-	}
-	breakpoints, closeErr := d.breakpoints, d.stop.Close()
-	d.breakpoints, d.stop, d.hits, d.returns = nil, nil, nil, nil
-	if err := errors.Join(closeErr, d.runToEntry()); err != nil {
-		d.breakpoints = breakpoints
-		return nil, err
-	}
-	for _, b := range breakpoints {
-		b.TotalHitCount = 0
-		if err := d.resolve(b); err != nil {
-			discarded = append(discarded, api.DiscardedBreakpoint{Breakpoint: b.copy(), Reason: err.Error()})
-		} else {
-			d.breakpoints = append(d.breakpoints, b)
-		}
-	}
-	return discarded, nil
 }

@@ -97,7 +97,7 @@ func (s *stepper) outside(f debuginfo.Frame) func() bool {
 	}
 }
 
-var errNoLines = errors.New("no frame here has source lines. Build with -g; or set a breakpoint and continue; or use step-instruction")
+var errNoLines = errors.New("no frame here has a source line to step from: set a breakpoint and continue. Lines need a build with -g")
 
 func (s *stepper) next() error {
 	if s.start.Line != 0 && (s.start.Lang == stack.OCaml || s.canShow(s.start)) {
@@ -210,7 +210,8 @@ func (s *stepper) seek() error {
 			continue
 		}
 		top, err := s.top()
-		if err != nil || l.Line != s.start.Line || top.Function != s.start.Function || top.Within(s.start) || s.start.Within(top) {
+		calledAgain := l.PC == s.code().Lines(l.PC)[0].PC && l.PC <= s.start.PC
+		if err != nil || calledAgain || l.Line != s.start.Line || top.Function != s.start.Function || top.Within(s.start) || s.start.Within(top) {
 			return err
 		}
 	}

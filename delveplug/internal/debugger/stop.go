@@ -13,6 +13,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/delveplug/internal/server"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
@@ -227,7 +228,7 @@ func (d *Debugger) described(state *api.DebuggerState, err error) (*api.Debugger
 }
 
 func (d *Debugger) describe(th *api.Thread) {
-	if th.Breakpoint != nil && th.Breakpoint.Name == plantedName {
+	if th.Breakpoint != nil && th.Breakpoint.Name == server.Planted {
 		th.Breakpoint, th.BreakpointInfo = nil, nil
 	}
 	h := d.hits[th.ID]
@@ -241,6 +242,9 @@ func (d *Debugger) describe(th *api.Thread) {
 	if t, ok := d.stop.thread(th.ID); ok {
 		loc := d.location(program.Source(t.Regs.PC))
 		th.PC, th.File, th.Line, th.Function = loc.PC, loc.File, loc.Line, loc.Function
+	}
+	if th.File == noFile && th.Function.Name() == "_start" {
+		th.File = "" // so that `list` says that there is no source, instead of failing
 	}
 	if h != nil && h.function != "" {
 		th.Function = &api.Function{Name_: h.function}

@@ -80,7 +80,7 @@ func (d *Debugger) Expression(thread, n int, expr string) (debuginfo.Variable, e
 	if f, frameErr := d.Frame(thread, n); err == nil && frameErr == nil && f.Lang == stack.OCaml {
 		return ours, nil
 	}
-	if v, err := d.foreign(thread, n, expr); err == nil {
+	if v, err := d.foreign(thread, n, expr); err == nil && !isCFunction(v) {
 		return d.tree(v), nil
 	}
 	return ours, err

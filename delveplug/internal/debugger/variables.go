@@ -131,12 +131,15 @@ func (d *Debugger) EvalVariable(scope api.EvalScope, expr string, cfg api.LoadCo
 	}
 	v, err := first(scope, expr, cfg)
 	if err != nil {
-		if v, secondErr := second(scope, expr, cfg); secondErr == nil {
+		if v, secondErr := second(scope, expr, cfg); secondErr == nil && !isCFunction(v) {
 			return v, nil
 		}
 	}
 	return v, err
 }
+
+// isCFunction is true of what Delve makes of an OCaml variable called index or time.
+func isCFunction(v *api.Variable) bool { return v.Kind == reflect.Func && strings.HasPrefix(v.Value, "C.") }
 
 func (d *Debugger) evalOCaml(scope api.EvalScope, expr string, cfg api.LoadConfig) (*api.Variable, error) {
 	state, err := d.RPCClient.GetState()

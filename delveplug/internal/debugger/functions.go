@@ -1,0 +1,87 @@
+package debugger
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/debuginfo"
+)
+
+// plain drops from a name what can be written in two ways: dune's __, and an operator's brackets.
+func plain(name string) string {
+	for _, r := range [][2]string{{"__", "."}, {"(", ""}, {")", ""}} {
+		name = strings.ReplaceAll(name, r[0], r[1])
+	}
+	return name
+}
+
+// names reports whether short is full, with or without its leading modules.
+func names(short, full string) bool { return strings.HasSuffix("."+plain(full), "."+plain(short)) }
+
+// findFunction returns the functions called name. Several share a name when
+// one shadows another, or when they are in submodules: symbols leave those out.
+func (d *Debugger) findFunction(program debuginfo.Program, name string) ([]stack.Frame, error) {
+	if name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
+		return nil, fmt.Errorf("%q is no function or FILE:LINE", name)
+	}
+	tests := []func(string) bool{
+		func(full string) bool { return plain(full) == plain(name) },
+		func(full string) bool { return names(name, full) },
+	}
+	path := strings.Split(name, ".")
+	for n := len(path) - 2; n > 0; n-- {
+		outer := strings.Join(path[:n], ".") + "." + path[len(path)-1]
+		tests = append(tests, func(full string) bool { return names(outer, full) })
+	}
+	for _, test := range tests {
+		found := slices.DeleteFunc(slices.Clone(program.Functions()), func(f stack.Frame) bool { return !test(f.Function) })
+		// The user's own, whose sources are at hand, go before those of libraries.
+		own := slices.DeleteFunc(slices.Clone(found), func(f stack.Frame) bool {
+			_, atHand := d.findSource(program.Source(f.PC).File)
+			return !atHand
+		})
+		switch distinct := functionNames(found); {
+		case len(distinct) == 1:
+			return found, nil
+		case len(functionNames(own)) == 1:
+			return own, nil
+		case len(distinct) > 1:
+			return nil, fmt.Errorf("%s is ambiguous: %s", name, strings.Join(distinct[:min(len(distinct), 10)], ", "))
+		}
+	}
+	if near := program.Suggest(name); near != "" {
+		return nil, fmt.Errorf("no function %s%s", name, value.Safe(near))
+	}
+	return nil, fmt.Errorf("no function %s; `funcs PATTERN` lists them. For a method, or a function with no code of its own, give FILE:LINE", name)
+}
+
+func functionNames(functions []stack.Frame) []string {
+	list := make([]string, len(functions))
+	for i, f := range functions {
+		list[i] = value.Safe(f.Function)
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+// ListFunctions lists functions by their OCaml names, for `funcs` and completion.
+func (d *Debugger) ListFunctions(filter string, follow int) ([]string, error) {
+	list, err := d.RPCClient.ListFunctions(filter, follow)
+	program := d.ocaml()
+	if err != nil || program == nil {
+		return list, err
+	}
+	re, err := regexp.Compile(filter)
+	if err != nil {
+		return nil, err
+	}
+	mangled := regexp.MustCompile(`^caml[A-Z]`)
+	list = slices.DeleteFunc(list, mangled.MatchString)
+	ours := slices.DeleteFunc(functionNames(program.Functions()), func(name string) bool { return !re.MatchString(name) })
+	return append(ours, list...), nil
+}

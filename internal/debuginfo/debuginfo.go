@@ -9,8 +9,8 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// A Program is an OCaml process at one stop. Source, Lines and Functions are
-// about its code, and can still be used once it has run on.
+// A Program is an OCaml process at one stop. Source and Lines are about its
+// code, and can still be used once it has run on.
 type Program interface {
 	// Source describes the machine instruction at pc. Its Lang is empty for the
 	// runtime's assembly code, which is neither OCaml nor C.
@@ -22,6 +22,9 @@ type Program interface {
 	// OCaml. Where the compiler has split off a function's default arguments, it is
 	// the start of the part that every call reaches.
 	Functions() []stack.Frame
+	// Start returns the first instruction that every call runs of the function
+	// around pc, or 0. A tail call of a function by itself skips its prologue.
+	Start(pc core.Addr) core.Addr
 	// Suggest returns "; did you mean ...?" with functions whose names are near name, or "".
 	Suggest(name string) string
 

@@ -70,6 +70,8 @@ type Function struct {
 type Flow struct {
 	// Used is a lower bound on the number of arguments: the code reads the last of them.
 	Used int
+	// Reentry is where a tail call of the function itself goes, past the prologue. It is 0 if there is none.
+	Reentry core.Addr
 
 	before map[core.Addr]*state
 	during map[core.Addr]map[Place]Copy // by return address
@@ -231,6 +233,7 @@ func (f *analysis) run(pc core.Addr, s *state) {
 func (f *analysis) jump(pc, target core.Addr, s *state) {
 	switch {
 	case target != 0 && target <= pc && f.IsTailCall(pc):
+		f.Reentry = target
 		f.reach(target, &state{copies: f.arriving(), sp: s.sp})
 	case target != 0:
 		f.reach(target, s)

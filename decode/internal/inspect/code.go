@@ -141,6 +141,18 @@ func (p *Program) Functions() []stack.Frame {
 	return p.listed
 }
 
+// Start implements [debuginfo.Program].
+func (p *Program) Start(pc core.Addr) core.Addr {
+	fn := p.functionAt(pc)
+	if fn == nil || p.Runtime.CodeKind(pc) != rt.OCamlCode {
+		return 0
+	}
+	if flow := p.signatureOf(fn).flow; flow != nil && flow.Reentry != 0 {
+		return flow.Reentry
+	}
+	return fn.Addr
+}
+
 // Suggest implements [debuginfo.Program].
 func (p *Program) Suggest(name string) string {
 	var tails []string // as long as name

@@ -97,12 +97,21 @@ func (d *Debugger) CreateBreakpointWithExpr(want *api.Breakpoint, spec string, r
 		if err := d.resolve(b); err != nil {
 			return nil, err
 		}
+		if b.spec == spec && d.isOnFunction(b) {
+			d.noteInlining(d.stop.Program, core.Addr(b.Addr))
+		}
 	}
 	if err := b.amend(want); err != nil {
 		return nil, err
 	}
 	d.breakpoints, d.lastID = append(d.breakpoints, b), b.ID
 	return b.copy(), nil
+}
+
+// isOnFunction reports whether b is on an OCaml function, as opposed to a line.
+func (d *Debugger) isOnFunction(b *breakpoint) bool {
+	_, _, isLine := splitLine(b.spec)
+	return !isLine && d.ocaml() != nil && d.ocaml().Start(core.Addr(b.Addr)) == core.Addr(b.Addr)
 }
 
 // keeps reports whether a breakpoint at pc is ours. Delve's own, in C, fail to

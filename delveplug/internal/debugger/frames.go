@@ -139,6 +139,9 @@ func (d *Debugger) stackframes(thread, depth int, cfg *api.LoadConfig) []api.Sta
 	frames, incomplete := d.Frames(thread, depth+2)
 	var list []api.Stackframe
 	for i, f := range frames[:min(len(frames), depth+1)] {
+		if i == 0 {
+			f.Frame = d.withLine(thread, f.Frame)
+		}
 		sf := api.Stackframe{Location: d.location(f.Frame), Bottom: i == len(frames)-1}
 		if cfg != nil {
 			sf.Arguments, sf.Locals = variables(f.Arguments(), *cfg), variables(f.Locals(), *cfg)

@@ -1,12 +1,15 @@
 package debugger
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
@@ -33,9 +36,9 @@ func (d *Debugger) findFunction(program debuginfo.Program, name string) ([]stack
 		func(full string) bool { return plain(full) == plain(name) },
 		func(full string) bool { return names(name, full) },
 	}
-	path := strings.Split(name, ".")
-	for n := len(path) - 2; n > 0; n-- {
-		outer := strings.Join(path[:n], ".") + "." + path[len(path)-1]
+	parts := strings.Split(name, ".")
+	for n := len(parts) - 2; n > 0; n-- {
+		outer := strings.Join(parts[:n], ".") + "." + parts[len(parts)-1]
 		tests = append(tests, func(full string) bool { return names(outer, full) })
 	}
 	for _, test := range tests {
@@ -47,9 +50,9 @@ func (d *Debugger) findFunction(program debuginfo.Program, name string) ([]stack
 		})
 		switch distinct := functionNames(found); {
 		case len(distinct) == 1:
-			return found, nil
+			return starts(program, found), nil
 		case len(functionNames(own)) == 1:
-			return own, nil
+			return starts(program, own), nil
 		case len(distinct) > 1:
 			return nil, fmt.Errorf("%s is ambiguous: %s", name, strings.Join(distinct[:min(len(distinct), 10)], ", "))
 		}
@@ -58,6 +61,37 @@ func (d *Debugger) findFunction(program debuginfo.Program, name string) ([]stack
 		return nil, fmt.Errorf("no function %s%s", name, value.Safe(near))
 	}
 	return nil, fmt.Errorf("no function %s; `funcs PATTERN` lists them. For a method, or a function with no code of its own, give FILE:LINE", name)
+}
+
+// starts returns where a breakpoint belongs in each function.
+func starts(program debuginfo.Program, functions []stack.Frame) []stack.Frame {
+	list := make([]stack.Frame, len(functions))
+	for i, f := range functions {
+		list[i].PC = cmp.Or(program.Start(f.PC), f.PC)
+	}
+	return list
+}
+
+// noteInlining warns of the calls that a breakpoint at the start of a function will miss.
+func (d *Debugger) noteInlining(program debuginfo.Program, start core.Addr) {
+	type line struct {
+		file string
+		n    int
+	}
+	own := map[line]bool{}
+	for _, l := range program.Lines(start) {
+		own[line{l.File, l.Line}] = own[line{l.File, l.Line}] || !l.Inlined
+	}
+	for _, caller := range program.Functions() {
+		for _, l := range program.Lines(caller.PC) {
+			// A unit's top level spans its file, so nothing marks what was inlined there.
+			if own[line{l.File, l.Line}] && (l.Inlined || strings.HasSuffix(caller.Function, ".entry")) && program.Start(caller.PC) != start {
+				d.config.Options.Observer.Notef("%s is inlined in %s, where only a breakpoint at %s:%d stops; [@inline never] prevents that",
+					value.Safe(program.Source(start).Function), value.Safe(caller.Function), value.Safe(path.Base(l.File)), l.Line)
+				return
+			}
+		}
+	}
 }
 
 func functionNames(functions []stack.Frame) []string {

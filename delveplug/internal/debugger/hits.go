@@ -20,6 +20,7 @@ type hit struct {
 	info       *api.BreakpointInfo
 	returned   []api.Variable
 	function   string // that returned, if it is not the one that the thread is in
+	atLine     bool   // the breakpoint is on a line
 	Event
 
 	// thread, if set, is how the thread stood just before: at the raise or the
@@ -46,6 +47,15 @@ func (d *Debugger) Event(thread int) Event {
 		}
 	}
 	return Event{}
+}
+
+// withLine gives a thread's top frame the line of the breakpoint that it has
+// hit. That differs in code inlined from elsewhere, which counts as its caller's line.
+func (d *Debugger) withLine(thread int, top stack.Frame) stack.Frame {
+	if h := d.hits[thread]; h != nil && h.atLine {
+		top.File, top.Line = h.breakpoint.File, h.breakpoint.Line
+	}
+	return top
 }
 
 func (d *Debugger) record(thread int, h *hit) {
@@ -147,6 +157,7 @@ func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 		return nil, nil
 	}
 	h.breakpoint = b.copy()
+	_, _, h.atLine = splitLine(b.spec)
 	m.collect(h, th.ID)
 	return h, nil
 }
@@ -193,48 +204,6 @@ func (d *Debugger) collect(h *hit, thread int) {
 				a.Value = a.Name + " = " + a.Value
 			}
 		}
-	}
-}
-
-// A tracedCall is a call of a traced function that has not returned yet.
-type tracedCall struct {
-	breakpoint     *breakpoint
-	thread         int
-	callee, caller debuginfo.Frame
-}
-
-// maxTracedCalls bounds the calls awaited at once: one that raises never returns.
-const maxTracedCalls = 10_000
-
-func (d *Debugger) awaitReturn(b *breakpoint, thread int) {
-	frames := d.physicalFrames(thread, 2)
-	if _, _, isLine := splitLine(b.spec); isLine || len(frames) < 2 || len(d.returns) >= maxTracedCalls {
-		return
-	}
-	if s, ok := d.stop.Process.SymbolAt(frames[0].PC); ok && s.Addr == frames[0].PC && d.inOCaml(s.Addr) {
-		d.returns = append(d.returns, tracedCall{b, thread, frames[0], frames[1]})
-	}
-}
-
-// traceReturns reports the traced calls that return where th now stands, and
-// forgets those that an exception has ended.
-func (m *motion) traceReturns(th *api.Thread) {
-	if len(m.returns) == 0 {
-		return
-	}
-	top := m.physicalFrames(th.ID, 1)
-	for i := len(m.returns) - 1; i >= 0 && len(top) > 0; i-- {
-		call := m.returns[i]
-		if call.thread != th.ID || top[0].Within(call.caller) {
-			continue
-		}
-		if uint64(call.caller.PC) == th.PC && !call.caller.Within(top[0]) {
-			h := m.result(call.callee, top[0])
-			h.breakpoint, h.function = &api.Breakpoint{ID: call.breakpoint.ID, TraceReturn: true}, call.breakpoint.FunctionName
-			h.returned[0].Value = value.Summary(h.Value, briefBytes)
-			m.report(th, h)
-		}
-		m.returns = slices.Delete(m.returns, i, i+1)
 	}
 }
 

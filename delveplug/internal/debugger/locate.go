@@ -194,7 +194,7 @@ func (d *Debugger) locatePattern(program debuginfo.Program, pattern string) ([]a
 	var locs []api.Location
 	for _, f := range program.Functions() {
 		if re.MatchString(f.Function) {
-			locs = append(locs, d.location(program.Source(f.PC)))
+			locs = append(locs, d.location(program.Source(cmp.Or(program.Start(f.PC), f.PC))))
 		}
 	}
 	if len(locs) == 0 {

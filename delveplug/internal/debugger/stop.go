@@ -240,7 +240,7 @@ func (d *Debugger) describe(th *api.Thread) {
 		return
 	}
 	if t, ok := d.stop.thread(th.ID); ok {
-		loc := d.location(program.Source(t.Regs.PC))
+		loc := d.location(d.withLine(th.ID, program.Source(t.Regs.PC)))
 		th.PC, th.File, th.Line, th.Function = loc.PC, loc.File, loc.Line, loc.Function
 	}
 	if th.File == noFile && th.Function.Name() == "_start" {

@@ -139,7 +139,9 @@ func (d *Debugger) EvalVariable(scope api.EvalScope, expr string, cfg api.LoadCo
 }
 
 // isCFunction is true of what Delve makes of an OCaml variable called index or time.
-func isCFunction(v *api.Variable) bool { return v.Kind == reflect.Func && strings.HasPrefix(v.Value, "C.") }
+func isCFunction(v *api.Variable) bool {
+	return v.Kind == reflect.Func && strings.HasPrefix(v.Value, "C.")
+}
 
 func (d *Debugger) evalOCaml(scope api.EvalScope, expr string, cfg api.LoadConfig) (*api.Variable, error) {
 	state, err := d.RPCClient.GetState()

@@ -68,7 +68,7 @@ func Measure(ctx context.Context, rt Runtime, from core.Addr, o core.Observer) (
 	if !isPointer(uint64(from)) || m.space.region(from, m.space.position(from)) == nil {
 		return Totals{}, fmt.Errorf("%v is not a block of the heap or of static data", from)
 	}
-	if _, err := m.run(ctx, []core.Addr{from}, nil); err != nil {
+	if _, err := m.run(ctx, []uint64{uint64(from)}, nil); err != nil {
 		return Totals{}, err
 	}
 	c := m.census()
@@ -98,11 +98,9 @@ func Analyze(ctx context.Context, rt Runtime, o core.Observer) (*Analysis, error
 		return nil, err
 	}
 	a := &Analysis{rt: rt, observer: o, space: m.space, roots: roots}
-	var from []core.Addr
-	for _, r := range roots.Strong {
-		if isPointer(uint64(r.Addr)) {
-			from = append(from, r.Addr)
-		}
+	from := make([]uint64, len(roots.Strong))
+	for i, r := range roots.Strong {
+		from[i] = uint64(r.Addr)
 	}
 	if a.ephemerons, err = m.run(ctx, from, roots.Ephemerons); err != nil {
 		return nil, err
@@ -186,7 +184,8 @@ func (a *Analysis) Scan(b *Block, addr core.Addr) bool {
 func (a *Analysis) Prefetch(addr core.Addr) {
 	position := a.space.position(addr)
 	if r := a.space.region(addr, position); r != nil {
-		prefetchBlock(unsafe.Pointer(&r.words[(addr-r.start)/8]), unsafe.Pointer(&a.marked.words[position/64]))
+		prefetchBlock(unsafe.Pointer(&r.words[(addr-r.start)/8]))
+		prefetch(unsafe.Pointer(&a.marked.ranks[position/64]), unsafe.Pointer(&a.marked.words[position/64]))
 	}
 }
 
@@ -220,19 +219,15 @@ func (a *Analysis) sweep(ctx context.Context, task string, visit func(worker int
 	}
 	defer observer.Step(task, stretches, stretches)
 	var next atomic.Int64
-	var wg sync.WaitGroup
-	for worker := range workers() {
-		wg.Go(func() {
-			for i := next.Add(1) - 1; i < stretches && ctx.Err() == nil; i = next.Add(1) - 1 {
-				if worker == 0 {
-					observer.Step(task, i, stretches)
-				}
-				lo := int(i) * stretch
-				a.sweepStretch(worker, lo, min(lo+stretch, len(a.marked.words)), visit)
+	parallel(func(worker int) {
+		for i := next.Add(1) - 1; i < stretches && ctx.Err() == nil; i = next.Add(1) - 1 {
+			if worker == 0 {
+				observer.Step(task, i, stretches)
 			}
-		})
-	}
-	wg.Wait()
+			lo := int(i) * stretch
+			a.sweepStretch(worker, lo, min(lo+stretch, len(a.marked.words)), visit)
+		}
+	})
 	return ctx.Err()
 }
 
@@ -245,6 +240,10 @@ func (a *Analysis) sweepStretch(worker, lo, hi int, visit func(int, node, *Block
 			r = a.space.region(addr, position)
 		}
 		r.load(b, addr)
+		// The processor does not fetch ahead into the next page by itself.
+		if ahead := b.Index + 512; ahead < len(b.Words) {
+			prefetchBlock(unsafe.Pointer(&b.Words[ahead]))
+		}
 		a.rt.Scan(b)
 		visit(worker, v, b)
 		v++
@@ -255,9 +254,4 @@ func (a *Analysis) sweepStretch(worker, lo, hi int, visit func(int, node, *Block
 // several goroutines at once. The task names the work in progress reports.
 func (a *Analysis) Each(ctx context.Context, task string, visit func(*Block)) error {
 	return a.sweep(ctx, task, func(_ int, _ node, b *Block) { visit(b) })
-}
-
-// interrupted reports whether ctx is done, looking only now and then in a loop over i.
-func interrupted[T int | node](ctx context.Context, i T) bool {
-	return i%(1<<18) == 0 && ctx.Err() != nil
 }

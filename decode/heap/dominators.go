@@ -8,12 +8,8 @@ import (
 // dominators returns the immediate dominator of each join, and uses up the
 // skeleton. It is the Semi-NCA algorithm (Georgiadis, Tarjan and Werneck,
 // "Finding Dominators in Practice"), without recursion.
-func (s *skeleton) dominators(ctx context.Context) []node {
-	number, parent := s.search(ctx)
-	discard(s.successors.start, s.successors.items)
-	if ctx.Err() != nil {
-		return nil
-	}
+func (s *skeleton) dominators(ctx context.Context, d depthFirst) []node {
+	number, parent := d.number, d.parent
 	// From here on, vertices go by their preorder number.
 	nodes := newArray[node](len(number))
 	for i, w := range number {
@@ -73,10 +69,14 @@ func (s *skeleton) fetchReferrers(upcoming []node, number []uint32, f *forest) {
 	}
 }
 
-// search walks the skeleton depth first. It returns the preorder number of
-// each vertex and, by that number, the number of its parent.
-func (s *skeleton) search(ctx context.Context) (number, parent []uint32) {
-	number, parent = newArray[uint32](len(s.nodes)), newArray[uint32](len(s.nodes))
+// A depthFirst is the result of a depth-first search.
+type depthFirst struct {
+	number []uint32 // of each vertex, in preorder
+	parent []uint32 // by that number, the number of its parent
+}
+
+func (s *skeleton) search(ctx context.Context) depthFirst {
+	number, parent := newArray[uint32](len(s.nodes)), newArray[uint32](len(s.nodes))
 	// A frame is a vertex's number and its edges still to try. A vertex on its
 	// last edge needs none, so a long chain costs no stack.
 	type frame struct{ number, next, end uint32 }
@@ -105,7 +105,7 @@ func (s *skeleton) search(ctx context.Context) (number, parent []uint32) {
 			prefetch(unsafe.Pointer(&number[last]), unsafe.Pointer(&start[last]))
 		}
 	}
-	return number, parent
+	return depthFirst{number, parent}
 }
 
 // A forest is the depth-first tree among the vertices already handled, with

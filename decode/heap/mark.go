@@ -3,7 +3,7 @@ package heap
 import (
 	"context"
 	"errors"
-	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -20,8 +20,6 @@ const (
 	// stint is how many blocks a marker scans between looks at the others.
 	stint = 2048
 )
-
-func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 var errOverlap = errors.New("the heap is damaged: its reachable blocks overlap; run verify")
 
@@ -41,7 +39,7 @@ type marking struct {
 
 	mu    sync.Mutex
 	wake  sync.Cond
-	spare [][]core.Addr // work that a busy marker gave up
+	spare [][]uint64 // fields that any marker may follow
 	over  bool
 	err   error
 }
@@ -49,7 +47,7 @@ type marking struct {
 // A marker is one goroutine's share of a marking.
 type marker struct {
 	*marking
-	stack []core.Addr
+	frontier
 	block Block
 	census
 	unreported int64
@@ -66,7 +64,7 @@ func newMarking(rt Runtime, s *space, expected int64, o core.Observer) *marking 
 		m.capacity += int64(len(r.words)) * 8
 	}
 	for range workers() {
-		m.markers = append(m.markers, &marker{marking: m, census: newCensus()})
+		m.markers = append(m.markers, &marker{marking: m, frontier: newFrontier(m.capacity), census: newCensus()})
 	}
 	return m
 }
@@ -75,25 +73,23 @@ const markTask = "Marking the heap"
 
 // run marks everything reachable from the given addresses, and returns the
 // ephemerons that turned out to hold their data.
-func (m *marking) run(ctx context.Context, from []core.Addr, ephemerons []Ephemeron) ([]Ephemeron, error) {
+func (m *marking) run(ctx context.Context, from []uint64, ephemerons []Ephemeron) ([]Ephemeron, error) {
 	defer m.observer.Step(markTask, m.expected, m.expected)
 	m.spare = append(m.spare, from)
-	var wg sync.WaitGroup
-	for _, w := range m.markers {
-		wg.Go(func() {
-			for w.take() {
-				w.drain(ctx)
-			}
-		})
-	}
-	wg.Wait()
-	m.idle.Store(0)
+	parallel(func(worker int) {
+		for w := m.markers[worker]; w.take(); {
+			w.drain(ctx)
+		}
+	})
 	var live []Ephemeron
 	if m.err == nil {
 		live = m.markers[0].settle(ctx, ephemerons)
 	}
 	if m.err == nil {
 		m.markers[0].report(ctx)
+	}
+	for _, w := range m.markers {
+		discard(w.stack[:cap(w.stack)], w.buffer[:cap(w.buffer)])
 	}
 	return live, m.err
 }
@@ -115,26 +111,26 @@ func (w *marker) take() bool {
 		return false
 	}
 	w.idle.Add(-1)
-	last := len(w.spare) - 1
-	w.stack = append(w.stack, w.spare[last]...)
-	w.spare = w.spare[:last]
+	w.refill()
 	return true
 }
 
-// share hands some of the oldest work, likely the largest, to an idle marker.
-func (w *marker) share() {
-	n := min(len(w.stack)/2, 1<<16)
-	if n == 0 || w.idle.Load() == 0 {
-		return
+// refill takes a wave's worth of the spare work.
+func (w *marker) refill() {
+	last := len(w.spare) - 1
+	rest := max(0, len(w.spare[last])-w.waveSize)
+	w.push(w.spare[last][rest:])
+	if w.spare[last] = w.spare[last][:rest]; rest == 0 {
+		w.spare = slices.Delete(w.spare, last, last+1)
 	}
-	gift := append([]core.Addr(nil), w.stack[:n]...)
-	rest := len(w.stack) - n
-	copy(w.stack, w.stack[rest:])
-	w.stack = w.stack[:rest]
+}
+
+// give makes fields spare work. They must not change afterwards.
+func (w *marker) give(fields []uint64) {
 	w.mu.Lock()
-	w.spare = append(w.spare, gift)
+	w.spare = append(w.spare, fields)
 	w.mu.Unlock()
-	w.wake.Signal()
+	w.wake.Broadcast()
 }
 
 // report publishes progress, and returns false if the marking must stop.
@@ -164,62 +160,69 @@ func (w *marker) report(ctx context.Context) bool {
 
 // A fetch is a block on its way from memory.
 type fetch struct {
-	addr     core.Addr
-	position uint64
-	region   *region
+	addr   core.Addr
+	region *region
 }
 
-// drain marks until the stack is empty. Each address waits in a ring between
-// its prefetch and its visit.
+// drain marks until the frontier is empty. Each new block waits in a ring
+// between its prefetch and its visit.
 func (w *marker) drain(ctx context.Context) {
 	var ring [lookahead]fetch
 	var in, out uint
+	r := new(region)
 	for {
-		for in-out < lookahead && len(w.stack) > 0 {
-			a := w.stack[len(w.stack)-1]
-			w.stack = w.stack[:len(w.stack)-1]
+		for in-out < lookahead && (len(w.wave) > 0 || len(w.stack) > 0 && w.advance()) {
+			a := core.Addr(w.wave[0])
+			if len(w.wave) > lookahead {
+				mark := unsafe.Pointer(&w.marked.words[w.space.position(core.Addr(w.wave[lookahead]))/64])
+				prefetch(mark, mark)
+			}
+			w.wave = w.wave[1:]
 			position := w.space.position(a)
-			r := w.space.region(a, position)
-			if r == nil {
-				w.strays.note(a)
+			if !r.contains(a) {
+				found := w.space.region(a, position)
+				if found == nil {
+					w.strays.note(a)
+					continue
+				}
+				r = found
+			}
+			if !w.marked.claim(position) {
+				w.again.claim(position)
 				continue
 			}
-			prefetchBlock(unsafe.Pointer(&r.words[(a-r.start)/8]), unsafe.Pointer(&w.marked.words[position/64]))
-			ring[in%lookahead] = fetch{a, position, r}
+			prefetchBlock(unsafe.Pointer(&r.words[(a-r.start)/8]))
+			ring[in%lookahead] = fetch{a, r}
 			in++
 		}
 		if in == out {
 			return
 		}
-		w.visit(&ring[out%lookahead])
+		w.visit(ring[out%lookahead])
 		out++
 		if out%stint == 0 || w.unreported > 1<<20 {
 			if !w.report(ctx) {
-				w.stack = nil
 				return
 			}
-			w.share()
+			if w.idle.Load() > 0 && len(w.wave)+len(w.stack) > lookahead {
+				w.give(w.split())
+			}
 		}
 	}
 }
 
-func (w *marker) visit(f *fetch) {
-	if !w.marked.claim(f.position) {
-		w.again.claim(f.position)
-		return
-	}
+func (w *marker) visit(f fetch) {
 	b := &w.block
 	f.region.load(b, f.addr)
 	w.rt.Scan(b)
 	w.count(b)
 	w.unreported += b.Size
-	stack := w.stack
-	for _, field := range b.Fields {
-		if isPointer(field) {
-			stack = append(stack, core.Addr(field))
-		}
+	if len(b.Fields) > w.waveSize {
+		w.give(b.Fields)
+		b.Fields = nil // so that Scan does not reuse them
+	} else {
+		w.push(b.Fields)
 	}
-	w.stack = stack
 	if w.onMark != nil {
 		w.onMark(f.addr)
 	}
@@ -240,7 +243,7 @@ func (w *marker) settle(ctx context.Context, ephemerons []Ephemeron) (live []Eph
 			waiting[e.Keys[0]] = append(waiting[e.Keys[0]], e)
 		case isPointer(uint64(e.Data)):
 			live = append(live, e)
-			w.stack = append(w.stack, e.Data)
+			w.stack = append(w.stack, uint64(e.Data))
 		}
 	}
 	for _, e := range ephemerons {
@@ -253,7 +256,10 @@ func (w *marker) settle(ctx context.Context, ephemerons []Ephemeron) (live []Eph
 			try(e)
 		}
 	}
-	w.drain(ctx)
+	w.idle.Store(0) // the other markers have gone
+	for w.drain(ctx); len(w.spare) > 0 && w.err == nil; w.drain(ctx) {
+		w.refill()
+	}
 	return live
 }
 

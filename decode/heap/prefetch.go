@@ -9,8 +9,7 @@ import "unsafe"
 //go:noescape
 func prefetch(p, q unsafe.Pointer)
 
-// prefetchBlock starts loading the words from just before p to a little after
-// it, and the word at q.
+// prefetchBlock starts loading the words from just before p to a little after it.
 //
 //go:noescape
-func prefetchBlock(p, q unsafe.Pointer)
+func prefetchBlock(p unsafe.Pointer)

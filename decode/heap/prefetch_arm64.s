@@ -1,13 +1,11 @@
 #include "textflag.h"
 
-// func prefetchBlock(p, q unsafe.Pointer)
-TEXT ·prefetchBlock(SB), NOSPLIT|NOFRAME, $0-16
+// func prefetchBlock(p unsafe.Pointer)
+TEXT ·prefetchBlock(SB), NOSPLIT|NOFRAME, $0-8
 	MOVD p+0(FP), R0
-	MOVD q+8(FP), R1
 	SUB  $8, R0
 	PRFM (R0), PLDL1KEEP
 	PRFM 32(R0), PLDL1KEEP
-	PRFM (R1), PLDL1KEEP
 	RET
 
 // func prefetch(p, q unsafe.Pointer)

@@ -6,4 +6,4 @@ import "unsafe"
 
 func prefetch(_, _ unsafe.Pointer) {}
 
-func prefetchBlock(_, _ unsafe.Pointer) {}
+func prefetchBlock(unsafe.Pointer) {}

@@ -30,10 +30,10 @@ type Graph struct {
 	unnamed []global // the roots that types may give a better name
 	modules modules
 
-	customs   memo[core.Addr, custom]
+	customs   memo[custom]
 	customIDs numbering[string]
-	codes     memo[core.Addr, codeLayout]
-	sources   memo[core.Addr, string]
+	codes     memo[codeLayout]
+	sources   memo[string]
 	places    numbering[place]
 
 	brokenFiber atomic.Pointer[string]
@@ -62,15 +62,34 @@ type place struct {
 
 func (g *Graph) handle(p place) heap.Type { return heap.Type(g.places.number(p)) }
 
-// A memo remembers the results of a function, for several goroutines.
-type memo[K comparable, V any] struct{ m sync.Map }
+// A memo remembers the results of a function of an address, for several
+// goroutines. It is asked once for each block, so most answers take no lock.
+type memo[V any] struct {
+	recent [1 << 12]atomic.Pointer[answer[V]]
+	mu     sync.Mutex
+	all    map[core.Addr]*answer[V]
+}
 
-func (m *memo[K, V]) get(key K, compute func() V) V {
-	v, ok := m.m.Load(key)
-	if !ok {
-		v, _ = m.m.LoadOrStore(key, compute())
+type answer[V any] struct {
+	key   core.Addr
+	value V
+}
+
+func (m *memo[V]) get(key core.Addr, compute func() V) V {
+	slot := &m.recent[key/8%core.Addr(len(m.recent))]
+	if a := slot.Load(); a != nil && a.key == key {
+		return a.value
 	}
-	return v.(V)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.all == nil {
+		m.all = map[core.Addr]*answer[V]{}
+	}
+	if m.all[key] == nil {
+		m.all[key] = &answer[V]{key, compute()}
+	}
+	slot.Store(m.all[key])
+	return m.all[key].value
 }
 
 // A numbering gives values consecutive numbers, for several goroutines.

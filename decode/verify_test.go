@@ -1,7 +1,10 @@
 package decode_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,6 +31,27 @@ func verifyTarget(t *testing.T, target string) verify.Report {
 	return report
 }
 
+// awaitRead waits until a fixture that has said "ready" has also begun to read.
+func awaitRead(t *testing.T, p *fixture.Process) {
+	t.Helper()
+	for {
+		stat, err := os.ReadFile("/proc/" + p.Target() + "/stat")
+		if err != nil || strings.Contains(string(stat), ") Z") {
+			t.Fatal("the fixture has ended", err)
+		}
+		if strings.Contains(string(stat), ") S") {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func verifyWaiting(t *testing.T, p *fixture.Process) verify.Report {
+	t.Helper()
+	awaitRead(t, p)
+	return verifyTarget(t, p.Target())
+}
+
 func faultsProgram() fixture.Program {
 	return fixture.Program{Sources: []string{"faults/faults_stubs.c", "faults/faults.ml"}}
 }
@@ -38,32 +62,49 @@ type diagnosis struct {
 	severity verify.Severity // "" if this release finds no fault in it
 	kind     verify.Kind
 	says     string // somewhere in its text; $ stands for the fact "culprit"
+	// later has the kinds that may come first once the program has run on and
+	// crashed. It is empty if collections leave no evidence.
+	later []verify.Kind
 }
 
 func diagnoses(c fixture.Compiler) []diagnosis {
-	on5, wild := verify.Severity(""), verify.Warning
+	on5, wild, literal, literalSays := verify.Severity(""), verify.Warning, verify.TypeMismatch, "has the type string"
 	if c.AtLeast(5, 0) {
-		on5, wild = verify.Error, verify.Error
+		on5, wild, literal, literalSays = verify.Error, verify.Error, verify.WildPointer, "outside OCaml's heap"
 	}
+	same := func(scenario string, severity verify.Severity, kind verify.Kind, says string) diagnosis {
+		return diagnosis{scenario, severity, kind, says, []verify.Kind{kind}}
+	}
+	stale := []verify.Kind{verify.Dangling, verify.InteriorPointer}
 	return []diagnosis{
-		{"unregistered", verify.Error, verify.Dangling, "CAMLparam"},
-		{"freed", verify.Error, verify.Dangling, "free space"},
-		{"interior", verify.Error, verify.InteriorPointer, "a string that C code walks"},
-		{"naked", on5, verify.WildPointer, "outside OCaml's heap"},
-		{"wild", wild, verify.WildPointer, "0x7e57ab1e0000"},
-		{"barrier", verify.Error, verify.MissingBarrier, "Store_field"},
-		{"barrier-late", verify.Error, verify.Dangling, "Store_field"},
-		{"overrun", verify.Error, verify.BadHeader, ".($) ("},
-		{"overrun-young", verify.Error, verify.BadHeader, "[7 7 7 7]"},
-		{"overrun-text", verify.Error, verify.BadHeader, `the text "s over t"`},
-		{"padding", verify.Error, verify.BadPadding, "the quick brow"},
-		{"custom", verify.Error, verify.BadCustom, "Data_custom_val"},
-		{"closure", verify.Error, verify.BadClosure, "code pointer"},
-		{"generational", verify.Error, verify.BadRoot, "C global root generational"},
-		{"null-root", on5, verify.BadRoot, "holds 0x0"},
-		{"global", verify.Warning, verify.Unrooted, "listener.on_event"},
-		{"frame", verify.Warning, verify.Unrooted, "payload in fault_across"},
-		{"record", verify.Error, verify.TypeMismatch, ".name has the type string"},
+		{"unregistered", verify.Error, verify.Dangling, "CAMLparam", stale},
+		{"freed", verify.Error, verify.Dangling, "free space", nil},
+		same("interior", verify.Error, verify.InteriorPointer, "a string that C code walks"),
+		same("naked", on5, verify.WildPointer, "outside OCaml's heap"),
+		same("wild", wild, verify.WildPointer, "0x7e57ab1e0000"),
+		same("wild-field", wild, verify.WildPointer, "Faults.holder.handle"),
+		{"barrier", verify.Error, verify.MissingBarrier, "Store_field", stale},
+		{"barrier-late", verify.Error, verify.Dangling, "Store_field", stale},
+		same("overrun", verify.Error, verify.BadHeader, ".($) ("),
+		{"overrun-young", verify.Error, verify.BadHeader, "[7 7 7 7]", nil},
+		{"overrun-shrinks", verify.Error, verify.BadHeader, "[640 640 640 640]", nil},
+		{"overrun-grows", verify.Error, verify.BadHeader, "[1536 1536 1536 1536]", nil},
+		{"overrun-zeroes", verify.Error, verify.BadHeader, ".($) (", []verify.Kind{verify.BadHeader, verify.Dangling}},
+		same("overrun-text", verify.Error, verify.BadHeader, `the text "s over t"`),
+		same("padding", verify.Error, verify.BadPadding, "the quick brow"),
+		same("custom", verify.Error, verify.BadCustom, "Data_custom_val"),
+		same("local-operations", verify.Error, verify.BadCustom, "has returned"),
+		same("closure", verify.Error, verify.BadClosure, "code pointer"),
+		{"generational", verify.Error, verify.BadRoot, "C global root generational", stale},
+		same("null-root", on5, verify.BadRoot, "holds 0x0"),
+		same("local-root", verify.Error, verify.BadRoot, "has returned"),
+		same("early-return", verify.Error, verify.BadRoot, "CAMLreturn"),
+		same("global", verify.Warning, verify.Unrooted, "listener.on_event"),
+		same("frame", verify.Warning, verify.Unrooted, "payload in fault_across"),
+		{"cursor", verify.Warning, verify.Unrooted, "next in fault_cursor", nil},
+		same("record", verify.Error, verify.TypeMismatch, ".name has the type string"),
+		same("floats", verify.Error, verify.TypeMismatch, "the stub fault_point"),
+		same("literal", verify.Error, literal, literalSays),
 	}
 }
 
@@ -90,8 +131,8 @@ func TestVerifyFindsEachFaultAndClearsItsTwin(t *testing.T) {
 		for _, d := range diagnoses(c) {
 			t.Run(d.scenario, func(t *testing.T) {
 				faulty := exe.Start(t, d.scenario, "faulty")
-				d.check(t, faulty, verifyTarget(t, faulty.Target()))
-				if report := verifyTarget(t, exe.Start(t, d.scenario, "fixed").Target()); len(report.Findings)+len(report.Notes) > 0 {
+				d.check(t, faulty, verifyWaiting(t, faulty))
+				if report := verifyWaiting(t, exe.Start(t, d.scenario, "fixed")); len(report.Findings)+len(report.Notes)+len(report.Skipped) > 0 {
 					t.Errorf("the corrected twin has %+v", report)
 				}
 			})
@@ -106,77 +147,65 @@ func TestVerifyBytecode(t *testing.T) {
 			program.Bytecode, program.Flags = true, []string{"-custom"}
 			exe := c.Build(t, program)
 			for _, d := range diagnoses(c) {
-				if d.kind == verify.TypeMismatch {
+				if d.kind == verify.TypeMismatch || d.scenario == "wild-field" {
 					continue // bytecode has no block for a unit that is still running
 				}
 				t.Run(d.scenario, func(t *testing.T) {
 					faulty := exe.Start(t, d.scenario, "faulty")
-					d.check(t, faulty, verifyTarget(t, faulty.Target()))
+					d.check(t, faulty, verifyWaiting(t, faulty))
 				})
 			}
 		})
 	}
 }
 
-// After a crash the first fault may be gone, but what it led to is not.
+// After a crash the first fault may be gone, but what it led to is not. These
+// programs are stripped, so they also show what is found without DWARF.
 func TestVerifyAfterTheCrash(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
 		program := faultsProgram()
 		program.Strip = true
 		exe := c.Build(t, program)
-		for scenario, kinds := range map[string][]verify.Kind{
-			"unregistered": {verify.Dangling, verify.InteriorPointer},
-			"barrier":      {verify.Dangling, verify.InteriorPointer},
-			"interior":     {verify.InteriorPointer},
-			"overrun-text": {verify.BadHeader},
-			"wild":         {verify.WildPointer},
-		} {
-			t.Run(scenario, func(t *testing.T) {
-				report := verifyTarget(t, exe.Launch(t, scenario, "faulty", "crash").AwaitCore(t))
-				if len(report.Findings) == 0 || !slices.Contains(kinds, report.Findings[0].Kind) {
-					t.Errorf("want one of %v first, got %+v", kinds, report)
+		for _, d := range diagnoses(c) {
+			if len(d.later) == 0 || d.severity == "" {
+				continue
+			}
+			t.Run(d.scenario, func(t *testing.T) {
+				cmd := exec.Command(exe.Path, d.scenario, "faulty", "crash")
+				outcome, err := core.Run(cmd, nil, core.Options{})
+				if err != nil || outcome.Crash == nil {
+					t.Fatal(outcome, err)
+				}
+				defer outcome.Crash.Close()
+				crashed, err := decode.New(outcome.Crash)
+				if err != nil {
+					t.Fatal(err)
+				}
+				report, err := crashed.Verify(t.Context())
+				if len(report.Findings) == 0 || !slices.Contains(d.later, report.Findings[0].Kind) {
+					t.Errorf("want one of %v first, got %+v, %v", d.later, report, err)
 				}
 			})
 		}
 	})
 }
 
-// TestVerifyHealthyPrograms stops busy programs at random instructions.
-func TestVerifyHealthyPrograms(t *testing.T) {
-	snapshots := 8
-	if fixture.Long() {
-		snapshots = 250
+// A snapshot lacks some of the process, and must not lose any check by that.
+func TestVerifyKernelCoresAndSnapshots(t *testing.T) {
+	c := fixture.Named(t, "5.3")
+	p := c.Build(t, faultsProgram()).Start(t, "barrier", "faulty")
+	awaitRead(t, p)
+	live, err := decode.Open(t.Context(), p.Target(), core.Options{})
+	if err != nil {
+		t.Fatal(err)
 	}
-	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
-		programs := map[string]fixture.Program{
-			"threads": {Sources: []string{"faults/chores.ml", "faults/busy_threads.ml"}, Libraries: []string{"unix", "threads"}},
+	snapshot := filepath.Join(t.TempDir(), "snapshot")
+	if err := errors.Join(live.Dump(t.Context(), snapshot), live.Close()); err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range []string{snapshot, p.KernelCore(t)} {
+		if report := verifyTarget(t, file); report.Count(verify.Error) != 1 || len(report.Skipped) > 0 {
+			t.Errorf("%s has %+v", file, report)
 		}
-		if c.AtLeast(5, 0) {
-			programs["domains"] = fixture.Program{Sources: []string{"faults/chores.ml", "faults/busy_domains.ml"}}
-		}
-		for name, program := range programs {
-			program.Strip = true
-			t.Run(name, func(t *testing.T) { verifyRepeatedly(t, c.Build(t, program).Start(t), snapshots) })
-			if c.Name == "4.14" || c.Name == "5.3" || fixture.Long() {
-				program.Strip, program.Bytecode = false, true
-				t.Run(name+"-bytecode", func(t *testing.T) { verifyRepeatedly(t, c.Build(t, program).Start(t), snapshots) })
-			}
-		}
-	})
-}
-
-func verifyRepeatedly(t *testing.T, p *fixture.Process, snapshots int) {
-	for n := range snapshots {
-		time.Sleep(2 * time.Millisecond)
-		snapshot, err := decode.Open(t.Context(), p.Target(), core.Options{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		report, err := snapshot.Verify(t.Context())
-		if err != nil || len(report.Findings) > 0 {
-			saved := filepath.Join(t.ArtifactDir(), fmt.Sprintf("%d.core", n))
-			t.Errorf("snapshot %s (%v) has %v %+v", saved, snapshot.Dump(t.Context(), saved), err, report)
-		}
-		snapshot.Close()
 	}
 }

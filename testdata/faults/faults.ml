@@ -1,8 +1,10 @@
 (* faults SCENARIO faulty|fixed [crash]
 
    Does the scenario's damage and waits. With "crash" it goes on instead, as an
-   innocent program would, and uses what it has kept. *)
+   innocent program would, and uses what it has kept. If it survives, it aborts. *)
 type entry = { name : string; size : int }
+type point = { x : float; y : float }
+type holder = { mutable spare : int; mutable handle : Obj.t }
 
 external unregistered : bool -> 'a -> 'a ref = "fault_unregistered"
 external remember : bool -> 'a -> unit = "fault_remember"
@@ -10,17 +12,25 @@ external recall : unit -> Obj.t = "fault_recall"
 external interior : bool -> string -> string ref = "fault_interior"
 external wild : bool -> bool -> Obj.t = "fault_wild"
 external store : bool -> 'a ref -> 'a -> unit = "fault_store"
-external fill : bool -> int array -> unit = "fault_fill"
+external fill : bool -> int array -> int -> unit = "fault_fill"
+external clear : bool -> bytes -> unit = "fault_clear"
 external copy : bool -> bytes -> int -> unit = "fault_copy"
 external custom : bool -> Obj.t = "fault_custom"
+external local_operations : bool -> Obj.t = "fault_local_operations"
 external swapped : bool -> (unit -> int) -> int ref -> unit = "fault_swapped"
 external register : 'a -> unit = "fault_register"
 external assign : bool -> 'a -> unit = "fault_assign"
 external null_root : bool -> unit = "fault_null_root"
+external local_root : bool -> 'a -> unit = "fault_local_root"
+external early_return : bool -> string -> int = "fault_early_return"
 external listen : bool -> (unit -> int) -> int = "fault_listen"
 external across : int ref -> (unit -> unit) -> int = "fault_across"
 external fixed_across : int ref -> (unit -> unit) -> int = "fixed_across"
+external cursor : bool -> string -> (unit -> unit) -> int = "fault_cursor"
 external record : bool -> string -> entry = "fault_record"
+external point : bool -> point = "fault_point"
+external literal : bool -> string = "fault_literal"
+external abort : unit -> unit = "fault_abort"
 external address : 'a -> int = "fault_address"
 
 let fixed = Sys.argv.(2) = "fixed"
@@ -28,10 +38,14 @@ let crash = Array.length Sys.argv > 3
 let kept = ref (Obj.repr 0)
 let cell = ref (ref "")
 let entry = ref None
+let origin = ref None
+let label = ref ""
+let holder = { spare = 0; handle = Obj.repr 0 }
 let keep v = kept := Obj.repr v
 let fresh text = Bytes.to_string (Bytes.of_string text)
 
 let wait () =
+  if crash then abort ();
   print_endline "ready";
   ignore (read_line ())
 
@@ -49,6 +63,13 @@ let old_blocks make =
   Gc.full_major ();
   blocks.(crowded blocks)
 
+let overrun_young filler =
+  let beyond = Sys.opaque_identity (ref 0) in
+  let victim = Sys.opaque_identity (ref beyond) in
+  let culprit = Array.make 4 0 in
+  keep (victim, beyond, culprit);
+  fill fixed culprit filler
+
 let scenario = function
   | "unregistered" -> keep (unregistered fixed (List.init 5000 (fun _ -> ()), fresh "moved"))
   | "freed" ->
@@ -63,23 +84,25 @@ let scenario = function
     keep (text, interior fixed text)
   | "naked" -> keep (wild fixed true)
   | "wild" -> keep (wild fixed false)
+  | "wild-field" -> holder.handle <- Obj.field (wild fixed false) 0
   | "barrier" -> store fixed cell (ref (fresh "young"))
   | "barrier-late" ->
     ignore (Sys.opaque_identity (List.init 5000 Fun.id));
     store fixed cell (ref (fresh "young"));
     Gc.minor ()
-  | "overrun" -> fill fixed (old_blocks (fun () -> Array.make 4 0))
-  | "overrun-young" ->
-    let victim = Sys.opaque_identity (ref (fresh "victim")) in
-    let culprit = Array.make 4 0 in
-    keep (victim, culprit);
-    fill fixed culprit
+  | "overrun" -> fill fixed (old_blocks (fun () -> Array.make 4 0)) 7
+  | "overrun-young" -> overrun_young 7
+  (* These integers pass for headers: of one field, and of three. *)
+  | "overrun-shrinks" -> overrun_young 640
+  | "overrun-grows" -> overrun_young 1536
+  | "overrun-zeroes" -> clear fixed (old_blocks (fun () -> Bytes.make 20 '.'))
   | "overrun-text" -> copy fixed (old_blocks (fun () -> Bytes.make 20 '.')) 12
   | "padding" ->
     let buffer = Bytes.make 12 '.' in
     keep buffer;
     copy fixed buffer 2
   | "custom" -> keep (custom fixed)
+  | "local-operations" -> keep (local_operations fixed)
   | "closure" ->
     let n = ref 0 in
     let f () = !n in
@@ -89,11 +112,16 @@ let scenario = function
     register !cell;
     assign fixed (fresh "young")
   | "null-root" -> null_root fixed
+  | "local-root" -> local_root fixed (fresh "rooted")
+  | "early-return" -> ignore (early_return fixed "")
   | "global" ->
     let n = ref 0 in
     ignore (listen fixed (fun () -> !n))
   | "frame" -> ignore ((if fixed then fixed_across else across) (ref 1) wait)
+  | "cursor" -> ignore (cursor fixed (fresh "walked") wait)
   | "record" -> entry := Some (record fixed (fresh "name"))
+  | "floats" -> origin := Some (point fixed)
+  | "literal" -> label := literal fixed
   | name -> failwith name
 
 (* Reuses the minor heap for text, which makes a poor header. *)
@@ -110,10 +138,9 @@ let () =
   scenario Sys.argv.(1);
   if crash then begin
     churn ();
-    let first v = Obj.field v 0 in
-    let damaged = if Sys.argv.(1) = "barrier" then Obj.repr cell else !kept in
-    print_int (Obj.size (first (first damaged)));
+    let first v = if Obj.is_block v && Obj.tag v = 0 then Obj.field v 0 else v in
+    print_int (Hashtbl.hash (first (first !kept), !cell, !entry, !origin));
     Gc.full_major ()
-  end
-  else wait ();
-  ignore (Sys.opaque_identity (kept, cell, entry))
+  end;
+  wait ();
+  ignore (Sys.opaque_identity (kept, cell, entry, origin, label, holder))

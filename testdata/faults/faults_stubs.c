@@ -63,10 +63,16 @@ value fault_store(value fixed, value cell, value v)
   return Val_unit;
 }
 
-value fault_fill(value fixed, value array)
+value fault_fill(value fixed, value array, value filler)
 {
   mlsize_t n = Wosize_val(array) + (Bool_val(fixed) ? 0 : 2);
-  for (mlsize_t i = 0; i < n; i++) Field(array, i) = Val_int(7);
+  for (mlsize_t i = 0; i < n; i++) Field(array, i) = filler;
+  return Val_unit;
+}
+
+value fault_clear(value fixed, value bytes)
+{
+  memset(Bytes_val(bytes), 0, caml_string_length(bytes) + (Bool_val(fixed) ? 0 : 12));
   return Val_unit;
 }
 
@@ -84,6 +90,12 @@ value fault_custom(value fixed)
   value v = caml_alloc_custom(&counter_ops, sizeof(long), 0, 1);
   *(long *)(Bool_val(fixed) ? Data_custom_val(v) : (void *)v) = 4242;
   return v;
+}
+
+value fault_local_operations(value fixed)
+{
+  struct custom_operations local = counter_ops;
+  return caml_alloc_custom(Bool_val(fixed) ? &counter_ops : &local, sizeof(long), 0, 1);
 }
 
 /* The external's arguments are (closure, cell), and the stub may swap them. */
@@ -117,6 +129,22 @@ value fault_null_root(value fixed)
   return Val_unit;
 }
 
+value fault_local_root(value fixed, value v)
+{
+  static value lasting[1];
+  value local[512], *root = Bool_val(fixed) ? lasting : local;
+  *root = v;
+  caml_register_global_root(root);
+  return Val_unit;
+}
+
+value fault_early_return(value fixed, value s)
+{
+  CAMLparam1(s);
+  if (caml_string_length(s) == 0 && !Bool_val(fixed)) return Val_int(-1);
+  CAMLreturn(Val_int(Byte(s, 0)));
+}
+
 static struct { int id; value on_event; } listener;
 
 value fault_listen(value fixed, value f)
@@ -139,6 +167,15 @@ value fixed_across(value payload, value f)
   CAMLreturn(Field(payload, 0));
 }
 
+value fault_cursor(value fixed, value s, value f)
+{
+  CAMLparam2(s, f);
+  char copy[] = {Byte(s, 0)};
+  const char *next = Bool_val(fixed) ? copy : String_val(s);
+  caml_callback(f, Val_unit);
+  CAMLreturn(Val_int(*next));
+}
+
 /* The record is { name : string; size : int }. */
 value fault_record(value fixed, value name)
 {
@@ -148,5 +185,27 @@ value fault_record(value fixed, value name)
   Field(result, Bool_val(fixed) ? 1 : 0) = Val_int(12);
   CAMLreturn(result);
 }
+
+/* A record of floats alone is flat. */
+value fault_point(value fixed)
+{
+  CAMLparam0();
+  CAMLlocal2(result, zero);
+  zero = caml_copy_double(0);
+  result = caml_alloc(2, Bool_val(fixed) ? Double_array_tag : 0);
+  for (int i = 0; i < 2; i++) {
+    if (Bool_val(fixed)) Store_double_flat_field(result, i, 0);
+    else Store_field(result, i, zero);
+  }
+  CAMLreturn(result);
+}
+
+value fault_literal(value fixed)
+{
+  static char text[] __attribute__((aligned(8))) = "padding!a C string";
+  return Bool_val(fixed) ? caml_copy_string(text + 8) : (value)(text + 8);
+}
+
+value fault_abort(value unit) { abort(); }
 
 value fault_address(value v) { return Val_long(v); }

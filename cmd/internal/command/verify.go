@@ -143,5 +143,5 @@ func sentence(clause string) string {
 	if clause != "" && 'a' <= clause[0] && clause[0] <= 'z' {
 		clause = strings.ToUpper(clause[:1]) + clause[1:]
 	}
-	return clause + "."
+	return strings.TrimSuffix(clause, ".") + "."
 }

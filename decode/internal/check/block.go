@@ -82,7 +82,7 @@ func (s *sweeper) firstValue(b rt.Block, fields []byte) (int, verify.Kind, error
 		return size, verify.BadPadding, err
 	case tag == repr.CustomTag:
 		head := [3]uint64{uint64(tag), uint64(wordAt(fields, 0))}
-		return size, verify.BadCustom, s.unlessSeen(head, func() error { return s.checkCustom(block) })
+		return size, verify.BadCustom, s.once(head, func() error { return s.checkCustom(block) })
 	case tag == repr.ClosureTag:
 		first, err := s.checkClosure(block, fields)
 		return first, verify.BadClosure, err
@@ -92,17 +92,20 @@ func (s *sweeper) firstValue(b rt.Block, fields []byte) (int, verify.Kind, error
 	return 0, "", nil
 }
 
-// unlessSeen runs a test whose result depends on head alone.
-func (s *sweeper) unlessSeen(head [3]uint64, test func() error) error {
-	seen := &s.goodHeads[(head[0]>>10+head[1]/wordSize)%uint64(len(s.goodHeads))]
-	if *seen == head {
-		return nil
+// A verdict is the result of testing a closure or a custom block, which its
+// header and first two fields decide.
+type verdict struct {
+	head [3]uint64
+	err  error
+}
+
+// once runs a test unless it has lately run for the same head.
+func (s *sweeper) once(head [3]uint64, test func() error) error {
+	seen := &s.verdicts[(head[0]>>10+head[1]/wordSize)%uint64(len(s.verdicts))]
+	if seen.head != head {
+		*seen = verdict{head, test()}
 	}
-	err := test()
-	if err == nil {
-		*seen = head
-	}
-	return err
+	return seen.err
 }
 
 func (s *sweeper) checkCustom(b repr.Block) error {
@@ -112,6 +115,9 @@ func (s *sweeper) checkCustom(b repr.Block) error {
 	}
 	if state := s.Runtime.Locate(custom.Ops).State; state != rt.Outside && state != rt.Unknown {
 		return fmt.Errorf("its first word, %v, points into OCaml's memory and not to its custom_operations", custom.Ops)
+	}
+	if s.returned(custom.Ops, true) {
+		return fmt.Errorf("its custom_operations at %v were in the frame of a C function that has returned", custom.Ops)
 	}
 	if code, ok := s.proc.MappingAt(custom.Finaliser); custom.Finaliser != 0 && (!ok || code.Perm&core.Exec == 0) {
 		return fmt.Errorf("its custom_operations at %v have the finaliser %v, which is not code", custom.Ops, custom.Finaliser)
@@ -136,7 +142,7 @@ func (s *sweeper) checkClosure(b repr.Block, fields []byte) (int, error) {
 	if b.Wosize() > 1 && (s.reader.AtLeast(4, 12) || !s.reader.Bytecode) {
 		head[2] = uint64(wordAt(fields, 1))
 	}
-	if err := s.unlessSeen(head, func() error {
+	if err := s.once(head, func() error {
 		if code.IsInt() && s.reader.Bytecode {
 			return errors.New("a closure whose code pointer is an integer")
 		}

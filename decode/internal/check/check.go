@@ -47,6 +47,7 @@ type checker struct {
 	moment     moment
 	regions    []rt.Region
 	starts     *index
+	derailed   map[core.Addr]core.Addr // by the start of a region, the first damage that its walk had to guess its way past
 	youngStart core.Addr
 	youngEnd   core.Addr
 	remembered []core.Addr // nil where barriers cannot be checked

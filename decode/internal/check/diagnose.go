@@ -2,6 +2,8 @@ package check
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/repr"
@@ -11,19 +13,16 @@ import (
 
 // diagnose groups the faults of the sweep and the roots, and words them.
 func (c *checker) diagnose(s *sweeper) {
-	// A pointer to a damaged header is no fault of its own, but names the victim.
-	referrers := map[core.Addr]fault{}
+	byVictim := map[core.Addr]fault{}
 	for _, f := range s.faults {
-		if _, ok := referrers[f.word.Addr()]; f.kind == verify.BadHeader && f.word != 0 && !ok {
-			referrers[f.word.Addr()] = f
+		if f.victim != 0 && byVictim[f.victim].word != repr.Word(f.victim) {
+			byVictim[f.victim] = f
 		}
 	}
+	c.diagnoseHeaders(byVictim)
 	for _, f := range s.faults {
 		switch {
-		case f.kind == verify.BadHeader && f.word != 0:
-		case f.target.State == rt.Damaged:
-			referrer, held := referrers[f.block.Addr]
-			c.addDamage(f, referrer, held)
+		case f.victim != 0, byVictim[f.block.Addr].victim != 0: // whose fields cannot be told
 		case f.root == nil && f.slot == 0:
 			c.groups.Add(f.severity, f.kind, "", f.block.Addr, func(out *verify.Finding) { c.describeMalformed(out, f) })
 		default:
@@ -47,28 +46,41 @@ func (f fault) origin() string {
 	return fmt.Sprint(f.block.Header.Tag(), f.block.Header.Wosize(), f.slot-f.block.Addr)
 }
 
-// addDamage reports a header at which the walk broke down.
-func (c *checker) addDamage(f, referrer fault, held bool) {
-	g := f.target.Region
-	if !held {
-		if c.moment.busy || g.Unsettled(f.block.Addr) {
-			return
+// diagnoseHeaders reports each damaged header once, whether the walk or a
+// pointer found it. Those that follow another without a break join its group.
+func (c *checker) diagnoseHeaders(byVictim map[core.Addr]fault) {
+	var last rt.Region
+	var cause string
+	for _, victim := range slices.Sorted(maps.Keys(byVictim)) {
+		f := byVictim[victim]
+		if f.word == 0 && !c.provesDamage(f) {
+			continue
 		}
-		// A bounds error leaves such holes in a healthy minor heap, so only a
-		// string that has visibly overflowed tells this from one.
-		if g.Kind == rt.MinorRegion && !c.Runtime.Bytecode() && !c.overflowedString(f.block.Addr) {
-			return
+		before, follows := c.blockBefore(victim)
+		if _, alsoDamaged := byVictim[before.Addr]; follows && !alsoDamaged || f.target.Region != last {
+			last, cause = f.target.Region, fmt.Sprint(before.Tag())
 		}
+		c.groups.Add(verify.Error, verify.BadHeader, cause, victim, func(out *verify.Finding) {
+			header, _ := c.proc.Word(victim - wordSize)
+			out.Message = fmt.Sprintf("the header of the block at %v, in %v, is %s", victim, f.target.Region, c.describeHeader(header))
+			if out.Path = c.path(victim); f.word.Addr() == victim {
+				out.Path = c.slotPath(f)
+			}
+			c.blameNeighbour(out, victim)
+		})
 	}
-	before, _ := c.blockBefore(f.block.Addr)
-	c.groups.Add(verify.Error, verify.BadHeader, fmt.Sprint(before.Tag()), f.block.Addr, func(out *verify.Finding) {
-		header, _ := c.proc.Word(f.block.Addr - wordSize)
-		out.Message = fmt.Sprintf("the header of the block at %v, in %v, is %s", f.block.Addr, g, c.describeHeader(header))
-		if held {
-			out.Path = c.slotPath(referrer)
-		}
-		c.blameNeighbour(out, f.block.Addr)
-	})
+}
+
+// provesDamage reports whether a header at which the walk broke down is a fault,
+// though nothing points to its block.
+func (c *checker) provesDamage(f fault) bool {
+	g := f.target.Region
+	if c.moment.busy || g.Unsettled(f.victim) {
+		return false
+	}
+	// A bounds error leaves such holes in a healthy minor heap, so only a
+	// string that has visibly overflowed tells this from one.
+	return g.Kind != rt.MinorRegion || c.Runtime.Bytecode() || c.overflowedString(f.victim)
 }
 
 func (c *checker) describeMalformed(out *verify.Finding, f fault) {
@@ -125,17 +137,31 @@ func (c *checker) describePointer(out *verify.Finding, f fault) {
 		out.Cause, out.Fix = causeBarrier, fixBarrier
 	case verify.BadRoot:
 		out.Message = subject + " " + f.reason
-		out.Cause = "A root must stay at one address, and hold a value, for as long as it is registered."
-		out.Fix = "Set it to Val_unit before registering it, assign a generational one with caml_modify_generational_global_root, " +
-			"and remove it, or leave by CAMLreturn, before its memory goes."
+		out.Cause, out.Fix = explainRoot(f.root)
 	case verify.WildPointer:
 		out.Message = fmt.Sprintf("%s holds %v, which points %s", subject, to, c.describeForeign(to, f.target))
 		out.Cause = "C code stored a raw pointer or an untagged integer as a value, or left the field uninitialised."
 		out.Fix = "Box pointers in an Abstract_tag or custom block, and tag integers with Val_long."
+		if f.root != nil && registered(f.root.Kind) {
+			out.Cause, out.Fix = explainRoot(f.root)
+		}
 	default:
 		out.Message = fmt.Sprintf("%s points to %v, which is %v", subject, to, f.target)
 		c.describeStale(out, f)
 	}
+}
+
+func explainRoot(root *rt.Root) (cause, fix string) {
+	switch {
+	case root.Kind == rt.LocalRoot:
+		return "A stub that used CAMLparam left by return or longjmp, or put something other than a value in a CAMLlocal.",
+			"Leave by CAMLreturn on every path, and keep C's pointers and integers in plain variables."
+	case root.Generational:
+		return "C code assigned a generational root directly, or let its memory go while it was registered.",
+			"Assign it with caml_modify_generational_global_root, and call caml_remove_generational_global_root before its memory goes."
+	}
+	return "C code registered a root that was not set, or is at an address that does not last: in a stack frame, a block, or memory since freed.",
+		"Keep it in static or malloc'ed memory, set it to a value before caml_register_global_root, and call caml_remove_global_root before that memory goes."
 }
 
 // describeStale explains a pointer to heap space where no block starts.
@@ -160,11 +186,6 @@ func (c *checker) describeStale(out *verify.Finding, f fault) {
 			out.Evidence = append(out.Evidence, "a minor collection moved the block that was there, which is now "+c.identify(b))
 		} else if b, err := c.reader.Block(to); err == nil && b.Wosize() > 0 {
 			out.Evidence = append(out.Evidence, "what was left there, and no collection knew of, holds "+c.contents(b))
-		}
-	case rt.Free:
-		if header == 0 && c.overflowedString(to) {
-			c.blameNeighbour(out, to)
-			return
 		}
 	}
 	if young && c.remembered != nil && f.root == nil && !c.isYoung(f.block.Addr) && !c.isRemembered(f.slot) {

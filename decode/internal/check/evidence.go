@@ -73,7 +73,7 @@ func (c *checker) blockBefore(a core.Addr) (repr.Block, bool) {
 	if place.State != rt.Allocated && place.State != rt.Garbage {
 		return repr.Block{}, false
 	}
-	b, err := c.reader.Block(place.Block)
+	b, err := c.reader.Block(cmp.Or(place.Overlapped, place.Block))
 	return b, err == nil
 }
 

@@ -56,11 +56,15 @@ func (c *checker) readMoment() moment {
 		names := c.functions(stop)
 		collection := c.Runtime.CollectionOf(stop)
 		if hasCrashed(t, names) {
-			m.crashed, crashedInGC = true, collection != rt.NoCollection || t.Domain != nil && t.Domain.InMinorGC
-			if crashedInGC {
+			minor := collection == rt.MinorCollection || t.Domain != nil && t.Domain.InMinorGC
+			m.crashed, crashedInGC = true, minor || collection != rt.NoCollection
+			if minor {
 				m.collectorHeld = c.appendHeld(nil, t, stop)
 			}
 			continue
+		}
+		if t.Systhread != nil && !t.Systhread.Active {
+			continue // it has given up the runtime lock, and with it the heap
 		}
 		if anyHasPrefix(names, "caml_try_run_on_all_domains", "caml_handle_incoming_interrupts") {
 			m.minorGC, m.youngUnsure, m.busy = true, true, true
@@ -131,19 +135,21 @@ func (c *checker) inRunningC(t rt.Thread, stop rt.Stop, functions []string) bool
 	if stop.Activity == rt.InOCaml && !c.Runtime.Bytecode() {
 		return false
 	}
-	return !c.atSystemCall(t.Regs.PC) ||
+	return !c.atSystemCall(t.Regs) ||
 		anyHasPrefix(functions, "caml_alloc_shr", "caml_shared_try_alloc", "caml_realloc_", "caml_stat_", "caml_modify", "caml_initialize")
 }
 
-func (c *checker) atSystemCall(pc core.Addr) bool {
-	instruction := "\x0f\x05"
+// atSystemCall allows for the kernel stepping back over a call that it will restart.
+func (c *checker) atSystemCall(regs core.Regs) bool {
 	if c.proc.Arch() == core.ARM64 {
-		instruction = "\x01\x00\x00\xd4"
+		const svc = "\x01\x00\x00\xd4"
+		code, err := c.proc.Bytes(regs.PC-4, 8)
+		return err == nil && (string(code[:4]) == svc || string(code[4:]) == svc)
 	}
-	// The kernel steps back over a call that it is going to restart.
-	n := len(instruction)
-	code, err := c.proc.Bytes(pc.Add(-int64(n)), 2*n)
-	return err == nil && (string(code[:n]) == instruction || string(code[n:]) == instruction)
+	// A snapshot lacks the C library's code, but syscall leaves its return address in rcx.
+	const dwarfRCX = 2
+	next := core.Addr(regs.GP[dwarfRCX])
+	return next == regs.PC || next == regs.PC+2
 }
 
 // maxFrame bounds the bytes that are searched of one C frame.

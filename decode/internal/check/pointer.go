@@ -38,6 +38,10 @@ func (s *sweeper) judge(slot core.Addr, w repr.Word) (f fault, bad bool) {
 		return f, false
 	}
 	f = fault{severity: verify.Error, slot: slot, word: w, target: s.Runtime.LocateExactly(w.Addr())}
+	if f.victim = s.victimOf(w.Addr(), f.target); f.victim != 0 {
+		f.kind = verify.BadHeader
+		return f, true
+	}
 	if s.excused(w.Addr(), f.target) {
 		*good = w
 		return f, false
@@ -46,13 +50,43 @@ func (s *sweeper) judge(slot core.Addr, w repr.Word) (f fault, bad bool) {
 	case rt.Free, rt.Garbage, rt.StaleYoung:
 		f.kind = verify.Dangling
 	case rt.Damaged:
-		f.kind = verify.BadHeader
+		f.kind, f.victim = verify.BadHeader, w.Addr()
 	case rt.Allocated:
 		f.kind = verify.InteriorPointer
 	default:
 		return s.judgeForeign(f)
 	}
 	return f, true
+}
+
+// victimOf finds the overwritten headers that a walk takes for sound ones, and
+// that only a pointer gives away: zeroes, which make a block look free, and a
+// small integer, which makes it seem to hold its neighbours. It returns the
+// block that has such a header, or 0.
+func (s *sweeper) victimOf(a core.Addr, place rt.Place) core.Addr {
+	g := place.Region
+	if s.moment.busy || s.moment.minorGC || g.Allocating || !g.Contains(a-wordSize) {
+		return 0
+	}
+	if header, err := s.proc.Word(a - wordSize); header == 0 && err == nil && g.Major() {
+		_, follows := s.blockBefore(a)
+		if follows && s.Runtime.LocateExactly(a-wordSize).State == rt.Free && (g.Kind != rt.PoolRegion || !s.Runtime.OnFreeList(g, a-wordSize)) {
+			return a
+		}
+		return 0
+	}
+	around := place.Overlapped
+	if place.State == rt.Allocated && !place.Value && g.Kind != rt.PoolRegion {
+		around = place.Block
+	}
+	outer, err := s.reader.Block(around)
+	if err != nil || !repr.Word(outer.Header).IsInt() || outer.Tag() >= repr.ForcingTag {
+		return 0
+	}
+	if inner, err := s.reader.Block(a); err != nil || inner.Wosize() == 0 || !s.isLive(around) {
+		return 0
+	}
+	return around
 }
 
 // excused reports whether a pointer is sound, or could be at this moment.
@@ -67,7 +101,8 @@ func (c *checker) excused(a core.Addr, place rt.Place) bool {
 	case place.State == rt.Damaged && a != place.Block:
 		return true // there is no telling, and the damage is reported
 	}
-	if !c.moment.busy || place.State == rt.Static {
+	damage, derailed := c.derailed[place.Region.Start]
+	if unsure := c.moment.busy || derailed && a > damage; !unsure || place.State == rt.Static {
 		return false
 	}
 	b, err := c.reader.Block(a)

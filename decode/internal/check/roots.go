@@ -14,7 +14,11 @@ import (
 // checkRoots adds the faults of the roots to those of the heap.
 func (c *checker) checkRoots(s *sweeper) {
 	for i := range c.roots.Unreadable {
-		if root := &c.roots.Unreadable[i]; !c.moment.busy && !c.mapped(root.Slot) {
+		switch root := &c.roots.Unreadable[i]; {
+		case c.moment.busy:
+		case root.Kind == rt.LocalRoot && len(c.proc.Partial()) == 0:
+			s.add(badRoot(root, "form a broken list"))
+		case !c.mapped(root.Slot):
 			s.add(badRoot(root, "lies in memory that is no longer mapped"))
 		}
 	}
@@ -72,7 +76,7 @@ func (c *checker) misregistered(root *rt.Root) string {
 	switch a := root.Value.Addr(); {
 	case c.isYoung(root.Slot):
 		return "lies in the minor heap, whose blocks move"
-	case c.inDeadFrame(root.Slot):
+	case c.returned(root.Slot, root.Kind == rt.CGlobalRoot):
 		return "lies in the frame of a C function that has returned"
 	case root.Generational && c.starts.has(a) && c.isYoung(a) && !c.moment.minorGC:
 		return "is generational and was assigned a young value directly, so the next minor collection will not update it"
@@ -80,33 +84,58 @@ func (c *checker) misregistered(root *rt.Root) string {
 	return ""
 }
 
-// inDeadFrame reports whether a is a little below the top of a C stack.
-func (c *checker) inDeadFrame(a core.Addr) bool {
+// returned reports whether a was in the frame of a C function that has returned:
+// it is below the top of a stack or, if only a stub can have made it, in another's frame.
+func (c *checker) returned(a core.Addr, stubsOnly bool) bool {
 	const redZone = 128
-	stack, _ := c.proc.MappingAt(a)
 	threads, _ := c.Runtime.Threads()
-	for _, t := range threads {
-		// Only the system's own stacks have a mapping to themselves: OCaml 5's
-		// fibers and signal stacks come from malloc.
-		own := t.ID == c.proc.PID() && stack.Contains(t.Regs.SP) && !stack.Contains(t.Regs.TLS) && t.Regs.SP > t.Regs.TLS
-		if own && a < t.Regs.SP-redZone {
-			return true
-		}
+	i := slices.IndexFunc(threads, func(t rt.Thread) bool { return c.onSystemStack(t, a) })
+	if i < 0 {
+		return false
 	}
-	return false
+	reused := a < threads[i].Regs.SP-redZone
+	if stubsOnly && !reused {
+		// A stack that cannot be walked proves nothing.
+		_ = c.Runtime.Walk(threads[i], func(f *rt.Frame) bool {
+			if a < f.SP || a >= f.CFA {
+				return true
+			}
+			name := c.Runtime.Unwinder().Function(f.Site())
+			reused = f.Kind != rt.CCode || name != "" && c.owners.stubAt(f.Site()) == ""
+			return false
+		})
+	}
+	return reused
+}
+
+// onSystemStack reports whether a and a thread's stack pointer are both in the
+// stack that the system gave it. Fibers and signal stacks come from malloc.
+func (c *checker) onSystemStack(t rt.Thread, a core.Addr) bool {
+	stack, _ := c.proc.MappingAt(t.Regs.SP)
+	if !stack.Contains(a) {
+		return false
+	}
+	if t.ID == c.proc.PID() {
+		return !stack.Contains(t.Regs.TLS) && t.Regs.SP > t.Regs.TLS
+	}
+	guard, guarded := c.proc.MappingAt(stack.Start - 1)
+	return guarded && guard.Perm&core.Read == 0 && stack.Contains(t.Regs.TLS) && max(a, t.Regs.SP) < t.Regs.TLS
 }
 
 // checkCollector looks for the pointer that a minor collection crashed on. The
 // collector overwrites the first field of a block before following it, so its
 // own registers may have the only copy.
 func (c *checker) checkCollector(s *sweeper) {
+	if slices.ContainsFunc(s.faults, func(f fault) bool { return f.severity == verify.Error }) {
+		return // most of its words are not values, so they are a last resort
+	}
 	held := c.moment.collectorHeld
 	for _, a := range held {
 		if a%wordSize != 0 || !c.isYoung(a) || c.starts.has(a) || c.starts.has(a+wordSize) {
 			continue
 		}
-		if _, err := c.reader.Block(a); err == nil || slices.ContainsFunc(s.faults, func(f fault) bool { return f.word.Addr() == a }) {
-			continue // it is not what stopped the collector, or is known already
+		if _, err := c.reader.Block(a); err == nil {
+			continue // it is not what stopped the collector
 		}
 		f, bad := s.judge(a, repr.Word(a))
 		if !bad || a == c.youngStart || f.target.Block != 0 && slices.Contains(held, f.target.Block) {

@@ -28,6 +28,9 @@ type fault struct {
 	word   repr.Word
 	target rt.Place
 	reason string
+
+	// victim is the block whose header is damaged, as the walk or a pointer shows.
+	victim core.Addr
 }
 
 // maxFaults bounds the faults that one sweeper keeps.
@@ -46,9 +49,9 @@ type sweeper struct {
 	copies     []core.Addr // made by the running minor collection
 	err        error
 
-	// What has passed a slow test lately.
+	// The results of slow tests that were made lately.
 	goodPointers [512]repr.Word
-	goodHeads    [512][3]uint64 // the header and first two fields of a closure or custom block
+	verdicts     [512]verdict
 }
 
 // sweep runs both passes, and returns everything that they found.
@@ -57,6 +60,12 @@ func (c *checker) sweep() (*sweeper, error) {
 	all := c.inParallel("finding blocks", (*sweeper).noteStarts)
 	slices.Sort(all.copies)
 	c.moment.copies = all.copies
+	c.derailed = map[core.Addr]core.Addr{}
+	for _, f := range slices.Backward(all.faults) { // one sweeper met those of a region, in order
+		if g := f.target.Region; g.Kind != rt.PoolRegion {
+			c.derailed[g.Start] = f.block.Addr
+		}
+	}
 	all.merge(c.inParallel("checking blocks", (*sweeper).checkRegion))
 	c.report.Blocks = all.blocks
 	if all.unreadable > 0 {
@@ -128,7 +137,7 @@ func (s *sweeper) noteStarts(g rt.Region) {
 				s.noteInfixes(b)
 			}
 		case rt.Damaged:
-			s.add(fault{kind: verify.BadHeader, block: b, target: rt.Place{Region: g, State: rt.Damaged}})
+			s.add(fault{severity: verify.Error, kind: verify.BadHeader, block: b, victim: b.Addr, target: rt.Place{Region: g}})
 		case rt.Unknown:
 			s.unreadable += int64(b.End - b.Addr)
 		}
@@ -157,7 +166,7 @@ func (s *sweeper) checkRegion(g rt.Region) {
 	}
 	whole, _ := s.proc.Bytes(g.Start, int(g.End-g.Start))
 	for b := range s.Runtime.Blocks(g) {
-		if b.State != rt.Allocated {
+		if b.State != rt.Allocated && (b.State != rt.Garbage || !s.finalised(b)) {
 			continue
 		}
 		size := b.Header.Wosize() * wordSize
@@ -174,16 +183,23 @@ func (s *sweeper) suspect(g *rt.Region, f fault) {
 	if s.moment.unfinished(*g, f.block) {
 		return
 	}
-	if f.block.Forwarded { // the collector has reached it
+	// The collector has reached a forwarded block.
+	if f.block.Forwarded || s.finalised(f.block) || s.isLive(f.block.Addr) {
 		s.add(f)
-		return
 	}
+}
+
+// finalised reports whether b may have caused the crash even though it is dead.
+func (s *sweeper) finalised(b rt.Block) bool {
+	return s.moment.crashed && b.Header.Tag() == repr.CustomTag
+}
+
+func (s *sweeper) isLive(a core.Addr) bool {
 	reachable, err := s.reachable()
 	if err != nil {
 		s.err = err
-		return
+		return false
 	}
-	if _, live := reachable.Index(f.block.Addr); live {
-		s.add(f)
-	}
+	_, live := reachable.Index(a)
+	return live
 }

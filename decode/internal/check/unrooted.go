@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/rt"
@@ -17,6 +18,7 @@ type holder struct {
 	name string
 	slot core.Addr // 0 for a register
 	word core.Addr
+	raw  bool // it is declared as a C pointer, and not as a value
 }
 
 // An unrootedSearch looks for heap pointers that C keeps without a root.
@@ -40,10 +42,8 @@ func (c *checker) checkUnrooted() {
 	for _, t := range threads {
 		s.searchStack(t)
 	}
-	for _, module := range c.proc.Modules() {
-		if s.owners.hasStubs(module) {
-			s.searchVariables(module)
-		}
+	for _, module := range c.owners.modules {
+		s.searchVariables(module)
 	}
 }
 
@@ -71,6 +71,7 @@ func (s *unrootedSearch) searchVariables(module *core.Module) {
 	if err != nil {
 		return
 	}
+	users := sync.OnceValue(func() map[core.Addr]string { return s.owners.variableUsers(module) })
 	for _, section := range file.Sections {
 		if section.Name != ".data" && section.Name != ".bss" {
 			continue
@@ -82,25 +83,29 @@ func (s *unrootedSearch) searchVariables(module *core.Module) {
 		for i := range len(data) / wordSize {
 			h := holder{slot: start + core.Addr(i)*wordSize, word: wordAt(data, i).Addr()}
 			if s.uncovered(h) && s.Runtime.Locate(h.slot).State == rt.Outside {
-				s.warnOfVariable(module, h, h.slot >= runtimeStart)
+				s.warnOfVariable(h, h.slot >= runtimeStart, users)
 			}
 		}
 	}
 }
 
-func (s *unrootedSearch) warnOfVariable(module *core.Module, h holder, amongRuntime bool) {
+func (s *unrootedSearch) warnOfVariable(h holder, amongRuntime bool, users func() map[core.Addr]string) {
 	sym, named := s.proc.SymbolAt(h.slot)
-	named = named && uint64(h.slot-sym.Addr) < sym.Size
+	origin := sym.Name
+	switch named = named && uint64(h.slot-sym.Addr) < sym.Size; {
 	// Old C compilers put a program's own globals after the runtime's, as common symbols.
-	if amongRuntime && (!named || strings.HasPrefix(strings.ToLower(sym.Name), "caml") || !s.isExported(sym)) {
+	case amongRuntime && (!named || strings.HasPrefix(strings.ToLower(sym.Name), "caml") || !s.isExported(sym)):
 		return
-	}
-	origin := module.Path
-	if named {
-		origin = sym.Name
+	case named && slices.Contains([]string{"initial_stack", "re_group", "re_register"}, sym.Name):
+		return // Str leaves its cursors in these
+	case !named:
+		// Only the code that uses it can tell a stub's variable from scratch space like Str's.
+		if origin = users()[h.slot]; origin == "" {
+			return
+		}
 	}
 	s.groups.Add(verify.Warning, verify.Unrooted, origin, h.slot, func(out *verify.Finding) {
-		h.name = fmt.Sprintf("the C variable at %v", h.slot)
+		h.name = fmt.Sprintf("the C variable at %v that %s uses", h.slot, core.Demangle(origin))
 		if named {
 			h.name = "the C variable " + globalName(sym, h.slot)
 		}
@@ -154,6 +159,10 @@ func (s *unrootedSearch) searchFrame(f *rt.Frame, function string) {
 			s.describe(out, h)
 			out.Cause = "The stub keeps a value unregistered across a call in which the collector can move its block."
 			out.Fix = "Declare it with CAMLparam or CAMLlocal, unless it is not used after the call."
+			if h.raw {
+				out.Cause = "The stub keeps a pointer to a block's contents across a call in which the collector can move the block."
+				out.Fix = "Copy the contents to C's memory before releasing the runtime or calling back, or use a Bigarray."
+			}
 		})
 	}
 }

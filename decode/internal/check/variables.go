@@ -160,10 +160,14 @@ func (s *scopeReader) addVariable(e *dwarf.Entry) {
 	if !ok || s.proc.ModuleAt(slot) != nil || strings.HasPrefix(name, "caml__") {
 		return
 	}
-	if pointer, ok := t.(*dwarf.PtrType); ok && pointer.Type.Size() > wordSize {
+	if pointer, ok := t.(*dwarf.PtrType); ok {
 		if slot != 0 {
 			w, _ := s.proc.Word(slot)
 			word = core.Addr(w)
+		}
+		s.holders = append(s.holders, holder{name: "the variable " + name, slot: slot, word: word, raw: true})
+		if pointer.Type.Size() <= wordSize {
+			return
 		}
 		name, t, slot, word = "(*"+name+")", pointer.Type, word, 0
 	}

@@ -161,7 +161,8 @@ func (w *walker) sound(a core.Addr, h repr.Header) bool {
 	case blockEnd(a, h) > w.region.End:
 		return false
 	case w.region.Kind == MinorRegion:
-		return 0 < wosize && wosize <= maxYoungWosize
+		// C code made black ones up to 4.10. Any other colour shows a stray word.
+		return 0 < wosize && wosize <= maxYoungWosize && (h.Colour() == white || h.Colour() == black && !w.r.AtLeast(4, 11))
 	case wosize == 0: // a fragment
 		return h == 0 || h == repr.Header(repr.AbstractTag)
 	}

@@ -20,6 +20,10 @@ type Place struct {
 
 	// Value reports that the address is Block, or an infix pointer into it.
 	Value bool
+
+	// Overlapped is, for a young block that a walk of the minor heap steps over,
+	// the block that the walk finds there. One of the two is not real.
+	Overlapped core.Addr
 }
 
 // String describes the place, as in "an allocated block in the minor heap of
@@ -115,6 +119,9 @@ func (r *Runtime) locate(a core.Addr, exact bool) Place {
 	}
 	b := l.blockAt(l.last, a, exact)
 	place := Place{Region: l.last.region, State: b.State}
+	if place.Region.Kind == MinorRegion && !place.Region.Unsettled(a) && l.recent.Addr != b.Addr && l.recent.State == Allocated {
+		place.Overlapped = l.recent.Addr
+	}
 	switch b.State {
 	case Allocated, Garbage:
 		place.Block, place.Value = b.Addr, a == b.Addr || b.Header.Tag() == repr.ClosureTag && r.enclosing(a) == b.Addr

@@ -100,6 +100,18 @@ func (r *Runtime) poolRegion(pool core.Addr, class, domain int) Region {
 	return g
 }
 
+// OnFreeList reports whether the slot whose header is at a is one that its pool
+// knows to be free, or the list is too damaged to tell.
+func (r *Runtime) OnFreeList(pool Region, a core.Addr) bool {
+	m := r.peek()
+	for free := range m.list(m.addr(pool.Start&^(pageSize-1)+poolFree), wordSize) {
+		if free == a {
+			return true
+		}
+	}
+	return m.err != nil
+}
+
 // listLarge adds the large blocks on the list whose head is stored at head.
 func (r *Runtime) listLarge(heap *heapMap, head core.Addr, domain int, owner string) {
 	m := r.peek()

@@ -56,7 +56,8 @@ type RootSet struct {
 	Roots   []Root
 	Missing []string // which roots could not be listed, and why
 
-	// Unreadable are registered C roots whose slots are not there to be read.
+	// Unreadable are C global roots whose slots are not there to be read, and
+	// the heads of broken lists of local roots.
 	Unreadable []Root
 }
 
@@ -163,7 +164,9 @@ func (r *Runtime) threadRoots(set *RootSet, d *Domain) {
 	set.note(m, "some threads")
 	for _, t := range threads {
 		name := r.threadName(d, t)
-		m.localRoots(set, t.LocalRoots, "a C local root of "+name)
+		if m.localRoots(set, t.LocalRoots, "a C local root of "+name); m.err != nil {
+			set.Unreadable = append(set.Unreadable, Root{Kind: LocalRoot, Name: "the C local roots of " + name, Slot: t.LocalRoots})
+		}
 		if t.Addr != 0 {
 			set.add(m, Root{Kind: RuntimeRoot, Name: "the handle of " + name, Slot: t.Addr + threadDescr})
 			set.add(m, Root{Kind: RuntimeRoot, Name: "the last exception of " + name, Slot: t.Addr.Add(r.threadLastException())})
@@ -187,7 +190,7 @@ func (m *peeker) localRoots(set *RootSet, first core.Addr, name string) {
 	const tableCount, itemCount, tables, maxTables = 8, 16, 24, 5
 	for block := range m.list(first, 0) {
 		if m.word(block+tableCount) > maxTables {
-			m.failf("%v is not a block of roots: did a function leave without CAMLreturn?", block)
+			m.failf("%v is not a block of roots", block)
 		}
 		for table := range m.array(block+tables, m.word(block+tableCount), wordSize) {
 			for slot := range m.array(m.addr(table), m.word(block+itemCount), wordSize) {

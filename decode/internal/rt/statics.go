@@ -41,13 +41,17 @@ func scoreIf(ok bool) int {
 	return 0
 }
 
-// variables returns the addresses in .data and .bss that a function uses, in
-// the order of their first use.
+// variables returns the Variables of the function with a name, if there is one.
 func (r *Runtime) variables(function string) []core.Addr {
-	f, ok := r.proc.Lookup(function)
-	if !ok {
-		return nil
+	if f, ok := r.proc.Lookup(function); ok {
+		return r.Variables(f)
 	}
+	return nil
+}
+
+// Variables returns the addresses in .data and .bss that a function uses, in
+// the order of their first use.
+func (r *Runtime) Variables(f core.Symbol) []core.Addr {
 	code, err := r.proc.Bytes(f.Addr, int(min(f.Size, maxFunction)))
 	if err != nil {
 		return nil

@@ -121,34 +121,42 @@ func TestReorderedDeclarationsEqualClang(t *testing.T) {
 	})
 }
 
+const systemHeaders = `stdio.h stdlib.h stdint.h stdatomic.h limits.h signal.h setjmp.h pthread.h time.h
+	dirent.h elf.h link.h netdb.h termios.h ucontext.h regex.h glob.h wchar.h math.h complex.h fenv.h aio.h utmp.h
+	sys/stat.h sys/socket.h sys/epoll.h sys/user.h sys/procfs.h sys/timex.h sys/resource.h sys/un.h net/if.h
+	netinet/in.h netinet/ip.h netinet/tcp.h netinet/icmp6.h linux/bpf.h linux/perf_event.h linux/input.h linux/usb/ch9.h`
+
 func TestSystemHeadersEqualClang(t *testing.T) {
-	var source string
-	for header := range strings.FieldsSeq(`stdio.h stdlib.h stdint.h stdatomic.h limits.h signal.h setjmp.h pthread.h time.h
-		dirent.h elf.h link.h netdb.h termios.h ucontext.h regex.h glob.h wchar.h math.h complex.h fenv.h aio.h utmp.h
-		sys/stat.h sys/socket.h sys/epoll.h sys/user.h sys/procfs.h sys/timex.h sys/resource.h sys/un.h net/if.h
-		netinet/in.h netinet/ip.h netinet/tcp.h netinet/icmp6.h linux/bpf.h linux/perf_event.h linux/input.h linux/usb/ch9.h`) {
+	source := "#define _GNU_SOURCE\n"
+	for header := range strings.FieldsSeq(systemHeaders) {
 		source += "#include <" + header + ">\n"
 	}
-	if _, err := os.Stat("/usr/include/x86_64-linux-gnu/bits"); err != nil {
-		t.Skip("this needs the headers of Debian on x86_64")
-	}
-	source = "#define _GNU_SOURCE\n" + source
-	_, expanded := compile(t, "clang", "t.c", source, "-E", "-P")
-	var names []string
-	for _, m := range regexp.MustCompile(`\b(struct|union) (\w+)\s*\{`).FindAllStringSubmatch(expanded, -1) {
-		if m[2] != "atomic_flag" { // the compiler's own, and built in here
-			names = append(names, m[1]+" "+m[2])
+	eachCABI(t, func(t *testing.T, abi cstruct.ABI, triple string) {
+		libc := "/usr/" + strings.Replace(triple, "i386", "i686", 1) + "/include"
+		if abi == cstruct.AMD64 {
+			libc = "/usr/include/" + triple
 		}
-	}
-	if len(names) < 200 {
-		t.Fatalf("found only %d structs", len(names))
-	}
-	f, want := parse(t, cstruct.AMD64, source), clangFigures(t, triples[cstruct.AMD64], source, names)
-	for _, name := range names {
-		if got := figures(lookup(t, f, name)); got != want[name] {
-			t.Errorf("%s: got %s, clang says %s", name, got, want[name])
+		if _, err := os.Stat(libc + "/bits"); err != nil {
+			fixture.Missing(t, "the C library's headers in "+libc)
 		}
-	}
+		_, expanded := compile(t, "clang", "t.c", source, "-target", triple, "-isystem", libc, "-E", "-P")
+		var names []string
+		for _, m := range regexp.MustCompile(`\b(struct|union) (\w+)\s*\{`).FindAllStringSubmatch(expanded, -1) {
+			if m[2] != "atomic_flag" { // the compiler's own, and built in here
+				names = append(names, m[1]+" "+m[2])
+			}
+		}
+		if len(names) < 200 {
+			t.Fatalf("found only %d structs", len(names))
+		}
+		f, want := parse(t, abi, source), clangFigures(t, triple, expanded, names)
+		for _, name := range names {
+			if got := figures(lookup(t, f, name)); got != want[name] {
+				t.Errorf("%s: got %s, clang says %s", name, got, want[name])
+			}
+		}
+		t.Log(len(names), "structs and unions")
+	})
 }
 
 // Clang's extended vectors stand in for Apple's compiler.

@@ -93,6 +93,9 @@ func (d declarer) member(m Member, indent string) string {
 	if t := s.inline; t != nil {
 		s.base = strings.Replace(s.base, t.Name, d.definition(t, indent), 1)
 	}
+	if m.Type.ABI.language() == cdecl.GLSL && s.inline == nil {
+		s.base = strings.TrimPrefix(s.base, "struct ") // GLSL says it only in a definition
+	}
 	text := s.declare(m.Name)
 	if m.BitField {
 		text += fmt.Sprint(" : ", m.Bits)

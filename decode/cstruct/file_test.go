@@ -30,6 +30,8 @@ var knownLayouts = []struct {
 	{cstruct.Metal, fragmentUniforms, "S", "0 4 8 72 / 76, 4"},
 	{cstruct.Std140, fragmentUniforms, "S", "0 4 16 272 / 288, 16"},
 	{cstruct.Std430, fragmentUniforms, "S", "0 4 8 72 / 76, 4"},
+	{cstruct.AMD64, "Test { double v0; int v1; }", "Test", "0 8 / 16, 8"},
+	{cstruct.AMD64, "Color { float r, g, b, a; }\nFrameInfo { Color color; bool isColorDirty; float depth; bool isDepthDirty; }", "FrameInfo", "0 16 20 24 / 28, 4"},
 	{cstruct.AMD64, "Test { double v0; int v1; }\nTest2 { int v0; Test v1; }", "Test2", "0 8 / 24, 8"},
 	{cstruct.I386, "struct S { char c; double d; long long n; };", "struct S", "0 4 12 / 20, 4"},
 	{cstruct.ARM, "#include <stdio.h>\n#include <stdint.h>\nstruct S { uint8_t c; size_t n; FILE *f; };", "S", "0 4 8 / 12, 4"},
@@ -41,6 +43,8 @@ var knownLayouts = []struct {
 	{cstruct.AMD64, "struct T { int a; short b[3]; }; int v[5]; struct S { char a[sizeof(((struct T *)0)->b)], b[sizeof v / sizeof v[0]], c[offsetof(struct T, b[1])], d[sizeof \"ab\"]; };", "S", "0 6 11 17 / 20, 1"},
 	{cstruct.AMD64, "enum e : uint8_t { A = 'a' - 95, B }; struct S { enum e e; alignas(4) char c[B]; };", "S", "0 4 / 8, 4"},
 	{cstruct.AMD64, "#include <caml/mlvalues.h>\nCAMLprim value f(value v) { return v; }\nstruct S { char c; value v; };", "S", "0 8 / 16, 8"},
+	{cstruct.AMD64, "#include <xmmintrin.h>\n#include <immintrin.h>\nstruct S { char c; __m128 a; __m256i b; };", "S", "0 16 32 / 64, 32"},
+	{cstruct.AMD64, "class S { public: char c; private: int n; };", "S", "0 4 / 8, 4"},
 
 	{cstruct.Metal, "", "bool", "/ 1, 1"},
 	{cstruct.Metal, "", "half", "/ 2, 2"},

@@ -41,6 +41,24 @@ func randomShader(seed uint64, abi cstruct.ABI) string {
 	return source + "out float colour;\nvoid main() { colour = 0.0" + uses + "; }\n"
 }
 
+// What Declaration writes must be GLSL, and mean to glslang what Reorder says it does.
+func TestReorderedBlocksEqualGlslang(t *testing.T) {
+	source := randomShader(100, cstruct.Std140)
+	f := parse(t, cstruct.Std140, source)
+	structs, _, _ := strings.Cut(source, "layout(std140")
+	for i := range 3 {
+		best, _, err := lookup(t, f, fmt.Sprint("B", i)).Reorder()
+		if err != nil {
+			t.Fatal(err)
+		}
+		shader := structs + best.Declaration() + "out float colour;\nvoid main() { colour = last; }\n"
+		_, report := compile(t, "glslangValidator", "t.frag", shader, "-l", "-q")
+		if offset, _ := best.Offset("last"); !strings.Contains(report, fmt.Sprintf("last: offset %d,", offset)) {
+			t.Errorf("last is not at %d in\n%s\n%s", offset, shader, report)
+		}
+	}
+}
+
 func TestRandomBlocksEqualGlslang(t *testing.T) {
 	member := regexp.MustCompile(`(?m)^(B\d+)\.(\S+): offset (\d+),`)
 	for _, abi := range []cstruct.ABI{cstruct.Std140, cstruct.Std430} {

@@ -61,7 +61,7 @@ func (a ABI) systemDirs() (dirs []string, hasLibc bool) {
 	own := []string{shared + "/" + a.triple(), "/usr/" + a.triple() + "/include"}
 	host := map[string]ABI{"amd64": AMD64, "arm64": ARM64}[runtime.GOARCH]
 	if a == I386 { // the headers of x86_64 serve both
-		own = append(own, shared+"/"+AMD64.triple(), "/usr/i686-linux-gnu/include")
+		own = append(own, "/usr/i686-linux-gnu/include", shared+"/"+AMD64.triple())
 	}
 	if a == host || a == I386 && host == AMD64 {
 		own = append(own, shared)

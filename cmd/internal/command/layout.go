@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -47,7 +48,7 @@ declared as "char text[len]" or "char text[]" takes its length from the record.`
 
 func layoutFlags(flags *pflag.FlagSet) Action {
 	abi := flags.String("abi", "", "lay out for this `ABI`: x86_64, i386, aarch64, arm, metal, std140 or std430\n"+
-		"(default: from FILE's extension or ELF header, else this machine's)")
+		"(default: from FILE's name or contents, else this machine's)")
 	reorder := flags.Bool("reorder", false, "print each struct in the order that makes it smallest")
 	var options cstruct.Options
 	preprocessorFlags(flags, &options)
@@ -68,7 +69,7 @@ func layoutFlags(flags *pflag.FlagSet) Action {
 		if err != nil {
 			return nil, err
 		}
-		types, refused := selectTypes(file, args[0], args[1:])
+		types, refused := selectTypes(file, args[1:])
 		switch {
 		case len(types) == 0:
 			return nil, errors.Join(refused...)
@@ -118,10 +119,10 @@ func openTypes(stdin io.Reader, path string, o cstruct.Options) (*cstruct.File, 
 
 func defaultABI(name string, src []byte) cstruct.ABI {
 	switch extension := strings.ToLower(filepath.Ext(name)); {
-	case extension == ".metal":
+	case extension == ".metal", bytes.Contains(src, []byte("<metal_stdlib>")):
 		return cstruct.Metal
 	case slices.Contains([]string{".glsl", ".vert", ".frag", ".comp", ".geom", ".tesc", ".tese"}, extension),
-		bytes.HasPrefix(src, []byte("#version")):
+		regexp.MustCompile(`(?m)^\x{feff}?\s*#\s*version\s+\d`).Match(src):
 		return cstruct.Std140
 	case runtime.GOARCH == "arm64":
 		return cstruct.ARM64
@@ -143,7 +144,7 @@ func debugTypes(name string, r io.ReaderAt, wanted cstruct.ABI) (*cstruct.File, 
 	case wanted != "" && wanted != abi:
 		return nil, fmt.Errorf("%s was compiled for %s; for %s, give the header instead", name, abi, wanted)
 	case f.Section(".debug_info") == nil && f.Section(".zdebug_info") == nil:
-		return nil, fmt.Errorf("%s has no DWARF; compile it with -g, or give the header instead", name)
+		return nil, fmt.Errorf("%s has no DWARF; compile it with -g, or give its debug file or the header instead", name)
 	}
 	d, err := f.DWARF()
 	if err != nil {
@@ -154,7 +155,7 @@ func debugTypes(name string, r io.ReaderAt, wanted cstruct.ABI) (*cstruct.File, 
 
 // selectTypes returns the named type, or all, and why any cannot be laid out.
 // If there are no types there is a reason.
-func selectTypes(file *cstruct.File, path string, names []string) (types []*cstruct.Type, refused []error) {
+func selectTypes(file *cstruct.File, names []string) (types []*cstruct.Type, refused []error) {
 	if len(names) > 0 {
 		t, err := file.Lookup(names[0])
 		if err != nil {
@@ -171,7 +172,7 @@ func selectTypes(file *cstruct.File, path string, names []string) (types []*cstr
 		}
 	}
 	if len(types)+len(refused) == 0 {
-		return nil, []error{fmt.Errorf("%s defines no types itself; for one from an included file give its NAME, and compile an ELF file with -g", path)}
+		return nil, []error{errors.New("the file defines no types itself; give the NAME of one that it includes, or -D the macro that hides them")}
 	}
 	return types, refused
 }

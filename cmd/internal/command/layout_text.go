@@ -3,8 +3,9 @@ package command
 import (
 	"cmp"
 	"fmt"
-	"github.com/camlscope/camlscope/decode/value"
 	"strings"
+
+	"github.com/camlscope/camlscope/decode/value"
 )
 
 // writeReordered writes a declaration that can be pasted: all else is a comment.

@@ -57,6 +57,8 @@ func printFlags(flags *pflag.FlagSet) Action {
 			return nil, usagef("choose one of --dot and --json")
 		case *raw && *hint != "":
 			return nil, usagef("choose one of --raw and --type")
+		case ctype.name != "" && *hint != "":
+			return nil, usagef("choose one of --ctype and --type")
 		}
 		report := printReport{dot: *dot}
 		if flags.Changed("depth") {

@@ -163,7 +163,7 @@ func arithmeticName(words []string) string {
 // namedType reads a type that does not consist of arithmetic keywords.
 func (p *parser) namedType(s *specifiers) {
 	switch word := p.text(); {
-	case word == "struct", word == "union", word == "class" && p.language == Metal:
+	case word == "struct", word == "union", word == "class" && (p.language == Metal || p.peek(2) == "{" || p.peek(2) == ":"):
 		s.base, s.body = p.record(strings.Replace(p.next(), "class", "struct", 1))
 	case word == "enum":
 		s.base, s.body = p.enum()

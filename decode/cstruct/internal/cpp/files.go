@@ -65,6 +65,9 @@ func readHeader(name string) ([]byte, error) {
 		if isEmptyHeader(name) {
 			return nil, nil
 		}
+		if path.Dir(rest) == "compiler" && strings.HasSuffix(rest, "intrin.h") { // x86's vector types, whichever is asked for
+			rest = "compiler/immintrin.h"
+		}
 		return builtin.ReadFile(path.Join("include", rest))
 	}
 	info, err := os.Stat(name)

@@ -3,7 +3,9 @@ package decode
 import (
 	"context"
 	"fmt"
+	"strings"
 
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/internal/graph"
 	"github.com/camlscope/camlscope/decode/value"
@@ -39,7 +41,14 @@ func (t *Target) newGraph(ctx context.Context) (*graph.Graph, error) {
 	if err := t.proc.Release(ctx); err != nil {
 		return nil, err
 	}
-	return graph.New(t.rt, t.names().UnitType), nil
+	resolve := func(name string) core.Addr {
+		ref, err := t.resolve(strings.Split(name, "."))
+		if err != nil {
+			return 0
+		}
+		return ref.Word.Addr()
+	}
+	return graph.New(t.rt, graph.Names{UnitType: t.names().UnitType, Resolve: resolve}), nil
 }
 
 // Size measures what is reachable from the value of an expression. Blocks and

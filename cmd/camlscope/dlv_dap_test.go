@@ -45,7 +45,7 @@ func openEditor(t *testing.T, request, format string, args ...any) *editor {
 	}
 	e.out = bufio.NewReader(out)
 	t.Cleanup(e.close)
-	e.ask("initialize", `{"adapterID": "test", "linesStartAt1": true}`)
+	e.ask("initialize", `{"adapterID": "test"}`)
 	e.ask(request, format, args...)
 	event[*dap.InitializedEvent](e)
 	return e
@@ -225,6 +225,28 @@ func TestDAPLaunch(t *testing.T) {
 	})
 }
 
+func TestDAPThreads(t *testing.T) {
+	withBothRuntimes(t, func(t *testing.T, c fixture.Compiler, _ fixture.Executable) {
+		exe := c.Build(t, fixture.Program{Sources: []string{"delve/workers.ml"}, Libraries: []string{"unix", "threads"}})
+		e := openEditor(t, "launch", `{"program": %q, "stopOnEntry": true}`, exe.Path)
+		e.ask("setFunctionBreakpoints", `{"breakpoints": [{"name": "work", "hitCondition": "2"}]}`)
+		main := e.run("configurationDone", "entry").ThreadId
+		worker := e.run("continue", "function breakpoint").ThreadId
+		e.equal("job", e.evaluate("job"), `"second"`)
+		threads := e.ask("threads", `{}`).(*dap.ThreadsResponse).Body.Threads
+		for _, id := range []int{main, worker} {
+			if main == worker || !slices.ContainsFunc(threads, func(th dap.Thread) bool { return th.Id == id }) {
+				t.Fatalf("want %d and %d among %v", main, worker, threads)
+			}
+		}
+		frames := e.ask("stackTrace", `{"threadId": %d}`, main).(*dap.StackTraceResponse).Body.StackFrames
+		e.frames = slices.DeleteFunc(frames, func(f dap.StackFrame) bool { return f.Name != "Workers" })
+		e.at("Workers workers.ml:10")
+		_, text := e.scope("Globals")
+		e.contains("globals", text, "Workers.finished = {contents = 1}")
+	})
+}
+
 func TestDAPAttachConnectAndCore(t *testing.T) {
 	withBothRuntimes(t, func(t *testing.T, _ fixture.Compiler, till fixture.Executable) {
 		p := till.Start(t, "wait")
@@ -258,7 +280,11 @@ func TestDAPAttachConnectAndCore(t *testing.T) {
 
 func TestDAPWithMicrosoftsClient(t *testing.T) {
 	const client = "@vscode/debugadapter-testsupport@1.68.0"
-	dir := filepath.Join(toolCache(t), filepath.Base(client))
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := filepath.Join(cache, "camlscope", "tools", filepath.Base(client))
 	if _, err := os.Stat(filepath.Join(dir, "package-lock.json")); err != nil {
 		install := exec.CommandContext(t.Context(), fixture.Need(t, "npm"), "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", dir, client)
 		if out, err := install.CombinedOutput(); err != nil {

@@ -3,17 +3,11 @@
 package main
 
 import (
-	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/camlscope/camlscope/internal/fixture"
 )
@@ -91,29 +85,30 @@ func TestDlvConnectToStockDelve(t *testing.T) {
 	})
 }
 
-// The library's tests compare these values with Obj, on a process and on cores.
-func TestDlvGivesTheSameAnswers(t *testing.T) {
-	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
-		p := c.Build(t, fixture.Program{Sources: []string{"values/kinds_stubs.c", "values/generate.ml"}, Strip: true}).Start(t, "7", "100")
-		values, dumped := p.Fact(t, "values"), filepath.Join(t.TempDir(), "dumped")
-		lines := [][]string{{"print", values, "--json", "--depth", "0", "--length", "0"}, {"size", values, "--json"}, {"stack", "--json"}}
-		var commands []string
-		for _, line := range lines {
-			commands = append(commands, "ocaml "+strings.Join(line, " "))
+// A client that is killed cannot take its breakpoints with it.
+func TestDlvLostConnection(t *testing.T) {
+	dlv := stockDlv(t)
+	withBothRuntimes(t, func(t *testing.T, _ fixture.Compiler, till fixture.Executable) {
+		p := till.Start(t, "wait")
+		lose := func(server ...string) (addr string) {
+			addr = awaitAddress(t, debuggerCommand(t, server[0], append(server[1:], "attach", p.Target(), "--headless")...))
+			s := openScreen(t, "connect", addr)
+			s.press("break handle\r")
+			s.expect("Breakpoint 1 set", dlvPrompt)
+			s.resume(p.PID)
+			_ = s.cmd.Process.Kill()
+			_ = s.cmd.Wait() // it was killed
+			return addr
 		}
-		targets := []string{p.Target()}
-		if c.Name == "4.14" || c.Name == "5.3" { // with OCaml 5's reserved memory, it is 300 MB
-			commands, targets = append(commands, "dump "+dumped), append(targets, dumped)
+		for _, server := range [][]string{{dlv}, {"camlscope", "dlv"}} {
+			lose(server...)
+			await(t, "the server to let go", func() bool { return procStatus(p.PID, "TracerPid") == "0" })
+			runsOn(t, p)
 		}
-		replies := typeInto(t, commands, "attach", p.Target())
-		for _, target := range targets {
-			for i, line := range lines {
-				direct := fixture.Run(t, ".", "camlscope", append([]string{line[0], target}, line[1:]...)...)
-				if len(direct) < 40 || !strings.HasPrefix(replies[i], direct) {
-					t.Errorf("%s of %s:\n%.2000s\nbut in Delve:\n%.2000s", line[0], target, direct, replies[i])
-				}
-			}
-		}
+		addr := lose("camlscope", "dlv", "--accept-multiclient")
+		runsOn(t, p)
+		converse(t, waitingTill+"\n(dlv) quit -c", "connect", addr)
+		runsOn(t, p)
 	})
 }
 
@@ -160,104 +155,4 @@ func TestDlvGoProgramWithOCamlInside(t *testing.T) {
 		(dlv) continue
 			main.report => (3)`,
 		"exec", filepath.Join(dir, "host"))
-}
-
-// A screen is a pseudo-terminal with `camlscope dlv` running in it.
-type screen struct {
-	t      *testing.T
-	master *os.File
-	cmd    *exec.Cmd
-	unread string
-}
-
-func openScreen(t *testing.T, args ...string) *screen {
-	t.Helper()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	must(err)
-	must(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	must(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 200, Col: 120}))
-	n, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
-	must(err)
-	slave, err := os.OpenFile(fmt.Sprintf("/dev/pts/%d", n), os.O_RDWR|unix.O_NOCTTY, 0)
-	must(err)
-	defer slave.Close()
-
-	s := &screen{t: t, master: os.NewFile(uintptr(fd), "pty"), cmd: debuggerCommand(t, "camlscope", append([]string{"dlv"}, args...)...)}
-	s.cmd.Env = append(s.cmd.Env, "TERM=xterm")
-	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr = slave, slave, slave
-	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	must(s.cmd.Start())
-	t.Cleanup(func() { _ = s.master.Close() }) // a test may have done that
-	s.expect(dlvPrompt)
-	return s
-}
-
-func (s *screen) press(keys string) {
-	s.t.Helper()
-	if _, err := io.WriteString(s.master, keys); err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func (s *screen) expect(texts ...string) {
-	s.t.Helper()
-	if err := s.master.SetReadDeadline(time.Now().Add(time.Minute)); err != nil {
-		s.t.Fatal(err)
-	}
-	for _, text := range texts {
-		for buf := make([]byte, 4096); !strings.Contains(s.unread, text); {
-			n, err := s.master.Read(buf)
-			if s.unread += string(buf[:n]); err != nil {
-				s.t.Fatalf("waiting for %q: %v; the screen has\n%s", text, err, s.unread)
-			}
-		}
-		_, s.unread, _ = strings.Cut(s.unread, text)
-	}
-}
-
-// hasRun returns a test that a process has used the processor since this call.
-func hasRun(pid int) func() bool {
-	read := func() string {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/schedstat", pid))
-		return string(stat)
-	}
-	before := read()
-	return func() bool { now := read(); return now != before && now != "" }
-}
-
-func TestDlvInARealTerminal(t *testing.T) {
-	withBothRuntimes(t, func(t *testing.T, _ fixture.Compiler, till fixture.Executable) {
-		p := till.Start(t, "spin")
-		s := openScreen(t, "attach", p.Target())
-		s.press("break Till.are\t")
-		s.expect("break Till.area")
-		s.press(" if width = 5\r")
-		s.expect("Breakpoint 1 set", dlvPrompt)
-		// Ctrl-C races with the stops at which the condition is found false.
-		for range 5 {
-			running := hasRun(p.PID)
-			s.press("continue\r")
-			await(t, "the process to run", running)
-			s.press("\x03")
-			s.expect("received SIGINT", "> ", dlvPrompt)
-		}
-		s.press("ocaml print Till.prices\r")
-		s.expect(`[("tea", 3); ("cake", 5)]`, dlvPrompt)
-
-		// The terminal closes while the breakpoint is in the process.
-		running := hasRun(p.PID)
-		s.press("continue\r")
-		await(t, "the process to run", running)
-		_ = s.master.Close()
-		_ = s.cmd.Wait() // it ends by the hang-up
-		time.Sleep(50 * time.Millisecond)
-		await(t, "the process to run on", hasRun(p.PID))
-		fixture.Run(t, ".", "camlscope", "print", p.Target(), "Till.prices")
-	})
 }

@@ -3,95 +3,18 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/camlscope/camlscope/internal/fixture"
 )
 
-// Delve waits for any child of its process, so these tests always run it in one of its own.
-
-func tillProgram() fixture.Program {
-	return fixture.Program{Sources: []string{"delve/till_stubs.c", "delve/till.ml"}, Flags: []string{"-ccopt", "-O0 -U_FORTIFY_SOURCE"}}
-}
-
-// withBothRuntimes runs a test with the till built by OCaml 4 and by OCaml 5.
-func withBothRuntimes(t *testing.T, test func(t *testing.T, c fixture.Compiler, till fixture.Executable)) {
-	t.Helper()
-	for _, name := range []string{"4.14", "5.3"} {
-		t.Run(name, func(t *testing.T) {
-			c := fixture.Named(t, name)
-			test(t, c, c.Build(t, tillProgram()))
-		})
-	}
-}
-
-// debuggerCommand prepares a command that keeps Delve's settings and history away from the user's.
-func debuggerCommand(t *testing.T, name string, args ...string) *exec.Cmd {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
-	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir = t.TempDir()
-	cmd.Env = append(os.Environ(), "TERM=dumb", "HOME="+cmd.Dir, "XDG_CONFIG_HOME="+cmd.Dir, "DEBUGINFOD_URLS=")
-	cmd.WaitDelay = time.Second
-	return cmd
-}
-
-const dlvPrompt = "(dlv) "
-
-// typeInto types commands into `camlscope dlv ARGS`, and returns what each one printed.
-func typeInto(t *testing.T, commands []string, args ...string) []string {
-	t.Helper()
-	cmd := debuggerCommand(t, "camlscope", append([]string{"dlv"}, args...)...)
-	cmd.Stdin = strings.NewReader(strings.Join(commands, "\n") + "\n")
-	out, err := cmd.CombinedOutput()
-	replies := strings.Split(string(out), dlvPrompt)[1:]
-	if err != nil || len(replies) < len(commands) {
-		t.Fatalf("camlscope dlv %s: %v\n%s", args, err, out)
-	}
-	return replies
-}
-
-// converse plays a dialogue. After each "(dlv) command" come the pieces of text
-// that it must print, in order; one that starts with ! must not appear.
-func converse(t *testing.T, dialogue string, args ...string) {
-	t.Helper()
-	var commands []string
-	turns := strings.Split(dialogue, dlvPrompt)[1:]
-	for _, turn := range turns {
-		command, _, _ := strings.Cut(turn, "\n")
-		commands = append(commands, command)
-	}
-	for i, reply := range typeInto(t, commands, args...)[:len(turns)] {
-		if strings.Contains(reply, "Command failed") && !strings.Contains(turns[i], "Command failed") {
-			t.Fatalf("%s: %s", commands[i], reply)
-		}
-		rest := reply
-		for _, want := range strings.Split(turns[i], "\n")[1:] {
-			want, found := strings.TrimSpace(want), true
-			if unwanted, negated := strings.CutPrefix(want, "!"); negated {
-				found = !strings.Contains(reply, unwanted)
-			} else {
-				_, rest, found = strings.Cut(rest, want)
-			}
-			if !found {
-				t.Fatalf("command %d, %s: want %q in\n%s", i+1, commands[i], want, reply)
-			}
-		}
-	}
-}
-
 func TestDlvArguments(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		t.Parallel()
 		converse(t, `
 			(dlv) break Till.handle
 				till.ml:14
@@ -118,6 +41,7 @@ func TestDlvArguments(t *testing.T) {
 				y = 2
 				by = 10
 			(dlv) continue greet
+				Till.greet()
 			(dlv) args
 				greeting = "hello"
 				name = "Ada"
@@ -166,6 +90,16 @@ func TestDlvStepping(t *testing.T) {
 			(dlv) continue till.ml:15
 			(dlv) print order.item
 				"pie"
+			(dlv) print each
+				Command failed: Till.handle has no parameter or captured variable each
+			(dlv) print takings
+				Command failed
+				the top-level value is Till.takings
+			(dlv) print !Till.takings
+				3
+			(dlv) print order.count + 1
+				Command failed
+				no arithmetic
 			(dlv) next
 				Till.serve.(fun)()
 				till.ml:25
@@ -232,6 +166,9 @@ func TestDlvBreakpoints(t *testing.T) {
 				main
 			(dlv) break Till.nothing
 				Command failed: no function Till.nothing
+			(dlv) break Till.hadnle
+				Command failed
+				did you mean Till.handle?
 			(dlv) break till.ml:999
 				Command failed: till.ml has no code
 			(dlv) condition 1 (order
@@ -292,6 +229,55 @@ func TestDlvStrippedWithoutTypes(t *testing.T) {
 	})
 }
 
+func TestDlvThreadsTailCallsAndInlining(t *testing.T) {
+	withBothRuntimes(t, func(t *testing.T, c fixture.Compiler, _ fixture.Executable) {
+		const dialogue = `
+			(dlv) break work
+			(dlv) break Workers.(+!)
+			(dlv) break count_down if n = 1
+			(dlv) break twice
+				Workers.twice is inlined in Workers.entry
+				workers.ml:6
+			(dlv) break workers.ml:6
+			(dlv) continue
+			(dlv) continue
+			(dlv) args
+				job = "second"
+			(dlv) continue
+				[Breakpoint 5]
+				workers.ml:6
+			(dlv) continue
+				[Breakpoint 2]
+			(dlv) continue
+				[Breakpoint 3]
+			(dlv) args
+				n = 1
+			(dlv) continue
+				has exited with status 0`
+		exe := c.Build(t, fixture.Program{Sources: []string{"delve/workers.ml"}, Libraries: []string{"unix", "threads"}})
+		converse(t, dialogue, "exec", exe.Path)
+		converse(t, dialogue, "connect", awaitAddress(t, debuggerCommand(t, "camlscope", "dlv", "exec", exe.Path, "--headless", "-r", "stdout:/dev/null")))
+	})
+}
+
+func TestDlvRefusesBadInput(t *testing.T) {
+	for args, want := range map[string]string{
+		"exec nothing":                 "no such file",
+		"exec dlv/config.yml":          "native executables",
+		"exec /bin/true --wd nowhere":  "the working folder",
+		"exec /bin/true --init nofile": "nofile",
+		"attach tea":                   "not a process id",
+		"core dlv/config.yml":          "not a core file",
+		"connect unix:nothing":         "start a server with",
+		"debug":                        "choose exec, attach",
+	} {
+		out, err := debuggerCommand(t, "camlscope", strings.Fields("dlv "+args)...).CombinedOutput()
+		if err == nil || !strings.Contains(string(out), want) {
+			t.Errorf("dlv %s: %v; want %q in %s", args, err, want, out)
+		}
+	}
+}
+
 func TestDlvFault(t *testing.T) {
 	withBothRuntimes(t, func(t *testing.T, c fixture.Compiler, till fixture.Executable) {
 		dialogue := `
@@ -340,74 +326,41 @@ func TestDlvFibersAndDomains(t *testing.T) {
 }
 
 // At every instruction of a function, and from inside its calls, each argument
-// is either what the program passed or said to be gone.
+// is either what the program passed or said to be gone, and each live value is
+// one that the function has.
 func TestDlvNeverShowsAClobberedArgument(t *testing.T) {
 	passed := regexp.MustCompile(`^(kept = "kept"|dropped = "dropped"|number = 42|choice = [012]|floating = 1\.5|pair = \(1, 1\)|` +
 		`f = 1|g = 2|h = 3|i = 4|j = 5|extra = "extra"|\w+ = <no longer held>)$`)
+	place := regexp.MustCompile(`^live_\w+`)
+	live := regexp.MustCompile(`^(live_\w+ = ("kept"|"dropped"|"extra"|"keptextra"|\(1, 1\)|1\.5|\d+)|\(no locals\))$`)
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		t.Parallel()
 		const steps = 260
 		commands := []string{"continue subject"}
 		for range steps {
-			commands = append(commands, "args", "stack 0", "next-instruction")
+			commands = append(commands, "stack 0", "args", "locals", "next-instruction")
 		}
 		commands = append(commands, "restart", "break churn")
 		for range 6 {
-			commands = append(commands, "continue", "frame 1 args", "frame 1 stack 1")
+			commands = append(commands, "continue", "frame 1 stack 1", "frame 1 args", "frame 1 locals")
 		}
 		replies := typeInto(t, commands, "exec", c.Build(t, fixture.Program{Sources: []string{"delve/flow.ml"}}).Path)
 		seen := map[string]int{}
 		for i, command := range commands {
-			if !strings.HasSuffix(command, "args") || !strings.Contains(replies[i+1], "Flow.subject") {
+			if !strings.Contains(command, "stack") || !strings.Contains(replies[i], "Flow.subject") {
 				continue
 			}
-			for line := range strings.Lines(replies[i]) {
-				if line = strings.TrimSpace(line); !passed.MatchString(line) {
-					t.Fatalf("%s, at%s", line, replies[i+1])
+			for line := range strings.Lines(replies[i+1] + replies[i+2]) {
+				if line = strings.TrimSpace(line); !passed.MatchString(line) && !live.MatchString(line) {
+					t.Fatalf("%s, at %s", line, replies[i])
 				}
-				seen[line]++
+				seen[place.ReplaceAllString(line, "live")]++
 			}
 		}
-		if seen[`kept = "kept"`] < steps/2 || seen["choice = 2"] == 0 || seen["dropped = <no longer held>"] == 0 {
-			t.Errorf("too little was followed: %v", seen)
+		for _, want := range []string{`kept = "kept"`, `extra = "extra"`, "j = 5", "choice = 2", "dropped = <no longer held>", `live = "keptextra"`} {
+			if seen[want] < 10 {
+				t.Errorf("too little of %s in %v", want, seen)
+			}
 		}
 	})
-}
-
-// awaitAddress starts a server, and returns the address that it says it listens at.
-func awaitAddress(t *testing.T, server *exec.Cmd) string {
-	t.Helper()
-	out, err := server.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		_ = server.Process.Signal(os.Interrupt) // it may have ended
-		_ = server.Wait()
-	})
-	line, err := bufio.NewReader(out).ReadString('\n')
-	_, addr, found := strings.Cut(strings.TrimSpace(line), "listening at: ")
-	if !found {
-		t.Fatalf("%s said %q: %v", server, line, err)
-	}
-	return addr
-}
-
-// stockDlv builds the release of Delve that go.mod names.
-func stockDlv(t *testing.T) string {
-	t.Helper()
-	path := filepath.Join(toolCache(t), "dlv")
-	fixture.Run(t, ".", fixture.Need(t, "go"), "build", "-ldflags=-s -w", "-o", path, "github.com/go-delve/delve/cmd/dlv")
-	return path
-}
-
-func toolCache(t *testing.T) string {
-	t.Helper()
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return filepath.Join(dir, "camlscope", "tools")
 }

@@ -26,12 +26,14 @@ type Change struct {
 // A pairing is the entries of two trees that have one pattern.
 type pairing struct {
 	entries [2][]*entry
+	wrapper [2]bool
 	Change
 }
 
 // Diff returns the paths whose retained size differs between two heaps, most
 // growth first and each after its parent's equal. It goes by paths, not
-// addresses, and leaves out changes under a thousandth of all that changed.
+// addresses. It leaves out changes under a thousandth of all that changed, and
+// the blocks on the way from a root that merely lead to one other block.
 func Diff(ctx context.Context, before, after *Tree) ([]Change, error) {
 	trees := [2]*Tree{before, after}
 	queue, err := pairChildren(ctx, trees, &pairing{entries: [2][]*entry{{before.root}, {after.root}}})
@@ -54,6 +56,12 @@ func Diff(ctx context.Context, before, after *Tree) ([]Change, error) {
 			return nil, err
 		}
 		queue = append(queue, children...)
+		if p.Parent != "" && (p.wrapper[0] || p.Old == 0) && (p.wrapper[1] || p.New == 0) {
+			for _, c := range children {
+				c.Parent = p.Parent
+			}
+			continue
+		}
 		// A block that a stack shares in only one heap is at a different depth in each.
 		if i, ok := index[p.Path]; ok && (p.Old == 0 || p.New == 0) && (changes[i].Old == 0) != (p.Old == 0) {
 			changes[i].absorb(p.Change)
@@ -96,9 +104,9 @@ func (t *Tree) pair(ctx context.Context, side int, parent *pairing, pairs map[st
 				return err
 			}
 			if i == 0 {
-				parent.Name = x[0].Name
+				parent.Name, parent.wrapper[side] = x.Name, x.wrapper
 			}
-			*[]*int64{&parent.OldCount, &parent.NewCount}[side] += cmp.Or(x[0].Elements, x[0].Count)
+			*[]*int64{&parent.OldCount, &parent.NewCount}[side] += cmp.Or(x.Elements, x.Count)
 		}
 		for _, c := range e.children {
 			t.name(c)

@@ -17,6 +17,8 @@ type Duplicate struct {
 	Copies int64     `json:"copies"`
 	// Wasted counts the bytes of all copies but one.
 	Wasted int64 `json:"wasted_bytes"`
+	// Content is a view of the target's memory.
+	Content []byte `json:"-"`
 }
 
 // Duplicates returns the contents that several heap blocks have, the most
@@ -44,7 +46,7 @@ func (a *Analysis) Duplicates(ctx context.Context, content func(*Block) []byte) 
 		err = ctx.Err()
 	}
 	slices.SortFunc(d.found, func(x, y Duplicate) int {
-		return cmp.Or(cmp.Compare(y.Wasted, x.Wasted), cmp.Compare(x.Addr, y.Addr))
+		return cmp.Or(cmp.Compare(y.Wasted, x.Wasted), bytes.Compare(x.Content, y.Content))
 	})
 	return d.found, err
 }
@@ -75,7 +77,7 @@ func (d *deduplicator) hand(words []uint64) {
 		}
 		for alike := words[:n]; len(alike) > 1; {
 			model := d.read(alike[0])
-			dup := Duplicate{Addr: d.block.Addr, Copies: 1}
+			dup := Duplicate{Addr: d.block.Addr, Copies: 1, Content: model}
 			alike = slices.DeleteFunc(alike[1:], func(w uint64) bool {
 				same := bytes.Equal(d.read(w), model)
 				if same {

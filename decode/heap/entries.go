@@ -47,7 +47,8 @@ type Entry struct {
 	// Children is the number of the entry's children.
 	Children int `json:"children"`
 
-	code bool
+	code    bool
+	wrapper bool // it merely leads to its first child
 }
 
 // Children returns the largest children of an entry, up to limit, or all if
@@ -59,7 +60,11 @@ func (t *Tree) Children(ctx context.Context, id string, limit int) ([]Entry, err
 	if err != nil {
 		return nil, err
 	}
-	return t.export(ctx, cut(e.children, limit)...)
+	children := make([]Entry, len(cut(e.children, limit)))
+	for i := 0; i < len(children) && err == nil; i++ {
+		children[i], err = t.export(ctx, e.children[i])
+	}
+	return children, err
 }
 
 func (t *Tree) lookup(ctx context.Context, id string) (*entry, error) {
@@ -82,57 +87,74 @@ func (t *Tree) lookup(ctx context.Context, id string) (*entry, error) {
 func (t *Tree) Top(ctx context.Context, limit int) ([]Entry, error) {
 	t.a.mu.Lock()
 	defer t.a.mu.Unlock()
-	entries, err := t.largest(ctx, t.root, limit, 1)
-	if err != nil {
-		return nil, err
-	}
-	return t.export(ctx, entries...)
+	return t.largest(ctx, t.root, limit, 1, func(Entry) bool { return true })
 }
 
-// largest returns the largest entries below e that retain at least floor bytes.
-func (t *Tree) largest(ctx context.Context, e *entry, limit int, floor int64) ([]*entry, error) {
-	var found, frontier []*entry // the frontier's largest is last
-	for {
-		if err := t.expand(ctx, e); err != nil {
+// Outline is Top for a reader in a hurry. It leaves out entries under a
+// thousandth of the heap, and blocks that merely lead to one other block.
+func (t *Tree) Outline(ctx context.Context, limit int) ([]Entry, error) {
+	t.a.mu.Lock()
+	defer t.a.mu.Unlock()
+	return t.largest(ctx, t.root, limit, t.root.retained/1000, func(x Entry) bool { return !x.wrapper })
+}
+
+// largest returns the largest wanted entries below e, which is expanded, that
+// retain at least floor bytes.
+func (t *Tree) largest(ctx context.Context, e *entry, limit int, floor int64, wanted func(Entry) bool) ([]Entry, error) {
+	found := []Entry{}
+	// Only a first child or a next sibling can be next, so the frontier stays short.
+	frontier := slices.Clone(cut(e.children, 1)) // the largest is last
+	for len(frontier) > 0 && frontier[len(frontier)-1].retained >= floor && (limit == 0 || len(found) < limit) {
+		e, frontier = frontier[len(frontier)-1], frontier[:len(frontier)-1]
+		x, err := t.export(ctx, e)
+		if err != nil {
 			return nil, err
 		}
-		// Only the first child and the next sibling can be next, so the frontier stays short.
-		next := slices.Clone(cut(e.children, 1))
-		if len(found) > 0 {
-			next = append(next, cut(e.parent.children[e.index+1:], 1)...)
+		if wanted(x) {
+			found = append(found, x)
 		}
-		for _, c := range next {
+		for _, c := range slices.Concat(cut(e.children, 1), cut(e.parent.children[e.index+1:], 1)) {
 			i, _ := slices.BinarySearchFunc(frontier, c, func(a, b *entry) int { return cmp.Compare(a.retained, b.retained) })
 			frontier = slices.Insert(frontier, i, c)
 		}
-		if len(frontier) == 0 || frontier[len(frontier)-1].retained < floor || limit > 0 && len(found) == limit {
-			return found, nil
-		}
-		e, frontier = frontier[len(frontier)-1], frontier[:len(frontier)-1]
-		found = append(found, e)
 	}
+	return found, nil
 }
 
-func (t *Tree) export(ctx context.Context, entries ...*entry) ([]Entry, error) {
-	list := make([]Entry, len(entries))
-	for i, e := range entries {
-		if err := t.expand(ctx, e); err != nil {
-			return nil, err
-		}
-		t.name(e)
-		x := &list[i]
-		*x = Entry{ID: e.id(), Path: e.path, Retained: e.retained, Self: e.retained, Count: int64(e.heads.len), Children: len(e.children)}
-		for _, c := range e.children {
-			x.Self -= c.retained
-		}
-		for _, h := range t.holdersIn(e.owners) {
-			x.Holders = append(x.Holders, h.name)
-		}
-		if x.Count > 0 {
-			t.describe(e, x)
-		}
+func (t *Tree) export(ctx context.Context, e *entry) (Entry, error) {
+	if err := t.expand(ctx, e); err != nil {
+		return Entry{}, err
 	}
-	return list, nil
+	t.name(e)
+	x := Entry{ID: e.id(), Path: e.path, Retained: e.retained, Self: e.retained, Count: int64(e.heads.len), Children: len(e.children)}
+	for _, c := range e.children {
+		x.Self -= c.retained
+	}
+	x.Holders = t.holderNames(e.owners)
+	if x.Count > 0 {
+		t.describe(e, &x)
+		x.wrapper = !x.code && x.Elements == 0 && e.leadsOn()
+	}
+	return x, nil
+}
+
+// leadsOn reports whether each head of e holds little but one other block. The
+// elements of a collection and what has other holders are of interest even so.
+func (e *entry) leadsOn() bool {
+	if len(e.children) == 0 || e.children[0].heads.len != e.heads.len || e.owners != 0 && !e.shared {
+		return false
+	}
+	if e.heads.len == 1 {
+		return e.children[0].retained*100 > e.retained*99
+	}
+	return e.parent.heads.len > 1 && (len(e.children) == 1 || e.children[0].retained*10 > e.retained*8)
+}
+
+func (t *Tree) holderNames(owners uint32) (names []string) {
+	for _, h := range t.holdersIn(owners) {
+		names = append(names, h.name)
+	}
+	return names
 }
 
 func (e *entry) id() string {
@@ -153,10 +175,10 @@ func (t *Tree) describe(e *entry, x *Entry) {
 	case x.Count == 1 && d.Elements > 0:
 		x.Elements = d.Elements
 	case e.inner != "":
-		x.Elements = e.cells
+		x.Elements = e.elements
 	case e.linked:
 		cell := t.a.describe(e.cell, t.names.trail(e.cell).typ)
-		x.Name, x.Mixed, x.Guess, x.Elements = cmp.Or(cell.Chain, "linked structure"), false, cell.Guess, e.cells
+		x.Name, x.Mixed, x.Guess, x.Elements = cmp.Or(cell.Chain, d.Chain, "linked structure"), false, cell.Guess, e.elements
 	}
 }
 
@@ -172,62 +194,4 @@ func (t *Tree) commonest(e *entry) (d Description, mixed bool) {
 		}
 	}
 	return d, len(votes) > 1
-}
-
-// name sets an entry's path and pattern.
-func (t *Tree) name(e *entry) {
-	if e.path != "" {
-		return
-	}
-	if e.heads.len == 0 {
-		e.path = "shared by " + sharers(t.holdersIn(e.owners))
-		e.pattern = e.path
-		return
-	}
-	prefix := ""
-	if e.shared {
-		prefix = "shared: "
-	}
-	first := t.names.trail(e.first())
-	// A root of a holder has a name of its own, as has what no holder retains.
-	if p := e.parent; p.heads.len > 0 && (e.heads.len > 1 || !t.a.isHolder(t.parent[e.first()])) {
-		t.name(p)
-		step := t.stepTo(e.first())
-		e.path, e.pattern = p.extend(p.path, step), p.extend(p.pattern, step)
-	} else if e.pattern = prefix + first.String(); e.heads.len > 1 {
-		e.pattern = prefix + first.common(t.names.trail(e.heads.at(e.heads.len-1)))
-		e.path = e.pattern
-	}
-	if e.heads.len == 1 {
-		e.path = prefix + first.String()
-	}
-}
-
-func sharers(holders []*holder) string {
-	if len(holders) == maxOwners {
-		return holders[0].name + ", " + holders[1].name + " and others"
-	}
-	return holders[0].name + " and " + holders[1].name
-}
-
-// extend adds to a path of e the way to one of its children.
-func (e *entry) extend(path, step string) string {
-	path += e.inner
-	if e.linked {
-		path = elide(path)
-	}
-	if e.linked && step == Elided {
-		return path
-	}
-	return path + step
-}
-
-// stepTo returns the step from v's dominator to v or any block in its place.
-func (t *Tree) stepTo(v node) string {
-	if t.weights[v].slot() >= anySlot {
-		return Elided
-	}
-	u := t.parent[v]
-	_, step := t.names.advance(t.names.trail(u), u, v)
-	return step
 }

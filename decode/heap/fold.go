@@ -39,8 +39,8 @@ type entry struct {
 	children []*entry // largest first
 	inner    string   // the steps from a head to the spine
 	linked   bool     // the spine is recursive
-	cells    int64    // spine nodes of the commonest shape
-	cell     node     // the first of them
+	elements int64
+	cell     node // the first spine node of the commonest shape
 }
 
 func (e *entry) first() node { return e.heads.at(0) }
@@ -80,6 +80,15 @@ func (t *Tree) split(group *entry) []*entry {
 		parts = append(parts, rest)
 	}
 	return parts
+}
+
+// splitUneven is split for the elements of a collection, which stay together
+// if none is much above the average, however few they are.
+func (t *Tree) splitUneven(group *entry) []*entry {
+	if average := group.retained / int64(group.heads.len); 2*group.most < 3*average {
+		return []*entry{group}
+	}
+	return t.split(group)
 }
 
 // setChildren puts them in an order that is the same on every run.
@@ -167,14 +176,6 @@ func (t *Tree) holdersIn(owners uint32) []*holder {
 	return holders
 }
 
-// A rule says what becomes of the children of spine nodes of one shape.
-type rule struct {
-	follow uint64 // the slots whose children are spine too
-	groups [noSlot]*entry
-	cells  int64
-	cell   node
-}
-
 // expand finds an entry's spine and children. The caller holds t.a.mu.
 func (t *Tree) expand(ctx context.Context, e *entry) error {
 	if e.expanded || e.depth == maxDepth {
@@ -189,10 +190,10 @@ func (t *Tree) expand(ctx context.Context, e *entry) error {
 	if inner != "" {
 		heaviest = slices.MaxFunc(cut(spine, 4096), func(a, b node) int { return cmp.Compare(t.weights[a].bytes(), t.weights[b].bytes()) })
 	}
-	rules := t.recursion(spine, heaviest)
-	linked := len(rules) > 0
+	s := t.structureOf(spine, heaviest, inner != "")
+	linked := len(s.rules) > 0
 	indirect := map[uint16]*entry{}
-	spine = t.walkSpine(ctx, spine, rules, indirect)
+	spine = t.walkSpine(ctx, spine, s, indirect)
 	if len(spine) > 1<<18 {
 		discard(t.queue)
 	}
@@ -200,21 +201,37 @@ func (t *Tree) expand(ctx context.Context, e *entry) error {
 		return err
 	}
 	e.inner, e.linked = inner, linked
-	groups := slices.Collect(maps.Values(indirect))
-	for _, r := range rules {
-		groups = append(groups, r.groups[:]...)
-		if (r.follow != 0 || !linked) && cmp.Or(cmp.Compare(r.cells, e.cells), cmp.Compare(e.cell, r.cell)) > 0 {
-			e.cells, e.cell = r.cells, r.cell
-		}
-	}
+	e.count(s)
 	var children []*entry
-	for _, g := range groups {
-		if g != nil {
-			children = append(children, t.split(g)...)
+	for _, g := range indirect {
+		children = append(children, t.split(g)...)
+	}
+	for _, r := range s.rules {
+		for _, g := range r.groups {
+			if g != nil {
+				children = append(children, t.splitUneven(g)...)
+			}
 		}
 	}
 	e.setChildren(children)
 	return nil
+}
+
+// count finds the number of elements in a spine that has been walked. Where
+// the rules are only sampled, it takes the commonest cell for one.
+func (e *entry) count(s structure) {
+	var most, elements int64
+	for _, r := range s.rules {
+		if (r.follow != 0 || !e.linked) && cmp.Or(cmp.Compare(r.cells, most), cmp.Compare(e.cell, r.cell)) > 0 {
+			most, e.cell = r.cells, r.cell
+		}
+		if !r.joint {
+			elements += r.cells
+		}
+	}
+	if e.elements = most; s.declared {
+		e.elements = elements
+	}
 }
 
 // skipPlumbing replaces collections, at the start of t.queue, by their cells.
@@ -246,7 +263,7 @@ func (t *Tree) isPlainBuffer(v node) bool {
 }
 
 // walkSpine extends the spine by the rules, and sorts the rest into groups.
-func (t *Tree) walkSpine(ctx context.Context, spine []node, rules map[uint16]*rule, indirect map[uint16]*entry) []node {
+func (t *Tree) walkSpine(ctx context.Context, spine []node, s structure, indirect map[uint16]*entry) []node {
 	var r *rule
 	var shape uint16
 	for i := 0; i < len(spine) && !interrupted(ctx, i); i++ {
@@ -255,11 +272,8 @@ func (t *Tree) walkSpine(ctx context.Context, spine []node, rules map[uint16]*ru
 			prefetch(unsafe.Pointer(&t.weights[spine[i+lookahead]]), unsafe.Pointer(&spine[i]))
 		}
 		v := spine[i]
-		if s := t.weights[v].shape(); r == nil || s != shape {
-			if shape, r = s, rules[s]; r == nil {
-				r = new(rule)
-				rules[s] = r
-			}
+		if r == nil || t.weights[v].shape() != shape {
+			shape, r = t.weights[v].shape(), t.ruleFor(s, v)
 		}
 		if r.cells++; r.cells == 1 {
 			r.cell = v

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -242,7 +243,7 @@ func TestDuplicates(t *testing.T) {
 		}
 		return bytesOf(b.Fields)
 	})
-	if want := []Duplicate{{fakeBase, 10, 9 * 24}}; err != nil || !slices.Equal(found, want) {
+	if want := []Duplicate{{fakeBase, 10, 9 * 24, bytesOf([]uint64{19})}}; err != nil || !reflect.DeepEqual(found, want) {
 		t.Errorf("got %+v, %v", found, err)
 	}
 }

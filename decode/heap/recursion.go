@@ -8,10 +8,55 @@ import (
 const (
 	// sampleSize is how many nodes are looked at to tell whether a structure is recursive.
 	sampleSize = 256
-	// manyHeads is where a group is taken for the buckets of a table, whose
-	// chains are short.
-	manyHeads = 8
+	// sampledHeads is how many heads they are taken from, besides the heaviest.
+	sampledHeads = 8
 )
+
+// A rule says what becomes of the children of spine nodes of one shape.
+type rule struct {
+	follow uint64 // the slots whose children are spine too
+	joint  bool   // the nodes are no elements
+	groups [noSlot]*entry
+	cells  int64
+	cell   node
+}
+
+// A structure is the rules for one spine, by shape.
+type structure struct {
+	rules map[uint16]*rule
+	// declared says that the rules come from the runtime, which knows every cell
+	// to be of type typ. Otherwise they come from a sample.
+	declared bool
+	typ      Type
+}
+
+// structureOf finds out how some heads go on. What the runtime knows holds for
+// a structure of any size, but only a sample sees a cycle through several types.
+func (t *Tree) structureOf(heads []node, heaviest node, buckets bool) structure {
+	need := 3
+	if buckets { // their chains are short
+		need = 2
+	}
+	sampled := t.recursion(heads, heaviest, need)
+	s := structure{rules: map[uint16]*rule{}, declared: true, typ: t.names.trail(heads[0]).typ}
+	known, seen := t.ruleFor(s, heaviest), sampled[t.weights[heaviest].shape()]
+	if known.follow == 0 || seen != nil && seen.follow&^known.follow != 0 {
+		return structure{rules: sampled}
+	}
+	return s
+}
+
+func (t *Tree) ruleFor(s structure, v node) *rule {
+	shape := t.weights[v].shape()
+	if s.rules[shape] == nil {
+		s.rules[shape] = new(rule)
+		if s.declared {
+			d := t.a.describe(v, s.typ)
+			s.rules[shape].follow, s.rules[shape].joint = uint64(d.Links), d.Joint
+		}
+	}
+	return s.rules[shape]
+}
 
 // A link is a kind of edge: from one shape, through a slot, to another.
 type link struct {
@@ -28,15 +73,11 @@ type probe struct {
 }
 
 // recursion finds out which fields make a list, a tree or a longer cycle of
-// blocks out of what hangs from some heads. Without types the evidence is that
-// one kind of edge recurs along a single path. It returns no rules if the heads
+// blocks out of what hangs from some heads. The evidence is that one kind of
+// edge recurs need times along a single path. It returns no rules if the heads
 // are not themselves part of such a structure.
-func (t *Tree) recursion(heads []node, heaviest node) map[uint16]*rule {
-	need := 3
-	if len(heads) >= manyHeads {
-		need = 2
-	}
-	sample := t.sample(append([]node{heaviest}, heads[:min(len(heads), manyHeads)]...))
+func (t *Tree) recursion(heads []node, heaviest node, need int) map[uint16]*rule {
+	sample := t.sample(append([]node{heaviest}, cut(heads, sampledHeads)...))
 	rules := map[uint16]*rule{}
 	follows := func(l link) bool { return rules[l.from] != nil && rules[l.from].follow>>l.slot&1 != 0 }
 	for _, p := range sample {
@@ -47,16 +88,11 @@ func (t *Tree) recursion(heads []node, heaviest node) map[uint16]*rule {
 			rules[p.link.from].follow |= 1 << p.link.slot
 		}
 	}
-	depth := make([]int, len(sample)) // along the rules from a head, or -1
+	onSpine := make([]bool, len(sample))
 	for i, p := range sample {
-		switch {
-		case p.parent < 0:
-		case depth[p.parent] < 0 || !follows(p.link):
-			depth[i] = -1
-		default:
-			if depth[i] = depth[p.parent] + 1; depth[i] >= need {
-				return rules
-			}
+		onSpine[i] = p.parent < 0 || onSpine[p.parent] && follows(p.link)
+		if onSpine[i] && recurrences(sample, p) >= need {
+			return rules
 		}
 	}
 	clear(rules)

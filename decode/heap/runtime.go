@@ -70,8 +70,9 @@ type Region struct {
 type Roots struct {
 	Strong     []Root
 	Ephemerons []Ephemeron
-	// Name, if set, may still change the Name, Type and Rank of those in Strong.
-	// It is called when they are first needed, which for mere counting is never.
+	// Name, if set, may still change the Name, Type and Rank of those in Strong,
+	// and clear the Addr of one that only repeats a path from another. It is
+	// called when names are first needed, which for mere counting is never.
 	Name func()
 	// Missing says why the list is incomplete.
 	Missing []string
@@ -150,6 +151,10 @@ type Description struct {
 	Elements int64
 	// Chain names a structure made of such blocks linked together: "list".
 	Chain string
+	// Links has a bit for each field that is known to hold the rest of that
+	// structure, and Joint says that the block holds no element besides.
+	Links uint32
+	Joint bool
 	// Levels is how many levels of blocks below this one are its plumbing,
 	// to be shown as part of it: 2 for a table with an array of buckets.
 	Levels int

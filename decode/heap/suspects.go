@@ -7,8 +7,13 @@ import (
 	"strings"
 )
 
-// suspicious is the inverse of the share of the heap that makes an entry a suspect.
-const suspicious = 12
+const (
+	// suspicious is the inverse of the share of the heap that makes an entry a suspect.
+	suspicious = 12
+	// leastLump is the size below which a lone block is no suspect, however small
+	// the heap. Every program has a few, such as the buffers of its standard streams.
+	leastLump = 128 << 10
+)
 
 // A Suspect is a place where memory piles up: the collection or the large
 // block itself, rather than the records and references that lead to it.
@@ -30,15 +35,16 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 		if err != nil {
 			return nil, err
 		}
-		if inner := t.culprits(e, x[0]); len(inner) > 0 {
+		if inner := t.culprits(e, x); len(inner) > 0 {
 			pending = append(pending, inner...)
 			continue
 		}
-		s := Suspect{Entry: x[0]}
+		if x.Count <= 1 && x.Elements == 0 && e.retained < leastLump {
+			continue
+		}
+		s := Suspect{Entry: x}
 		for up := e; up != nil && s.Holders == nil; up = up.parent {
-			for _, h := range t.holdersIn(up.owners) {
-				s.Holders = append(s.Holders, h.name)
-			}
+			s.Holders = t.holderNames(up.owners)
 		}
 		if s.Contents, err = t.contents(ctx, e); err != nil {
 			return nil, err
@@ -75,13 +81,9 @@ func (t *Tree) culprits(e *entry, x Entry) []*entry {
 
 func (t *Tree) contents(ctx context.Context, e *entry) ([]Entry, error) {
 	const looked, kept = 24, 4
-	below, err := t.largest(ctx, e, looked, e.retained/25)
-	if err != nil {
-		return nil, err
-	}
-	list, err := t.export(ctx, below...)
+	list, err := t.largest(ctx, e, looked, e.retained/25, func(x Entry) bool { return !x.wrapper })
 	list = slices.DeleteFunc(list, func(x Entry) bool { return !x.code && x.Self*8 < e.retained })
-	// A wrapper says less than what it wraps.
+	// A container says less than what fills it.
 	telling := slices.DeleteFunc(slices.Clone(list), func(x Entry) bool {
 		return !x.code && slices.ContainsFunc(list, func(y Entry) bool {
 			return strings.HasPrefix(y.ID, x.ID+".") && y.Retained*2 > x.Retained

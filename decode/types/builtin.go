@@ -48,7 +48,10 @@ type 'a Weak.t
 type Buffer.t
 type Z.t
 type 'a Lwt.t = { state : 'a Lwt.promise_state }
-and 'a Lwt.promise_state = Fulfilled of 'a | Rejected of exn | Pending of _ | Proxy of 'a Lwt.t
+and 'a Lwt.promise_state = Fulfilled of 'a | Rejected of exn | Pending of Lwt.callbacks | Proxy of 'a Lwt.t
+and Lwt.callbacks = { regular_callbacks : Lwt.callback_list; cancel_callbacks : _; how_to_cancel : Lwt.how_to_cancel; cleanups_deferred : int }
+and Lwt.callback_list = Empty | Concat of Lwt.callback_list * Lwt.callback_list | Callback of (_ -> unit) | Removable of (_ -> unit) option ref
+and Lwt.how_to_cancel = Not_cancelable | Cancel_this_promise | Propagate_to_one of _ Lwt.t | Propagate_to_several of _ Lwt.t list
 type 'a Lwt.u = 'a Lwt.t
 
 exception Failure of string

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/go-delve/delve/service/api"
@@ -126,10 +125,10 @@ func globals(t *decode.Target, unit string) ([]debuginfo.Variable, error) {
 	return list, err
 }
 
-// modules returns every unit, the program's own first.
+// modules returns every unit.
 func modules(stop *debugger.Stop) (list []debuginfo.Variable) {
-	for _, name := range slices.Backward(stop.Target.Complete("")) {
-		if v, err := stop.Program.Evaluate(strings.TrimSuffix(name, "."), value.Options{}); err == nil {
+	for _, name := range stop.Target.Complete("") {
+		if v, err := stop.Program.Evaluate(name, value.Options{}); err == nil {
 			list = append(list, v)
 		}
 	}

@@ -29,7 +29,7 @@ let[@inline never] rec subject kept dropped number choice floating pair f g h i 
   in
   churn ();
   if choice < 2 then subject kept (fresh "dropped") number (choice + 1) floating pair 1 2 3 4 5 extra
-  else n + String.length kept
+  else n + String.length kept + String.length text
 
 let () =
   let one = Array.length Sys.argv in

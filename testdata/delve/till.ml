@@ -5,7 +5,7 @@ type order = { item : string; count : int }
 exception Sold_out of string
 
 let prices = [ ("tea", 3); ("cake", 5) ]
-let takings = ref 0
+let takings = ref 0 and turns = ref 0
 
 let[@inline never] price item =
   try List.assoc item prices
@@ -75,5 +75,5 @@ let () =
       done
   | [| _; "spin" |] ->
       print_endline "ready";
-      while true do ignore (Sys.opaque_identity (ref (area (1, 2)))) done
+      while true do ignore (Sys.opaque_identity (ref (area (1, 2)))); incr turns done
   | _ -> day ()

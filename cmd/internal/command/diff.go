@@ -135,10 +135,10 @@ func (r diffReport) WriteText(p *Page) {
 		if c.OldCount != c.NewCount && max(c.OldCount, c.NewCount) > 1 {
 			what += fmt.Sprintf(", %s → %s", value.Count(c.OldCount), value.Count(c.NewCount))
 		}
-		row := pathRow{[]string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, c.Path, what}
+		row := pathRow{figures: []string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, path: c.Path, what: what}
 		branches = append(branches, branch{c.Path, c.Parent, row})
 	}
-	writePathTree(p, pathRow{[]string{"CHANGE", "NOW"}, "PATH", "WHAT"}, branches)
+	writePathTree(p, pathRow{figures: []string{"CHANGE", "NOW"}, path: "PATH", what: "WHAT"}, branches)
 	var rows [][]string
 	for _, c := range r.Types {
 		rows = append(rows, []string{signed(c.Bytes, value.Bytes), signed(c.Blocks, value.Count), c.Name})

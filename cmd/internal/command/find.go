@@ -73,6 +73,16 @@ func find(ctx context.Context, s *Session, q heap.Query, limit int) (Report, err
 	return r, cmp.Or(err, ctx.Err())
 }
 
+// glimpse returns the start of a value, or nothing if it cannot be read.
+func (s *Session) glimpse(expr string) string {
+	const width = 56
+	v, err := s.runtime.Value(expr, s.valueOptions())
+	if err != nil {
+		return ""
+	}
+	return value.Summary(v, width)
+}
+
 type findReport struct {
 	Blocks  int64       `json:"blocks"`
 	Bytes   int64       `json:"bytes"`
@@ -100,7 +110,7 @@ func (r findReport) WriteText(p *Page) {
 func writeMatches(p *Page, matches []heap.Match, what func(i int) string) {
 	var rows []pathRow
 	for i, m := range matches {
-		rows = append(rows, pathRow{[]string{m.Addr.String(), value.Bytes(m.Bytes)}, cmp.Or(m.Path, "(static data)"), what(i)})
+		rows = append(rows, pathRow{figures: []string{m.Addr.String(), value.Bytes(m.Bytes)}, path: cmp.Or(m.Path, "(static data)"), what: what(i)})
 	}
-	writePathRows(p, pathRow{[]string{"ADDRESS", "BYTES"}, "PATH", "WHAT"}, rows)
+	writePathRows(p, pathRow{figures: []string{"ADDRESS", "BYTES"}, path: "PATH", what: "WHAT"}, rows)
 }

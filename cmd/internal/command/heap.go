@@ -97,7 +97,18 @@ type duplicateStrings struct {
 
 type duplicateString struct {
 	heap.Duplicate
-	Text string `json:"text"`
+	Length int    `json:"length"`
+	Text   string `json:"text"`
+}
+
+// bothEnds quotes a string, less the middle of a long one. Strings that start
+// alike often differ at the end.
+func bothEnds(text []byte) string {
+	const head, tail = 22, 12
+	if len(text) <= head+tail+5 {
+		return value.Quote(text)
+	}
+	return value.Quote(text[:head]) + "..." + value.Quote(text[len(text)-tail:])
 }
 
 // duplicateStrings returns nil for a runtime that does not look for them.
@@ -114,19 +125,9 @@ func (s *Session) duplicateStrings(ctx context.Context, limit int) (*duplicateSt
 		r.Wasted += d.Wasted
 	}
 	for _, d := range firstOf(all, limit) {
-		r.Strings = append(r.Strings, duplicateString{d, s.glimpse(d.Addr.String())})
+		r.Strings = append(r.Strings, duplicateString{d, len(d.Content), bothEnds(d.Content)})
 	}
 	return r, err
-}
-
-// glimpse returns the start of a value, or nothing if it cannot be read.
-func (s *Session) glimpse(expr string) string {
-	const width = 56
-	v, err := s.runtime.Value(expr, s.valueOptions())
-	if err != nil {
-		return ""
-	}
-	return value.Summary(v, width)
 }
 
 func (r *heapReport) WriteText(p *Page) {
@@ -174,9 +175,9 @@ func (r *heapReport) writeDuplicates(p *Page) {
 	p.Printf("\nDuplicate strings waste %s.\n", value.Bytes(r.Duplicates.Wasted))
 	var rows [][]string
 	for _, d := range r.Duplicates.Strings {
-		rows = append(rows, []string{value.Bytes(d.Wasted), value.Count(d.Copies), d.Text})
+		rows = append(rows, []string{value.Bytes(d.Wasted), value.Count(d.Copies), d.Addr.String(), d.Text})
 	}
 	if len(rows) > 0 {
-		p.Table("rrl", []string{"WASTED", "COPIES", "STRING"}, rows)
+		p.Table("rrll", []string{"WASTED", "COPIES", "ONE IS AT", "STRING"}, rows)
 	}
 }

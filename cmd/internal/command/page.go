@@ -23,6 +23,7 @@ type Page struct {
 	ctx    context.Context // of the command, for reports that decode as they write
 	out    *bufio.Writer
 	colour bool
+	wraps  bool // a line longer than Width will be broken, as on a terminal
 	err    error
 	notes  []string // for standard error, after the report
 
@@ -40,7 +41,7 @@ func newPage(ctx context.Context, w, screen io.Writer) *Page {
 		width = plain
 	}
 	colour := terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return &Page{Width: width, ctx: ctx, out: bufio.NewWriter(w), colour: colour}
+	return &Page{Width: width, ctx: ctx, out: bufio.NewWriter(w), colour: colour, wraps: terminal}
 }
 
 // Write writes text that is safe already, such as a rendered value.

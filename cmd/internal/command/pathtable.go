@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -9,10 +10,12 @@ import (
 type pathRow struct {
 	figures    []string
 	path, what string
+	guides     string // the lines of a tree that run on below the row
 }
 
-// writePathRows is a table in which a long path pushes only its own line out
-// of shape. Paths are never cut, since they are there to be copied.
+// writePathRows is a table in which a long row pushes only itself out of shape.
+// Paths are never cut, since they are there to be copied. In a pipe, a row is
+// always one line.
 func writePathRows(p *Page, heading pathRow, rows []pathRow) {
 	rows = append([]pathRow{heading}, rows...)
 	widths := make([]int, len(heading.figures))
@@ -26,21 +29,24 @@ func writePathRows(p *Page, heading pathRow, rows []pathRow) {
 		}
 	}
 	for n, row := range rows {
-		line := ""
+		figures := ""
 		for i, figure := range row.figures {
-			line += fmt.Sprintf("%*s  ", widths[i], figure)
+			figures += fmt.Sprintf("%*s  ", widths[i], figure)
 		}
-		indent := columns(line) + pathWidth + 2
-		line += fmt.Sprintf("%-*s  ", pathWidth, row.path)
+		room := p.Width - columns(figures+"  "+row.what) // for the path
+		if !p.wraps {
+			room = math.MaxInt
+		}
+		line := fmt.Sprintf("%s%-*s  ", figures, max(0, min(pathWidth, room)), row.path)
 		switch {
 		case n == 0:
 			p.Printf("%s\n", dim(line+row.what))
 		case row.what == "":
 			p.Printf("%s\n", strings.TrimRight(line, " "))
-		case columns(line) > indent && columns(line+row.what) > p.Width:
-			p.Printf("%s\n%*s%s\n", strings.TrimRight(line, " "), indent, "", dim(row.what))
-		default:
+		case columns(row.path) <= room:
 			p.Printf("%s%s\n", line, dim(row.what))
+		default:
+			p.Printf("%s\n%*s%s  %s\n", figures+row.path, columns(figures), "", row.guides, dim(row.what))
 		}
 	}
 }
@@ -79,6 +85,9 @@ func writePathTree(p *Page, heading pathRow, branches []branch) {
 				row.path = rest
 			}
 			row.path = indent + twig + strings.TrimPrefix(row.path, "shared: ")
+			if row.guides = indent + below + "  "; len(children[b.id]) > 0 {
+				row.guides = indent + below + "│ "
+			}
 			rows = append(rows, row)
 			add(b, indent+below)
 		}

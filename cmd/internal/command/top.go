@@ -38,11 +38,16 @@ func topFlags(flags *pflag.FlagSet) Action {
 		if err != nil {
 			return nil, err
 		}
-		r := topReport{reachable: reachableOf(a.Totals), chosen: flags.Changed("limit")}
+		r := topReport{reachable: reachableOf(a.Totals)}
 		if r.Suspects, err = tree.Suspects(ctx); err != nil {
 			return nil, err
 		}
-		r.Entries, err = tree.Top(ctx, *limit)
+		if r.Entries, err = tree.Top(ctx, *limit); err != nil {
+			return nil, err
+		}
+		if r.shown = r.Entries; !flags.Changed("limit") {
+			r.shown, err = tree.Outline(ctx, *limit)
+		}
 		return r, err
 	}
 }
@@ -52,7 +57,7 @@ type topReport struct {
 	Suspects []heap.Suspect `json:"suspects"`
 	Entries  []heap.Entry   `json:"entries"`
 
-	chosen bool // the user said how many entries to show
+	shown []heap.Entry // in the text
 }
 
 func (r topReport) WriteText(p *Page) {
@@ -65,42 +70,28 @@ func (r topReport) WriteText(p *Page) {
 	for i, s := range firstOf(r.Suspects, mostSuspects) {
 		r.writeSuspect(p, i+1, s)
 	}
-	entries := r.Entries
-	if !r.chosen {
-		// Crumbs would only hide the answer.
-		entries = slices.DeleteFunc(slices.Clone(entries), func(e heap.Entry) bool { return e.Retained < r.total()/1000 })
-	}
 	var branches []branch
-	for _, e := range entries {
+	for _, e := range r.shown {
 		branches = append(branches, r.branch(e))
 	}
-	if !r.chosen {
-		branches = skipWrappers(entries, branches)
-	}
-	writePathTree(p, pathRow{[]string{"RETAINED", "%"}, "PATH", "WHAT"}, branches)
-	if slices.ContainsFunc(entries, func(e heap.Entry) bool { return e.Guess }) {
+	adoptOrphans(branches)
+	writePathTree(p, pathRow{figures: []string{"RETAINED", "%"}, path: "PATH", what: "WHAT"}, branches)
+	if slices.ContainsFunc(r.shown, func(e heap.Entry) bool { return e.Guess }) {
 		p.Notef("a name with ? is guessed from the shape; --types DIR gives the real names and types")
 	}
 	r.warn(p)
 }
 
-// skipWrappers drops the blocks that merely lead from a root to one other block.
-func skipWrappers(entries []heap.Entry, branches []branch) []branch {
-	var kept []branch
-	for i, e := range entries {
-		j := slices.IndexFunc(entries, func(c heap.Entry) bool { return c.ID == e.ID+".0" })
-		plain := branches[i].parent != "" && e.Count == 1 && e.Elements == 0
-		if plain && j > i && entries[j].Count == 1 && entries[j].Retained*100 > e.Retained*99 {
-			for k := range branches {
-				if branches[k].parent == e.ID {
-					branches[k].parent = branches[i].parent
-				}
-			}
-		} else {
-			kept = append(kept, branches[i])
+// adoptOrphans puts each branch under the nearest of its ancestors that is shown.
+func adoptOrphans(branches []branch) {
+	shown := map[string]bool{"": true}
+	for i := range branches {
+		b := &branches[i]
+		for b.parent = b.id; !shown[b.parent]; {
+			b.parent = b.parent[:max(0, strings.LastIndexByte(b.parent, '.'))]
 		}
+		shown[b.id] = true
 	}
-	return kept
 }
 
 func (r topReport) branch(e heap.Entry) branch {
@@ -108,8 +99,8 @@ func (r topReport) branch(e heap.Entry) branch {
 	if others := otherHolders(e); others != "" {
 		what += "; also held by " + others
 	}
-	row := pathRow{[]string{value.Bytes(e.Retained), share(e.Retained, r.total())}, e.Path, what}
-	return branch{e.ID, e.ID[:max(0, strings.LastIndexByte(e.ID, '.'))], row}
+	row := pathRow{figures: []string{value.Bytes(e.Retained), share(e.Retained, r.total())}, path: e.Path, what: what}
+	return branch{id: e.ID, pathRow: row}
 }
 
 func (r topReport) writeSuspect(p *Page, n int, s heap.Suspect) {
@@ -123,7 +114,11 @@ func (r topReport) writeSuspect(p *Page, n int, s heap.Suspect) {
 		p.Paragraph(indent, "It is "+entryPhrase(s.Entry)+".")
 	}
 	for _, c := range s.Contents {
-		p.Paragraph(indent, fmt.Sprintf("%s of that is held by %s.", value.Bytes(c.Retained), entryPhrase(c)))
+		what := entryPhrase(c)
+		if c.Count == 1 && !c.External {
+			what += ", at " + strings.TrimPrefix(c.Path, "shared: ")
+		}
+		p.Paragraph(indent, fmt.Sprintf("%s of that is held by %s.", value.Bytes(c.Retained), what))
 	}
 	if shared {
 		p.Paragraph(indent, "It is shared by "+holderList(s.Holders, 0)+": it is freed only when all let go.")

@@ -44,6 +44,8 @@ type Call struct {
 	NoReturn bool
 	// Keeps lists the registers that it leaves alone.
 	Keeps []int
+	// KeepsDomain says that it runs no OCaml code, which would pass its own arguments in the domain state.
+	KeepsDomain bool
 	// Collects says that it may run the collector, which updates only the live
 	// registers, and the slots at the live offsets from the stack pointer.
 	Collects      bool

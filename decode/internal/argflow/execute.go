@@ -124,7 +124,7 @@ func (s *state) grow(n int64) {
 
 func (s *state) call(c Call) {
 	s.forget(func(p Place) bool {
-		return p.Kind == Domain || p.Kind == Register && !slices.Contains(c.Keeps, int(p.N))
+		return p.Kind == Domain && !c.KeepsDomain || p.Kind == Register && !slices.Contains(c.Keeps, int(p.N))
 	})
 	if !c.Collects {
 		return

@@ -2,7 +2,10 @@ package graph
 
 import (
 	"cmp"
+	"path"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
@@ -62,6 +65,33 @@ func (g *Graph) source(code core.Addr) string {
 		if symbol, ok := g.rt.Process().SymbolAt(code); ok && where.Line == 0 && strings.HasSuffix(where.Name(), ".(fun)") {
 			return where.Name() + " (" + symbol.Name + ")" // all that tells it from the unit's other anonymous functions
 		}
+		if where.File != "" {
+			where.File = path.Base(where.File)
+		}
 		return cmp.Or(where.String(), code.String())
 	})
+}
+
+// abridge shortens a source whose function is deeply nested to its unit, the
+// outermost definition and the innermost: "Lwt…bind…callback (lwt.ml:1849)".
+func abridge(source string) string {
+	const longest = 40
+	name, _, _ := strings.Cut(source, " ")
+	parts := strings.Split(name, ".")
+	outer := slices.IndexFunc(parts, func(part string) bool { return part == "" || !unicode.IsUpper(rune(part[0])) })
+	if len(name) <= longest || outer < 1 {
+		return source
+	}
+	short := parts[0]
+	for i := 1; i < len(parts); i++ {
+		switch {
+		case i != outer && i != len(parts)-1:
+			short = strings.TrimSuffix(short, "…") + "…"
+		case strings.HasSuffix(short, "…"):
+			short += parts[i]
+		default:
+			short += "." + parts[i]
+		}
+	}
+	return short + source[len(name):]
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
+// longestRecord is the most fields that a block can have without being taken for an array.
+const longestRecord = 32
+
 // shape returns what a type says of the block at a: nil if nothing, or if they disagree.
 func (g *Graph) shape(a core.Addr, t *types.Type) *types.Shape {
 	if t == nil {
@@ -66,10 +69,26 @@ func (g *Graph) Describe(a core.Addr, t heap.Type) heap.Description {
 			d.Elements = int64(b.Wosize())
 		}
 		d.Name, d.Chain, d.Guess = s.Name, s.Name, false
+		d.Links, d.Joint = links(typ, s)
 	} else if typ != nil && typ.Kind == types.KindNamed && typ.Layout().Form == types.Unknown {
 		d.Name, d.Guess = typ.String(), false
 	}
 	return d
+}
+
+// links returns the fields of a constructor that have its own type, and whether
+// those are all. A record with such a field is a ring, which has no first cell.
+func links(t *types.Type, s *types.Shape) (fields uint32, all bool) {
+	own := t.Layout()
+	if own.Form != types.Variant || len(s.Fields) > longestRecord {
+		return 0, false
+	}
+	for i, f := range s.Fields {
+		if f.Type != nil && f.Type.Layout().Form == types.Variant && f.Type.Layout().Type.String() == s.Name {
+			fields |= 1 << i
+		}
+	}
+	return fields, bits.OnesCount32(fields) == len(s.Fields)
 }
 
 func isContainer(t *types.Type) bool { return t.Layout().Container != types.NoContainer }
@@ -99,7 +118,7 @@ func (g *Graph) describe(b repr.Block) heap.Description {
 		return d
 	case tag == repr.ClosureTag || tag == repr.InfixTag:
 		d := named("closure", "closure")
-		d.Name, d.Code = "closure "+g.source(g.slowCode(b)), true
+		d.Name, d.Code = "closure "+abridge(g.source(g.slowCode(b))), true
 		return d
 	case tag == repr.CustomTag:
 		c, _ := g.reader.Custom(b) // Scan has called it damaged otherwise
@@ -132,83 +151,4 @@ func customName(c repr.Custom) string {
 		return name
 	}
 	return "custom block " + c.ID
-}
-
-// describeOrdinary recognises the standard collections by their first block or
-// two, since a description must not cost a walk.
-func (g *Graph) describeOrdinary(b repr.Block) heap.Description {
-	const longestRecord = 32
-	d := heap.Description{Kind: "block", Shape: fmt.Sprintf("tag %d, %s", b.Tag(), sized(b.Wosize(), "field"))}
-	d.Name = value.Count(b.Wosize()) + "-field block"
-	if b.Tag() != 0 {
-		d.Name += fmt.Sprintf(" with tag %d", b.Tag())
-		return d
-	}
-	switch {
-	case b.Wosize() > longestRecord:
-		d.Name, d.Elements = "array", int64(b.Wosize())
-	case g.isHashtbl(b):
-		d.Name, d.Elements, d.Levels = "Hashtbl", g.number(b, 0), 2
-	case g.isQueue(b):
-		d.Name, d.Elements, d.Levels = "Queue", g.number(b, 0), 1
-	case b.Wosize() == 5 && g.isBalanced(b):
-		d.Name, d.Chain = "Map", "Map"
-	case b.Wosize() == 4 && g.isBalanced(b):
-		d.Name, d.Chain = "Set", "Set"
-	case b.Wosize() == 2 && g.sub(b, 1).Wosize() == 2:
-		d.Chain = "list"
-	default:
-		return d
-	}
-	d.Guess = true
-	return d
-}
-
-// number returns the integer in a field, or -1.
-func (g *Graph) number(b repr.Block, i int) int64 {
-	if w, err := g.reader.Field(b, i); err == nil && w.IsInt() {
-		return w.Int()
-	}
-	return -1
-}
-
-// sub returns the block of tag 0 in a field, or one of size 0.
-func (g *Graph) sub(b repr.Block, i int) repr.Block {
-	if w, err := g.reader.Field(b, i); err == nil && !w.IsInt() {
-		if sub, err := g.reader.Block(w.Addr()); err == nil && sub.Tag() == 0 {
-			return sub
-		}
-	}
-	return repr.Block{}
-}
-
-// isHashtbl checks for {size; data; seed; initial_size}. The last is negated during an iteration.
-func (g *Graph) isHashtbl(b repr.Block) bool {
-	initial, err := g.reader.Field(b, 3)
-	buckets := g.sub(b, 1).Wosize()
-	return b.Wosize() == 4 && err == nil && initial.IsInt() && g.number(b, 0) >= 0 && g.number(b, 2) >= 0 &&
-		buckets >= 16 && bits.OnesCount(uint(buckets)) == 1 && bits.OnesCount64(uint64(max(initial.Int(), -initial.Int()))) == 1
-}
-
-// isQueue checks for {length; first; last}.
-func (g *Graph) isQueue(b repr.Block) bool {
-	first, last := g.sub(b, 1), g.sub(b, 2)
-	return b.Wosize() == 3 && g.number(b, 0) > 1 && first.Wosize() == 2 && last.Wosize() == 2 &&
-		g.number(last, 1) == 0 && g.sub(first, 1).Wosize() == 2
-}
-
-// isBalanced checks for a node of a Map or Set, with its subtrees first and
-// last but one, and its height last.
-func (g *Graph) isBalanced(b repr.Block) bool {
-	last := b.Wosize() - 1
-	height := func(i int) int64 {
-		if sub := g.sub(b, i); sub.Wosize() == b.Wosize() {
-			return g.number(sub, last)
-		} else if g.number(b, i) == 0 {
-			return 0
-		}
-		return -1
-	}
-	l, r := height(0), height(last-1)
-	return min(l, r) >= 0 && max(l, r) > 0 && max(l, r)-min(l, r) <= 2 && g.number(b, last) == max(l, r)+1
 }

@@ -15,9 +15,9 @@ import (
 
 // A Graph is a [heap.Runtime] for OCaml.
 type Graph struct {
-	rt       *rt.Runtime
-	reader   *repr.Reader
-	unitType func(rt.Unit) *types.Type
+	rt     *rt.Runtime
+	reader *repr.Reader
+	names  Names
 
 	// What Scan needs of the release, ready to hand.
 	freeColour uint8 // of a free block; noColour if none tells
@@ -40,11 +40,18 @@ type Graph struct {
 	typed       *typing // once types have been carried down
 }
 
-// New returns the graph of a runtime's heap. unitType gives the type of a
-// unit's module block, or nil.
-func New(r *rt.Runtime, unitType func(rt.Unit) *types.Type) *Graph {
+// Names is what type files tell.
+type Names struct {
+	// UnitType returns the type of a unit's module block, or nil.
+	UnitType func(rt.Unit) *types.Type
+	// Resolve returns the value that a dotted name has in an expression, or zero.
+	Resolve func(name string) core.Addr
+}
+
+// New returns the graph of a runtime's heap.
+func New(r *rt.Runtime, names Names) *Graph {
 	const blue, noColour = 2, 4
-	g := &Graph{rt: r, reader: r.Reader(), unitType: unitType, freeColour: blue, hasEnv: r.AtLeast(4, 12)}
+	g := &Graph{rt: r, reader: r.Reader(), names: names, freeColour: blue, hasEnv: r.AtLeast(4, 12)}
 	if r.AtLeast(5, 0) {
 		g.freeColour, g.hasCont = noColour, true
 	}

@@ -145,16 +145,42 @@ func (g *Graph) addGlobal(u *rt.Unit, field int, w repr.Word) {
 // nameGlobals gives the globals their names, types and ranks.
 func (g *Graph) nameGlobals() {
 	for _, v := range g.unnamed {
-		shape := g.shape(v.unit.Block, g.unitType(*v.unit))
+		shape := g.shape(v.unit.Block, g.names.UnitType(*v.unit))
 		root := &g.roots[v.root]
-		root.Name, root.Type = repr.UnitName(v.unit.Name)+shape.Step(v.field), g.handle(place{typ: shape.Type(v.field)})
-		if b, err := g.reader.Block(root.Addr); err == nil && (b.Tag() == repr.ClosureTag || b.Tag() == repr.InfixTag) {
+		name := repr.UnitName(v.unit.Name) + shape.Step(v.field)
+		// Native code gives the values of a submodule slots in the unit too.
+		inner := strings.LastIndexByte(shape.Step(v.field), '.') > 0
+		root.Type = g.handle(place{typ: shape.Type(v.field)})
+		switch {
+		case inner && g.names.Resolve(name) != root.Addr: // a signature has made a copy
+			root.Rank = rankHidden
+			continue
+		case inner && g.holds(g.names.Resolve(name[:strings.LastIndexByte(name, '.')]), root.Addr):
+			root.Addr = 0
+		case g.isClosure(root.Addr):
 			root.Rank = rankFunction
-		} else if shape != nil && shape.Type(v.field) == nil {
+		case shape != nil && shape.Type(v.field) == nil:
 			root.Rank = rankHidden
 		}
+		root.Name = name
 	}
 	g.unnamed = nil
+}
+
+func (g *Graph) isClosure(a core.Addr) bool {
+	b, err := g.reader.Block(a)
+	return err == nil && (b.Tag() == repr.ClosureTag || b.Tag() == repr.InfixTag)
+}
+
+// holds reports whether a module block lies in the heap and has a as a field.
+func (g *Graph) holds(module, a core.Addr) bool {
+	b, err := g.reader.Block(module)
+	for i := 0; err == nil && g.inHeap(module) && i < b.Wosize(); i++ {
+		if w, _ := g.reader.Field(b, i); w.Addr() == a {
+			return true
+		}
+	}
+	return false
 }
 
 // ephemerons returns those that have data.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"unsafe"
@@ -105,6 +106,9 @@ func (g *Graph) Matcher(ctx context.Context, a *heap.Analysis, q heap.Query) (fu
 
 // mentions is strings.Contains, except that line 1 is not found in line 12.
 func mentions(source, part string) bool {
+	if strings.Contains(part, ".ml") {
+		part = path.Base(part) // sources have no folders
+	}
 	_, line, hasLine := strings.Cut(part, ":")
 	if hasLine && line != "" && !strings.HasSuffix(line, ")") {
 		part += ")"

@@ -20,6 +20,7 @@ import (
 type function struct {
 	core.Symbol
 	lines     []stack.Frame
+	start     core.Addr  // 0 until it is needed
 	signature *signature // nil until it is needed
 }
 
@@ -147,10 +148,11 @@ func (p *Program) Start(pc core.Addr) core.Addr {
 	if fn == nil || p.Runtime.CodeKind(pc) != rt.OCamlCode {
 		return 0
 	}
-	if flow := p.signatureOf(fn).flow; flow != nil && flow.Reentry != 0 {
-		return flow.Reentry
+	if fn.start == 0 && p.Process.Arch() == core.AMD64 {
+		fn.start = argflow.Analyse(p.machineCode(fn, nil)).Reentry
 	}
-	return fn.Addr
+	fn.start = cmp.Or(fn.start, fn.Addr)
+	return fn.start
 }
 
 // Suggest implements [debuginfo.Program].

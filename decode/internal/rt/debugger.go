@@ -109,7 +109,7 @@ func (r *Runtime) Callee(ret, target core.Addr) argflow.Call {
 		for _, p := range r.ArgumentPlaces(10) {
 			call.Keeps = append(call.Keeps, int(p.N))
 		}
-		call.Keeps = append(call.Keeps, rbp)
+		call.Keeps, call.KeepsDomain = append(call.Keeps, rbp), name == "caml_call_realloc_stack"
 		if !r.AtLeast(4, 11) {
 			call.Keeps = call.Keeps[1:] // allocation clobbers rax
 		}

@@ -19,11 +19,11 @@ type Location unwind.Location
 // Name returns the function's name as it is written in source: Mylib.Server.run
 // for dune's Mylib__Server.run.
 func (l Location) Name() string {
-	unit, rest, ok := strings.Cut(l.Function, ".")
-	if !ok || unit == "" || unit[0] < 'A' || unit[0] > 'Z' {
+	unit, _, _ := strings.Cut(l.Function, ".")
+	if unit == "" || unit[0] < 'A' || unit[0] > 'Z' {
 		return l.Function
 	}
-	return repr.UnitName(unit) + "." + rest
+	return repr.UnitName(unit) + l.Function[len(unit):]
 }
 
 // String returns the location as in "Server.run (server.ml:12)".

@@ -61,9 +61,8 @@ type Debugger struct {
 	returns     []tracedCall
 	planted     []uint64 // the addresses at which the server holds our breakpoints
 
-	running  sync.Mutex // held while the process runs, and for good once it is released
-	halting  halting
-	halted   atomic.Bool // the motion in progress must end
+	running  sync.Mutex             // held while the process runs
+	current  atomic.Pointer[motion] // nil while it is stopped
 	released atomic.Bool
 }
 
@@ -104,6 +103,9 @@ func (d *Debugger) serve(ctx context.Context) (net.Conn, error) {
 		d.config.Args = []string{cmp.Or(d.config.executable(), d.stop.Process.Executable().Path)}
 	}
 	s, err := server.New(d.config.Server, d.config.Args, false)
+	if err != nil && d.stop != nil {
+		err = fmt.Errorf("%w; Delve needs an uncompressed core and its executable, but `camlscope shell` can open this one", err)
+	}
 	if err != nil {
 		return nil, errors.Join(err, d.stop.Close())
 	}
@@ -160,11 +162,7 @@ func (d *Debugger) End(kill bool) error {
 // Disconnect leaves the server running.
 func (d *Debugger) Disconnect(resume bool) error {
 	// The terminal disconnects from a running process to "leave it running".
-	if d.running.TryLock() {
-		d.running.Unlock()
-	} else {
-		resume = true
-	}
+	resume = resume || d.current.Load() != nil
 	return d.leave(func() error { return d.RPCClient.Disconnect(resume) })
 }
 
@@ -185,6 +183,7 @@ func (d *Debugger) leave(how func() error) error {
 		return nil
 	}
 	d.interrupt()
+	d.running.Lock()
 	defer d.running.Unlock()
 	return how()
 }

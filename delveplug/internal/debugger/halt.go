@@ -52,28 +52,31 @@ func (d *Debugger) afterHalt() (err error) {
 // Halt stops a running process, and returns once it has stopped.
 func (d *Debugger) Halt() (*api.DebuggerState, error) {
 	d.interrupt()
-	defer d.running.Unlock()
-	return d.RPCClient.GetState()
+	return d.GetStateNonBlocking()
 }
 
-// interrupt ends the motion in progress, if any, and returns with d.running held.
+// interrupt ends the motion in progress, if any, and leaves the next one alone.
 func (d *Debugger) interrupt() {
-	for !d.running.TryLock() {
-		d.halted.Store(true)
-		d.sendHalt()
-		time.Sleep(time.Millisecond)
+	for m := d.current.Load(); m != nil; {
+		m.halted.Store(true)
+		m.sendHalt()
+		select {
+		case <-m.done:
+			return
+		case <-time.After(time.Millisecond):
+		}
 	}
 }
 
-func (d *Debugger) sendHalt() {
-	d.halting.Lock()
-	defer d.halting.Unlock()
-	if !d.halting.allowed {
+func (m *motion) sendHalt() {
+	m.halting.Lock()
+	defer m.halting.Unlock()
+	if !m.halting.allowed {
 		return
 	}
 	// A halt that came before the command would be lost.
-	if state, err := d.GetStateNonBlocking(); err == nil && state.Running {
-		_, _ = d.RPCClient.Halt() // the motion reports what went wrong
-		d.halting.sent = true
+	if state, err := m.GetStateNonBlocking(); err == nil && state.Running {
+		_, _ = m.RPCClient.Halt() // the motion reports what went wrong
+		m.halting.sent = true
 	}
 }

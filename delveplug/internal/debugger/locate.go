@@ -2,6 +2,7 @@ package debugger
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -161,7 +162,9 @@ func (d *Debugger) locate(spec string) ([]api.Location, error) {
 			places, err = []stack.Frame{{PC: pc}}, nil
 		}
 	}
-	if err != nil {
+	if err != nil && len(program.Functions()) == 0 {
+		return nil, errors.New("no function of native OCaml has a symbol here; if this is bytecode, build with ocamlopt")
+	} else if err != nil {
 		return nil, err
 	}
 	loc := d.location(program.Source(places[0].PC))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/go-delve/delve/service/api"
 	"github.com/go-delve/delve/service/rpc2"
@@ -19,6 +20,10 @@ type motion struct {
 	trace func(*api.DebuggerState)
 	// state is the server's latest.
 	state *api.DebuggerState
+
+	halted  atomic.Bool // it must end
+	halting halting
+	done    chan struct{}
 }
 
 // A goal is where a motion stops if nothing stops it first.
@@ -39,12 +44,15 @@ func (d *Debugger) move(trace func(*api.DebuggerState), how func(*motion) error)
 	}
 	d.running.Lock()
 	defer d.running.Unlock()
-	d.halted.Store(d.released.Load())
-	state, err := d.RPCClient.GetState()
-	if err != nil {
+	m := &motion{Debugger: d, trace: trace, done: make(chan struct{})}
+	d.current.Store(m)
+	defer close(m.done)
+	defer d.current.Store(nil)
+	m.halted.Store(d.released.Load())
+	var err error
+	if m.state, err = d.RPCClient.GetState(); err != nil {
 		return nil, err
 	}
-	m := &motion{Debugger: d, trace: trace, state: state}
 	if err = how(m); errors.Is(err, errStopped) {
 		err = nil
 	}

@@ -6,7 +6,10 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"os"
+	"strings"
 	"sync"
 
 	delveservice "github.com/go-delve/delve/service"
@@ -32,7 +35,15 @@ type Server struct {
 // New starts a program, or attaches to one, or opens a core, as c says. A
 // shared server takes any number of clients, and outlives them.
 func New(c delve.Config, args []string, shared bool) (*Server, error) {
+	if c.WorkingDir != "" { // or else the program is blamed
+		if _, err := os.Stat(c.WorkingDir); err != nil {
+			return nil, fmt.Errorf("the working folder: %w", err)
+		}
+	}
 	debugger, err := delve.New(&c, args)
+	if err != nil && strings.HasSuffix(err.Error(), api.ErrNotExecutable.Error()) {
+		return nil, fmt.Errorf("%w: Delve runs native executables, and neither scripts nor bytecode", err)
+	}
 	if err != nil {
 		return nil, err
 	}

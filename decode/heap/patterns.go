@@ -1,0 +1,59 @@
+package heap
+
+// name sets an entry's path and pattern.
+func (t *Tree) name(e *entry) {
+	if e.path != "" {
+		return
+	}
+	if e.heads.len == 0 {
+		e.path = "shared by " + sharers(t.holdersIn(e.owners))
+		e.pattern = e.path
+		return
+	}
+	prefix := ""
+	if e.shared {
+		prefix = "shared: "
+	}
+	first := t.names.trail(e.first())
+	// A root of a holder has a name of its own, as has what no holder retains.
+	if p := e.parent; p.heads.len > 0 && (e.heads.len > 1 || !t.a.isHolder(t.parent[e.first()])) {
+		t.name(p)
+		step := t.stepTo(e.first())
+		e.path, e.pattern = p.extend(p.path, step), p.extend(p.pattern, step)
+	} else if e.pattern = prefix + first.String(); e.heads.len > 1 {
+		e.pattern = prefix + first.common(t.names.trail(e.heads.at(e.heads.len-1)))
+		e.path = e.pattern
+	}
+	if e.heads.len == 1 {
+		e.path = prefix + first.String()
+	}
+}
+
+func sharers(holders []*holder) string {
+	if len(holders) == maxOwners {
+		return holders[0].name + ", " + holders[1].name + " and others"
+	}
+	return holders[0].name + " and " + holders[1].name
+}
+
+// extend adds to a path of e the way to one of its children.
+func (e *entry) extend(path, step string) string {
+	path += e.inner
+	if e.linked {
+		path = elide(path)
+	}
+	if e.linked && step == Elided {
+		return path
+	}
+	return path + step
+}
+
+// stepTo returns the step from v's dominator to v or any block in its place.
+func (t *Tree) stepTo(v node) string {
+	if t.weights[v].slot() >= anySlot {
+		return Elided
+	}
+	u := t.parent[v]
+	_, step := t.names.advance(t.names.trail(u), u, v)
+	return step
+}

@@ -12,8 +12,8 @@ import (
 	"github.com/camlscope/camlscope/decode/internal/expr"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
+	"github.com/camlscope/camlscope/decode/internal/types"
 	"github.com/camlscope/camlscope/decode/internal/view"
-	"github.com/camlscope/camlscope/decode/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/camlscope/camlscope/decode/internal/scope"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // naming is what a Target knows about names and types.

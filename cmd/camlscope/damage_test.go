@@ -139,7 +139,7 @@ func (d damageable) damage(r *rand.Rand) []byte {
 		if r.IntN(3) == 0 {
 			continue
 		}
-		for range (len(words)>>(4+r.IntN(10)) + r.IntN(2)) {
+		for range len(words)>>(4+r.IntN(10)) + r.IntN(2) {
 			i := r.IntN(len(words))
 			old := le.Uint64(data[words[i]:])
 			neighbour := le.Uint64(d.data[words[min(max(i+r.IntN(17)-8, 0), len(words)-1)]:])

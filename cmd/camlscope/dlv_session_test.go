@@ -81,7 +81,8 @@ func converse(t *testing.T, dialogue string, args ...string) {
 		}
 		rest := reply
 		for _, want := range strings.Split(turns[i], "\n")[1:] {
-			want, found := strings.TrimSpace(want), true
+			want = strings.TrimSpace(want)
+			var found bool
 			if unwanted, negated := strings.CutPrefix(want, "!"); negated {
 				found = !strings.Contains(reply, unwanted)
 			} else {

@@ -102,7 +102,9 @@ func (s step) check(t *testing.T, output string) {
 		return
 	}
 	// Columns move with the numbers in them, and text wraps elsewhere.
-	normal := func(text string) string { return strings.Join(strings.Fields(varying.ReplaceAllString(text, "0")), " ") }
+	normal := func(text string) string {
+		return strings.Join(strings.Fields(varying.ReplaceAllString(text, "0")), " ")
+	}
 	rest := normal(output)
 	for _, line := range s.shown {
 		for part := range strings.SplitSeq(line, "...") {

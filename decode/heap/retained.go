@@ -76,7 +76,7 @@ func (t *Tree) descend(ctx context.Context, order []node, width int) (all, waiti
 	i := 0
 	for ; i < len(order) && len(order)-i < width && !interrupted(ctx, i); i++ {
 		t.children.fetchAhead(order[i:])
-		for _, c := range t.children.of(order[i]) { // too few for memmove to pay
+		for _, c := range t.children.of(order[i]) { //nolint:staticcheck // too few for append's memmove to pay
 			order = append(order, c)
 		}
 	}

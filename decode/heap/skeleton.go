@@ -86,9 +86,7 @@ func (s *skeleton) chooseParents(ctx context.Context) {
 	}
 	search()
 	// What is left hangs from static blocks.
-	for _, w := range s.successors.of(0)[len(s.holders):] {
-		queue = append(queue, w)
-	}
+	queue = append(queue, s.successors.of(0)[len(s.holders):]...)
 	search()
 	for v := range s.joins.all() {
 		s.parent[v] = s.nodes[from[s.vertex(node(v))]]

@@ -14,8 +14,8 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-func actorCommands() []*Command {
-	return []*Command{{
+func actorsCommand() *Command {
+	return &Command{
 		Name:    "actors",
 		Args:    "TARGET",
 		Summary: "List the actors of a tinyactor VM",
@@ -30,7 +30,7 @@ one message in full, use: print TARGET 'actor5.mailbox.(0)'.`,
 			"actors core --pid 5 --length 0",
 		},
 		Flags: actorFlags,
-	}}
+	}
 }
 
 func actorFlags(flags *pflag.FlagSet) Action {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -62,11 +61,13 @@ type group struct {
 
 func table() []group {
 	return []group{
-		{"Look at a target", slices.Concat(infoCommands(), valueCommands(), stackCommands(), actorCommands())},
-		{"Find who holds the memory", heapCommands()},
-		{"Find what corrupted the heap", verifyCommands()},
-		{"Explore", slices.Concat(exploreCommands(), delveCommands())},
-		{"Other", slices.Concat(dumpCommands(), layoutCommands(), []*Command{versionCommand()})},
+		{"Look at a target", []*Command{infoCommand(), printCommand(), explainCommand(), globalsCommand(), stackCommand(), actorsCommand()}},
+		{"Find who holds the memory", []*Command{
+			topCommand(), whyCommand(), heapCommand(), sizeCommand(), findCommand(), diffCommand(), profileCommand(),
+		}},
+		{"Find what corrupted the heap", []*Command{verifyCommand(), runCommand()}},
+		{"Explore", []*Command{demoCommand(), shellCommand(), webCommand(), dlvCommand()}},
+		{"Other", []*Command{dumpCommand(), layoutCommand(), versionCommand()}},
 	}
 }
 

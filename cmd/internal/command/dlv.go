@@ -13,8 +13,8 @@ import (
 	"github.com/camlscope/camlscope/delveplug"
 )
 
-func delveCommands() []*Command {
-	return []*Command{{
+func dlvCommand() *Command {
+	return &Command{
 		Name:    "dlv",
 		Args:    "exec|attach|core|connect|dap|bridge [ARG...]",
 		Summary: "Debug with Delve: breakpoints, stepping and typed arguments",
@@ -44,7 +44,7 @@ Build with -g for lines, and with -bin-annot for parameters' names and types.`,
 			d.declare(flags)
 			return func(ctx context.Context, s *Session, args []string) (Report, error) { return nil, d.run(ctx, s, args) }
 		},
-	}}
+	}
 }
 
 // dlv holds the flags of the dlv command, which are named as Delve names them.

@@ -12,8 +12,8 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-func dumpCommands() []*Command {
-	return []*Command{{
+func dumpCommand() *Command {
+	return &Command{
 		Name:    "dump",
 		Args:    "TARGET",
 		Summary: "Save a snapshot that needs no other file",
@@ -28,7 +28,7 @@ you can read the file.`,
 			"dump core --exe ./server.exe -o crash.core.zst",
 		},
 		Flags: dumpFlags,
-	}}
+	}
 }
 
 // A dumper writes snapshots: a process, or a runtime that has more to add.

@@ -131,7 +131,7 @@ func (s *Session) duplicateStrings(ctx context.Context, limit int) (*duplicateSt
 }
 
 func (r *heapReport) WriteText(p *Page) {
-	p.Printf("Reachable: %s\n", bold(r.reachable.String()))
+	p.Printf("Reachable: %s\n", bold(r.String()))
 	p.Printf("Garbage:   %s not yet collected\n", value.Bytes(r.Garbage))
 	p.Printf("Free:      %s\n\n", value.Bytes(r.Free))
 	groups := r.Groups

@@ -11,8 +11,8 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-func infoCommands() []*Command {
-	return []*Command{{
+func infoCommand() *Command {
+	return &Command{
 		Name:    "info",
 		Args:    "TARGET",
 		Summary: "Say what ran, how it stopped and where its memory is",
@@ -31,7 +31,7 @@ that are dead and not yet swept. For what is reachable, use heap.`,
 				return infoReport{t.Info(), s.runtime.Name()}, nil
 			}
 		},
-	}}
+	}
 }
 
 type infoReport struct {

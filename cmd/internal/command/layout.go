@@ -21,8 +21,8 @@ import (
 	"github.com/camlscope/camlscope/decode/cstruct"
 )
 
-func layoutCommands() []*Command {
-	return []*Command{{
+func layoutCommand() *Command {
+	return &Command{
 		Name:    "layout",
 		Args:    "FILE [NAME]",
 		Summary: "Show, shrink or read through the layout of a C or shader struct",
@@ -43,7 +43,7 @@ declared as "char text[len]" or "char text[]" takes its length from the record.`
 			"layout log.h entry --read log.bin",
 		},
 		Flags: layoutFlags,
-	}}
+	}
 }
 
 func layoutFlags(flags *pflag.FlagSet) Action {

@@ -60,7 +60,7 @@ func (s *Session) supervise(ctx context.Context, args []string, output string) (
 		}
 		return nil, exitStatus(outcome.Status)
 	}
-	defer outcome.Crash.Close() //nolint:errcheck // it is only a copy in memory
+	defer outcome.Crash.Close()
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	s.Use(outcome.Crash, nil)

@@ -43,7 +43,7 @@ type sizeReport struct {
 }
 
 func (r sizeReport) WriteText(p *Page) {
-	p.Printf("%s\n", bold(r.reachable.String()))
+	p.Printf("%s\n", bold(r.String()))
 	if r.Bytes >= 1000 {
 		p.Printf("  %s in the heap: %s\n", value.Plural(r.Bytes, "byte"), value.Plural(r.Bytes/8, "word"))
 	}

@@ -62,7 +62,7 @@ type topReport struct {
 
 func (r topReport) WriteText(p *Page) {
 	const mostSuspects = 3
-	p.Printf("Reachable: %s\n\n", bold(r.reachable.String()))
+	p.Printf("Reachable: %s\n\n", bold(r.String()))
 	if len(r.Suspects) == 0 {
 		p.Paragraph("", "No one place holds much of it. To see what grows, take two snapshots with dump and compare them with diff.")
 		p.Printf("\n")

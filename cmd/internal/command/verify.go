@@ -13,8 +13,6 @@ import (
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
-func verifyCommands() []*Command { return []*Command{verifyCommand(), runCommand()} }
-
 func verifyCommand() *Command {
 	return &Command{
 		Name:    "verify",

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/internal/cmi"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // stubTypes says which C stub could have broken a value of some type. Memory

@@ -131,7 +131,7 @@ func (s *unrootedSearch) searchStack(t rt.Thread) {
 	}
 	stop := s.Runtime.StopOf(t)
 	names := s.functions(stop)
-	exposed := !s.inRunningC(t, stop, names) && stop.Activity != rt.InNoalloc || hasCrashed(t, names)
+	exposed := !s.inRunningC(t, stop, names) && stop.Activity != rt.InNoalloc && !inPassing(t, names) || hasCrashed(t, names)
 	stubs := 0
 	// What is lost of a stack is among the missing roots.
 	_ = s.Runtime.Walk(t, func(f *rt.Frame) bool {
@@ -142,6 +142,14 @@ func (s *unrootedSearch) searchStack(t rt.Thread) {
 			s.searchFrame(f, name)
 		}
 		return stubs < maxStubs
+	})
+}
+
+// inPassing reports whether a thread keeps the runtime lock over a system call
+// that correct stubs make between allocating a result and returning it.
+func inPassing(t rt.Thread, functions []string) bool {
+	return t.Systhread.Active && slices.ContainsFunc(functions, func(name string) bool {
+		return strings.Contains(name, "pthread_sigmask") || strings.Contains(name, "pthread_mutex_")
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 	"github.com/camlscope/camlscope/internal/fixture"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/internal/marshal"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // The tags of Types.type_desc.

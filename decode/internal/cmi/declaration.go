@@ -4,7 +4,7 @@ import (
 	"path"
 
 	"github.com/camlscope/camlscope/decode/internal/marshal"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // The fields of Types.type_declaration.

@@ -3,7 +3,7 @@ package cmi
 import (
 	"strings"
 
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // An External is an "external" declaration of a function that is written in C.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/internal/marshal"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // A Function is what the source says about a function. The compiler may split its

@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/camlscope/camlscope/decode/internal/marshal"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // Native code built without flambda keeps more in a unit's block than its interface

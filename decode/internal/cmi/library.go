@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/decode/internal/repr"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // ErrMissing is what a [Source] wraps in its error when it finds no file at all.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/internal/expr"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // A Value says where a named value or module lives.

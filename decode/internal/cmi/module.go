@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/internal/marshal"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // A module is one view of a structure or functor. Making one reads no file.

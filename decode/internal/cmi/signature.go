@@ -2,7 +2,7 @@ package cmi
 
 import (
 	"github.com/camlscope/camlscope/decode/internal/marshal"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // An itemKind is the tag of a Types.signature_item. Each kind has its own names.

@@ -104,8 +104,8 @@ func (g *Graph) addRoot(r rt.Root, u *rt.Unit) {
 		root.Rank = rankC
 	case rt.StackRoot:
 		// Frames pass values to each other, so that hardly any retains much alone.
-		if frame, thread, ok := strings.Cut(r.Name, " in "); ok {
-			root.Name, root.Holder = "<"+frame+">", "<stack of "+thread+">"
+		if _, thread, ok := strings.Cut(r.Name, " in "); ok {
+			root.Holder = "<stack of " + thread + ">"
 		}
 		root.Rank = rankStack
 	}

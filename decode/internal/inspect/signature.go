@@ -12,8 +12,8 @@ import (
 	"github.com/camlscope/camlscope/decode/internal/argflow"
 	"github.com/camlscope/camlscope/decode/internal/cmi"
 	"github.com/camlscope/camlscope/decode/internal/repr"
+	"github.com/camlscope/camlscope/decode/internal/types"
 	"github.com/camlscope/camlscope/decode/stack"
-	"github.com/camlscope/camlscope/decode/types"
 )
 
 // A signature is what a function takes and returns.

@@ -11,8 +11,8 @@ import (
 	"github.com/camlscope/camlscope/decode/internal/cmi"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
+	"github.com/camlscope/camlscope/decode/internal/types"
 	"github.com/camlscope/camlscope/decode/internal/view"
-	"github.com/camlscope/camlscope/decode/types"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )

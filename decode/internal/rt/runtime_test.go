@@ -261,6 +261,21 @@ func TestPlugin(t *testing.T) {
 	}
 }
 
+// A static link has no .dynsym, and drops the functions that nothing calls.
+func TestStaticPrograms(t *testing.T) {
+	for _, name := range []string{"4.13", "5.3"} {
+		t.Run(name, func(t *testing.T) {
+			program := probed("places.ml", "unix", "threads")
+			program.Strip, program.Flags = false, []string{"-ccopt", "-static"}
+			s := examine(t, fixture.Named(t, name).Build(t, program).Start(t))
+			s.checkPlaces(t)
+			s.checkCensus(t)
+			s.checkUnits(t)
+			s.checkRoots(t)
+		})
+	}
+}
+
 func TestEmbeddedBytecode(t *testing.T) {
 	for _, name := range []string{"4.13", "5.3"} {
 		t.Run(name, func(t *testing.T) {

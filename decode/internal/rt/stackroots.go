@@ -33,7 +33,7 @@ func (r *Runtime) frameRoots(ctx context.Context, t Thread, set *RootSet) error 
 	// A deep recursion holds the same few values in each of millions of frames.
 	var recent [256]repr.Word
 	var frame *Frame
-	add := func(s Slot) bool {
+	add := func(s Slot) bool { //nolint:unparam // a yield function, made once for all frames
 		last := &recent[s.Value/wordSize%repr.Word(len(recent))]
 		if s.Value.IsInt() || s.Value == 0 || *last == s.Value {
 			return true

@@ -18,7 +18,8 @@ const maxFunction = 4096
 // choice, so the score has to come from what they hold.
 func (r *Runtime) static(name, user string, score func(a core.Addr, all []core.Addr) int) core.Addr {
 	if s, ok := r.proc.Lookup(name); ok && s.Kind == core.Data {
-		if f, ok := r.proc.Lookup(user); ok && f.Module == s.Module && score(s.Addr, r.variables(user)) > 0 {
+		// A static link may drop user, if nothing calls it.
+		if f, ok := r.proc.Lookup(user); (!ok || f.Module == s.Module) && score(s.Addr, r.variables(user)) > 0 {
 			return s.Addr
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/camlscope/camlscope/decode/internal/expr"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 )
 
 // A Scope is what is known about one program's names and types. The types that

@@ -7,7 +7,7 @@ import (
 
 	"github.com/camlscope/camlscope/decode/internal/expr"
 	"github.com/camlscope/camlscope/decode/internal/repr"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/internal/repr"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 

@@ -5,7 +5,7 @@ package view
 import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/repr"
-	"github.com/camlscope/camlscope/decode/types"
+	"github.com/camlscope/camlscope/decode/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 

@@ -10,6 +10,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -220,7 +221,7 @@ func ParseHits(text string) (func(hits uint64) bool, error) {
 	switch {
 	case err == nil && op == "%" && n > 0:
 		return func(hits uint64) bool { return hits%n == 0 }, nil
-	case err == nil && strings.Contains(" == != < <= > >=  ", " "+op+" "):
+	case err == nil && slices.Contains([]string{"", "==", "!=", "<", "<=", ">", ">="}, op):
 		return func(hits uint64) bool { return holds(op, cmp.Compare(hits, n)) }, nil
 	}
 	return nil, fmt.Errorf("%q is no hit count; write 3, > 3 or %% 3", text)

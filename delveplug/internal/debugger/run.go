@@ -246,7 +246,7 @@ func (d *Debugger) plant(addrs []uint64) error {
 		return nil
 	}
 	// Left to the server, the id would use up one of the user's.
-	if _, err := d.RPCClient.CreateBreakpoint(&api.Breakpoint{ID: d.nextID(), Name: server.Planted, Addrs: addrs}); err != nil {
+	if _, err := d.CreateBreakpoint(&api.Breakpoint{ID: d.nextID(), Name: server.Planted, Addrs: addrs}); err != nil {
 		return fmt.Errorf("setting breakpoints: %w", err)
 	}
 	d.planted = addrs

@@ -9,10 +9,6 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-func heapCommands() []*Command {
-	return []*Command{topCommand(), whyCommand(), heapCommand(), sizeCommand(), findCommand(), diffCommand(), profileCommand()}
-}
-
 // analysis returns the reachable blocks of the target, for the command named.
 func (s *Session) analysis(ctx context.Context, command string) (*heap.Analysis, error) {
 	runtime, err := runtimeAs[interface {

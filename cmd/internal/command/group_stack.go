@@ -1,3 +1,0 @@
-package command
-
-func stackCommands() []*Command { return []*Command{stackCommand()} }

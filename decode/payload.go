@@ -48,7 +48,7 @@ func (t *Target) CValue(expr string, ctype *cstruct.Type, o value.Options) (valu
 // customAt returns the custom block at addr, if there is one.
 func (t *Target) customAt(addr core.Addr) (repr.Custom, bool) {
 	b, err := t.rt.Reader().Block(addr)
-	if err != nil || b.Tag() != repr.CustomTag || (places{t.rt}).Check(addr) != nil {
+	if err != nil || b.Tag() != repr.CustomTag || newPlaces(t.rt).Check(addr) != nil {
 		return repr.Custom{}, false
 	}
 	c, err := t.rt.Reader().Custom(b)

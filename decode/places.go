@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"sync"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/repr"
@@ -12,7 +13,16 @@ import (
 )
 
 // places answers the decoder's questions from the runtime's state.
-type places struct{ rt *rt.Runtime }
+type places struct {
+	rt        *rt.Runtime
+	noteMoved func()
+}
+
+func newPlaces(r *rt.Runtime) places {
+	return places{r, sync.OnceFunc(func() {
+		r.Process().Observer().Notef("the process was stopped inside a minor collection, so some blocks may show half copied")
+	})}
+}
 
 func (p places) Check(a core.Addr) error {
 	switch place := p.rt.Locate(a); place.State {
@@ -21,6 +31,10 @@ func (p places) Check(a core.Addr) error {
 	case rt.Outside:
 		return view.ErrForeign
 	case rt.Allocated:
+		if place.Value && place.Forwarded {
+			p.noteMoved()
+			return view.ErrMoved
+		}
 		if place.Value || a%repr.WordSize != 0 {
 			return nil
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/go-delve/delve/pkg/config"
 	"github.com/go-delve/delve/pkg/locspec"
 	"github.com/go-delve/delve/pkg/terminal"
+	"github.com/mattn/go-colorable"
 	"go.starlark.net/starlark"
 	xterm "golang.org/x/term"
 
@@ -55,6 +56,9 @@ func Terminal(ctx context.Context, c Config) (err error) {
 	}
 	term := terminal.New(d, settings, c.Server.AttachPid != 0)
 	term.InitFile = c.InitFile
+	if !xterm.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("NO_COLOR") != "" {
+		term.RedirectTo(colorable.NewNonColorable(os.Stdout)) // Delve itself asks only TERM
+	}
 	if err := addCommands(ctx, term, d, c.Commands); err != nil {
 		term.Close()
 		return err

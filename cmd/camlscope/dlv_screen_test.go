@@ -44,7 +44,6 @@ func openScreen(t *testing.T, args ...string) *screen {
 	defer slave.Close()
 
 	s := &screen{t: t, master: os.NewFile(uintptr(fd), "pty"), cmd: debuggerCommand(t, "camlscope", append([]string{"dlv"}, args...)...)}
-	s.cmd.Env = append(s.cmd.Env, "TERM=xterm")
 	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr = slave, slave, slave
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	must(s.cmd.Start())

@@ -40,7 +40,7 @@ func debuggerCommand(t *testing.T, name string, args ...string) *exec.Cmd {
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir = t.TempDir()
-	cmd.Env = append(os.Environ(), "TERM=dumb", "HOME="+cmd.Dir, "XDG_CONFIG_HOME="+cmd.Dir, "DEBUGINFOD_URLS=")
+	cmd.Env = append(os.Environ(), "TERM=xterm", "HOME="+cmd.Dir, "XDG_CONFIG_HOME="+cmd.Dir, "DEBUGINFOD_URLS=")
 	cmd.WaitDelay = time.Second
 	// The C library's debug files, where a machine has them, take a second to load.
 	settings := fstest.MapFS{"dlv/config.yml": {Data: []byte(`debug-info-directories: ["/nonexistent"]`)}}

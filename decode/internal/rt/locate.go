@@ -21,6 +21,10 @@ type Place struct {
 	// Value reports that the address is Block, or an infix pointer into it.
 	Value bool
 
+	// Forwarded reports that a minor collection has moved Block, whose first field
+	// is now the address of the copy.
+	Forwarded bool
+
 	// Overlapped is, for a young block that a walk of the minor heap steps over,
 	// the block that the walk finds there. One of the two is not real.
 	Overlapped core.Addr
@@ -33,6 +37,9 @@ func (p Place) String() string {
 	switch p.State {
 	case Allocated, Garbage:
 		what := map[State]string{Allocated: "an allocated block", Garbage: "a dead, unswept block"}[p.State]
+		if p.Forwarded {
+			what = "a block that the collector has moved"
+		}
 		if !p.Value {
 			what = fmt.Sprintf("the inside of %s (%v)", what, p.Block)
 		}
@@ -118,7 +125,7 @@ func (r *Runtime) locate(a core.Addr, exact bool) Place {
 		}
 	}
 	b := l.blockAt(l.last, a, exact)
-	place := Place{Region: l.last.region, State: b.State}
+	place := Place{Region: l.last.region, State: b.State, Forwarded: b.Forwarded}
 	if place.Region.Kind == MinorRegion && !place.Region.Unsettled(a) && l.recent.Addr != b.Addr && l.recent.State == Allocated {
 		place.Overlapped = l.recent.Addr
 	}

@@ -13,6 +13,10 @@ import (
 // ErrForeign is the fault of a pointer that leads outside OCaml's memory.
 var ErrForeign = errors.New("outside OCaml's memory")
 
+// ErrMoved is the fault of a pointer to a young block whose first field the
+// running collection has replaced by the address of its copy.
+var ErrMoved = errors.New("points to a block that the collector has moved")
+
 var errImmediate = errors.New("an integer, not a block")
 
 // An element decodes one word of a larger value.
@@ -46,6 +50,12 @@ func (d *Decoder) pointee(w repr.Word) (repr.Block, error) {
 		return repr.Block{}, errImmediate
 	}
 	placeErr := d.Runtime.Check(w.Addr())
+	if errors.Is(placeErr, ErrMoved) {
+		if copied, err := d.Word(w.Addr()); err == nil {
+			w = repr.Word(copied)
+			placeErr = d.Runtime.Check(w.Addr())
+		}
+	}
 	b, err := d.Block(w.Addr())
 	if placeErr == nil || err == nil && errors.Is(placeErr, ErrForeign) && d.inAtomTable(b) {
 		return b, err

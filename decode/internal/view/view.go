@@ -25,7 +25,8 @@ type Ref struct {
 // A Runtime knows what the words of a value alone cannot tell.
 type Runtime interface {
 	// Check says what is wrong with a as a pointer to a block, judging by where it
-	// lies. It returns [ErrForeign] for an address outside OCaml's memory.
+	// lies. It returns [ErrForeign] for an address outside OCaml's memory, and
+	// [ErrMoved] for a block that has a newer copy.
 	Check(a core.Addr) error
 	// Function returns the name of the function at code and its "file:line", each if known.
 	Function(code core.Addr) (name, position string)

@@ -81,7 +81,7 @@ func TestVerifyHealthyLibraries(t *testing.T) {
 
 func TestVerifyOnlyWarnsOfACast(t *testing.T) {
 	p := fixture.Named(t, "5.3").Build(t, fixture.Program{Sources: []string{"faults/casts.ml"}}).Start(t)
-	report := verifyWaiting(t, p)
+	report := verifyTarget(t, p.Target())
 	if report.Count(verify.Error) > 0 || report.Count(verify.Warning) != 2 || report.Findings[0].Path != "Casts.entry.name" {
 		t.Errorf("want a warning for each field, got %+v", report)
 	}

@@ -3,13 +3,11 @@ package decode_test
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode"
@@ -29,27 +27,6 @@ func verifyTarget(t *testing.T, target string) verify.Report {
 		t.Fatal(err)
 	}
 	return report
-}
-
-// awaitRead waits until a fixture that has said "ready" has also begun to read.
-func awaitRead(t *testing.T, p *fixture.Process) {
-	t.Helper()
-	for {
-		stat, err := os.ReadFile("/proc/" + p.Target() + "/stat")
-		if err != nil || strings.Contains(string(stat), ") Z") {
-			t.Fatal("the fixture has ended", err)
-		}
-		if strings.Contains(string(stat), ") S") {
-			return
-		}
-		time.Sleep(time.Millisecond)
-	}
-}
-
-func verifyWaiting(t *testing.T, p *fixture.Process) verify.Report {
-	t.Helper()
-	awaitRead(t, p)
-	return verifyTarget(t, p.Target())
 }
 
 func faultsProgram() fixture.Program {
@@ -131,8 +108,8 @@ func TestVerifyFindsEachFaultAndClearsItsTwin(t *testing.T) {
 		for _, d := range diagnoses(c) {
 			t.Run(d.scenario, func(t *testing.T) {
 				faulty := exe.Start(t, d.scenario, "faulty")
-				d.check(t, faulty, verifyWaiting(t, faulty))
-				if report := verifyWaiting(t, exe.Start(t, d.scenario, "fixed")); len(report.Findings)+len(report.Notes)+len(report.Skipped) > 0 {
+				d.check(t, faulty, verifyTarget(t, faulty.Target()))
+				if report := verifyTarget(t, exe.Start(t, d.scenario, "fixed").Target()); len(report.Findings)+len(report.Notes)+len(report.Skipped) > 0 {
 					t.Errorf("the corrected twin has %+v", report)
 				}
 			})
@@ -152,7 +129,7 @@ func TestVerifyBytecode(t *testing.T) {
 				}
 				t.Run(d.scenario, func(t *testing.T) {
 					faulty := exe.Start(t, d.scenario, "faulty")
-					d.check(t, faulty, verifyWaiting(t, faulty))
+					d.check(t, faulty, verifyTarget(t, faulty.Target()))
 				})
 			}
 		})
@@ -194,7 +171,6 @@ func TestVerifyAfterTheCrash(t *testing.T) {
 func TestVerifyKernelCoresAndSnapshots(t *testing.T) {
 	c := fixture.Named(t, "5.3")
 	p := c.Build(t, faultsProgram()).Start(t, "barrier", "faulty")
-	awaitRead(t, p)
 	live, err := decode.Open(t.Context(), p.Target(), core.Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/prefetch"
 )
 
 // A node is a vertex of the heap graph. They are numbered in this order: the
@@ -184,8 +185,8 @@ func (a *Analysis) Scan(b *Block, addr core.Addr) bool {
 func (a *Analysis) Prefetch(addr core.Addr) {
 	position := a.space.position(addr)
 	if r := a.space.region(addr, position); r != nil {
-		prefetchBlock(unsafe.Pointer(&r.words[(addr-r.start)/8]))
-		prefetch(unsafe.Pointer(&a.marked.ranks[position/64]), unsafe.Pointer(&a.marked.words[position/64]))
+		prefetch.Block(unsafe.Pointer(&r.words[(addr-r.start)/8]))
+		prefetch.Words(unsafe.Pointer(&a.marked.ranks[position/64]), unsafe.Pointer(&a.marked.words[position/64]))
 	}
 }
 
@@ -242,7 +243,7 @@ func (a *Analysis) sweepStretch(worker, lo, hi int, visit func(int, node, *Block
 		r.load(b, addr)
 		// The processor does not fetch ahead into the next page by itself.
 		if ahead := b.Index + 512; ahead < len(b.Words) {
-			prefetchBlock(unsafe.Pointer(&b.Words[ahead]))
+			prefetch.Block(unsafe.Pointer(&b.Words[ahead]))
 		}
 		a.rt.Scan(b)
 		visit(worker, v, b)

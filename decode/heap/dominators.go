@@ -3,6 +3,8 @@ package heap
 import (
 	"context"
 	"unsafe"
+
+	"github.com/camlscope/camlscope/decode/internal/prefetch"
 )
 
 // dominators returns the immediate dominator of each join, and uses up the
@@ -49,22 +51,22 @@ func (s *skeleton) fetchReferrers(upcoming []node, number []uint32, f *forest) {
 	const stride, few = lookahead / 4, 4
 	if v := upcoming[0]; s.isJoin(v) {
 		start := unsafe.Pointer(&s.referrers.start[s.joinRank(v)])
-		prefetch(start, start)
+		prefetch.Words(start, start)
 	}
 	if v := upcoming[stride]; s.isJoin(v) {
 		items := unsafe.Pointer(&s.referrersOf(v)[0])
-		prefetch(items, items)
+		prefetch.Words(items, items)
 	}
 	if v := upcoming[2*stride]; s.isJoin(v) {
 		for _, from := range cut(s.referrersOf(v), few) {
 			n := unsafe.Pointer(&number[s.vertex(from)])
-			prefetch(n, n)
+			prefetch.Words(n, n)
 		}
 	}
 	if v := upcoming[3*stride]; s.isJoin(v) {
 		for _, from := range cut(s.referrersOf(v), few) {
 			u := number[s.vertex(from)]
-			prefetch(unsafe.Pointer(&f.ancestor[u]), unsafe.Pointer(&f.label[u]))
+			prefetch.Words(unsafe.Pointer(&f.ancestor[u]), unsafe.Pointer(&f.label[u]))
 		}
 	}
 }
@@ -101,8 +103,8 @@ func (s *skeleton) search(ctx context.Context) depthFirst {
 		count++
 		if f.next < f.end {
 			first, last := items[f.next], items[f.end-1]
-			prefetch(unsafe.Pointer(&number[first]), unsafe.Pointer(&start[first]))
-			prefetch(unsafe.Pointer(&number[last]), unsafe.Pointer(&start[last]))
+			prefetch.Words(unsafe.Pointer(&number[first]), unsafe.Pointer(&start[first]))
+			prefetch.Words(unsafe.Pointer(&number[last]), unsafe.Pointer(&start[last]))
 		}
 	}
 	return depthFirst{number, parent}

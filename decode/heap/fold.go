@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"unsafe"
+
+	"github.com/camlscope/camlscope/decode/internal/prefetch"
 )
 
 const (
@@ -269,7 +271,7 @@ func (t *Tree) walkSpine(ctx context.Context, spine []node, s structure, indirec
 	for i := 0; i < len(spine) && !interrupted(ctx, i); i++ {
 		fetchItems(&t.children, spine[i:], t.weights)
 		if i+lookahead < len(spine) {
-			prefetch(unsafe.Pointer(&t.weights[spine[i+lookahead]]), unsafe.Pointer(&spine[i]))
+			prefetch.Words(unsafe.Pointer(&t.weights[spine[i+lookahead]]), unsafe.Pointer(&spine[i]))
 		}
 		v := spine[i]
 		if r == nil || t.weights[v].shape() != shape {

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/prefetch"
 )
 
 // A slot says which field of a block an edge leaves from.
@@ -75,7 +76,7 @@ type edge struct {
 
 func (k *linker) reference(from node, at slot, to core.Addr) {
 	position := k.a.space.position(to)
-	prefetch(unsafe.Pointer(&k.a.marked.ranks[position/64]), unsafe.Pointer(&k.a.marked.words[position/64]))
+	prefetch.Words(unsafe.Pointer(&k.a.marked.ranks[position/64]), unsafe.Pointer(&k.a.marked.words[position/64]))
 	if k.batch = append(k.batch, edge{position, from, at}); len(k.batch) == batchSize {
 		k.flush()
 	}
@@ -86,7 +87,7 @@ func (k *linker) flush() {
 	for _, e := range k.batch {
 		if k.a.marked.has(e.to) {
 			e.to = uint64(k.a.firstBlock + k.a.marked.rank(e.to))
-			prefetch(unsafe.Pointer(&k.parent[e.to]), unsafe.Pointer(&k.slots[e.to]))
+			prefetch.Words(unsafe.Pointer(&k.parent[e.to]), unsafe.Pointer(&k.slots[e.to]))
 			found = append(found, e)
 		}
 	}

@@ -1,6 +1,10 @@
 package heap
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/camlscope/camlscope/decode/internal/prefetch"
+)
 
 // lists holds many lists of nodes in flat arrays.
 type lists struct {
@@ -77,7 +81,7 @@ func (l *lists) of(list uint32) []node { return l.items[l.start[list]:l.start[li
 func (l *lists) fetchAhead(queue []node) {
 	if len(queue) > lookahead {
 		if i := l.start[queue[lookahead/2]]; int(i) < len(l.items) {
-			prefetch(unsafe.Pointer(&l.start[queue[lookahead]]), unsafe.Pointer(&l.items[i]))
+			prefetch.Words(unsafe.Pointer(&l.start[queue[lookahead]]), unsafe.Pointer(&l.items[i]))
 		}
 	}
 }
@@ -87,7 +91,7 @@ func (l *lists) fetchAhead(queue []node) {
 func fetchItems[T scalar](l *lists, queue []node, array []T) {
 	if l.fetchAhead(queue); len(queue) > lookahead {
 		if items := l.of(queue[lookahead/4]); len(items) > 0 {
-			prefetch(unsafe.Pointer(&array[items[0]]), unsafe.Pointer(&array[items[len(items)-1]]))
+			prefetch.Words(unsafe.Pointer(&array[items[0]]), unsafe.Pointer(&array[items[len(items)-1]]))
 		}
 	}
 }

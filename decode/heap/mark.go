@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/prefetch"
 )
 
 const (
@@ -175,7 +176,7 @@ func (w *marker) drain(ctx context.Context) {
 			a := core.Addr(w.wave[0])
 			if len(w.wave) > lookahead {
 				mark := unsafe.Pointer(&w.marked.words[w.space.position(core.Addr(w.wave[lookahead]))/64])
-				prefetch(mark, mark)
+				prefetch.Words(mark, mark)
 			}
 			w.wave = w.wave[1:]
 			position := w.space.position(a)
@@ -191,7 +192,7 @@ func (w *marker) drain(ctx context.Context) {
 				w.again.claim(position)
 				continue
 			}
-			prefetchBlock(unsafe.Pointer(&r.words[(a-r.start)/8]))
+			prefetch.Block(unsafe.Pointer(&r.words[(a-r.start)/8]))
 			ring[in%lookahead] = fetch{a, r}
 			in++
 		}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/camlscope/camlscope/decode/internal/prefetch"
 )
 
 // A weight is all that folding needs to know of a node, in one word so that it
@@ -92,7 +94,7 @@ func (t *Tree) addUp(ctx context.Context, order []node) {
 			above[i] = t.dominator(v)
 		}
 		for i, v := range batch {
-			prefetch(unsafe.Pointer(&t.weights[v]), unsafe.Pointer(&t.weights[above[i]]))
+			prefetch.Words(unsafe.Pointer(&t.weights[v]), unsafe.Pointer(&t.weights[above[i]]))
 		}
 		for i, v := range slices.Backward(batch) {
 			t.weights[above[i]] += t.weights[v] & maxRetained

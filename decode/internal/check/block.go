@@ -34,7 +34,6 @@ func (s *sweeper) checkBlock(g *rt.Region, b rt.Block, fields []byte) {
 			s.checkFibers(g, b)
 		}
 	}
-	barriers := s.remembered != nil && g.Kind != rt.MinorRegion
 	for i := first; i*wordSize < len(fields); i++ {
 		w := wordAt(fields, i)
 		if w.IsInt() {
@@ -44,16 +43,37 @@ func (s *sweeper) checkBlock(g *rt.Region, b rt.Block, fields []byte) {
 		if i == 0 && b.Forwarded && b.Header.Wosize() > 1 { // it is safe in the copy
 			w, _ = s.reader.Field(repr.Block{Addr: w.Addr(), Header: b.Header}, 0)
 		}
-		switch {
-		case !s.starts.has(w.Addr()):
-			if f, bad := s.judge(slot, w); bad {
-				f.block = b
-				s.suspect(g, f)
-			}
-		case barriers && s.isYoung(w.Addr()) && !s.isRemembered(slot):
-			s.suspect(g, fault{severity: verify.Error, kind: verify.MissingBarrier, block: b, slot: slot, word: w})
+		s.starts.fetch(w.Addr())
+		next := &s.batch[s.batched]
+		next.block, next.slot, next.word = b, slot, w
+		if s.batched++; s.batched == len(s.batch) {
+			s.checkBatch(g)
 		}
 	}
+}
+
+// A field is a pointer in a block.
+type field struct {
+	block rt.Block
+	slot  core.Addr
+	word  repr.Word
+}
+
+// checkBatch tests the fields that have been put aside, which are all in g.
+func (s *sweeper) checkBatch(g *rt.Region) {
+	barriers := s.remembered != nil && g.Kind != rt.MinorRegion
+	for i := range s.batched {
+		switch p := &s.batch[i]; {
+		case !s.starts.has(p.word.Addr()):
+			if f, bad := s.judge(p.slot, p.word); bad {
+				f.block = p.block
+				s.suspect(g, f)
+			}
+		case barriers && s.isYoung(p.word.Addr()) && !s.isRemembered(p.slot):
+			s.suspect(g, fault{severity: verify.Error, kind: verify.MissingBarrier, block: p.block, slot: p.slot, word: p.word})
+		}
+	}
+	s.batched = 0
 }
 
 // checkFibers tests the frames that a continuation holds.
@@ -78,7 +98,7 @@ func (s *sweeper) firstValue(b rt.Block, fields []byte) (int, verify.Kind, error
 	case tag == repr.InfixTag || !s.reader.Possible(b.Header):
 		return 0, verify.BadHeader, fmt.Errorf("no block has %s and a size of %d", s.reader.TagName(tag), size)
 	case tag == repr.StringTag:
-		_, err := s.reader.StringLength(block)
+		_, err := repr.Padding(wordAt(fields, size-1))
 		return size, verify.BadPadding, err
 	case tag == repr.CustomTag:
 		head := [3]uint64{uint64(tag), uint64(wordAt(fields, 0))}

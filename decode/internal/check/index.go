@@ -2,8 +2,10 @@ package check
 
 import (
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/prefetch"
 	"github.com/camlscope/camlscope/decode/internal/rt"
 )
 
@@ -60,6 +62,37 @@ func (x *index) bit(a core.Addr) (word *uint64, mask uint64) {
 func (x *index) add(a core.Addr) {
 	word, mask := x.bit(a)
 	atomic.OrUint64(word, mask)
+}
+
+// A filler adds rising addresses with one atomic operation for each word of the index.
+type filler struct {
+	index *index
+	last  core.Addr
+	bits  uint64
+}
+
+func (f *filler) add(a core.Addr) {
+	if a/wordSize/64 != f.last/wordSize/64 {
+		f.flush()
+	}
+	f.last, f.bits = a, f.bits|1<<(a/wordSize%64)
+}
+
+func (f *filler) flush() {
+	if f.bits != 0 {
+		word, _ := f.index.bit(f.last)
+		atomic.OrUint64(word, f.bits)
+		f.bits = 0
+	}
+}
+
+// lookahead is how many pointers are fetched before the first is tested.
+const lookahead = 32
+
+// fetch says that has will soon be asked about a.
+func (x *index) fetch(a core.Addr) {
+	word, _ := x.bit(a)
+	prefetch.Words(unsafe.Pointer(word), unsafe.Pointer(word))
 }
 
 func (x *index) has(a core.Addr) bool {

@@ -40,6 +40,9 @@ const maxFaults = 100_000
 type sweeper struct {
 	*checker
 
+	batch   [lookahead]field // whose targets are being looked up
+	batched int
+
 	faults     []fault
 	dropped    int
 	blocks     int64
@@ -125,10 +128,12 @@ func (s *sweeper) add(f fault) {
 
 // noteStarts is the first pass.
 func (s *sweeper) noteStarts(g rt.Region) {
+	starts := filler{index: s.starts}
+	defer starts.flush()
 	for b := range s.Runtime.Blocks(g) {
 		switch b.State {
 		case rt.Allocated:
-			s.starts.add(b.Addr)
+			starts.add(b.Addr)
 			if b.Forwarded {
 				copied, _ := s.proc.Word(b.Addr)
 				s.copies = append(s.copies, core.Addr(copied))
@@ -176,6 +181,7 @@ func (s *sweeper) checkRegion(g rt.Region) {
 			s.checkBlock(&g, b, fields)
 		}
 	}
+	s.checkBatch(&g)
 }
 
 // suspect keeps a fault in a block, unless the block is dead or unfinished.

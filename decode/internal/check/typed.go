@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/internal/prefetch"
 	"github.com/camlscope/camlscope/decode/internal/repr"
 	"github.com/camlscope/camlscope/decode/internal/rt"
 	"github.com/camlscope/camlscope/decode/internal/types"
@@ -19,7 +21,7 @@ import (
 // maxTyped bounds the blocks that are compared with their types. Types come
 // down from the globals, so this check cannot go in address order as the others
 // do, and costs far more for each block. The nearest blocks go first.
-const maxTyped = 1 << 20
+const maxTyped = 500_000
 
 // A typedBlock is a block that matches its type, and how it was reached.
 type typedBlock struct {
@@ -30,12 +32,20 @@ type typedBlock struct {
 	field  int32
 }
 
+// A typedField is field i of queue[n], which points to a and should be a t.
+type typedField struct {
+	n, i int
+	t    *types.Type
+	a    core.Addr
+}
+
 // A typedWalk is a breadth-first search from the program's own globals.
 type typedWalk struct {
 	*checker
 	units []rt.Unit
 	stubs func() stubTypes
 	queue []typedBlock
+	batch []typedField // whose blocks are being fetched
 	seen  *index
 	naked int64 // pointers that the sweep met
 	cut   bool
@@ -47,6 +57,7 @@ func (c *checker) checkTypes(naked int64) {
 		return
 	}
 	w := typedWalk{checker: c, units: c.ownUnits(), stubs: sync.OnceValue(c.readStubTypes), seen: newIndex(c.regions), naked: naked}
+	w.queue = make([]typedBlock, 0, min(c.report.Blocks, maxTyped)+int64(len(w.units)))
 	for i, u := range w.units {
 		if shape := c.unitShape(u); shape != nil {
 			b, _ := c.reader.Block(u.Block)
@@ -60,7 +71,12 @@ func (c *checker) checkTypes(naked int64) {
 		c.skipf("types, because no unit with a usable type file has its globals in place")
 	}
 	for i := 0; i < len(w.queue) && c.ctx.Err() == nil; i++ {
-		w.visit(i)
+		if i+lookahead < len(w.queue) {
+			w.fetch(w.queue[i+lookahead].Addr)
+		}
+		if w.visit(i); i == len(w.queue)-1 {
+			w.flush()
+		}
 	}
 	if w.cut {
 		c.skipf("the types of all but the %s blocks nearest to the globals", value.Count(maxTyped))
@@ -97,12 +113,33 @@ func (w *typedWalk) visit(n int) {
 				dummy := word == repr.Unit || b.shape.Elem != nil
 				w.mismatch(n, i, dummy, func() string { return fmt.Sprintf("the integer %d", word.Int()) })
 			}
-		case w.starts.has(word.Addr()): // others are constants, or are reported already
-			w.enter(n, i, t, word.Addr())
-		case w.naked > 0:
-			w.checkNaked(n, i, t, word.Addr())
+		default:
+			w.fetch(word.Addr())
+			if w.batch = append(w.batch, typedField{n, i, t, word.Addr()}); len(w.batch) == lookahead {
+				w.flush()
+			}
 		}
 	}
+}
+
+// fetch starts loading the block at a, and what the indexes say of it.
+func (w *typedWalk) fetch(a core.Addr) {
+	w.starts.fetch(a)
+	w.seen.fetch(a)
+	first, _ := w.proc.Bytes(a, wordSize)
+	prefetch.Block(unsafe.Pointer(unsafe.SliceData(first)))
+}
+
+func (w *typedWalk) flush() {
+	for _, f := range w.batch {
+		switch {
+		case w.starts.has(f.a): // others are constants, or are reported already
+			w.enter(f.n, f.i, f.t, f.a)
+		case w.naked > 0:
+			w.checkNaked(f.n, f.i, f.t, f.a)
+		}
+	}
+	w.batch = w.batch[:0]
 }
 
 // enter compares the block at a, which field i of queue[n] points to, with t.

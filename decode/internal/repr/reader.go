@@ -122,12 +122,21 @@ func (r *Reader) StringLength(b Block) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	pad, err := Padding(last)
+	if err != nil {
+		return 0, err
+	}
+	return b.Wosize()*WordSize - pad, nil
+}
+
+// Padding returns how many bytes of a string's last word are not its own.
+func Padding(last Word) (int, error) {
 	// The last byte counts the zero bytes before it.
 	pad := int(last >> 56)
 	if pad >= WordSize || last<<8>>(64-8*pad) != 0 {
 		return 0, fmt.Errorf("bad string padding in the last word %#016x", uint64(last))
 	}
-	return b.Wosize()*WordSize - 1 - pad, nil
+	return pad + 1, nil
 }
 
 // String returns the bytes of the string w, which must be no longer than limit.

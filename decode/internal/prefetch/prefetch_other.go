@@ -1,0 +1,9 @@
+//go:build !amd64 && !arm64
+
+package prefetch
+
+import "unsafe"
+
+func Words(_, _ unsafe.Pointer) {}
+
+func Block(unsafe.Pointer) {}

@@ -31,7 +31,7 @@ func findFlags(flags *pflag.FlagSet) Action {
 	var q heap.Query
 	text := flags.String("string", "", "strings that contain `TEXT`")
 	tag := countFlag(flags, "tag", 0, "blocks with tag `N`")
-	flags.StringVar(&q.Custom, "custom", "", "custom blocks whose identifier contains `ID`")
+	flags.StringVar(&q.Custom, "custom", "", "custom blocks whose identifier contains `ID`, such as _bigarr or _chan")
 	flags.StringVar(&q.Closure, "closure", "", "closures whose function or file:line contains `NAME`")
 	flags.StringVar(&q.Type, "type", "", "blocks of this `TYPE`, as heap --by type names it")
 	minSize := countFlag(flags, "min-size", 0, "blocks of at least `BYTES`, buffer included")
@@ -68,19 +68,22 @@ func find(ctx context.Context, s *Session, q heap.Query, limit int) (Report, err
 	found, err := runtime.Find(ctx, q, limit)
 	r := findReport{Blocks: found.Blocks, Bytes: found.Bytes, Matches: []findMatch{}, completeness: completenessOf(a.Missing), list: found.List}
 	for _, m := range found.List {
-		r.Matches = append(r.Matches, findMatch{m, s.glimpse(m.Addr.String())})
+		r.Matches = append(r.Matches, findMatch{m, s.glimpse(m)})
 	}
 	return r, cmp.Or(err, ctx.Err())
 }
 
-// glimpse returns the start of a value, or nothing if it cannot be read.
-func (s *Session) glimpse(expr string) string {
+// glimpse returns the start of a match, or nothing if it cannot be read. Where
+// its name is a type, it is read as one.
+func (s *Session) glimpse(m heap.Match) string {
 	const width = 56
-	v, err := s.runtime.Value(expr, s.valueOptions())
-	if err != nil {
-		return ""
+	o := s.valueOptions()
+	for _, o.Type = range []string{m.Name, ""} {
+		if v, err := s.runtime.Value(m.Addr.String(), o); err == nil {
+			return value.Summary(v, width)
+		}
 	}
-	return value.Summary(v, width)
+	return ""
 }
 
 type findReport struct {

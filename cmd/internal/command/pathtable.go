@@ -58,7 +58,8 @@ type branch struct {
 }
 
 // writePathTree writes rows under their parents. A path that cannot be typed
-// anyway, since it stands for many blocks, shows only what it adds to its parent's.
+// anyway, since it stands for many blocks or starts at no global, shows only what
+// it adds to its parent's.
 func writePathTree(p *Page, heading pathRow, branches []branch) {
 	present := map[string]bool{}
 	for _, b := range branches {
@@ -81,7 +82,7 @@ func writePathTree(p *Page, heading pathRow, branches []branch) {
 			} else if i == len(children[parent.id])-1 {
 				twig, below = "└ ", "  "
 			}
-			if rest, ok := strings.CutPrefix(b.path, parent.path); ok && rest != "" && strings.Contains(b.path, "…") {
+			if rest, ok := strings.CutPrefix(b.path, parent.path); ok && rest != "" && strings.ContainsAny(b.path, "…<") {
 				row.path = rest
 			}
 			row.path = indent + twig + strings.TrimPrefix(row.path, "shared: ")

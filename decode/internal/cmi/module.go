@@ -16,9 +16,10 @@ type module struct {
 	lib  *Library
 	name string
 	// standard says that built-in types stand in for the module's own, under its name.
-	standard bool
-	place    *place                 // nil if the module's block cannot be reached from here
-	given    map[string]*types.Type // "with type" constraints of a package, by relative path
+	standard  bool
+	anonymous bool                   // a structure written as a functor's argument
+	place     *place                 // nil if the module's block cannot be reached from here
+	given     map[string]*types.Type // "with type" constraints of a package, by relative path
 
 	load   func() body    // each is called at most once
 	reveal func() *module // may return nil
@@ -206,7 +207,7 @@ func (m *module) findDecl(name string) *types.Decl {
 		defer m.lib.leave()
 		switch name {
 		case "t":
-			return m.lib.env.Builtin(containerOf(m.name)).Keyed(m.qualify(name), m.key.decl("t", 0).Apply())
+			return m.lib.env.Builtin(containerOf(m.name)).Keyed(m.qualify(name), m.key.keyType())
 		case "key", "elt":
 			return m.key.decl("t", 0)
 		}
@@ -215,6 +216,17 @@ func (m *module) findDecl(name string) *types.Decl {
 		return it.asDecl()
 	}
 	return nil
+}
+
+// keyType returns the type t of a functor's argument. In struct type t = int end
+// it has no name that a user could write, so that gives int.
+func (m *module) keyType() *types.Type {
+	if m.anonymous {
+		if it := m.contents().find(typeItem, "t"); it != nil && it.raw.Field(1).Field(typeManifest).IsBlock() {
+			return it.frame.converter().convert(it.raw.Field(1).Field(typeManifest).Field(0))
+		}
+	}
+	return m.decl("t", 0).Apply()
 }
 
 // The tags of Types.module_type.

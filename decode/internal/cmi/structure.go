@@ -44,7 +44,9 @@ func (f *frame) evaluate(expr marshal.Value, name string) *module {
 			return f.with(parameter(desc), arg).evaluate(last(desc, 0), result.name).force()
 		}
 	case desc.Tag() == modApply:
-		return f.evaluate(desc.Field(0), name).apply(f.evaluate(desc.Field(1), name))
+		arg := f.evaluate(desc.Field(1), name)
+		arg.anonymous = arg.name == name
+		return f.evaluate(desc.Field(0), name).apply(arg)
 	case isApplyUnit(desc):
 		return f.evaluate(desc.Field(0), name).apply(f.lib.emptyModule(""))
 	case isConstraint(desc):

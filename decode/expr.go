@@ -107,6 +107,11 @@ func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 		return ref, nil, err
 	}
 	v, rest, err := t.names().Resolve(names)
+	if n > 0 && u.Block == 0 && len(v.Slots) <= 1 {
+		if w, ok := t.rt.TopLevel(u.Name, names[n]); ok {
+			return view.Ref{Word: w, Type: v.Type}, names[n+1:], nil
+		}
+	}
 	if n == 0 && (len(names) == 1 || errors.Is(err, cmi.ErrMissing)) {
 		err = t.unknownName(names[0])
 	}
@@ -138,7 +143,8 @@ func (t *Target) unknownName(name string) error {
 func (t *Target) unitRef(u rt.Unit) (view.Ref, error) {
 	name := repr.UnitName(u.Name)
 	if u.Block == 0 {
-		return view.Ref{}, fmt.Errorf("%s has no module block yet: in bytecode, a unit gets it when its top level ends", name)
+		return view.Ref{}, fmt.Errorf("%s has no module block yet: in bytecode, a unit gets it when its top level ends. "+
+			"Until then, -g gives the values that it has bound once, outside its submodules", name)
 	}
 	module := types.NewDecl("module "+name, 0, func() types.Definition {
 		return types.Definition{Form: types.Alias, Elem: t.names().UnitType(u)}

@@ -219,6 +219,19 @@ func TestNamesAndFormsInBytecode(t *testing.T) {
 	})
 }
 
+func TestBytecodeUnitThatIsStillRunning(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		p := c.Build(t, fixture.Program{Sources: []string{"types/running.ml"}, Bytecode: true}).Start(t)
+		openTyped(t, p.Target()).expect(t, map[string]string{
+			"Running.sessions":          `[{user = "ada"; visits = 1}]`,
+			"Running.sessions.(0).user": `"ada"`,
+			"Running.limit":             "Some 2.5",
+			"Running.twice":             "error: Running has no module block yet…",
+			"Running.later":             "error: Running has no module block yet…",
+		})
+	})
+}
+
 func TestEveryListedPathIsAnExpression(t *testing.T) {
 	target := openTyped(t, fixture.Named(t, "5.3").Build(t, shop).Start(t).Target())
 	globals, err := target.Globals(func(string) bool { return true })

@@ -90,13 +90,21 @@ func (r *Runtime) eventLocation(pc, slack core.Addr) Location {
 	if i > 0 {
 		return nearestEvent(f.count, func(i int) event { return r.loadedEvent(f, i) }, pc, slack)
 	}
-	units, _ := r.debugUnits()
-	n := sort.Search(len(units), func(i int) bool { return units[i].offset > pc-f.start })
-	if n == 0 {
+	u := r.debugUnitAt(pc - f.start)
+	if u == nil {
 		return Location{}
 	}
-	events := units[n-1].decode(r.AtLeast(4, 11))
+	events := u.decode(r.AtLeast(4, 11))
 	return nearestEvent(len(events), func(i int) event { return events[i] }, pc-f.start, slack)
+}
+
+// debugUnitAt returns the last unit that starts at or before an offset in the code, or nil.
+func (r *Runtime) debugUnitAt(offset core.Addr) *debugUnit {
+	units, _ := r.debugUnits()
+	if n := sort.Search(len(units), func(i int) bool { return units[i].offset > offset }); n > 0 {
+		return units[n-1]
+	}
+	return nil
 }
 
 // nearestEvent picks among n events in code order: that of pc, or else the one before.
@@ -145,7 +153,7 @@ type debugUnit struct {
 func (r *Runtime) DebugEvents() error {
 	_, err := r.debugUnits()
 	if errors.Is(err, ErrNoSection) {
-		return errors.New("the bytecode was linked without -g")
+		return errors.New("the bytecode has no debug events: it was linked without -g, or with -output-complete-exe")
 	}
 	return err
 }

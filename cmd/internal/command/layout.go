@@ -158,6 +158,9 @@ func debugTypes(name string, r io.ReaderAt, wanted cstruct.ABI) (*cstruct.File, 
 func selectTypes(file *cstruct.File, names []string) (types []*cstruct.Type, refused []error) {
 	if len(names) > 0 {
 		t, err := file.Lookup(names[0])
+		if errors.Is(err, cstruct.ErrNoType) {
+			err = fmt.Errorf("%w; without NAME, layout lists the file's types", err)
+		}
 		if err != nil {
 			return nil, []error{err}
 		}

@@ -47,7 +47,7 @@ func newNode(label string, v value.Value) node {
 // reaches from "expr". A path is child numbers between dots: unlike an
 // expression, it can name an element of a list or a Map, and keep its type.
 func (s *server) value(r *http.Request) ([]byte, error) {
-	const width = 100
+	const width = 66 // half of a laptop's window
 	query := r.URL.Query()
 	from, err := position(cmp.Or(query.Get("from"), "0"))
 	if err != nil {

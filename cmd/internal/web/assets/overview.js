@@ -69,6 +69,7 @@ function faults(checks) {
   return [
     errors.length === 0 && h("p.headline.good", null, `No errors in ${plural(checks.blocks, "block")}.`),
     errors.slice(0, 2).map(finding),
-    h("p", null, h("a", { href: href("verify") }, `${plural(errors.length, "error")} and ${plural(warnings, "warning")} in full`)),
+    h("p", null, h("a", { href: href("verify") },
+      errors.length + warnings > 0 ? `${plural(errors.length, "error")} and ${plural(warnings, "warning")} in full` : "What was checked")),
   ];
 }

@@ -10,7 +10,8 @@ export const stacks = ({ show = "frames" }) => [
       deadlocks(stack),
       stack.threads.filter((thread) => !thread.idle).map((thread) => card(threadTitle(thread), trace(thread))),
       idle > 0 && h("p.quiet", null, `And ${plural(idle, "idle thread")} of the runtime.`),
-      (stack.fibers ?? []).map((group) => card([plural(group.count, "parked fiber"), ", such as ", valueLink(group.addr)], trace(group))),
+      (stack.fibers ?? []).map((group) =>
+        card([plural(group.count, group.noun ?? "parked fiber"), ", such as ", group.example ?? valueLink(group.addr)], trace(group))),
       info.runtime === "tinyactor" && actors(await report("actors", { limit: 100 })),
       notes(stack.missing),
     ];
@@ -38,7 +39,7 @@ function trace({ frames: all, incomplete }) {
 export const frames = (list) => h("ol.frames", null, list.map((frame) => h("li." + (frame.lang === "c" ? "native" : "own"), null,
   h("span.lang", null, { c: "C", ocaml: "OCaml" }[frame.lang] ?? frame.lang),
   h("span.function", null, frame.function || frame.pc, frame.inlined && h("small", null, " inlined")),
-  h("span.quiet", null, frame.file ? `${frame.file}:${frame.line}` : frame.module?.split("/").at(-1)),
+  h("span.quiet", { title: frame.file }, frame.file ? `${frame.file.split("/").at(-1)}:${frame.line}` : frame.module?.split("/").at(-1)),
   (frame.values ?? []).map((slot) => h(".slot", null, slot.place, slot.unsure && "?", " = ", valueLink(slot.word, slot.value.text ?? `${slot.value.kind} at ${slot.word}`))),
   frame.fold && h(".slot", null, `… ${count(frame.fold.frames)} more frames of `, frame.fold.calls.map((c) => c.function).join(", ")))));
 

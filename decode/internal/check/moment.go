@@ -180,6 +180,17 @@ func (c *checker) appendHeld(held []core.Addr, t rt.Thread, stop rt.Stop) []core
 	return held
 }
 
+// awaitsFields reports whether b may be a copy on a minor collection's to-do
+// list, which runs through second fields. Such a copy is not among moment.copies
+// if its original's domain has already reset its minor heap.
+func (c *checker) awaitsFields(b rt.Block) bool {
+	if !c.moment.youngUnsure || b.Header.Wosize() < 2 {
+		return false
+	}
+	next, _ := c.proc.Word(b.Addr + wordSize)
+	return next == 0 || c.isYoung(core.Addr(next))
+}
+
 // unfinished reports whether a thread may be in the middle of writing a block.
 func (m *moment) unfinished(g rt.Region, b rt.Block) bool {
 	if m.unmarshalling || g.Kind == rt.MinorRegion && (m.youngUnsure || g.Unsettled(b.Addr) && !m.crashed) {

@@ -186,7 +186,7 @@ func (s *sweeper) checkRegion(g rt.Region) {
 
 // suspect keeps a fault in a block, unless the block is dead or unfinished.
 func (s *sweeper) suspect(g *rt.Region, f fault) {
-	if s.moment.unfinished(*g, f.block) {
+	if s.moment.unfinished(*g, f.block) || s.awaitsFields(f.block) {
 		return
 	}
 	// The collector has reached a forwarded block.

@@ -37,8 +37,8 @@ func (r *Runtime) colours() liveness {
 			live.garbage = repr.Header(m.word(m.symbol("caml_global_heap_state") + 2*wordSize)).Colour()
 		case m.int32(m.symbol("caml_gc_phase")) == phaseClean:
 			live.garbage = white
-		case m.int32(m.symbol("caml_gc_phase")) == phaseSweep && r.Collecting() == NoCollection:
-			// During a slice the sweeper whitens live blocks ahead of this variable.
+		case m.int32(m.symbol("caml_gc_phase")) == phaseSweep && r.Collecting() <= MinorCollection:
+			// During a major slice the sweeper whitens live blocks ahead of this variable.
 			live = liveness{garbage: white, from: m.global("caml_gc_sweep_hp")}
 		}
 		if m.err != nil {

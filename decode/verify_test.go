@@ -149,6 +149,7 @@ func TestVerifyAfterTheCrash(t *testing.T) {
 			}
 			t.Run(d.scenario, func(t *testing.T) {
 				cmd := exec.Command(exe.Path, d.scenario, "faulty", "crash")
+				cmd.Dir = t.TempDir() // where the kernel may leave a core
 				outcome, err := core.Run(cmd, nil, core.Options{})
 				if err != nil || outcome.Crash == nil {
 					t.Fatal(outcome, err)

@@ -57,6 +57,25 @@ func TestRandomStops(t *testing.T) {
 	})
 }
 
+// A callback unlinks its fiber's parent a few instructions before it roots it.
+func TestStopsAroundACallback(t *testing.T) {
+	p := fixture.Named(t, "5.3").Build(t, program(false, "stubs.c", "calling.ml")).Start(t)
+	for range 100 {
+		time.Sleep(100 * time.Microsecond)
+		inspect(t, p.Target(), stack.Options{NoFibers: true}, func(_ *decode.Target, report stack.Report) {
+			var calls []string
+			for _, f := range report.Threads[0].Frames {
+				if f.Lang == stack.OCaml && f.Function != "Calling.nothing" {
+					calls = append(calls, f.Function)
+				}
+			}
+			if got := strings.Join(calls, " "); got != "Calling.inner Calling.middle Calling.outer Calling" {
+				t.Errorf("stopped in %s, the calls are %s", report.Threads[0].Frames[0].Function, got)
+			}
+		})
+	}
+}
+
 func checkEntry(t *testing.T, thread stack.Thread, source string, main bool) {
 	t.Helper()
 	if main {

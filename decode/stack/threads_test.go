@@ -40,7 +40,7 @@ func TestStacksEqualTheRuntimes(t *testing.T) {
 				stop.state, stop.order = "in a major collection", stop.order[:1] // it finalises nothing sooner
 			}
 			checkTrace(t, c, stop.key, thread.Trace, want)
-			checkOrder(t, thread.Trace, append(stop.order, "main")...)
+			checkOrder(t, thread.Trace, append(slices.Clip(stop.order), "main")...)
 			if thread.State != stop.state || thread.ID != p.PID || !strings.HasSuffix(thread.Role, "systhread 0") {
 				t.Errorf("%s: thread %d (%s) is %q, want the main thread %q", stop.key, thread.ID, thread.Role, thread.State, stop.state)
 			}

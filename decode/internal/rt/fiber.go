@@ -2,6 +2,7 @@ package rt
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/repr"
@@ -134,19 +135,45 @@ func (w *stackWalker) parent(handler core.Addr) core.Addr {
 // continuation, which is its last local root.
 func (w *stackWalker) hiddenParent(entry core.Addr) core.Addr {
 	const firstTable = 24
+	if entry == 0 && strings.HasPrefix(w.r.symbolName(w.regs.PC), "caml_callback") {
+		if stack := w.parentInHand(); stack != 0 {
+			return stack
+		}
+	}
 	m := w.r.peek()
 	for block := range m.list(w.saved.LocalRoots, 0) {
-		if block < entry {
-			continue
+		if block >= entry {
+			return w.r.stackIn(m.addr(m.addr(block + firstTable)))
 		}
-		cont := m.addr(m.addr(block + firstTable))
-		if repr.Word(cont).IsInt() || repr.Header(m.word(cont-wordSize)).Tag() != repr.ContTag {
-			break
-		}
-		stack, _ := w.r.contStack(cont)
-		return stack
 	}
 	return 0
+}
+
+// parentInHand finds that continuation in the few instructions before it becomes
+// a root and after it stops being one.
+func (w *stackWalker) parentInHand() core.Addr {
+	const frameWords = 16
+	for _, word := range w.regs.GP {
+		if stack := w.r.stackIn(core.Addr(word)); stack != 0 {
+			return stack
+		}
+	}
+	for i := range core.Addr(frameWords) {
+		if stack := w.r.stackIn(w.r.peek().addr(w.regs.SP + i*wordSize)); stack != 0 {
+			return stack
+		}
+	}
+	return 0
+}
+
+// stackIn returns the fiber in cont, or 0 if that is no continuation.
+func (r *Runtime) stackIn(cont core.Addr) core.Addr {
+	h := repr.Header(r.peek().word(cont - wordSize))
+	if cont%wordSize != 0 || h.Tag() != repr.ContTag || !r.reader.Possible(h) {
+		return 0
+	}
+	stack, _ := r.contStack(cont)
+	return stack
 }
 
 // A loopCheck notices, by Brent's method, that a sequence has come round.

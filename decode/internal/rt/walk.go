@@ -13,7 +13,7 @@ import (
 // returns false. An error says why frames are missing or in doubt; the walk
 // goes on past damage where it can.
 func (r *Runtime) Walk(t Thread, visit func(*Frame) bool) error {
-	w := &stackWalker{r: r, visit: visit, running: true}
+	w := &stackWalker{r: r, visit: visit, running: true, regs: t.Regs}
 	if t.Systhread != nil {
 		w.saved = t.Systhread.Saved
 	}
@@ -36,7 +36,8 @@ func (r *Runtime) Walk(t Thread, visit func(*Frame) bool) error {
 type stackWalker struct {
 	r       *Runtime
 	saved   Saved
-	running bool // a thread's stack, not a continuation's
+	running bool      // a thread's stack, not a continuation's
+	regs    core.Regs // of that thread
 	visit   func(*Frame) bool
 
 	frame   Frame

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/marshal"
@@ -96,6 +97,27 @@ func (r *Runtime) eventLocation(pc, slack core.Addr) Location {
 	}
 	events := u.decode(r.AtLeast(4, 11))
 	return nearestEvent(len(events), func(i int) event { return events[i] }, pc-f.start, slack)
+}
+
+// returnLocation describes a return address. The function that a unit makes to
+// export an external, such as input_char, has no event, and the one before it is
+// another function's. It is known by a call of C that a RETURN follows.
+func (r *Runtime) returnLocation(pc core.Addr) Location {
+	const opReturn, opCCall1, opCCall5 = 40, 93, 97
+	offset, linked := r.BytecodeOffset(pc)
+	code, _ := r.BytecodeSection("CODE") // memory holds addresses in place of opcodes
+	u := r.debugUnitAt(offset)
+	if !linked || u == nil || offset < 2*opcodeSize || int(offset)+opcodeSize > len(code) {
+		return r.eventLocation(pc, returnSlack)
+	}
+	call, next := binary.LittleEndian.Uint32(code[offset-2*opcodeSize:]), binary.LittleEndian.Uint32(code[offset:])
+	events := u.decode(r.AtLeast(4, 11))
+	if next == opReturn && opCCall1 <= call && call <= opCCall5 && len(events) > 0 &&
+		!slices.ContainsFunc(events, func(e event) bool { return e.pc == offset }) {
+		unit, _, _ := strings.Cut(events[0].Function, ".")
+		return Location{Function: unit + ".(external)"}
+	}
+	return r.eventLocation(pc, returnSlack)
 }
 
 // debugUnitAt returns the last unit that starts at or before an offset in the code, or nil.

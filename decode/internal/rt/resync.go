@@ -151,7 +151,11 @@ func (w *stackWalker) ocamlSP(f *unwind.Frame) core.Addr {
 	if trap, ok := w.r.register(f, "", "x26"); ok {
 		return trap
 	}
-	if sp, ok := w.r.register(f, "r13", ""); ok && w.r.symbolName(f.Site()) == "caml_raise_exn" {
+	keeper := "r13"
+	if !w.r.AtLeast(5, 2) {
+		keeper = "r10"
+	}
+	if sp, ok := w.r.register(f, keeper, ""); ok && w.r.symbolName(f.Site()) == "caml_raise_exn" {
 		return sp
 	}
 	return w.saved.Trap

@@ -42,7 +42,7 @@ func (r *Runtime) Locations(f *Frame) []Location {
 		if f.Interrupted {
 			return []Location{r.eventLocation(f.PC, runningSlack)}
 		}
-		return []Location{r.eventLocation(f.PC, returnSlack)}
+		return []Location{r.returnLocation(f.PC)}
 	case OCamlCode:
 		var locs []Location
 		if f.descriptor != nil {

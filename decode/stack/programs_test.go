@@ -39,7 +39,7 @@ func TestDebiansPrograms(t *testing.T) {
 		{"menhir in.mly", "in.mly", []string{"stdlib.ml", "src/IO.ml", "src/front.ml", "main"}},
 		{"dune format-dune-file", "", []string{"stdlib.ml", "bin/main.ml", "main"}},
 		{"ocamlopt.opt -c in.ml", "in.ml", []string{"stdlib.ml", "driver/pparse.ml", "driver/optmaindriver.ml", "main"}},
-		{"ocaml", "", []string{"stdlib.ml", "toplevel/toploop.ml", "caml_interprete", "main"}},
+		{"ocaml", "", []string{"toplevel/topcommon.ml", "lexing.ml", "toplevel/toploop.ml", "caml_interprete", "main"}},
 	} {
 		args := strings.Fields(p.command)
 		t.Run(args[0], func(t *testing.T) {

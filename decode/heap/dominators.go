@@ -50,17 +50,14 @@ func (s *skeleton) dominators(ctx context.Context, d depthFirst) []node {
 func (s *skeleton) fetchReferrers(upcoming []node, number []uint32, f *forest) {
 	const stride, few = lookahead / 4, 4
 	if v := upcoming[0]; s.isJoin(v) {
-		start := unsafe.Pointer(&s.referrers.start[s.joinRank(v)])
-		prefetch.Words(start, start)
+		prefetch.Word(unsafe.Pointer(&s.referrers.start[s.joinRank(v)]))
 	}
 	if v := upcoming[stride]; s.isJoin(v) {
-		items := unsafe.Pointer(&s.referrersOf(v)[0])
-		prefetch.Words(items, items)
+		prefetch.Word(unsafe.Pointer(&s.referrersOf(v)[0]))
 	}
 	if v := upcoming[2*stride]; s.isJoin(v) {
 		for _, from := range cut(s.referrersOf(v), few) {
-			n := unsafe.Pointer(&number[s.vertex(from)])
-			prefetch.Words(n, n)
+			prefetch.Word(unsafe.Pointer(&number[s.vertex(from)]))
 		}
 	}
 	if v := upcoming[3*stride]; s.isJoin(v) {

@@ -175,8 +175,7 @@ func (w *marker) drain(ctx context.Context) {
 		for in-out < lookahead && (len(w.wave) > 0 || len(w.stack) > 0 && w.advance()) {
 			a := core.Addr(w.wave[0])
 			if len(w.wave) > lookahead {
-				mark := unsafe.Pointer(&w.marked.words[w.space.position(core.Addr(w.wave[lookahead]))/64])
-				prefetch.Words(mark, mark)
+				prefetch.Word(unsafe.Pointer(&w.marked.words[w.space.position(core.Addr(w.wave[lookahead]))/64]))
 			}
 			w.wave = w.wave[1:]
 			position := w.space.position(a)

@@ -92,7 +92,7 @@ const lookahead = 32
 // fetch says that has will soon be asked about a.
 func (x *index) fetch(a core.Addr) {
 	word, _ := x.bit(a)
-	prefetch.Words(unsafe.Pointer(word), unsafe.Pointer(word))
+	prefetch.Word(unsafe.Pointer(word))
 }
 
 func (x *index) has(a core.Addr) bool {

@@ -116,7 +116,7 @@ func (g *Graph) describe(b repr.Block) heap.Description {
 		d := named("double_array", "float array")
 		d.Elements = int64(b.Wosize())
 		return d
-	case tag == repr.ClosureTag || tag == repr.InfixTag:
+	case tag.IsFunction():
 		d := named("closure", "closure")
 		d.Name, d.Code = "closure "+abridge(g.source(g.slowCode(b))), true
 		return d

@@ -169,13 +169,16 @@ func (g *Graph) nameGlobals() {
 
 func (g *Graph) isClosure(a core.Addr) bool {
 	b, err := g.reader.Block(a)
-	return err == nil && (b.Tag() == repr.ClosureTag || b.Tag() == repr.InfixTag)
+	return err == nil && b.Tag().IsFunction()
 }
 
 // holds reports whether a module block lies in the heap and has a as a field.
 func (g *Graph) holds(module, a core.Addr) bool {
 	b, err := g.reader.Block(module)
-	for i := 0; err == nil && g.inHeap(module) && i < b.Wosize(); i++ {
+	if err != nil || !g.inHeap(module) {
+		return false
+	}
+	for i := range b.Wosize() {
 		if w, _ := g.reader.Field(b, i); w.Addr() == a {
 			return true
 		}

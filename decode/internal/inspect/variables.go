@@ -194,7 +194,7 @@ func (p *Program) ownClosure(fn *function, words map[int]repr.Word) (repr.Closur
 // closureOf reads the closure at a, if there is one and fn is its code.
 func (p *Program) closureOf(fn *function, a core.Addr) (repr.Closure, bool) {
 	block, err := p.Runtime.Reader().Block(a)
-	if err != nil || block.Tag() != repr.ClosureTag && block.Tag() != repr.InfixTag {
+	if err != nil || !block.Tag().IsFunction() {
 		return repr.Closure{}, false
 	}
 	c, err := p.Runtime.Reader().Closure(block)

@@ -60,6 +60,10 @@ const (
 // Scanned reports whether the collector takes the fields of such a block for values.
 func (t Tag) Scanned() bool { return t < AbstractTag }
 
+// IsFunction reports whether a value with this tag is a closure, or one of the
+// functions inside a closure of mutually recursive ones.
+func (t Tag) IsFunction() bool { return t == ClosureTag || t == InfixTag }
+
 // A Block is a header and where it was found.
 type Block struct {
 	Addr core.Addr // of the first field

@@ -135,7 +135,7 @@ func (c *classes) add(d *Decoder, b repr.Block, i int) bool {
 			*c |= stringClass
 		case tag == repr.DoubleTag:
 			*c |= doubleClass
-		case tag == repr.ClosureTag || tag == repr.InfixTag:
+		case tag.IsFunction():
 			*c |= closureClass
 		case d.Ordinary(tag):
 			*c |= variantClass

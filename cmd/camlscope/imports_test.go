@@ -18,7 +18,7 @@ func TestImportsGoOneWay(t *testing.T) {
 	}
 	// These serve every runtime, so they may know nothing of OCaml's.
 	neutral := []string{"decode/value", "decode/stack", "decode/heap", "decode/verify", "decode/info", "decode/cstruct", "decode/tinyactor"}
-	ocaml := []string{"decode", "decode/internal/types", "decode/internal/repr", "decode/internal/rt", "decode/internal/view"}
+	ocaml := []string{"decode", "decode/ocaml"}
 
 	edges := 0
 	listing := fixture.Run(t, "", "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...")

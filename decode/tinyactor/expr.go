@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/internal/expr"
+	"github.com/camlscope/camlscope/decode/internal/query"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -16,12 +16,12 @@ import (
 const actorPrefix = "actor"
 
 // parse reads an expression, in which an actor may be named as commands print it.
-func parse(text string) (expr.Expr, error) {
-	return expr.Parse(strings.Replace(text, actorPrefix+" ", actorPrefix, 1))
+func parse(text string) (query.Expr, error) {
+	return query.Parse(strings.Replace(text, actorPrefix+" ", actorPrefix, 1))
 }
 
 // isWholePart reports whether e names a list of roots, and not one of them.
-func isWholePart(e expr.Expr) bool {
+func isWholePart(e query.Expr) bool {
 	return len(e.Names) == 2 && e.Steps == nil && e.Derefs == 0 && e.Offset == 0
 }
 
@@ -73,7 +73,7 @@ func (vm *VM) eval(text string, o value.Options) (h held, err error) {
 
 // base evaluates a number or a register. Commands print objects by their bare
 // address, which as a value would be a minute float, so that gets its tag back.
-func (vm *VM) base(e expr.Expr, thread int) (held, error) {
+func (vm *VM) base(e query.Expr, thread int) (held, error) {
 	n, err := e.Base(vm.proc, thread, 0)
 	w := word(n)
 	if w.tag() != 0 || w == 0 {
@@ -89,7 +89,7 @@ func (vm *VM) base(e expr.Expr, thread int) (held, error) {
 }
 
 // root evaluates the start of an expression that names one root, and returns the steps after it.
-func (vm *VM) root(e expr.Expr) (held, []expr.Step, error) {
+func (vm *VM) root(e query.Expr) (held, []query.Step, error) {
 	roots, err := vm.namedRoots(e.Names)
 	switch {
 	case err != nil:
@@ -124,7 +124,7 @@ func (vm *VM) namedRoots(names []string) (roots []held, err error) {
 	return roots, nil
 }
 
-func (vm *VM) step(h held, s expr.Step) (held, error) {
+func (vm *VM) step(h held, s query.Step) (held, error) {
 	if !h.word.isPointer() {
 		return h, fmt.Errorf("%v has no %v", vm.immediate(h.word), s)
 	}

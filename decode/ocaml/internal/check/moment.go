@@ -1,0 +1,204 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+)
+
+// A moment is what the threads were doing, as far as that can make a healthy
+// heap look damaged. A thread that has crashed excuses nothing, and neither
+// does one that waits in a system call.
+type moment struct {
+	// minorGC says that young blocks are being copied out. Some pointers to
+	// them are not updated yet, and the copies are not filled in yet.
+	minorGC bool
+
+	// youngUnsure says that a minor heap may have been emptied ahead of the
+	// pointers into it.
+	youngUnsure bool
+
+	// busy says that a thread is running C code, which may have the heap's
+	// lists or a run of headers half written. Whatever looks like a block is
+	// then taken for one.
+	busy bool
+
+	// unmarshalling says that such a thread is reading a marshalled value, any
+	// number of whose blocks are half built.
+	unmarshalling bool
+
+	// crashed says that a thread brought the process down.
+	crashed bool
+
+	// collectorHeld has the words of a thread that crashed in a minor collection.
+	collectorHeld []core.Addr
+
+	// inHand has, in order, the words that such threads hold. The blocks that
+	// they point into may be half built, or between a store and its barrier.
+	inHand []core.Addr
+
+	// copies has, in order, the blocks that the minor collection has made.
+	copies []core.Addr
+}
+
+func (c *checker) readMoment() moment {
+	var m moment
+	threads, _ := c.Runtime.Threads() // what is lost is among the missing roots
+	domains, _ := c.Runtime.Domains()
+	crashedInGC := false
+	for _, t := range threads {
+		if t.ID == 0 || t.Domain == nil && t.Systhread == nil {
+			continue
+		}
+		stop := c.Runtime.StopOf(t)
+		names := c.functions(stop)
+		collection := c.Runtime.CollectionOf(stop)
+		if hasCrashed(t, names) {
+			minor := collection == rt.MinorCollection || t.Domain != nil && t.Domain.InMinorGC
+			m.crashed, crashedInGC = true, minor || collection != rt.NoCollection
+			if minor {
+				m.collectorHeld = c.appendHeld(nil, t, stop)
+			}
+			continue
+		}
+		if t.Systhread != nil && !t.Systhread.Active {
+			continue // it has given up the runtime lock, and with it the heap
+		}
+		if anyHasPrefix(names, "caml_try_run_on_all_domains", "caml_handle_incoming_interrupts") {
+			m.minorGC, m.youngUnsure, m.busy = true, true, true
+		}
+		if collection != rt.NoCollection || c.inRunningC(t, stop, names) {
+			m.busy = true
+			m.unmarshalling = m.unmarshalling || anyHasPrefix(names, "caml_input_val")
+			m.inHand = c.appendHeld(m.inHand, t, stop)
+		}
+	}
+	if c.Runtime.Collecting() == rt.MinorCollection {
+		m.minorGC, m.youngUnsure = true, m.youngUnsure || !crashedInGC || len(domains) > 1
+	}
+	if slices.ContainsFunc(domains, func(d *rt.Domain) bool { return d.Changing }) {
+		m.minorGC, m.youngUnsure, m.busy = true, true, true
+	}
+	m.busy = m.busy || m.youngUnsure
+	slices.Sort(m.inHand)
+	return m
+}
+
+// reportMoment says what the moment rules out.
+func (c *checker) reportMoment() {
+	if collection := c.Runtime.Collecting(); collection != rt.NoCollection {
+		c.notef("the process was stopped inside %v", collection)
+	}
+	if c.moment.youngUnsure {
+		c.skipf("the minor heap and pointers into it, which a collection may have been rewriting")
+	}
+	if c.moment.unmarshalling {
+		c.skipf("the contents of blocks, because a thread was unmarshalling a value")
+	}
+	if c.moment.busy {
+		c.skipf("C local roots, the blocks that running C code held, and stale pointers to what still looks like a block")
+	}
+}
+
+// Settled reports whether every check can be made of a runtime as it stands.
+func Settled(r *rt.Runtime) bool {
+	c := checker{Target: Target{Runtime: r}, proc: r.Process()}
+	return !c.readMoment().busy
+}
+
+// functions returns the names of a stop's frames.
+func (c *checker) functions(stop rt.Stop) []string {
+	var names []string
+	for _, f := range stop.Frames {
+		names = append(names, c.Runtime.Unwinder().Function(f.Site()))
+	}
+	return names
+}
+
+func anyHasPrefix(names []string, prefixes ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
+}
+
+// hasCrashed tells a thread that brought the process down from one that only
+// happened to take a signal sent from outside.
+func hasCrashed(t rt.Thread, functions []string) bool {
+	return t.Signal != nil && (t.Signal.Fault || anyHasPrefix(functions, "abort", "__GI_abort", "caml_fatal_error"))
+}
+
+// inRunningC reports whether a thread is in the middle of C code. The system
+// calls that get memory do not count as waiting.
+func (c *checker) inRunningC(t rt.Thread, stop rt.Stop, functions []string) bool {
+	if stop.Activity == rt.InOCaml && !c.Runtime.Bytecode() {
+		return false
+	}
+	return !c.atSystemCall(t.Regs) ||
+		anyHasPrefix(functions, "caml_alloc_shr", "caml_shared_try_alloc", "caml_realloc_", "caml_stat_", "caml_modify", "caml_initialize")
+}
+
+// atSystemCall allows for the kernel stepping back over a call that it will restart.
+func (c *checker) atSystemCall(regs core.Regs) bool {
+	if c.proc.Arch() == core.ARM64 {
+		const svc = "\x01\x00\x00\xd4"
+		code, err := c.proc.Bytes(regs.PC-4, 8)
+		return err == nil && (string(code[:4]) == svc || string(code[4:]) == svc)
+	}
+	// A snapshot lacks the C library's code, but syscall leaves its return address in rcx.
+	const dwarfRCX = 2
+	next := core.Addr(regs.GP[dwarfRCX])
+	return next == regs.PC || next == regs.PC+2
+}
+
+// maxFrame bounds the bytes that are searched of one C frame.
+const maxFrame = 1 << 16
+
+// appendHeld adds the registers of a thread and the words of its C frames,
+// among which are its local roots.
+func (c *checker) appendHeld(held []core.Addr, t rt.Thread, stop rt.Stop) []core.Addr {
+	const redZone = 128
+	for _, w := range t.Regs.GP {
+		held = append(held, core.Addr(w))
+	}
+	add := func(start, end core.Addr) {
+		for a := start; a < min(end, start+maxFrame); a += wordSize {
+			w, _ := c.proc.Word(a)
+			held = append(held, core.Addr(w))
+		}
+	}
+	add(t.Regs.SP-redZone, t.Regs.SP)
+	for _, f := range stop.Frames {
+		if f.Kind == rt.CCode {
+			for _, w := range f.Regs.All() {
+				held = append(held, core.Addr(w))
+			}
+			add(f.SP, f.CFA)
+		}
+	}
+	return held
+}
+
+// awaitsFields reports whether b may be a copy on a minor collection's to-do
+// list, which runs through second fields. Such a copy is not among moment.copies
+// if its original's domain has already reset its minor heap.
+func (c *checker) awaitsFields(b rt.Block) bool {
+	if !c.moment.youngUnsure || b.Header.Wosize() < 2 {
+		return false
+	}
+	next, _ := c.proc.Word(b.Addr + wordSize)
+	return next == 0 || c.isYoung(core.Addr(next))
+}
+
+// unfinished reports whether a thread may be in the middle of writing a block.
+func (m *moment) unfinished(g rt.Region, b rt.Block) bool {
+	if m.unmarshalling || g.Kind == rt.MinorRegion && (m.youngUnsure || g.Unsettled(b.Addr) && !m.crashed) {
+		return true
+	}
+	if _, copied := slices.BinarySearch(m.copies, b.Addr); copied {
+		return true
+	}
+	i, _ := slices.BinarySearch(m.inHand, b.Addr-wordSize)
+	return i < len(m.inHand) && m.inHand[i] <= b.End
+}

@@ -1,0 +1,176 @@
+package check
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/verify"
+)
+
+// A holder is a place in C's memory or registers where a word is kept.
+type holder struct {
+	name string
+	slot core.Addr // 0 for a register
+	word core.Addr
+	raw  bool // it is declared as a C pointer, and not as a value
+}
+
+// An unrootedSearch looks for heap pointers that C keeps without a root.
+type unrootedSearch struct {
+	*checker
+	slots []core.Addr // of the registered roots, in order
+}
+
+func (c *checker) checkUnrooted() {
+	if c.moment.youngUnsure {
+		return
+	}
+	s := unrootedSearch{checker: c}
+	for _, root := range c.roots.Roots {
+		if registered(root.Kind) || root.Kind == rt.RuntimeRoot {
+			s.slots = append(s.slots, root.Slot)
+		}
+	}
+	slices.Sort(s.slots)
+	threads, _ := c.Runtime.Threads()
+	for _, t := range threads {
+		s.searchStack(t)
+	}
+	for _, module := range c.owners.modules {
+		s.searchVariables(module)
+	}
+}
+
+// uncovered reports whether h holds a pointer that the collector would have to
+// update, or has failed to.
+func (s *unrootedSearch) uncovered(h holder) bool {
+	if _, rooted := slices.BinarySearch(s.slots, h.slot); rooted && h.slot != 0 {
+		return false
+	}
+	return s.starts.has(h.word) || h.word%wordSize == 0 && s.isYoung(h.word) && h.word != s.youngStart
+}
+
+func (s *unrootedSearch) describe(out *verify.Finding, h holder) {
+	out.Path, out.Message = h.name, fmt.Sprintf("%s holds %v, and no root covers it", h.name, h.word)
+	if b, err := s.reader.Block(h.word); err == nil && s.starts.has(h.word) {
+		out.Evidence = []string{"it points to " + s.identify(b)}
+	} else {
+		out.Evidence = []string{fmt.Sprintf("it is stale already: that is %v", s.Runtime.Locate(h.word))}
+	}
+}
+
+// searchVariables scans the C globals of a module, but for the runtime's own.
+func (s *unrootedSearch) searchVariables(module *core.Module) {
+	file, err := module.ELF()
+	if err != nil {
+		return
+	}
+	users := sync.OnceValue(func() map[core.Addr]string { return s.owners.variableUsers(module) })
+	for _, section := range file.Sections {
+		if section.Name != ".data" && section.Name != ".bss" {
+			continue
+		}
+		start := module.Bias + core.Addr(section.Addr+wordSize-1)&^(wordSize-1)
+		end := start + core.Addr(section.Size)&^(wordSize-1)
+		data, _ := s.proc.Bytes(start, int(end-start))
+		runtimeStart := s.owners.runtimeStart(start, end)
+		for i := range len(data) / wordSize {
+			h := holder{slot: start + core.Addr(i)*wordSize, word: wordAt(data, i).Addr()}
+			if s.uncovered(h) && s.Runtime.Locate(h.slot).State == rt.Outside {
+				s.warnOfVariable(h, h.slot >= runtimeStart, users)
+			}
+		}
+	}
+}
+
+func (s *unrootedSearch) warnOfVariable(h holder, amongRuntime bool, users func() map[core.Addr]string) {
+	sym, named := s.proc.SymbolAt(h.slot)
+	origin := sym.Name
+	switch named = named && uint64(h.slot-sym.Addr) < sym.Size; {
+	// Old C compilers put a program's own globals after the runtime's, as common symbols.
+	case amongRuntime && (!named || strings.HasPrefix(strings.ToLower(sym.Name), "caml") || !s.isExported(sym)):
+		return
+	case named && slices.Contains([]string{"initial_stack", "re_group", "re_register"}, sym.Name):
+		return // Str leaves its cursors in these
+	case !named:
+		// Only the code that uses it can tell a stub's variable from scratch space like Str's.
+		if origin = users()[h.slot]; origin == "" {
+			return
+		}
+	}
+	s.groups.Add(verify.Warning, verify.Unrooted, origin, h.slot, func(out *verify.Finding) {
+		h.name = fmt.Sprintf("the C variable at %v that %s uses", h.slot, core.Demangle(origin))
+		if named {
+			h.name = "the C variable " + globalName(sym, h.slot)
+		}
+		s.describe(out, h)
+		out.Cause = "C code keeps a value between calls without telling the collector, which will move or free its block."
+		out.Fix = "Call caml_register_global_root on its address, unless it is never read again."
+	})
+}
+
+func (s *unrootedSearch) isExported(sym core.Symbol) bool {
+	file, _ := sym.Module.ELF() // which has been read already
+	exports, _ := file.DynamicSymbols()
+	return slices.ContainsFunc(exports, func(e elf.Symbol) bool { return e.Name == sym.Name })
+}
+
+// maxStubs bounds the frames of stubs that are searched on one stack.
+const maxStubs = 64
+
+// searchStack looks in the stubs during whose calls the collector can run.
+func (s *unrootedSearch) searchStack(t rt.Thread) {
+	if t.Systhread == nil || t.ID == 0 {
+		return
+	}
+	stop := s.Runtime.StopOf(t)
+	names := s.functions(stop)
+	exposed := !s.inRunningC(t, stop, names) && stop.Activity != rt.InNoalloc && !inPassing(t, names) || hasCrashed(t, names)
+	stubs := 0
+	// What is lost of a stack is among the missing roots.
+	_ = s.Runtime.Walk(t, func(f *rt.Frame) bool {
+		if f.Kind != rt.CCode {
+			exposed = exposed || f.Kind != rt.GlueCode
+		} else if name := s.owners.stubAt(f.Site()); exposed && name != "" {
+			stubs++
+			s.searchFrame(f, name)
+		}
+		return stubs < maxStubs
+	})
+}
+
+// inPassing reports whether a thread keeps the runtime lock over a system call
+// that correct stubs make between allocating a result and returning it.
+func inPassing(t rt.Thread, functions []string) bool {
+	return t.Systhread.Active && slices.ContainsFunc(functions, func(name string) bool {
+		return strings.Contains(name, "pthread_sigmask") || strings.Contains(name, "pthread_mutex_")
+	})
+}
+
+func (s *unrootedSearch) searchFrame(f *rt.Frame, function string) {
+	holders, described := s.frameVariables(f)
+	if !described {
+		holders = s.frameWords(f)
+	}
+	for _, h := range holders {
+		if !s.uncovered(h) {
+			continue
+		}
+		s.groups.Add(verify.Warning, verify.Unrooted, function, cmp.Or(h.slot, f.SP), func(out *verify.Finding) {
+			h.name += " in " + core.Demangle(function)
+			s.describe(out, h)
+			out.Cause = "The stub keeps a value unregistered across a call in which the collector can move its block."
+			out.Fix = "Declare it with CAMLparam or CAMLlocal, unless it is not used after the call."
+			if h.raw {
+				out.Cause = "The stub keeps a pointer to a block's contents across a call in which the collector can move the block."
+				out.Fix = "Copy the contents to C's memory before releasing the runtime or calling back, or use a Bigarray."
+			}
+		})
+	}
+}

@@ -1,0 +1,115 @@
+package graph
+
+import (
+	"fmt"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+)
+
+// A custom is what the custom blocks with one table of operations have in common.
+type custom struct {
+	id       string
+	shape    uint16
+	bigarray bool
+	damaged  bool
+}
+
+func blockOf(b *heap.Block) repr.Block { return repr.Block{Addr: b.Addr, Header: header(b)} }
+
+func (g *Graph) custom(b *heap.Block) custom {
+	return g.customs.get(core.Addr(b.Words[b.Index]), func() custom {
+		c, err := g.reader.Custom(blockOf(b))
+		shape := uint16(repr.CustomTag)<<8 | uint16(min(g.customIDs.number(c.ID), largeShape-2))
+		return custom{c.ID, shape, c.IsBigarray(), err != nil}
+	})
+}
+
+func (g *Graph) scanCustom(b *heap.Block) {
+	c := g.custom(b)
+	b.Shape = c.shape
+	switch {
+	case c.damaged:
+		b.Size, b.Damaged = 0, true
+	case c.bigarray:
+		if a, err := g.reader.Bigarray(repr.Custom{Block: blockOf(b)}); err == nil {
+			b.Buffer = g.bigarrayBuffer(a)
+		}
+	case c.id == repr.ChannelID:
+		if ch, err := g.reader.Channel(repr.Custom{Block: blockOf(b)}); err == nil {
+			b.Buffer = &heap.Buffer{Addr: ch.Addr, Bytes: ch.Bytes, Name: "channel buffer"}
+		}
+	}
+}
+
+// bigarrayBuffer returns the memory that is freed with the last view of an
+// array. There is none if C code lent it.
+func (g *Graph) bigarrayBuffer(a repr.Bigarray) *heap.Buffer {
+	const proxyData, proxySize = 8, 16
+	if !a.Managed && !a.Mapped || a.Data == 0 {
+		return nil
+	}
+	b := &heap.Buffer{Addr: a.Data, Bytes: a.Bytes(), Name: "Bigarray buffer"}
+	if a.Mapped {
+		b.Name = "mapped file"
+	}
+	if a.Proxy == 0 {
+		return b
+	}
+	base, err := g.reader.Word(a.Proxy + proxyData)
+	if err != nil || core.Addr(base) > a.Data {
+		return nil
+	}
+	b.Addr = core.Addr(base)
+	if size, err := g.reader.Word(a.Proxy + proxySize); err == nil && int64(size) >= b.Bytes && size > 0 {
+		b.Bytes = int64(size) // always kept for a mapped file, and by later releases
+		return b
+	}
+	b.Bytes += int64(a.Data - b.Addr)
+	if usable, rounding := g.mallocSize(b.Addr); usable < b.Bytes || usable-b.Bytes >= rounding {
+		b.Bytes, b.Estimate = max(b.Bytes, usable), true
+	}
+	return b
+}
+
+// mallocSize returns the usable size of one of glibc's allocations, and the
+// unit to which its size was rounded up. It returns zeros if the word before a
+// cannot be a chunk header.
+func (g *Graph) mallocSize(a core.Addr) (usable, rounding int64) {
+	const flags, isMapped, page, minChunk = 7, 2, 4096, 32
+	head, err := g.reader.Word(a - repr.WordSize)
+	usable, rounding = int64(head&^flags)-repr.WordSize, minChunk
+	if head&isMapped != 0 {
+		usable, rounding = usable-repr.WordSize, page+minChunk
+	}
+	if _, ok := g.reader.MappingAt(a.Add(usable - 1)); err != nil || usable <= 0 || !ok {
+		return 0, 0
+	}
+	return usable, rounding
+}
+
+// scanFiber makes what a continuation's stacks hold its fields.
+func (g *Graph) scanFiber(b *heap.Block) {
+	err := g.rt.FiberRoots(b.Addr, func(s rt.Slot) bool {
+		if !s.Value.IsInt() && (!s.Conservative || g.isValue(s.Value)) {
+			b.Fields = append(b.Fields, uint64(s.Value))
+		}
+		return true
+	})
+	if err != nil {
+		g.brokenFiber.CompareAndSwap(nil, new(fmt.Sprintf("cannot walk the stack of a continuation, at %v: %v", b.Addr, err)))
+	}
+	if bytes := g.rt.FiberBytes(b.Addr); bytes > 0 {
+		b.Buffer = &heap.Buffer{Addr: core.Addr(b.Words[b.Index] - 1), Bytes: bytes, Name: "fiber stack"}
+	}
+}
+
+// Missing says what scanning has failed to follow so far.
+func (g *Graph) Missing() []string {
+	if reason := g.brokenFiber.Load(); reason != nil {
+		return []string{*reason}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+// Package graph presents an OCaml heap to package heap: its regions and roots,
+// the pointers in each block, and names for all of them.
+package graph
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+)
+
+// A Graph is a [heap.Runtime] for OCaml.
+type Graph struct {
+	rt     *rt.Runtime
+	reader *repr.Reader
+	names  Names
+
+	// What Scan needs of the release, ready to hand.
+	freeColour uint8 // of a free block; noColour if none tells
+	hasEnv     bool  // closures say where their environment starts
+	hasCont    bool
+
+	minor   []rt.Region
+	regions []heap.Region
+	roots   []heap.Root
+	unnamed []global // the roots that types may give a better name
+	modules modules
+
+	customs   memo[custom]
+	customIDs numbering[string]
+	codes     memo[codeLayout]
+	sources   memo[string]
+	places    numbering[place]
+
+	brokenFiber atomic.Pointer[string]
+	typed       *typing // once types have been carried down
+}
+
+// Names is what type files tell.
+type Names struct {
+	// UnitType returns the type of a unit's module block, or nil.
+	UnitType func(rt.Unit) *types.Type
+	// Resolve returns the value that a dotted name has in an expression, or zero.
+	Resolve func(name string) core.Addr
+}
+
+// New returns the graph of a runtime's heap.
+func New(r *rt.Runtime, names Names) *Graph {
+	const blue, noColour = 2, 4
+	g := &Graph{rt: r, reader: r.Reader(), names: names, freeColour: blue, hasEnv: r.AtLeast(4, 12)}
+	if r.AtLeast(5, 0) {
+		g.freeColour, g.hasCont = noColour, true
+	}
+	g.places.number(place{})
+	return g
+}
+
+// A place is what a [heap.Type] stands for: what is known about a pointer from
+// the way to it.
+type place struct {
+	typ *types.Type
+	// infix is how many words into the block the pointer was. Fields count from there.
+	infix int
+}
+
+func (g *Graph) handle(p place) heap.Type { return heap.Type(g.places.number(p)) }
+
+// A memo remembers the results of a function of an address, for several
+// goroutines. It is asked once for each block, so most answers take no lock.
+type memo[V any] struct {
+	recent [1 << 12]atomic.Pointer[answer[V]]
+	mu     sync.Mutex
+	all    map[core.Addr]*answer[V]
+}
+
+type answer[V any] struct {
+	key   core.Addr
+	value V
+}
+
+func (m *memo[V]) get(key core.Addr, compute func() V) V {
+	slot := &m.recent[key/8%core.Addr(len(m.recent))]
+	if a := slot.Load(); a != nil && a.key == key {
+		return a.value
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.all == nil {
+		m.all = map[core.Addr]*answer[V]{}
+	}
+	if m.all[key] == nil {
+		m.all[key] = &answer[V]{key, compute()}
+	}
+	slot.Store(m.all[key])
+	return m.all[key].value
+}
+
+// A numbering gives values consecutive numbers, for several goroutines.
+type numbering[T comparable] struct {
+	mu      sync.Mutex
+	values  []T
+	numbers map[T]int
+}
+
+func (n *numbering[T]) number(v T) int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	i, ok := n.numbers[v]
+	if !ok {
+		if n.numbers == nil {
+			n.numbers = map[T]int{}
+		}
+		i, n.numbers[v] = len(n.values), len(n.values)
+		n.values = append(n.values, v)
+	}
+	return i
+}
+
+func (n *numbering[T]) value(i int) T {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.values[i]
+}

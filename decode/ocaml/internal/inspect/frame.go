@@ -1,0 +1,84 @@
+package inspect
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/internal/debuginfo"
+)
+
+// A frame is the contents of a [debuginfo.Frame].
+type frame struct {
+	program *Program
+	source  stack.Frame
+	thread  rt.Thread
+	native  rt.Frame
+}
+
+// Frames implements [debuginfo.Program].
+func (p *Program) Frames(thread, limit int) (frames []debuginfo.Frame, incomplete string) {
+	threads, _ := p.Runtime.Threads() // before the runtime starts, threads have only their C frames
+	i := slices.IndexFunc(threads, func(th rt.Thread) bool { return th.ID == thread })
+	if i < 0 || p.Runtime.Bytecode() {
+		return nil, ""
+	}
+	err := p.Runtime.Walk(threads[i], func(f *rt.Frame) bool {
+		base := cmp.Or(f.CFA, f.SP)
+		if f.Kind == rt.GlueCode { // its caller may be on another stack
+			base = f.SP
+		}
+		depth := p.Runtime.Depth(threads[i], base)
+		for _, source := range p.sources(f) {
+			frames = append(frames, debuginfo.Frame{Frame: source, Depth: depth, Contents: &frame{p, source, threads[i], *f}})
+		}
+		return len(frames) < limit
+	})
+	if err != nil {
+		incomplete = err.Error()
+	}
+	return frames[:min(len(frames), max(limit, 0))], incomplete
+}
+
+// sources describes f and the calls that are inlined in it, innermost first.
+func (p *Program) sources(f *rt.Frame) []stack.Frame {
+	source := p.Source(f.Site())
+	source.PC = f.PC
+	if f.Interrupted && f.Kind == rt.OCamlCode {
+		return []stack.Frame{source}
+	}
+	var list []stack.Frame
+	locations := p.Runtime.Locations(f)
+	for i, loc := range locations {
+		list = append(list, stack.Frame{
+			Lang: source.Lang, Function: p.unwrapped(f.Site(), loc.Name()), File: p.fullPath(f.Site(), loc.File), Line: loc.Line,
+			PC: f.PC, Inlined: i < len(locations)-1,
+		})
+	}
+	return list
+}
+
+// fullPath adds the folder, which only DWARF has, to a file that the function at pc draws on.
+func (p *Program) fullPath(pc core.Addr, file string) string {
+	for _, l := range p.Lines(pc) {
+		if !path.IsAbs(file) && path.Base(l.File) == path.Base(file) {
+			return l.File
+		}
+	}
+	return file
+}
+
+func (f *frame) Handlers() []core.Addr { return f.program.Runtime.Handlers(f.thread) }
+
+func (f *frame) Unit() string {
+	if f.source.Lang != stack.OCaml {
+		return ""
+	}
+	names := strings.Split(f.source.Function, ".")
+	_, n := f.program.Scope().FindUnit(names)
+	return strings.Join(names[:n], ".")
+}

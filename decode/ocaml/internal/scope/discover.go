@@ -1,0 +1,213 @@
+package scope
+
+import (
+	"iter"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
+)
+
+// The usual places come in tiers, from the nearest and cheapest to the widest. A
+// tier is worked out only when those before it lack a file.
+const (
+	besideTier = iota
+	buildTier
+	loadPathTier
+	libraryTier
+	tierCount
+)
+
+// places yields where to look for a file, after first if that is not nil.
+func (f *files) places(first *place) iter.Seq[*place] {
+	return func(yield func(*place) bool) {
+		if first != nil && !yield(first) {
+			return
+		}
+		for _, p := range f.given {
+			if !yield(p) {
+				return
+			}
+		}
+		for i := range tierCount {
+			for _, p := range f.tier(i) {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (f *files) tier(i int) []*place {
+	for len(f.tiers) <= i {
+		find := [...]func() []*place{f.beside, f.buildTrees, f.loadPath, f.libraries}[len(f.tiers)]
+		f.tiers = append(f.tiers, find())
+	}
+	return f.tiers[i]
+}
+
+// programs returns the paths on this machine at which the program may be: the
+// bytecode file, the executable and any plugins, each with links resolved too.
+func (f *files) programs() (paths []string) {
+	proc := f.runtime.Process()
+	named := []string{proc.Executable().Path}
+	if file := f.runtime.BytecodeFile(); file != "" && file != named[0] {
+		named = []string{file}
+	}
+	for _, plugin := range f.runtime.Plugins() {
+		named = append(named, plugin.Path)
+	}
+	for _, name := range named {
+		for _, path := range proc.LocalPaths(name) {
+			path, _ = filepath.Abs(path)
+			resolved, _ := filepath.EvalSymlinks(path)
+			paths = append(paths, resolved, path)
+		}
+	}
+	return distinct(paths)
+}
+
+// distinct drops empty and repeated paths.
+func distinct(paths []string) []string {
+	seen := map[string]bool{"": true}
+	return slices.DeleteFunc(paths, func(path string) bool {
+		defer func() { seen[path] = true }()
+		return seen[path]
+	})
+}
+
+func placesAt(paths []string, depth int, o owner) (places []*place) {
+	for _, path := range distinct(paths) {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			places = append(places, &place{path: path, depth: depth, owner: o})
+		}
+	}
+	return places
+}
+
+// beside returns the files in a snapshot, the folders of the program and of the core,
+// and the one in which dune compiled the program's modules.
+func (f *files) beside() []*place {
+	var dirs []string
+	for _, path := range f.programs() {
+		dir, name := filepath.Split(path)
+		stem, _, _ := strings.Cut(name, ".")
+		dirs = append(dirs, filepath.Join(dir, "."+stem+".eobjs", "byte"), filepath.Clean(dir))
+	}
+	return append([]*place{f.carried()}, placesAt(dirs, 0, program)...)
+}
+
+// ancestors returns the folders above the program, then the working folder and those above it.
+func (f *files) ancestors() (dirs []string) {
+	cwd, _ := os.Getwd()
+	for _, path := range append(f.programs(), filepath.Join(cwd, "x")) {
+		for dir := filepath.Dir(path); dir != path; dir, path = filepath.Dir(dir), dir {
+			dirs = append(dirs, dir)
+		}
+	}
+	return distinct(dirs)
+}
+
+// buildTrees returns the _build folders of the projects around the program and the
+// user, and the folders near both, where a Makefile leaves its files.
+func (f *files) buildTrees() []*place {
+	var trees, near []string
+	for _, path := range f.programs() {
+		near = append(near, filepath.Dir(path))
+	}
+	for _, dir := range f.ancestors() {
+		trees = append(trees, filepath.Join(dir, "_build"))
+	}
+	return slices.Concat(placesAt(trees, anyDepth, project), placesAt(near, 1, project), placesAt([]string{"."}, 0, project))
+}
+
+// loadPath returns the folders in which the compiler found its libraries, which the
+// .cmt of any of the program's own units records. The last linked see the most.
+func (f *files) loadPath() []*place {
+	const enough = 3
+	var dirs []string
+	units, _ := f.runtime.Units()
+	own, read := slices.Concat(f.given, f.tier(besideTier), f.tier(buildTier)), 0
+	for _, u := range slices.Backward(units) {
+		for _, p := range own {
+			for _, path := range p.find(u.Name, []string{".cmt"}) {
+				if read++; read <= enough {
+					dirs = append(dirs, f.loadPathOf(path)...)
+				}
+			}
+		}
+	}
+	return placesAt(f.local(dirs), 0, machine)
+}
+
+func (f *files) loadPathOf(cmt string) (dirs []string) {
+	data, _ := f.read(cmt)
+	tree, err := cmi.ReadImplementation(data)
+	if err != nil {
+		return nil // whoever needs the file itself reports it
+	}
+	for _, dir := range tree.LoadPath {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(tree.BuildDir, dir)
+		}
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
+// local returns where folders of the target are on this machine.
+func (f *files) local(dirs []string) (paths []string) {
+	for _, dir := range dirs {
+		paths = append(paths, f.runtime.Process().LocalPaths(dir)...)
+	}
+	return paths
+}
+
+// libraries returns the folders in which opam, findlib and distributions install libraries.
+func (f *files) libraries() []*place {
+	const depth = 3 // lib/package/subpackage/private
+	dirs := []string{os.Getenv("OCAMLLIB"), os.Getenv("CAMLLIB")}
+	dirs = append(dirs, filepath.SplitList(os.Getenv("OCAMLPATH"))...)
+	// A prefix holds the program itself, the interpreter or a compiler in its bin folder.
+	compiler, _ := exec.LookPath("ocamlc")
+	prefixes := []string{os.Getenv("OPAM_SWITCH_PREFIX")}
+	for _, path := range append(f.programs(), f.runtime.Process().Executable().Path, compiler) {
+		if bin := filepath.Dir(path); filepath.Base(bin) == "bin" {
+			prefixes = append(prefixes, filepath.Dir(bin))
+		}
+	}
+	for _, dir := range f.ancestors() {
+		prefixes = append(prefixes, filepath.Join(dir, "_opam"))
+	}
+	for _, prefix := range distinct(append(prefixes, f.switches()...)) {
+		lib := filepath.Join(prefix, "lib")
+		if _, err := os.Stat(filepath.Join(prefix, ".opam-switch")); err != nil {
+			lib = filepath.Join(lib, "ocaml") // the rest of lib is other languages'
+		}
+		dirs = append(dirs, lib)
+	}
+	system := []string{"/usr/lib/ocaml", "/usr/lib64/ocaml", "/usr/local/lib/ocaml", "/usr/lib/x86_64-linux-gnu/ocaml", "/usr/lib/aarch64-linux-gnu/ocaml"}
+	return placesAt(append(dirs, f.local(system)...), depth, machine)
+}
+
+// switches returns the user's opam switches, less those whose standard library is not
+// the program's: listing one takes long.
+func (f *files) switches() (prefixes []string) {
+	root := os.Getenv("OPAMROOT")
+	if home, err := os.UserHomeDir(); root == "" && err == nil {
+		root = filepath.Join(home, ".opam")
+	}
+	entries, _ := os.ReadDir(root)
+	for _, e := range entries {
+		prefix := filepath.Join(root, e.Name())
+		data, _ := readFile(filepath.Join(prefix, "lib", "ocaml", "stdlib.cmi"))
+		if i, err := cmi.ReadInterface(data); err != nil || i.Digest == f.digest("Stdlib") {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	return prefixes
+}

@@ -1,0 +1,163 @@
+package view
+
+import (
+	"math"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// budget returns how many elements of a collection to check before believing in it.
+func (d *Decoder) budget() int {
+	if d.Options.Thorough {
+		return math.MaxInt
+	}
+	return 10_000
+}
+
+// guess shows a constructor's block as what its invariants say that it is.
+func (d *Decoder) guess(b repr.Block) value.Value {
+	if b.Tag() != 0 {
+		return d.block(b, d.untyped)
+	}
+	if b.Wosize() == 2 {
+		return d.pair(b)
+	}
+	if v, ok := d.exception(b); ok {
+		return guessed(v, "exception")
+	}
+	recognisers := []func() (value.Value, bool){
+		func() (value.Value, bool) { return d.mapOf(b, d.untyped, d.untyped) },
+		func() (value.Value, bool) { return d.setOf(b, d.untyped) },
+		func() (value.Value, bool) { return d.hashtblOf(b, d.untyped, d.untyped) },
+		func() (value.Value, bool) { return d.queueOf(b, d.untyped) },
+		func() (value.Value, bool) { return d.buffer(b) },
+	}
+	for _, recognise := range recognisers {
+		// An empty Queue is three zeros, which are evidence of nothing.
+		if v, ok := recognise(); ok && (v.Len != 0 || b.Wosize() != 3) {
+			return guessed(v, v.Text)
+		}
+	}
+	if d.looksLikeArray(b) {
+		return guessed(d.fields(describe(value.Block, b), value.Array, b, 0, d.untyped), "array")
+	}
+	return d.block(b, d.untyped)
+}
+
+func guessed(v value.Value, what string) value.Value {
+	v.Guess = what
+	return v
+}
+
+// pair decides between a list, an exception with one argument and a tuple.
+func (d *Decoder) pair(b repr.Block) value.Value {
+	var heads classes
+	l := d.measure(repr.Word(b.Addr), func(cell repr.Block) bool { return heads.add(d, cell, 0) })
+	isList := heads.uniform() && (l.end != badEnd || l.cells > 2 && d.invalid(l.last))
+	if v, ok := d.exception(b); ok && (!isList || l.cells == 1) {
+		return guessed(v, "exception")
+	}
+	if isList {
+		return guessed(d.measuredList(b, l, d.untyped), "list")
+	}
+	return d.pairs(b, l.cells)
+}
+
+// pairs shows the next n cells of a chain that is no list as tuples. Asking
+// again at each cell whether the rest is a list would take quadratic time, so
+// only a short rest is asked.
+func (d *Decoder) pairs(b repr.Block, n int) value.Value {
+	const short = 8
+	return describe(value.Block, b).Indexed(value.Tuple, 2, func(i int) value.Child {
+		decode := d.untyped
+		if i == 1 && n > short {
+			decode = func(w repr.Word) value.Value {
+				next, _ := d.pointee(w) // measured already
+				return d.pairs(next, n-1)
+			}
+		}
+		return value.Child{Step: step(i), Value: d.field(b, i, decode)}
+	})
+}
+
+func (d *Decoder) invalid(w repr.Word) bool {
+	_, err := d.pointee(w)
+	return err != nil && !w.IsInt()
+}
+
+// exception recognises a constructor followed by its arguments.
+func (d *Decoder) exception(b repr.Block) (value.Value, bool) {
+	first, err := d.Field(b, 0)
+	if err != nil || b.Wosize() < 2 {
+		return value.Value{}, false
+	}
+	name, ok := d.ExtensionName(first)
+	if !ok {
+		return value.Value{}, false
+	}
+	v := named(value.Block, b, value.Safe(name))
+	v.Name = name
+	if b.Wosize() == 2 {
+		return d.fields(v, value.Apply, b, 1, d.untyped), true
+	}
+	return d.fields(v, value.ApplyMany, b, 1, d.untyped), true
+}
+
+// looksLikeArray reports whether b is longer than tuples are, with fields that could share a type.
+func (d *Decoder) looksLikeArray(b repr.Block) bool {
+	const shortest, sample = 8, 64
+	var fields classes
+	for i := range min(b.Wosize(), sample) {
+		fields.add(d, b, i)
+	}
+	return b.Wosize() >= shortest && fields.uniform()
+}
+
+// classes is a set of sorts of value, such that one type's values are all of one sort.
+type classes uint8
+
+const (
+	variantClass classes = 1 << iota // integers and constructors' blocks
+	stringClass
+	doubleClass
+	closureClass
+)
+
+// add adds the class of field i of b, and reports whether the set is still uniform.
+func (c *classes) add(d *Decoder, b repr.Block, i int) bool {
+	w, err := d.Field(b, i)
+	if err == nil && w.IsInt() {
+		*c |= variantClass
+	} else if field, err := d.Block(w.Addr()); err == nil {
+		switch tag := field.Tag(); {
+		case tag == repr.StringTag:
+			*c |= stringClass
+		case tag == repr.DoubleTag:
+			*c |= doubleClass
+		case tag.IsFunction():
+			*c |= closureClass
+		case d.Ordinary(tag):
+			*c |= variantClass
+		}
+	}
+	return c.uniform()
+}
+
+func (c classes) uniform() bool { return c&(c-1) == 0 }
+
+// weakArray recognises an ephemeron that has no data.
+func (d *Decoder) weakArray(b repr.Block, decode element) (value.Value, bool) {
+	const data, firstKey = 1, 2
+	empty, known := d.Runtime.EmptySlot()
+	if w, err := d.Field(b, data); err != nil || b.Tag() != repr.AbstractTag || !known || w != empty || d.Options.Raw {
+		return value.Value{}, false
+	}
+	slot := func(w repr.Word) value.Value {
+		if w == empty {
+			return value.Value{Text: "None"}
+		}
+		return value.Value{Text: "Some", Loose: true}.With(value.Apply, value.Child{Value: decode(w)})
+	}
+	return d.fields(named(value.Abstract, b, "Weak"), value.ApplyList, b, firstKey, slot), true
+}

@@ -1,0 +1,89 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/camlscope/camlscope/decode/internal/query"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Index returns field i of the block that r points to.
+func (d *Decoder) Index(r Ref, i int) (Ref, error) {
+	b, err := d.pointee(r.Word)
+	_, weak := d.weakArray(b, d.untyped)
+	if err != nil || r.Flat || !b.Tag().Scanned() && b.Tag() != repr.DoubleArrayTag && !weak {
+		const brief = 200
+		return r, fmt.Errorf("%s has no field %d", value.Summary(d.Decode(r), brief), i)
+	}
+	shape, _ := d.shape(r.Type, b)
+	if b.Tag() == repr.InfixTag {
+		outer, err := d.Enclosing(b)
+		if err != nil {
+			return r, err
+		}
+		b, i = outer, i+b.Wosize()
+	}
+	w, err := d.Field(b, i)
+	return Ref{Word: w, Type: shape.Type(i), Flat: b.Tag() == repr.DoubleArrayTag}, err
+}
+
+// Select returns the field of r with the given name.
+func (d *Decoder) Select(r Ref, name string) (Ref, error) {
+	fields, own := d.namedFields(r)
+	for i, f := range slices.Backward(fields) {
+		switch {
+		case f.Name != name || f.Shadowed:
+		case i >= own:
+			return Ref{Word: r.Word, Type: f.Type, Flat: r.Flat}, nil
+		default:
+			return d.Index(r, i)
+		}
+	}
+	const brief, few = 100, 12
+	names := d.FieldNames(r)
+	switch {
+	case len(names) > few:
+		return r, fmt.Errorf("%v has no field %s%s", r.Type, name, query.Suggest(name, slices.Values(names)))
+	case len(names) > 0:
+		return r, fmt.Errorf("%v has no field %s; it has %s", r.Type, name, strings.Join(names, ", "))
+	case r.Type.Layout().Form == types.Unknown:
+		return r, fmt.Errorf("no type is known here, so there is no .%s; select a field by position, as in .(0)", name)
+	}
+	return r, fmt.Errorf("%s has no field %s; its type is %v", value.Summary(d.Decode(r), brief), name, r.Type)
+}
+
+// FieldNames returns the names that Select accepts.
+func (d *Decoder) FieldNames(r Ref) (names []string) {
+	fields, _ := d.namedFields(r)
+	for _, f := range fields {
+		if f.Name != "" && !f.Shadowed {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// namedFields returns the fields of the block that r points to, and their number.
+// After them come those of any unboxed records around it, which are r itself,
+// unless the block has a field of that name.
+func (d *Decoder) namedFields(r Ref) (fields []types.Field, own int) {
+	if b, err := d.pointee(r.Word); err == nil && !r.Flat {
+		if shape, _ := d.shape(r.Type, b); shape != nil {
+			fields = slices.Clone(shape.Fields)
+		}
+	}
+	own = len(fields)
+	for l := r.Type.Layout(); len(fields) < own+maxWrappers; {
+		f, unboxed := l.Wrapped()
+		if !unboxed {
+			break
+		}
+		f.Shadowed = slices.ContainsFunc(fields, func(g types.Field) bool { return g.Name == f.Name })
+		fields, l = append(fields, f), f.Type.Layout()
+	}
+	return fields, own
+}

@@ -1,0 +1,44 @@
+package ocaml
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+)
+
+// naming is what a Target knows about names and types.
+type naming struct {
+	scope *scope.Scope // nil until names is called
+}
+
+func (t *Target) names() *scope.Scope {
+	if t.scope == nil {
+		t.scope = scope.New(t.rt)
+	}
+	return t.scope
+}
+
+// AddTypes adds a source of types, which goes before those that are found unasked.
+// The path names a folder to search in depth for .cmi, .cmti and .cmt files, one
+// such file, or else a file of hints: declarations in OCaml's syntax.
+func (t *Target) AddTypes(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	t.analysis = analysis{} // its roots have the old names
+	if info, err := file.Stat(); err == nil && info.IsDir() || scope.IsTypeFile(path) {
+		t.names().AddPlace(path)
+		return nil
+	}
+	src, err := io.ReadAll(io.LimitReader(file, types.MaxHintsSize+1))
+	if err != nil {
+		return fmt.Errorf("reading hints: %w", err)
+	}
+	defer t.names().Reset()
+	return t.names().Env().Load(path, src)
+}

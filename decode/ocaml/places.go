@@ -1,0 +1,62 @@
+package ocaml
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"sync"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
+)
+
+// places answers the decoder's questions from the runtime's state.
+type places struct {
+	rt        *rt.Runtime
+	noteMoved func()
+}
+
+func newPlaces(r *rt.Runtime) places {
+	return places{r, sync.OnceFunc(func() {
+		r.Process().Observer().Notef("the process was stopped inside a minor collection, so some blocks may show half copied")
+	})}
+}
+
+func (p places) Check(a core.Addr) error {
+	switch place := p.rt.Locate(a); place.State {
+	case rt.Unknown, rt.Static:
+		return nil // the header must speak for itself
+	case rt.Outside:
+		return view.ErrForeign
+	case rt.Allocated:
+		if place.Value && place.Forwarded {
+			p.noteMoved()
+			return view.ErrMoved
+		}
+		if place.Value || a%repr.WordSize != 0 {
+			return nil
+		}
+		return fmt.Errorf("points into the middle of the block at %v", place.Block)
+	default:
+		return errors.New("points to " + place.String())
+	}
+}
+
+func (p places) Function(code core.Addr) (name, position string) {
+	source := p.rt.Source(code)
+	if source.File != "" {
+		position = fmt.Sprintf("%s:%d", path.Base(source.File), source.Line)
+	}
+	return source.Name(), position
+}
+
+func (p places) EmptySlot() (repr.Word, bool) {
+	symbol, ok := p.rt.Process().Lookup("caml_ephe_none")
+	if !ok {
+		return 0, false
+	}
+	none, err := p.rt.Process().Word(symbol.Addr)
+	return repr.Word(none), err == nil
+}

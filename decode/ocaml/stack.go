@@ -1,0 +1,145 @@
+package ocaml
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
+	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Stacks returns what every thread and parked fiber is doing. Damage to one
+// stack is reported with that stack.
+func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, error) {
+	if err := t.rt.Supported(); err != nil {
+		return stack.Report{}, err
+	}
+	tr := &tracer{Target: t, options: o, described: map[core.Addr][]stack.Frame{}, running: map[core.Addr]bool{}}
+	report := stack.Report{Threads: []stack.Thread{}, Fibers: []stack.Fibers{}}
+	threads, err := t.rt.Threads()
+	if err != nil {
+		report.Missing = append(report.Missing, "which threads run OCaml: "+err.Error())
+	}
+	if t.rt.Bytecode() {
+		if err := t.rt.DebugEvents(); err != nil {
+			report.Missing = append(report.Missing, "the names and lines of OCaml frames: "+err.Error())
+		}
+	}
+	status := t.newStatusReader()
+	for _, thread := range threads {
+		out := stack.NewThread(thread.Thread)
+		out.Trace = tr.trace(ctx, func(visit func(*rt.Frame) bool) error { return t.rt.Walk(thread, visit) })
+		if thread.ID != 0 || len(out.Frames) > 0 {
+			status.read(thread, &out)
+			report.Threads = append(report.Threads, out)
+		}
+	}
+	sortThreads(report.Threads)
+	report.Locks, report.Deadlocks = status.locks, stack.Deadlocks(report.Threads)
+	if !o.NoFibers && t.rt.AtLeast(5, 0) {
+		if report.Fibers, err = tr.parkedFibers(ctx); err != nil {
+			report.Missing = append(report.Missing, "parked fibers: "+err.Error())
+		}
+	}
+	return report, ctx.Err()
+}
+
+// sortThreads orders threads by ID, but keeps one that took a fatal signal first.
+func sortThreads(threads []stack.Thread) {
+	if len(threads) > 0 && threads[0].Signal != "" {
+		threads = threads[1:]
+	}
+	slices.SortStableFunc(threads, func(a, b stack.Thread) int { return a.ID - b.ID })
+}
+
+// A tracer turns the runtime's frames into those of a report.
+type tracer struct {
+	*Target
+	options   stack.Options
+	described map[core.Addr][]stack.Frame // by call site
+	running   map[core.Addr]bool          // the handlers of the fibers walked so far
+}
+
+// pollEvery is how many frames or blocks pass between looks at the context.
+const pollEvery = 1 << 16
+
+func (tr *tracer) trace(ctx context.Context, walk func(visit func(*rt.Frame) bool) error) stack.Trace {
+	var b stack.Builder
+	var trace stack.Trace
+	count := 0
+	err := walk(func(f *rt.Frame) bool {
+		if f.Handler != 0 {
+			tr.running[f.Handler] = true
+		}
+		if f.PC != 0 || f.Kind != rt.ByteCode { // the interpreter's stack may hold values and no call
+			b.Add(f.PC, func() []stack.Frame { return tr.describe(f) })
+		}
+		count++
+		return count%pollEvery != 0 || ctx.Err() == nil
+	})
+	if trace.Frames = b.Frames(); err != nil {
+		trace.Incomplete = err.Error()
+	}
+	return trace
+}
+
+func (tr *tracer) describe(f *rt.Frame) []stack.Frame {
+	frames, ok := tr.described[f.Site()]
+	if !ok {
+		frames = tr.callSite(f)
+		tr.described[f.Site()] = frames
+	}
+	frames = slices.Clone(frames)
+	own := &frames[len(frames)-1]
+	if f.Handler != 0 {
+		own.Mark = stack.FiberStart
+	}
+	if tr.options.Values && f.Kind != rt.GlueCode {
+		own.Values = tr.frameValues(f)
+	}
+	return frames
+}
+
+func (tr *tracer) callSite(f *rt.Frame) []stack.Frame {
+	var locations []unwind.Location
+	for _, loc := range tr.rt.Locations(f) {
+		locations = append(locations, unwind.Location(loc))
+	}
+	lang := stack.C
+	// The linker's caml_program, caml_apply2 and their like belong to the runtime.
+	if generated := strings.HasPrefix(locations[0].Function, "caml_"); f.Kind == rt.ByteCode || f.Kind == rt.OCamlCode && !generated {
+		lang = stack.OCaml
+	}
+	frames := stack.Describe(tr.proc, &f.Frame, lang, locations)
+	if f.Kind == rt.ByteCode {
+		frames[0].Module, frames[0].Offset = "", 0
+		if offset, ok := tr.rt.BytecodeOffset(f.PC); ok {
+			frames[0].Module, frames[0].Offset = "bytecode", offset
+		}
+	}
+	return frames
+}
+
+// frameValues decodes what a frame holds. Of the words of a frame without a
+// descriptor, it keeps those that point at the start of a block.
+func (tr *tracer) frameValues(f *rt.Frame) []stack.Slot {
+	decoder := tr.decoder(value.Options{})
+	var slots []stack.Slot
+	for s := range tr.rt.Slots(f) {
+		if s.Conservative && (s.Value.IsInt() || !tr.rt.Locate(s.Value.Addr()).Value) || !f.Holds(s) {
+			continue
+		}
+		place := fmt.Sprintf("sp+%d", s.Addr-f.SP)
+		if s.Register >= 0 {
+			place = tr.rt.RegisterName(s.Register)
+		}
+		slots = append(slots, stack.Slot{Place: place, Word: s.Value.Addr(), Unsure: s.Conservative, Value: decoder.Decode(view.Ref{Word: s.Value})})
+	}
+	return slots
+}

@@ -1,0 +1,22 @@
+package ocaml
+
+import (
+	"context"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/check"
+	"github.com/camlscope/camlscope/decode/verify"
+)
+
+// Verify checks the heap and the roots for what faulty C code leaves behind. An
+// error means that the checks could not run: faults are in the report. A live
+// process is first copied and released.
+func (t *Target) Verify(ctx context.Context) (verify.Report, error) {
+	if err := t.proc.Release(ctx); err != nil {
+		return verify.Report{}, err
+	}
+	return check.Run(ctx, check.Target{Runtime: t.rt, Scope: t.names(), Reachable: t.Heap})
+}
+
+// Settled reports whether [Target.Verify] can make all its checks: no thread was
+// stopped in the collector or in running C code. If not, another stop may do better.
+func (t *Target) Settled() bool { return check.Settled(t.rt) }

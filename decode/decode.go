@@ -8,13 +8,15 @@ import (
 	"context"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml"
+	"github.com/camlscope/camlscope/decode/tinyactor"
 )
 
 // The types of an OCaml target.
 type (
 	Target = ocaml.Target
-	Global = ocaml.Global
+	Global = lang.Global
 	Root   = ocaml.Root
 )
 
@@ -29,3 +31,8 @@ func Open(ctx context.Context, target string, o core.Options) (*Target, error) {
 
 // New finds the OCaml runtime in a process that is open already.
 func New(p *core.Process) (*Target, error) { return ocaml.New(p) }
+
+// Detect returns the runtimes in a process, of whatever language. See [lang.Detect].
+func Detect(p *core.Process) ([]lang.Runtime, error) {
+	return lang.Detect(p, []lang.Detector{ocaml.Detector(), tinyactor.Detector()})
+}

@@ -24,7 +24,7 @@ import (
 
 var screenshots = flag.String("screenshots", "", "save pictures of the explorer in this `folder`")
 
-const demoSnapshot = "../internal/command/demo/shop.zst"
+const demoSnapshot = "../internal/command/explore/demo/shop.zst"
 
 // explorer starts camlscope web, and returns the address that it prints.
 func explorer(t *testing.T, args ...string) string {

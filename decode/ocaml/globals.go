@@ -7,6 +7,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/query"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
@@ -14,21 +15,11 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// A Global is a top-level value of a compilation unit.
-type Global struct {
-	Unit  string // as written in source, such as "Mylib.Server"
-	Path  string // an expression for it: "Server.sessions", or "Server.(3)" without type files
-	Type  string // "" if unknown
-	Value value.Value
-	// Unnamed says which file would have given the value a name, if one is missing.
-	Unnamed string
-}
-
 // Globals returns the top-level values of the units whose names satisfy want, in link
 // order. The values of a submodule stand in its place, where their names are known.
-func (t *Target) Globals(want func(unit string) bool) ([]Global, error) {
+func (t *Target) Globals(want func(unit string) bool) ([]lang.Global, error) {
 	units, err := t.rt.Units()
-	var globals []Global
+	var globals []lang.Global
 	for _, u := range units {
 		name := repr.UnitName(u.Name)
 		if u.Block == 0 || !want(name) {
@@ -48,7 +39,7 @@ func (t *Target) Globals(want func(unit string) bool) ([]Global, error) {
 	return globals, err
 }
 
-// Installed reports whether a unit, named as in a [Global], belongs to the standard
+// Installed reports whether a unit, named as in a [lang.Global], belongs to the standard
 // library or to another that is installed, and not to the program's own project.
 func (t *Target) Installed(unit string) bool { return t.names().Installed(unit) }
 
@@ -58,7 +49,7 @@ type listing struct {
 	unit     string
 	block    core.Addr
 	doubtful int // see firstDoubtful
-	globals  []Global
+	globals  []lang.Global
 	seen     map[string]bool // a submodule's value may have a slot in the unit too
 }
 
@@ -74,7 +65,7 @@ func (l *listing) module(path string, ref view.Ref) {
 		if err != nil {
 			break
 		}
-		g := Global{Unit: l.unit, Path: path + shape.Step(i)}
+		g := lang.Global{Unit: l.unit, Path: path + shape.Step(i)}
 		if l.seen[g.Path] {
 			continue
 		}

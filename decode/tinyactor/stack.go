@@ -11,7 +11,7 @@ import (
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
-const lang stack.Lang = "tinyactor"
+const frameLang stack.Lang = "tinyactor"
 
 // Stacks returns the stack of every thread, with the frames of the actor that
 // it runs in their place. The other actors are its fibers.
@@ -73,7 +73,7 @@ func (vm *VM) trace(a *actor, values bool) (t stack.Trace) {
 		}
 		pc := vm.code.addr.Add(int64(f.pc))
 		b.Add(pc, func() []stack.Frame {
-			frame := stack.Frame{Lang: lang, Function: vm.frameName(a, f), PC: pc}
+			frame := stack.Frame{Lang: frameLang, Function: vm.frameName(a, f), PC: pc}
 			if values {
 				frame.Values = vm.slots(a, f)
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/lang"
 )
 
 // ErrNoVM is the error for a process that holds no tinyactor VM.
@@ -54,3 +55,24 @@ func New(p *core.Process) (*VM, error) {
 
 // Name returns "tinyactor".
 func (vm *VM) Name() string { return "tinyactor" }
+
+var (
+	_ lang.Describer    = (*VM)(nil)
+	_ lang.Explainer    = (*VM)(nil)
+	_ lang.StackWalker  = (*VM)(nil)
+	_ lang.HeapAnalyzer = (*VM)(nil)
+	_ lang.Verifier     = (*VM)(nil)
+)
+
+// Detector finds a tinyactor VM. Without its symbols, that takes a search of all writable memory.
+func Detector() lang.Detector {
+	return lang.Detector{
+		Name: "tinyactor",
+		Probe: func(p *core.Process) bool {
+			_, ok := p.Lookup(currentActorSymbol)
+			return ok
+		},
+		Open:   func(p *core.Process) (lang.Runtime, error) { return New(p) },
+		Absent: ErrNoVM,
+	}
+}

@@ -9,13 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/command"
 	"github.com/camlscope/camlscope/internal/fixture"
 )
 
 func runOnVM(args ...string) (output string, status int) {
 	var out strings.Builder
-	status = command.Main(args, command.Streams{In: strings.NewReader(""), Out: &out, Err: &out})
+	status = command.Main(args, cli.Streams{In: strings.NewReader(""), Out: &out, Err: &out})
 	return out.String(), status
 }
 
@@ -80,7 +81,7 @@ func BenchmarkActors(b *testing.B) {
 		for _, flag := range []string{"--limit=20", "--limit=0", "--json"} {
 			b.Run(fmt.Sprintf("%d/%s", n, flag), func(b *testing.B) {
 				for b.Loop() {
-					if status := command.Main([]string{"actors", core, flag}, command.Streams{Out: io.Discard, Err: io.Discard}); status != 0 {
+					if status := command.Main([]string{"actors", core, flag}, cli.Streams{Out: io.Discard, Err: io.Discard}); status != 0 {
 						b.Fatal("exit status ", status)
 					}
 				}

@@ -4,107 +4,49 @@ package command
 
 import (
 	"context"
-	"fmt"
-	"math"
-	"strings"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
+
+	"github.com/camlscope/camlscope/cmd/internal/cli"
+	"github.com/camlscope/camlscope/cmd/internal/command/crash"
+	"github.com/camlscope/camlscope/cmd/internal/command/dlv"
+	"github.com/camlscope/camlscope/cmd/internal/command/dump"
+	"github.com/camlscope/camlscope/cmd/internal/command/explore"
+	"github.com/camlscope/camlscope/cmd/internal/command/inspect"
+	"github.com/camlscope/camlscope/cmd/internal/command/layout"
+	"github.com/camlscope/camlscope/cmd/internal/command/memory"
 )
 
-// A Command is one row of the table.
-type Command struct {
-	Name string
-	// Args names the arguments, as in "TARGET [PATTERN]": brackets make one
-	// optional and "..." repeats it. A leading TARGET is opened for the
-	// command, and is left out inside a session.
-	Args     string
-	Summary  string
-	Help     string   // paragraphs, wrapped at 80 columns
-	Examples []string // whole command lines, without the program's name
-	// Flags declares the command's own flags, and returns the action that reads them.
-	Flags func(*pflag.FlagSet) Action
-	// Completes, if set, proposes endings for the argument after TARGET.
-	Completes func(s *Session, prefix string) []string
+const about = `camlscope reads a core file or a running OCaml program, and says what a value
+is, where every thread is, who holds the memory and what corrupted the heap.
 
-	Standalone bool // takes over the terminal, so cannot run inside a session
-	OwnSignals bool // Ctrl-C does not cancel its context
-	OwnFlags   bool // gets its arguments unparsed
-	Settles    bool // a live TARGET is stopped again until its heap is at rest
-	NoReport   bool // returns no report, so has no --json
-}
+TARGET is a core file or a process id. New here? Try: camlscope demo`
 
-// An Action does a command's work and returns what it found. It writes nothing
-// itself but notes. The arguments do not include TARGET.
-type Action func(ctx context.Context, s *Session, args []string) (Report, error)
-
-// A Report is the result of a command. With --json it goes through encoding/json.
-type Report interface {
-	// WriteText writes the report for a person. The page keeps any error.
-	WriteText(p *Page)
-}
-
-// A streamedReport is too large or deep for encoding/json, and writes its own.
-type streamedReport interface {
-	WriteJSON(p *Page)
-}
-
-// A verdict is a report that sets the exit status.
-type verdict interface {
-	ExitStatus() int
-}
-
-// A group is a heading in the help, and the commands under it.
-type group struct {
-	title    string
-	commands []*Command
-}
-
-func table() []group {
-	return []group{
-		{"Look at a target", []*Command{infoCommand(), printCommand(), explainCommand(), globalsCommand(), stackCommand(), actorsCommand()}},
-		{"Find who holds the memory", []*Command{
-			topCommand(), whyCommand(), heapCommand(), sizeCommand(), findCommand(), diffCommand(), profileCommand(),
+func table() []cli.Group {
+	return []cli.Group{
+		{Title: "Look at a target", Commands: []*cli.Command{
+			inspect.Info(), inspect.Print(), inspect.Explain(), inspect.Globals(), inspect.Stack(), inspect.Actors(),
 		}},
-		{"Find what corrupted the heap", []*Command{verifyCommand(), runCommand()}},
-		{"Explore", []*Command{demoCommand(), shellCommand(), webCommand(), dlvCommand()}},
-		{"Other", []*Command{dumpCommand(), layoutCommand(), versionCommand()}},
+		{Title: "Find who holds the memory", Commands: []*cli.Command{
+			memory.Top(), memory.Why(), memory.Heap(), memory.Size(), memory.Find(), memory.Diff(), memory.Profile(),
+		}},
+		{Title: "Find what corrupted the heap", Commands: []*cli.Command{crash.Verify(), crash.Run()}},
+		{Title: "Explore", Commands: []*cli.Command{explore.Demo(), explore.Shell(), explore.Web(), dlv.Command()}},
+		{Title: "Other", Commands: []*cli.Command{dump.Command(), layout.Command(), versionCommand()}},
 	}
 }
 
-func (c *Command) needsTarget() bool { return strings.HasPrefix(c.Args, "TARGET") }
-
-// checkArgs compares the arguments given with the names in usage.
-func checkArgs(usage string, args []string) error {
-	var required []string
-	most := 0
-	for name := range strings.FieldsSeq(usage) {
-		switch {
-		case name == "--":
-			continue
-		case strings.Contains(name, "..."):
-			most = math.MaxInt
-		case most < math.MaxInt:
-			most++
-		}
-		if name[0] != '[' && !strings.Contains(name, "...") {
-			required = append(required, name)
-		}
-	}
-	if len(args) < len(required) {
-		return usagef("missing %s", strings.Join(required[len(args):], " and "))
-	}
-	if len(args) > most {
-		return usagef("unexpected argument %q", args[most])
-	}
-	return nil
+// Main runs a command line, without the program's name, and returns the exit status.
+func Main(args []string, streams cli.Streams) int {
+	s := cli.NewSession(table(), streams)
+	return s.Main(context.Background(), program(s), args)
 }
 
-// A usageError is a mistake in the command line, as opposed to a failure to do it.
-type usageError struct{ error }
+// Tree returns the commands as the program has them, for writing its manual.
+func Tree() *cobra.Command { return program(cli.NewSession(table(), cli.Streams{})) }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// An exitStatus ends the program with that status, and no message.
-type exitStatus int
-
-func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+func program(s *cli.Session) *cobra.Command {
+	root := s.Tree()
+	root.Long, root.Version = about, version()
+	return root
+}

@@ -5,11 +5,13 @@ import (
 	"testing"
 
 	"github.com/kballard/go-shellquote"
+
+	"github.com/camlscope/camlscope/cmd/internal/cli"
 )
 
 func TestExamplesAreGoodUsage(t *testing.T) {
 	for _, g := range table() {
-		for _, c := range g.commands {
+		for _, c := range g.Commands {
 			if len(c.Examples) == 0 {
 				t.Errorf("%s has no example", c.Name)
 			}
@@ -22,7 +24,7 @@ func TestExamplesAreGoodUsage(t *testing.T) {
 	}
 }
 
-func checkExample(c *Command, example string) error {
+func checkExample(c *cli.Command, example string) error {
 	words, err := shellquote.Split(example)
 	if err != nil {
 		return err
@@ -37,5 +39,5 @@ func checkExample(c *Command, example string) error {
 	if err := cmd.ParseFlags(args); err != nil {
 		return err
 	}
-	return checkArgs(c.Args, cmd.Flags().Args())
+	return cli.CheckArgs(c.Args, cmd.Flags().Args())
 }

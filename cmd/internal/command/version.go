@@ -6,6 +6,9 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/cmd/internal/cli"
+	"github.com/camlscope/camlscope/cmd/internal/render"
 )
 
 // release is set by scripts/release, through the linker.
@@ -21,13 +24,13 @@ func version() string {
 	return "(devel)"
 }
 
-func versionCommand() *Command {
-	return &Command{
+func versionCommand() *cli.Command {
+	return &cli.Command{
 		Name:     "version",
 		Summary:  "Show camlscope's own version",
 		Examples: []string{"version"},
-		Flags: func(*pflag.FlagSet) Action {
-			return func(context.Context, *Session, []string) (Report, error) {
+		Flags: func(*pflag.FlagSet) cli.Action {
+			return func(context.Context, *cli.Session, []string) (render.Report, error) {
 				return versionReport{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}, nil
 			}
 		},
@@ -40,6 +43,6 @@ type versionReport struct {
 	Platform string `json:"platform"`
 }
 
-func (r versionReport) WriteText(p *Page) {
+func (r versionReport) WriteText(p *render.Page) {
 	p.Printf("camlscope %s, built with %s for %s\n", r.Version, r.Go, r.Platform)
 }

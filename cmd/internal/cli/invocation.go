@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/camlscope/camlscope/cmd/internal/render"
+)
+
+// An invocation is a command with its flags read.
+type invocation struct {
+	command *Command
+	action  Action
+	opens   bool // the first argument is a target to open
+	json    bool
+	thread  int
+}
+
+func (c *invocation) run(ctx context.Context, s *Session, args []string) (err error) {
+	if !c.command.OwnSignals {
+		var stop func()
+		ctx, stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once
+	}
+	out := s.Streams.Out
+	if c.opens {
+		open := s.Open
+		if c.command.Settles {
+			open = s.openSettled
+		}
+		if s, err = open(ctx, args[0]); err != nil {
+			return err
+		}
+		args = args[1:]
+		held := &heldOutput{ctx: ctx, proc: s.proc, w: out, released: !s.proc.Live()}
+		out = held
+		defer func() { err = errors.Join(err, held.close()) }()
+	}
+	if c.thread != 0 {
+		defer func(previous int) { s.thread = previous }(s.thread)
+		s.thread = c.thread
+	}
+	report, err := c.action(ctx, s, args)
+	if err != nil || report == nil {
+		return err
+	}
+	s.status.Clear()
+	page := render.NewPage(ctx, out, s.Streams.Out)
+	if c.json {
+		err = page.JSON(report, s.Partial())
+	} else {
+		err = page.Text(report)
+	}
+	if err != nil {
+		return err
+	}
+	if held, ok := out.(*heldOutput); ok {
+		if err := held.close(); err != nil {
+			return err
+		}
+	}
+	for _, note := range page.Notes() {
+		s.status.Note(note)
+	}
+	if v, ok := report.(Verdict); ok && v.ExitStatus() != 0 {
+		return ExitStatus(v.ExitStatus())
+	}
+	return nil
+}

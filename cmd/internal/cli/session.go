@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Streams are a program's standard input, output and error.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// A Session runs commands on one stopped process, and keeps what they have
+// worked out. It is for one goroutine at a time.
+type Session struct {
+	Streams Streams
+
+	table   []Group
+	status  *render.Status
+	options core.Options // from the flags, for each target that is opened
+	thread  int          // from --thread
+	types   TypeFlags
+
+	proc    *core.Process // nil for a command that has no TARGET
+	runtime lang.Runtime  // nil until a command needs it
+}
+
+// NewSession returns a session without a target.
+func NewSession(table []Group, streams Streams) *Session {
+	s := &Session{Streams: streams, table: table, status: render.NewStatus(streams.Err)}
+	s.options.Observer = core.Observer{Note: s.status.Note, Progress: s.status.Progress}
+	return s
+}
+
+// WithStreams returns a session like s that writes elsewhere.
+func (s *Session) WithStreams(streams Streams) *Session {
+	other := NewSession(s.table, streams)
+	other.thread, other.types, other.proc, other.runtime = s.thread, s.types, s.proc, s.runtime
+	return other
+}
+
+// WithFlags returns a session like s that opens targets with other options, and adds types.
+func (s *Session) WithFlags(options core.Options, types TypeFlags) *Session {
+	other := *s
+	options.Observer, types.paths = s.Observer(), slices.Concat(s.types.paths, types.paths)
+	other.options, other.types = options, types
+	return &other
+}
+
+// Process returns the target, or nil for a command that has none.
+func (s *Session) Process() *core.Process { return s.proc }
+
+// Runtime returns the runtime that [As] has found, or nil.
+func (s *Session) Runtime() lang.Runtime { return s.runtime }
+
+// Options returns what the flags say about opening a target.
+func (s *Session) Options() core.Options { return s.options }
+
+// Thread returns the ID of the selected thread, or 0.
+func (s *Session) Thread() int { return s.thread }
+
+// SelectThread does as --thread does.
+func (s *Session) SelectThread(id int) { s.thread = id }
+
+// Observer returns the observer that shows notes and progress as commands do.
+func (s *Session) Observer() core.Observer { return s.options.Observer }
+
+// Use makes p the target, and forgets all about the previous one. The caller
+// closes p. The runtime, if nil, is detected when a command first needs it.
+func (s *Session) Use(p *core.Process, runtime lang.Runtime) { s.proc, s.runtime = p, runtime }
+
+// Open returns a session like s on another target. The caller closes its process.
+func (s *Session) Open(ctx context.Context, target string) (*Session, error) {
+	p, err := core.Open(ctx, target, s.options)
+	if err != nil {
+		return nil, err
+	}
+	other := *s
+	other.Use(p, nil)
+	for _, reason := range p.Partial() {
+		s.Notef("results are partial: %s", reason)
+	}
+	return &other, nil
+}
+
+// openSettled opens a target. It lets a live one run on and stops it again, a
+// few times at most, until its heap is at rest.
+func (s *Session) openSettled(ctx context.Context, target string) (*Session, error) {
+	const attempts, pause = 30, 2 * time.Millisecond
+	for n := 1; ; n++ {
+		opened, err := s.Open(ctx, target)
+		if err != nil || !opened.proc.Live() || n == attempts {
+			return opened, err
+		}
+		// The command reports a runtime that is missing.
+		if runtime, _ := As[lang.Settler](opened, "settling"); runtime == nil || runtime.Settled() {
+			return opened, nil
+		}
+		if err := opened.proc.Close(); err != nil {
+			return nil, err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// KeepTarget readies the target for a long stay: a live process is copied and runs on.
+func (s *Session) KeepTarget(ctx context.Context) error {
+	if _, err := As[lang.Runtime](s, "reading values"); err != nil {
+		return err
+	}
+	return s.proc.Release(ctx)
+}
+
+// Partial says why memory is missing from the target, if there is one.
+func (s *Session) Partial() []string {
+	if s.proc == nil {
+		return nil
+	}
+	return s.proc.Partial()
+}
+
+// Say writes a message on standard error.
+func (s *Session) Say(text string) { s.status.Say(text) }
+
+// Notef tells the user something on standard error.
+func (s *Session) Notef(format string, args ...any) { s.Observer().Notef(format, args...) }
+
+// ValueOptions returns what the flags that all commands share say about values.
+func (s *Session) ValueOptions() value.Options { return value.Options{Thread: s.thread} }
+
+// As returns the target's runtime as an I, or says that what the command
+// wants, such as "actors", does not apply to it.
+func As[I any](s *Session, what string) (I, error) {
+	var none I
+	if s.runtime == nil {
+		found, err := decode.Detect(s.proc)
+		if found == nil {
+			return none, err
+		}
+		s.runtime = found[0]
+	}
+	if err := s.types.apply(s.proc, s.runtime); err != nil {
+		return none, err
+	}
+	able, ok := s.runtime.(I)
+	if !ok {
+		return none, fmt.Errorf("%s does not apply to this target, which runs %s", what, s.runtime.Name())
+	}
+	return able, nil
+}
+
+// Report runs a command on the session's target, and returns its report unwritten.
+func (s *Session) Report(ctx context.Context, name string, args ...string) (render.Report, error) {
+	c := s.lookup(name)
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	action := c.Flags(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if err := CheckArgs(strings.TrimPrefix(c.Args, "TARGET"), flags.Args()); err != nil {
+		return nil, err
+	}
+	return action(ctx, s, flags.Args())
+}

@@ -1,0 +1,95 @@
+// Package explore holds the commands that keep a target open: the tour, the shell and the explorer.
+package explore
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"io"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/cmd/internal/cli"
+	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/outfile"
+)
+
+// demoSnapshot is a snapshot of testdata/demo, made by scripts/make-snapshots.
+//
+//go:embed demo/shop.zst
+var demoSnapshot []byte
+
+const demoName = "shop.zst"
+
+// A stop is one command of the tour.
+type stop struct{ why, command, args string }
+
+var tour = []stop{
+	{"This is a snapshot of a small OCaml 5 web shop. Its executable was stripped.", "info", ""},
+	{"Where is every thread, and every parked fiber?", "stack", ""},
+	{"Values print as in the toplevel, using the types in the build's .cmi files.", "print", "Server.sessions"},
+	{"Memory itself holds no types. This is all there is of the first session:", "print", "'Server.sessions.(0)' --raw"},
+	{"And this is one string, word by word.", "explain", "Server.banner"},
+	{"The shop keeps growing. Who holds the memory?", "top", "--limit 5"},
+	{"It also crashes now and then. Did C code break the collector's rules?", "verify", ""},
+}
+
+// Demo returns the demo command.
+func Demo() *cli.Command {
+	return &cli.Command{
+		Name:    "demo",
+		Summary: "Take a short tour of a built-in snapshot",
+		Help: `Run the main commands on a built-in snapshot of a small OCaml 5 program, which
+has a leak and a faulty C stub. It needs no OCaml installed.`,
+		Examples:   []string{"demo", "demo --save " + demoName},
+		Standalone: true, NoReport: true,
+		Flags: func(flags *pflag.FlagSet) cli.Action {
+			save := flags.String("save", "", "instead of the tour, write its snapshot to `FILE`")
+			return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
+				if *save == "" {
+					return nil, demo(ctx, s)
+				}
+				return nil, saveDemo(s, *save)
+			}
+		},
+	}
+}
+
+func saveDemo(s *cli.Session, path string) error {
+	err := outfile.Write(path, func(w io.Writer) error {
+		_, err := w.Write(demoSnapshot)
+		return err
+	})
+	if err == nil {
+		s.Notef("saved; try: camlscope shell %s", path)
+	}
+	return err
+}
+
+func demo(ctx context.Context, s *cli.Session) error {
+	// With no observer: that the standard library's type files are not here is no news.
+	shop, err := core.OpenReader(ctx, bytes.NewReader(demoSnapshot), core.Options{})
+	if err != nil {
+		return err
+	}
+	defer shop.Close()
+	s.Use(shop, nil)
+
+	page := render.NewPage(ctx, s.Streams.Out, s.Streams.Out)
+	for _, stop := range tour {
+		page.Printf("%s\n", render.Dim("# "+stop.why))
+		page.Printf("%s\n", render.Bold(strings.TrimSpace("$ camlscope "+stop.command+" "+demoName+" "+stop.args)))
+		args, _ := shellquote.Split(stop.args) // the tour's own
+		report, err := s.Report(ctx, stop.command, args...)
+		if err != nil {
+			return err
+		}
+		report.WriteText(page)
+		page.Printf("\n")
+	}
+	page.Printf("%s\n", render.Dim("# To go on by yourself: camlscope demo --save "+demoName+" && camlscope web "+demoName))
+	return page.Flush()
+}

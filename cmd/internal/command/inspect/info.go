@@ -1,0 +1,97 @@
+// Package inspect holds the commands that look at a target's values and stacks.
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/cmd/internal/cli"
+	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/decode/info"
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Info returns the info command.
+func Info() *cli.Command {
+	return &cli.Command{
+		Name:    "info",
+		Args:    "TARGET",
+		Summary: "Say what ran, how it stopped and where its memory is",
+		Help: `Show the executable, the release and backend, the fatal signal, threads and
+domains, what the collector was doing, and how the process's memory divides.
+
+Sizes are the runtime's own counts of what is mapped, so blocks include those
+that are dead and not yet swept. For what is reachable, use heap.`,
+		Examples: []string{"info core", "info 4242 --json"},
+		Flags: func(*pflag.FlagSet) cli.Action {
+			return func(_ context.Context, s *cli.Session, _ []string) (render.Report, error) {
+				t, err := cli.As[lang.Describer](s, "info")
+				if err != nil {
+					return nil, err
+				}
+				return infoReport{t.Info(), s.Runtime().Name()}, nil
+			}
+		},
+	}
+}
+
+type infoReport struct {
+	info.Report
+	title string // the runtime's name as a person writes it
+}
+
+func (r infoReport) WriteText(p *render.Page) {
+	row := func(name string, text render.Styled) {
+		p.Printf("%s %s\n", render.Dim(fmt.Sprintf("%-10s", name)), text)
+	}
+	row("executable", render.Plain(r.Executable))
+	if len(r.Args) > 1 {
+		row("arguments", render.Plain(strings.Join(r.Args[1:], " ")))
+	}
+	row("runtime", render.Bold(strings.Join(strings.Fields(r.title+" "+r.Version), " ")+", "+r.Backend+", "+r.Arch))
+	row("process", render.Plain(r.process()))
+	if r.Signal != "" {
+		row("signal", render.Red(r.signal()))
+	}
+	for _, fact := range r.Facts {
+		row(fact.Name, render.Plain(fact.Text))
+	}
+	if len(r.Memory) > 0 {
+		var rows [][]string
+		for _, part := range r.Memory {
+			rows = append(rows, []string{value.Bytes(part.Bytes), part.Name})
+		}
+		p.Printf("\n")
+		p.Table("rl", []string{"mapped", "memory"}, rows)
+	}
+	for _, note := range r.Notes {
+		p.Notef("%s", note)
+	}
+}
+
+func (r infoReport) process() string {
+	if r.Threads == 0 {
+		return "unknown: the target lacks its threads"
+	}
+	text := fmt.Sprint(r.PID)
+	if r.Live {
+		text += " (live)"
+	}
+	text += ", " + value.Plural(int64(r.Threads), "thread")
+	if r.Domains > 1 {
+		text += ", " + value.Plural(int64(r.Domains), "domain")
+	}
+	return text
+}
+
+func (r infoReport) signal() string {
+	text := fmt.Sprintf("%s in thread %d", r.Signal, r.SignalThread)
+	if r.FaultAddr != nil {
+		text += ", at address " + r.FaultAddr.String()
+	}
+	return text
+}

@@ -1,0 +1,253 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// A StackReport is the result of the stack command.
+type StackReport struct {
+	stack.Report
+	full bool // nothing is folded or left out
+}
+
+// WriteText implements [render.Report].
+func (r StackReport) WriteText(p *render.Page) {
+	var sections []func()
+	var idle []string
+	shown := map[string]int{} // the first thread with each stack
+	for _, t := range r.Threads {
+		if t.Idle && !r.full {
+			idle = append(idle, fmt.Sprintf("%d (%s)", t.ID, t.Role))
+			continue
+		}
+		sections = append(sections, func() { r.writeThread(p, t, shown) })
+	}
+	for _, f := range r.Fibers {
+		sections = append(sections, func() {
+			p.Printf("%s, such as %s\n", render.Bold(value.Plural(int64(f.Count), cmp.Or(f.Noun, "parked fiber"))), cmp.Or(f.Example, f.Addr.String()))
+			r.writeTrace(p, f.Trace)
+		})
+	}
+	var free []string
+	if len(r.Threads)-len(idle) > 1 {
+		free = r.heldBy(0)
+	}
+	if idle != nil || free != nil {
+		sections = append(sections, func() { writeIdle(p, idle, free) })
+	}
+	for _, cycle := range r.Deadlocks {
+		sections = append(sections, func() { r.writeDeadlock(p, cycle) })
+	}
+	for i, write := range sections {
+		if i > 0 {
+			p.Printf("\n")
+		}
+		write()
+	}
+}
+
+func (r StackReport) heldBy(id int) (names []string) {
+	for _, lock := range r.Locks {
+		if lock.Thread == id {
+			names = append(names, lock.Name)
+		}
+	}
+	return names
+}
+
+func writeIdle(p *render.Page, threads, freeLocks []string) {
+	if threads != nil {
+		p.Printf("%s\n", render.Dim("Idle threads of the runtime: "+strings.Join(threads, ", ")))
+	}
+	if freeLocks != nil {
+		p.Printf("%s\n", render.Dim("Nobody holds "+joinLike(freeLocks)))
+	}
+}
+
+// joinLike joins names, and gives only the last word of those that start as the first does.
+func joinLike(names []string) string {
+	start := names[0][:strings.LastIndexByte(names[0], ' ')+1]
+	text := names[0]
+	for _, name := range names[1:] {
+		text += ", " + strings.TrimPrefix(name, start)
+	}
+	return text
+}
+
+func (r StackReport) writeThread(p *render.Page, t stack.Thread, shown map[string]int) {
+	p.Printf("%s", render.Bold(fmt.Sprint("Thread ", t.ID)))
+	if t.Role != "" {
+		p.Printf(" (%s)", t.Role)
+	}
+	switch {
+	case t.Fault != nil:
+		p.Printf(" %s", render.Red(fmt.Sprintf("crashed with %s at address %v", t.Signal, *t.Fault)))
+	case t.Signal != "":
+		p.Printf(" %s", render.Red("took "+t.Signal))
+	}
+	if state := cmp.Or(r.waiting(t), t.State); state != "" {
+		p.Printf(": %s", state)
+	}
+	p.Printf("\n")
+	if held := r.heldBy(t.ID); held != nil && t.ID != 0 {
+		p.Printf("  holds %s\n", strings.Join(held, ", "))
+	}
+	key := traceKey(t.Trace)
+	if first, ok := shown[key]; ok && key != "" && !r.full {
+		p.Printf("  %s\n", render.Dim(fmt.Sprint("same stack as thread ", first)))
+		return
+	}
+	if shown[key] = t.ID; !r.full && t.Fault == nil {
+		// They are mostly the C library's, and matter only where C code crashed.
+		t.Frames = slices.DeleteFunc(slices.Clone(t.Frames), func(f stack.Frame) bool { return f.Lang == stack.C && f.Inlined })
+	}
+	r.writeTrace(p, t.Trace)
+}
+
+// traceKey is equal for traces that read the same, and empty for one that is like no other.
+func traceKey(t stack.Trace) string {
+	var key []byte
+	for _, f := range t.Frames {
+		if f.Values != nil || f.Fold != nil || t.Incomplete != "" {
+			return ""
+		}
+		key = fmt.Appendf(key, "%x ", uint64(f.PC))
+	}
+	return string(key)
+}
+
+func (r StackReport) waiting(t stack.Thread) string {
+	if t.Wait == nil {
+		return ""
+	}
+	text := "waits for " + t.Wait.For
+	switch holder := t.Wait.Thread; {
+	case holder == 0 || !slices.Contains(r.heldBy(holder), t.Wait.For):
+		return text
+	case holder == t.ID:
+		return text + ", which it holds itself"
+	case t.Wait.Abandoned:
+		return fmt.Sprintf("%s, left locked by thread %d, which has ended", text, holder)
+	default:
+		return fmt.Sprintf("%s, held by thread %d", text, holder)
+	}
+}
+
+func (r StackReport) writeDeadlock(p *render.Page, cycle []int) {
+	ids := make([]string, len(cycle)+1)
+	for i := range ids {
+		ids[i] = strconv.Itoa(cycle[i%len(cycle)])
+	}
+	p.Printf("%s %s\n", render.Red("Deadlock:"), strings.Join(ids, " -> "))
+	for _, id := range cycle {
+		if i := slices.IndexFunc(r.Threads, func(t stack.Thread) bool { return t.ID == id }); i >= 0 {
+			p.Printf("  thread %d %s\n", id, r.waiting(r.Threads[i]))
+		}
+	}
+}
+
+func (r StackReport) writeTrace(p *render.Page, t stack.Trace) {
+	const widestName = 44
+	frames := t.Frames
+	if !r.full {
+		frames = t.Folded()
+	}
+	langWidth, width := len(stack.OCaml), 0
+	for _, f := range frames {
+		langWidth = max(langWidth, len(f.Lang))
+		width = max(width, min(render.Columns(frameName(f)), widestName))
+	}
+	for _, f := range frames {
+		writeFrame(p, f, langWidth, width)
+	}
+	if t.Incomplete != "" {
+		p.Printf("  %s %s\n", render.Yellow("incomplete:"), t.Incomplete)
+	}
+}
+
+func writeFrame(p *render.Page, f stack.Frame, langWidth, width int) {
+	lang, style := string(f.Lang), render.Plain
+	switch f.Lang {
+	case stack.C:
+		lang, style = "C", render.Dim
+	case stack.OCaml:
+		lang = "OCaml"
+	}
+	line := fmt.Sprintf("  %-*s  %-*s  ", langWidth, lang, width, frameName(f))
+	if render.Columns(line+framePlace(f)) > p.Width && path.IsAbs(f.File) {
+		f.File = ".../" + path.Base(f.File) // the folder of some build
+	}
+	line += framePlace(f)
+	p.Printf("%s\n", style(strings.TrimRight(line, " ")))
+	indent := strings.Repeat(" ", langWidth+4) // as far as the function's name
+	for _, slot := range f.Values {
+		label := fmt.Sprintf("%s  %-6s %-14s", indent, slot.Place, slot.Word.String())
+		sign := "="
+		if slot.Unsure {
+			sign = "?"
+		}
+		const leastRoom = 30
+		p.Printf("%s %s %s\n", render.Dim(label), sign, value.Summary(slot.Value, max(p.Width-len(label)-3, leastRoom)))
+	}
+	if f.Fold != nil {
+		p.Printf("%s%s\n", indent, render.Yellow(foldText(f.Fold)))
+	}
+}
+
+func frameName(f stack.Frame) string {
+	switch {
+	case f.Mark == stack.SignalHandler:
+		return "<signal handler called>"
+	case f.Function != "":
+		return f.Function
+	case f.Inlined:
+		return "?"
+	}
+	return codeAddress(f.Module, f.Offset, f.PC)
+}
+
+func codeAddress(module string, offset, pc core.Addr) string {
+	if module == "" {
+		return pc.String()
+	}
+	return module + "+" + offset.String()
+}
+
+func framePlace(f stack.Frame) string {
+	var parts []string
+	switch {
+	case f.File != "":
+		parts = append(parts, fmt.Sprintf("%s:%d", f.File, f.Line))
+	case f.Function != "" && strings.Contains(f.Module, ".so"):
+		parts = append(parts, f.Module)
+	}
+	if f.Inlined {
+		parts = append(parts, "(inlined)")
+	}
+	if f.Mark == stack.FiberStart {
+		parts = append(parts, "(start of a fiber)")
+	}
+	return strings.Join(parts, " ")
+}
+
+func foldText(f *stack.Fold) string {
+	const most = 4
+	var names []string
+	for _, c := range f.Calls[:min(most, len(f.Calls))] {
+		names = append(names, cmp.Or(c.Function, "?"))
+	}
+	if len(f.Calls) > most {
+		names = append(names, value.Plural(int64(len(f.Calls)-most), "other"))
+	}
+	return fmt.Sprintf("... %s of %s", value.Plural(int64(f.Frames), "more frame"), strings.Join(names, ", "))
+}

@@ -1,0 +1,149 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/cmd/internal/cli"
+	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Diff returns the diff command.
+func Diff() *cli.Command {
+	return &cli.Command{
+		Name:    "diff",
+		Args:    "OLD NEW",
+		Summary: "Show what grew between two targets",
+		Help: `Compare two cores, snapshots or processes of one program, by the paths that
+retain memory and by type. Addresses play no part, so the collector may have
+moved everything in between. Without type files, blocks are grouped by shape.`,
+		Examples: []string{"diff before.core after.core", "diff before.core 4242"},
+		Flags:    diffFlags,
+	}
+}
+
+func diffFlags(flags *pflag.FlagSet) cli.Action {
+	limit := cli.LimitFlag(flags, 15)
+	var options core.Options
+	var types cli.TypeFlags
+	types.Declare(flags)
+	cli.TargetFlags(flags, &options)
+	return func(ctx context.Context, s *cli.Session, args []string) (_ render.Report, err error) {
+		opener := s.WithFlags(options, types)
+		var sides [2]side
+		for i, target := range args {
+			other, openErr := opener.Open(ctx, target)
+			if openErr != nil {
+				return nil, openErr
+			}
+			defer func() { err = errors.Join(err, other.Process().Close()) }()
+			if sides[i], err = sideOf(ctx, other); err != nil {
+				return nil, fmt.Errorf("%s: %w", target, err)
+			}
+		}
+		if before, after := sides[0].program, sides[1].program; before != after {
+			s.Notef("the targets run different programs, %s and %s", before, after)
+		}
+		return diff(ctx, sides[0], sides[1], *limit)
+	}
+}
+
+// A side is one of the two heaps of a diff.
+type side struct {
+	*heap.Analysis
+	tree    *heap.Tree
+	types   []heap.Group
+	program string
+}
+
+func sideOf(ctx context.Context, s *cli.Session) (side, error) {
+	a, tree, err := Dominators(ctx, s, "diff")
+	if err != nil {
+		return side{}, err
+	}
+	types, err := a.Groups(ctx, "type")
+	if err != nil && ctx.Err() == nil { // the runtime has no types
+		types, err = a.Groups(ctx, "shape")
+	}
+	return side{a, tree, types, filepath.Base(s.Process().Executable().Path)}, err
+}
+
+func diff(ctx context.Context, before, after side, limit int) (render.Report, error) {
+	changes, err := heap.Diff(ctx, before.tree, after.tree)
+	r := diffReport{
+		Old: before.Bytes + before.ExternalBytes, New: after.Bytes + after.ExternalBytes,
+		Entries: cli.FirstOf(changes, limit), completeness: completenessOf(before.Missing, after.Missing),
+	}
+	r.Delta = r.New - r.Old
+	types := map[string]typeChange{}
+	add := func(sign int64, groups []heap.Group) {
+		for _, g := range groups {
+			c := types[g.Name]
+			types[g.Name] = typeChange{g.Name, c.Bytes + sign*g.Bytes, c.Blocks + sign*g.Blocks}
+		}
+	}
+	add(-1, slices.Concat(before.types, before.External))
+	add(+1, slices.Concat(after.types, after.External))
+	maps.DeleteFunc(types, func(_ string, c typeChange) bool { return c.Bytes == 0 })
+	r.Types = slices.AppendSeq([]typeChange{}, maps.Values(types))
+	slices.SortFunc(r.Types, func(a, b typeChange) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
+	r.Types = cli.FirstOf(r.Types, limit)
+	return r, err
+}
+
+type diffReport struct {
+	Old     int64         `json:"old_bytes"`
+	New     int64         `json:"new_bytes"`
+	Delta   int64         `json:"delta_bytes"`
+	Entries []heap.Change `json:"entries"`
+	Types   []typeChange  `json:"types"`
+	completeness
+}
+
+type typeChange struct {
+	Name   string `json:"name"`
+	Bytes  int64  `json:"delta_bytes"`
+	Blocks int64  `json:"delta_blocks"`
+}
+
+func signed(n int64, format func(int64) string) string {
+	if n > 0 {
+		return "+" + format(n)
+	}
+	return format(n)
+}
+
+func (r diffReport) WriteText(p *render.Page) {
+	defer r.warn(p)
+	p.Printf("Reachable: %s, from %s to %s\n\n", render.Bold(signed(r.Delta, value.Bytes)), value.Bytes(r.Old), value.Bytes(r.New))
+	if len(r.Entries) == 0 {
+		p.Printf("Every root retains as much as before.\n")
+		return
+	}
+	var branches []render.Branch
+	for _, c := range r.Entries {
+		what := c.Name
+		if c.OldCount != c.NewCount && max(c.OldCount, c.NewCount) > 1 {
+			what += fmt.Sprintf(", %s → %s", value.Count(c.OldCount), value.Count(c.NewCount))
+		}
+		row := render.PathRow{Figures: []string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, Path: c.Path, What: what}
+		branches = append(branches, render.Branch{ID: c.Path, Parent: c.Parent, PathRow: row})
+	}
+	render.PathTree(p, render.PathRow{Figures: []string{"CHANGE", "NOW"}, Path: "PATH", What: "WHAT"}, branches)
+	var rows [][]string
+	for _, c := range r.Types {
+		rows = append(rows, []string{signed(c.Bytes, value.Bytes), signed(c.Blocks, value.Count), c.Name})
+	}
+	p.Printf("\n")
+	p.Table("rrl", []string{"CHANGE", "BLOCKS", "TYPE"}, rows)
+}

@@ -1,0 +1,121 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/cmd/internal/cli"
+	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Find returns the find command.
+func Find() *cli.Command {
+	return &cli.Command{
+		Name:    "find",
+		Args:    "TARGET",
+		Summary: "Search the reachable blocks",
+		Help: `List the reachable blocks that meet every condition given, largest first, each
+with a shortest path from a root. Give an address to why to see all the paths.`,
+		Examples: []string{
+			"find core --string 'session-42'",
+			"find core --closure server.ml:88",
+			"find core --custom _bigarr --min-size 1000000",
+			"find 4242 --type 'Server.session'",
+		},
+		Flags: findFlags,
+	}
+}
+
+func findFlags(flags *pflag.FlagSet) cli.Action {
+	var q heap.Query
+	text := flags.String("string", "", "strings that contain `TEXT`")
+	tag := cli.CountFlag(flags, "tag", 0, "blocks with tag `N`")
+	flags.StringVar(&q.Custom, "custom", "", "custom blocks whose identifier contains `ID`, such as _bigarr or _chan")
+	flags.StringVar(&q.Closure, "closure", "", "closures whose function or file:line contains `NAME`")
+	flags.StringVar(&q.Type, "type", "", "blocks of this `TYPE`, as heap --by type names it")
+	minSize := cli.CountFlag(flags, "min-size", 0, "blocks of at least `BYTES`, buffer included")
+	limit := cli.LimitFlag(flags, 20)
+	return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
+		q.MinSize = int64(*minSize)
+		if flags.Changed("string") {
+			q.Text = text
+		}
+		if flags.Changed("tag") {
+			q.Tag = tag
+		}
+		switch {
+		case *tag > 255:
+			return nil, cli.Usagef("a tag is at most 255")
+		case q == heap.Query{} && !flags.Changed("min-size"):
+			return nil, cli.Usagef("say what to find: --string, --tag, --custom, --closure, --type or --min-size")
+		}
+		return find(ctx, s, q, *limit)
+	}
+}
+
+func find(ctx context.Context, s *cli.Session, q heap.Query, limit int) (render.Report, error) {
+	runtime, err := cli.As[lang.HeapAnalyzer](s, "find")
+	if err != nil {
+		return nil, err
+	}
+	a, err := analysis(ctx, s, "find")
+	if err != nil {
+		return nil, err
+	}
+	found, err := runtime.Find(ctx, q, limit)
+	r := findReport{Blocks: found.Blocks, Bytes: found.Bytes, Matches: []findMatch{}, completeness: completenessOf(a.Missing), list: found.List}
+	for _, m := range found.List {
+		r.Matches = append(r.Matches, findMatch{m, glimpse(s, m)})
+	}
+	return r, cmp.Or(err, ctx.Err())
+}
+
+// glimpse returns the start of a match, or nothing if it cannot be read. Where
+// its name is a type, it is read as one.
+func glimpse(s *cli.Session, m heap.Match) string {
+	const width = 56
+	o := s.ValueOptions()
+	for _, o.Type = range []string{m.Name, ""} {
+		if v, err := s.Runtime().Value(m.Addr.String(), o); err == nil {
+			return value.Summary(v, width)
+		}
+	}
+	return ""
+}
+
+type findReport struct {
+	Blocks  int64       `json:"blocks"`
+	Bytes   int64       `json:"bytes"`
+	Matches []findMatch `json:"matches"`
+	completeness
+
+	list []heap.Match
+}
+
+type findMatch struct {
+	heap.Match
+	Text string `json:"text"`
+}
+
+func (r findReport) WriteText(p *render.Page) {
+	defer r.warn(p)
+	if r.Blocks == 0 {
+		p.Printf("No reachable block matches.\n")
+		return
+	}
+	p.Printf("%s, %s%s\n\n", render.Bold(value.Plural(r.Blocks, "block")), value.Bytes(r.Bytes), render.Showing(len(r.Matches), r.Blocks))
+	writeMatches(p, r.list, func(i int) string { return r.Matches[i].Text })
+}
+
+func writeMatches(p *render.Page, matches []heap.Match, what func(i int) string) {
+	var rows []render.PathRow
+	for i, m := range matches {
+		rows = append(rows, render.PathRow{Figures: []string{m.Addr.String(), value.Bytes(m.Bytes)}, Path: cmp.Or(m.Path, "(static data)"), What: what(i)})
+	}
+	render.PathRows(p, render.PathRow{Figures: []string{"ADDRESS", "BYTES"}, Path: "PATH", What: "WHAT"}, rows)
+}

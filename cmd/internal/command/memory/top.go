@@ -1,0 +1,182 @@
+package memory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/camlscope/camlscope/cmd/internal/cli"
+	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Top returns the top command.
+func Top() *cli.Command {
+	return &cli.Command{
+		Name:    "top",
+		Args:    "TARGET",
+		Summary: "Show who retains the memory",
+		Help: `Name the places where memory piles up, then list what each root retains: the
+bytes that would be freed without it, buffers outside the heap included.
+
+A list, Map or Hashtbl is one entry, and its elements are grouped below it. In
+a path, .(…) stands for any element or cell. A path from a global that has no …
+can be given to print, size and why. Roots that are not globals are in <...>.
+
+Memory that several roots hold is retained by none of them, and is listed as
+shared. If just one of them is a global, it goes by that global's name.`,
+		Examples: []string{"top 4242", "top core --types _build/default --limit 50"},
+		Flags:    topFlags,
+	}
+}
+
+func topFlags(flags *pflag.FlagSet) cli.Action {
+	limit := cli.LimitFlag(flags, 20)
+	return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
+		a, tree, err := Dominators(ctx, s, "top")
+		if err != nil {
+			return nil, err
+		}
+		r := topReport{reachable: reachableOf(a.Totals)}
+		if r.Suspects, err = tree.Suspects(ctx); err != nil {
+			return nil, err
+		}
+		if r.Entries, err = tree.Top(ctx, *limit); err != nil {
+			return nil, err
+		}
+		if r.shown = r.Entries; !flags.Changed("limit") {
+			r.shown, err = tree.Outline(ctx, *limit)
+		}
+		return r, err
+	}
+}
+
+type topReport struct {
+	reachable
+	Suspects []heap.Suspect `json:"suspects"`
+	Entries  []heap.Entry   `json:"entries"`
+
+	shown []heap.Entry // in the text
+}
+
+func (r topReport) WriteText(p *render.Page) {
+	const mostSuspects = 3
+	p.Printf("Reachable: %s\n\n", render.Bold(r.String()))
+	if len(r.Suspects) == 0 {
+		p.Paragraph("", "No one place holds much of it. To see what grows, take two snapshots with dump and compare them with diff.")
+		p.Printf("\n")
+	}
+	for i, s := range cli.FirstOf(r.Suspects, mostSuspects) {
+		r.writeSuspect(p, i+1, s)
+	}
+	var branches []render.Branch
+	for _, e := range r.shown {
+		branches = append(branches, r.branch(e))
+	}
+	adoptOrphans(branches)
+	render.PathTree(p, render.PathRow{Figures: []string{"RETAINED", "%"}, Path: "PATH", What: "WHAT"}, branches)
+	if slices.ContainsFunc(r.shown, func(e heap.Entry) bool { return e.Guess }) {
+		p.Notef("a name with ? is guessed from the shape; --types DIR gives the real names and types")
+	}
+	r.warn(p)
+}
+
+// adoptOrphans puts each branch under the nearest of its ancestors that is shown.
+func adoptOrphans(branches []render.Branch) {
+	shown := map[string]bool{"": true}
+	for i := range branches {
+		b := &branches[i]
+		for b.Parent = b.ID; !shown[b.Parent]; {
+			b.Parent = b.Parent[:max(0, strings.LastIndexByte(b.Parent, '.'))]
+		}
+		shown[b.ID] = true
+	}
+}
+
+func (r topReport) branch(e heap.Entry) render.Branch {
+	what := entryText(e)
+	if others := otherHolders(e); others != "" {
+		what += "; also held by " + others
+	}
+	row := render.PathRow{Figures: []string{value.Bytes(e.Retained), render.Share(e.Retained, r.total())}, Path: e.Path, What: what}
+	return render.Branch{ID: e.ID, PathRow: row}
+}
+
+func (r topReport) writeSuspect(p *render.Page, n int, s heap.Suspect) {
+	const indent = "   "
+	path, shared := strings.CutPrefix(s.Path, "shared: ")
+	size := fmt.Sprintf("%s (%s)", value.Bytes(s.Retained), render.Share(s.Retained, r.total()))
+	if s.Count == 0 {
+		p.Printf("%d. %s is %s.\n", n, render.Bold(size), render.Bold(path))
+	} else {
+		p.Printf("%d. %s holds %s.\n", n, render.Bold(path), render.Bold(size))
+		p.Paragraph(indent, "It is "+entryPhrase(s.Entry)+".")
+	}
+	for _, c := range s.Contents {
+		what := entryPhrase(c)
+		if c.Count == 1 && !c.External {
+			what += ", at " + strings.TrimPrefix(c.Path, "shared: ")
+		}
+		p.Paragraph(indent, fmt.Sprintf("%s of that is held by %s.", value.Bytes(c.Retained), what))
+	}
+	if shared {
+		p.Paragraph(indent, "It is shared by "+holderList(s.Holders, 0)+": it is freed only when all let go.")
+	} else if others := otherHolders(s.Entry); others != "" {
+		p.Paragraph(indent, "It is also held by "+others+".")
+	}
+	p.Printf("\n")
+}
+
+// entryText says what an entry is, in the manner of a table.
+func entryText(e heap.Entry) string {
+	text := e.Name
+	if e.Guess {
+		text += "?"
+	}
+	if e.Count > 1 {
+		text = value.Count(e.Count) + " × " + text
+	}
+	if e.Mixed {
+		text += " and others"
+	}
+	switch {
+	case e.Elements > 0 && e.Count > 1:
+		text += ", " + value.Plural(e.Elements, "element") + " in all"
+	case e.Elements > 0:
+		text += ", " + value.Plural(e.Elements, "element")
+	case e.External && e.Count == 1:
+		text += ", kept by " + value.Plural(e.Views, "view")
+	}
+	return text
+}
+
+// entryPhrase is entryText for a sentence.
+func entryPhrase(e heap.Entry) string {
+	if e.External {
+		e.Name += " outside the heap"
+	}
+	if e.Count == 1 {
+		return "one " + entryText(e)
+	}
+	return entryText(e)
+}
+
+// otherHolders names who else holds an entry that goes by its first holder's name.
+func otherHolders(e heap.Entry) string {
+	if len(e.Holders) < 2 || strings.HasPrefix(e.Path, "shared") {
+		return ""
+	}
+	return holderList(e.Holders, 1)
+}
+
+// holderList names holders from one on. A full list of three may have been cut.
+func holderList(holders []string, from int) string {
+	if len(holders) > 2 {
+		return strings.Join(holders[from:2], ", ") + " and others"
+	}
+	return strings.Join(holders[from:], " and ")
+}

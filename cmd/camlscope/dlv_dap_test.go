@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -279,22 +277,11 @@ func TestDAPAttachConnectAndCore(t *testing.T) {
 }
 
 func TestDAPWithMicrosoftsClient(t *testing.T) {
-	const client = "@vscode/debugadapter-testsupport@1.68.0"
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := filepath.Join(cache, "camlscope", "tools", filepath.Base(client))
-	if _, err := os.Stat(filepath.Join(dir, "package-lock.json")); err != nil {
-		install := exec.CommandContext(t.Context(), fixture.Need(t, "npm"), "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", dir, client)
-		if out, err := install.CombinedOutput(); err != nil {
-			fixture.Missing(t, fmt.Sprintf("%s (%s)", client, out))
-		}
-	}
+	modules := fixture.NodeModules(t, "@vscode/debugadapter-testsupport")
 	withBothRuntimes(t, func(t *testing.T, _ fixture.Compiler, till fixture.Executable) {
 		_, port, _ := net.SplitHostPort(awaitAddress(t, debuggerCommand(t, "camlscope", "dlv", "dap", "--listen", "127.0.0.1:0")))
 		node := debuggerCommand(t, fixture.Need(t, "node"), fixture.Path("delve/client.js"), till.Path, till.Path+".ml", "16")
-		node.Env = append(node.Env, "PORT="+port, "NODE_PATH="+filepath.Join(dir, "node_modules"))
+		node.Env = append(node.Env, "PORT="+port, "NODE_PATH="+modules)
 		const want = "Till.handle order = {item = \"tea\"; count = 1}\norder.item = \"tea\"\norder.count = 1\n"
 		if out, err := node.CombinedOutput(); err != nil || string(out) != want {
 			t.Errorf("%v\n%s", err, out)

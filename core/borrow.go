@@ -1,9 +1,14 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
+
+	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/core/internal/machine"
 )
 
 // Borrowed describes a process that a debugger holds stopped.
@@ -21,9 +26,7 @@ type Borrowed struct {
 	Memory io.ReaderAt
 	// ExeBias is the executable's [Module.Bias]. It is needed only with Memory.
 	ExeBias Addr
-	// Previous, if not nil, is the same process at an earlier stop. Modules that
-	// are still loaded are taken over with their indexes, which makes Borrow
-	// cheap. Close it afterwards, as usual.
+	// Previous is as [Options.Previous].
 	Previous *Process
 }
 
@@ -36,14 +39,19 @@ func Borrow(b Borrowed, o Options) (*Process, error) {
 	return newProcess(o, func(p *Process) error {
 		p.arch, p.pid, p.threads = b.Arch, b.PID, slices.Clone(b.Threads)
 		slices.SortStableFunc(p.threads, signalledFirst)
-		if old := b.Previous; old != nil && old.pid == b.PID && !old.closed.Load() {
-			p.inherited, p.files.arena, p.files.carried = old.modules, old.files.arena.share(), old.files.all()
-		}
+		p.follow(cmp.Or(b.Previous, o.Previous))
 		if b.Memory == nil {
 			return p.loadLive(func() {})
 		}
 		return p.loadRemote(b)
 	})
+}
+
+// follow offers p the modules and files of old, if that is an earlier stop of it.
+func (p *Process) follow(old *Process) {
+	if old != nil && old.pid == p.pid && !old.closed.Load() {
+		p.inherited, p.files.arena, p.files.carried = old.modules, old.files.arena.Share(), old.files.all()
+	}
 }
 
 // inherit returns the module that an earlier stop had at start, or nil.
@@ -68,37 +76,38 @@ func signalledFirst(a, b Thread) int {
 
 func (p *Process) loadRemote(b Borrowed) error {
 	const userSpaceEnd = 1 << 48
-	image, err := p.arena.mapPath(p.opts.Exe)
+	image, err := p.arena.MapPath(p.opts.Exe)
 	if err != nil {
 		return errors.New("a process on another machine needs a copy of its executable; give its path with --exe")
 	}
-	h, err := parseHeaders(image)
+	h, err := elfimage.ParseHeaders(image)
 	if err != nil {
-		return &wrongFileError{place: p.opts.Exe, difference: "it is " + err.Error()}
+		return &wrongFileError{local: p.opts.Exe, difference: "it is " + err.Error()}
 	}
 	base := b.ExeBias - newModule("", 0, h).Bias
 	p.live = &liveProcess{memory: b.Memory, resume: func() {}}
 	p.args = []string{p.opts.Exe}
-	p.mappings = []Mapping{{Start: pageSize, End: userSpaceEnd, Perm: Read | Write}}
-	p.setLiveMemory(pageSize)
+	p.mappings = []Mapping{{Start: machine.PageSize, End: userSpaceEnd, Perm: Read | Write}}
+	p.setLiveMemory(machine.PageSize)
 	files, err := p.linkedFiles(p.opts.Exe, base)
 	if err != nil {
 		return err
 	}
 	p.mappings = nil
-	at := Addr(pageSize)
-	for _, s := range withFiles(nil, append(files, Mapping{Start: userSpaceEnd, End: userSpaceEnd + pageSize})) {
+	at := Addr(machine.PageSize)
+	for _, s := range corefile.WithFiles(nil, append(files, Mapping{Start: userSpaceEnd, End: userSpaceEnd + machine.PageSize})) {
 		if at < s.Start {
 			p.mappings = append(p.mappings, Mapping{Start: at, End: s.Start, Perm: Read | Write})
 		}
-		if at = s.End; s.File != "" {
+		at = s.End
+		if s.File != "" {
 			p.mappings = append(p.mappings, s.Mapping)
 		}
 	}
-	p.setLiveMemory(pageSize)
+	p.setLiveMemory(machine.PageSize)
 	if err := p.findModules(base); err != nil {
 		return err
 	}
-	p.setLiveMemory(pageSize)
+	p.setLiveMemory(machine.PageSize)
 	return nil
 }

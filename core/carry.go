@@ -6,22 +6,25 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/core/internal/snapshot"
 )
 
 // maxCarriedDWARF bounds the debugging information that a snapshot carries.
 const maxCarriedDWARF = 64 << 20
 
 // carryFiles puts in s what it takes to open it where none of the files are.
-func (p *Process) carryFiles(s *snapshot) {
+func (p *Process) carryFiles(s *snapshot.Snapshot) {
 	files := p.files.all()
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		s.Files = append(s.Files, manifestFile{[]byte(path), s.add(files[path])})
+		s.Files = append(s.Files, snapshot.FileEntry{Path: []byte(path), Data: s.Add(files[path])})
 	}
 	for _, m := range p.modules {
 		if m.image == nil || m.Path == vdsoName {
 			continue
 		}
-		entry := manifestModule{Start: uint64(m.start), Whole: m.isCarriedWhole()}
+		entry := snapshot.ModuleEntry{Start: uint64(m.start), Whole: m.isCarriedWhole()}
 		var loaded uint64
 		for _, mapping := range m.mappings() {
 			if entry.Whole && mapping.Perm&Write == 0 {
@@ -30,11 +33,11 @@ func (p *Process) carryFiles(s *snapshot) {
 		}
 		image, alreadyCarried := files[m.Path]
 		if !alreadyCarried || !entry.Whole {
-			image = reduceImage(m.image, loaded, p.sectionFilter(m, m.image))
+			image = elfimage.Reduce(m.image, loaded, p.sectionFilter(m, m.image))
 		}
-		entry.Image = s.add(image)
+		entry.Image = s.Add(image)
 		if debug := m.debug(); debug != nil {
-			entry.Debug = s.add(reduceImage(debug, 0, p.sectionFilter(m, debug)))
+			entry.Debug = s.Add(elfimage.Reduce(debug, 0, p.sectionFilter(m, debug)))
 		}
 		s.Modules = append(s.Modules, entry)
 	}
@@ -62,7 +65,7 @@ func (p *Process) sectionFilter(m *Module, image []byte) func(*elf.Section) bool
 		return ok && !slices.Contains([]string{"loc", "loclists", "macro", "macinfo", "aranges", "pubnames", "pubtypes"}, name)
 	}
 	var size uint64
-	if f, err := parseELF(image); err == nil {
+	if f, err := elfimage.Parse(image); err == nil {
 		for _, s := range f.Sections {
 			if isDWARF(s) && s.Type != elf.SHT_NOBITS {
 				size += s.FileSize
@@ -79,7 +82,7 @@ func (p *Process) sectionFilter(m *Module, image []byte) func(*elf.Section) bool
 		case ".symtab", ".strtab", ".eh_frame", ".eh_frame_hdr", ".debug_frame":
 			return true
 		case ".dynsym", ".dynstr":
-			return !m.isPlatform() || m.symbols().kind == elf.SHT_DYNSYM
+			return !m.isPlatform() || m.symbols().Kind == elf.SHT_DYNSYM
 		case ".rela.dyn", ".rela.plt":
 			return !m.isPlatform()
 		}

@@ -1,13 +1,15 @@
 package core
 
 import (
-	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"sort"
+
+	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/core/internal/snapshot"
 )
 
 // Reasons for which a core lacks an address.
@@ -18,47 +20,42 @@ const (
 	noAccess    = "is reserved, with no access allowed"
 )
 
-// A segment is a mapping and what a core holds of it.
-type segment struct {
-	Mapping
-	offset uint64 // in the core
-	dumped uint64 // bytes that the core should hold, from Start on
-	data   []byte // those that it does
-}
-
 // loadCore reads the uncompressed core in f.
 func (p *Process) loadCore(f *os.File) error {
-	data, err := p.arena.mapFile(f)
+	data, err := p.arena.MapFile(f)
 	if err != nil {
 		return err
 	}
-	h, err := parseHeaders(data)
+	h, err := elfimage.ParseHeaders(data)
 	if err != nil {
 		return err
 	}
 	if elf.Type(h.Type) != elf.ET_CORE {
 		return errors.New("an executable or a library, not a core file; give a core of the program, or its process id")
 	}
-	p.arch = h.arch
-	if h.size() > uint64(len(data)) {
-		p.partial = slices.Insert(p.partial, 0, fmt.Sprintf("the core is truncated: expected %d bytes, found %d", h.size(), len(data)))
+	p.arch = h.Arch
+	if h.Size() > uint64(len(data)) {
+		p.partial = slices.Insert(p.partial, 0, fmt.Sprintf("the core is truncated: expected %d bytes, found %d", h.Size(), len(data)))
 	}
-	files, loads := p.readNotes(&h, data), coreSegments(&h, data)
-	if snap, err := readSnapshot(&h, data); err != nil {
+	notes, loads := corefile.ReadNotes(&h, data), corefile.Segments(&h, data)
+	p.pid, p.args, p.auxv, p.threads = notes.PID, notes.Args, notes.Auxv, notes.Threads
+	snap, err := snapshot.Parse(&h, data)
+	if err != nil {
 		return err
-	} else if snap != nil {
-		return p.loadSnapshot(snap, f, loads, files)
 	}
-	return p.loadSegments(loads, files)
+	if snap != nil {
+		return p.loadSnapshot(snap, f, loads, notes.Files)
+	}
+	return p.loadSegments(loads, notes.Files)
 }
 
 // loadSegments builds the address space in two steps: what the core has tells
 // which files are the right ones, and those supply the rest.
-func (p *Process) loadSegments(loads []segment, files []Mapping) error {
-	segments := withFiles(loads, files)
+func (p *Process) loadSegments(loads []corefile.Segment, files []Mapping) error {
+	segments := corefile.WithFiles(loads, files)
 	p.setSegments(segments, false)
 	p.readStartup()
-	inExe := p.auxv.get(atPhdr)
+	inExe := p.auxv.Get(corefile.AtPhdr)
 	if m, _ := p.MappingAt(inExe); m.File == "" {
 		path, base, err := p.guessExecutable()
 		if err == nil {
@@ -67,7 +64,7 @@ func (p *Process) loadSegments(loads []segment, files []Mapping) error {
 		if err != nil {
 			return err
 		}
-		segments, inExe = withFiles(loads, files), base
+		segments, inExe = corefile.WithFiles(loads, files), base
 		p.setSegments(segments, false)
 	}
 	if err := p.findModules(inExe); err != nil {
@@ -81,69 +78,17 @@ func (p *Process) loadSegments(loads []segment, files []Mapping) error {
 	return nil
 }
 
-// coreSegments returns a core's PT_LOAD segments, in order.
-func coreSegments(h *elfHeaders, data []byte) []segment {
-	var segments []segment
-	for prog := range h.segments(elf.PT_LOAD) {
-		m := Mapping{Start: Addr(prog.Vaddr), End: Addr(prog.Vaddr + prog.Memsz), Perm: permOf(prog)}
-		dumped := min(prog.Filesz, prog.Memsz)
-		segments = append(segments, segment{m, prog.Off, dumped, clip(data, prog.Off, dumped)})
-	}
-	return disjoint(segments)
-}
-
-// disjoint sorts segments, and drops those that damage made empty or overlap.
-func disjoint(segments []segment) []segment {
-	slices.SortStableFunc(segments, func(a, b segment) int { return cmp.Compare(a.Start, b.Start) })
-	var end Addr
-	return slices.DeleteFunc(segments, func(s segment) bool {
-		damaged := s.End <= s.Start || s.Start < end
-		if !damaged {
-			end = s.End
-		}
-		return damaged
-	})
-}
-
-// withFiles names the file of each segment, and adds the parts of files that
-// have no segment: gcore writes none for what it leaves out.
-func withFiles(loads []segment, files []Mapping) []segment {
-	var mapped []segment
-	for _, f := range files {
-		mapped = append(mapped, segment{Mapping: f})
-	}
-	segments := slices.Clone(loads)
-	for _, f := range disjoint(mapped) {
-		at := f.Start
-		fill := func(end Addr) {
-			if at < end {
-				segments = append(segments, segment{Mapping: Mapping{at, end, f.Perm | Read, f.File, f.Offset + uint64(at-f.Start)}})
-			}
-		}
-		for i := sort.Search(len(loads), func(i int) bool { return loads[i].End > at }); i < len(loads) && loads[i].Start < f.End; i++ {
-			s := &segments[i]
-			if s.Start >= f.Start {
-				fill(s.Start)
-				s.File, s.Offset = f.File, f.Offset+uint64(s.Start-f.Start)
-			}
-			at = s.End
-		}
-		fill(f.End)
-	}
-	return disjoint(segments)
-}
-
 // lacksPrivateMemory reports whether the core was written without the memory
 // that every process has changed: its stacks and the executable's data.
-func lacksPrivateMemory(segments []segment) bool {
-	return !slices.ContainsFunc(segments, func(s segment) bool {
-		return s.dumped > 0 && s.File == "" && s.Perm&Write != 0
+func lacksPrivateMemory(segments []corefile.Segment) bool {
+	return !slices.ContainsFunc(segments, func(s corefile.Segment) bool {
+		return s.Dumped > 0 && s.File == "" && s.Perm&Write != 0
 	})
 }
 
 // setSegments makes segments the address space. Modules found so far supply
 // what the process cannot have changed.
-func (p *Process) setSegments(segments []segment, filtered bool) {
+func (p *Process) setSegments(segments []corefile.Segment, filtered bool) {
 	var regions []region
 	p.mappings = nil
 	for _, s := range segments {
@@ -152,25 +97,25 @@ func (p *Process) setSegments(segments []segment, filtered bool) {
 		if m != nil && s.File != "" {
 			// A core has every page that was written to, unless it was filtered.
 			perm := m.permAt(s.Start)
-			if perm&Write == 0 || s.dumped == 0 && !filtered {
+			if perm&Write == 0 || s.Dumped == 0 && !filtered {
 				original = m.original(s.Mapping)
 			}
-			if s.dumped == 0 && s.Perm != 0 {
+			if s.Dumped == 0 && s.Perm != 0 {
 				s.Perm |= perm & Exec
 			}
 		}
 		p.mappings = append(p.mappings, s.Mapping)
-		regions = appendRegions(regions, s.Mapping, s.absence(m, filtered), s.data, original)
+		regions = appendRegions(regions, s.Mapping, absence(s, m, filtered), s.Data, original)
 	}
 	p.setMemory(regions)
 }
 
 // absence says why the core lacks the rest of s, which lies in module m or none.
-func (s segment) absence(m *Module, filtered bool) string {
+func absence(s corefile.Segment, m *Module, filtered bool) string {
 	switch {
 	case s.Perm == 0:
 		return noAccess
-	case uint64(len(s.data)) < s.dumped:
+	case uint64(len(s.Data)) < s.Dumped:
 		return cutOff
 	case m != nil && m.lost != "" && s.File != "":
 		return fmt.Sprintf("belongs to %s, which %s", m.Path, m.lost)

@@ -1,15 +1,19 @@
 package core
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 
-	"github.com/klauspost/compress/zstd"
-
+	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/core/internal/snapshot"
 	"github.com/camlscope/camlscope/internal/outfile"
 )
 
@@ -28,63 +32,82 @@ func (p *Process) Dump(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	write := l.write
+	write := l.Write
 	if strings.HasSuffix(path, ".zst") {
-		write = l.compress
+		write = l.Compress
 	}
-	return outfile.Write(path, func(w io.Writer) error { return write(ctx, w, p.opts.Observer) })
+	progress := func(done, total int64) { p.opts.Observer.Step("writing the snapshot", done, total) }
+	return outfile.Write(path, func(w io.Writer) error { return write(ctx, w, progress) })
 }
 
-// A layout is a snapshot ready to be written.
-type layout struct {
-	head, notes []byte
-	segments    []segment
-	size        uint64
-}
-
-func (l *layout) write(ctx context.Context, w io.Writer, o Observer) error {
-	out := &progressWriter{ctx: ctx, w: bufio.NewWriterSize(w, 1<<16), total: int64(l.size), observer: o}
-	out.write(l.head)
-	out.write(l.notes)
-	for _, s := range l.segments {
-		out.write(make([]byte, s.offset-uint64(out.done)))
-		out.write(s.data)
+func (p *Process) planSnapshot(ctx context.Context) (*snapshot.Layout, error) {
+	s := &snapshot.Snapshot{Manifest: snapshot.Manifest{Partial: p.partial}}
+	for _, t := range p.threads {
+		s.Threads = append(s.Threads, t.Name)
 	}
-	if out.err != nil {
-		return out.err
-	}
-	return out.w.Flush()
-}
-
-func (l *layout) compress(ctx context.Context, w io.Writer, o Observer) error {
-	level := zstd.SpeedDefault
-	if l.size < 16<<20 {
-		level = zstd.SpeedBetterCompression // a small one gets passed around, and this costs little
-	}
-	z, err := zstd.NewWriter(w, zstd.WithEncoderLevel(level))
+	p.carryFiles(s)
+	pieces, err := p.carryMemory(ctx, s)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return cmp.Or(l.write(ctx, z, o), z.Close())
+	notes := corefile.Notes{PID: p.pid, Name: filepath.Base(p.exe.Path), Args: p.args, Auxv: p.auxv, Threads: p.threads, Files: p.mappings}
+	return s.LayOut(p.arch, notes, pieces)
 }
 
-// A progressWriter writes in steps that can be shown and cancelled, and keeps
-// its first error.
-type progressWriter struct {
-	ctx         context.Context
-	w           *bufio.Writer
-	done, total int64
-	observer    Observer
-	err         error
-}
-
-func (w *progressWriter) write(data []byte) {
-	for len(data) > 0 {
-		n := min(len(data), 4<<20)
-		if w.err = cmp.Or(w.err, w.ctx.Err()); w.err == nil {
-			_, w.err = w.w.Write(data[:n])
+// carryMemory lists the mappings in s, and returns their segments.
+func (p *Process) carryMemory(ctx context.Context, s *snapshot.Snapshot) ([]corefile.Segment, error) {
+	contents := make([][]byte, len(p.mappings))
+	var total uint64
+	for i, m := range p.mappings {
+		data, missing := p.contents(m)
+		contents[i], total = data, total+uint64(len(data))
+		s.Mappings = append(s.Mappings, snapshot.MappingEntry{
+			Start: uint64(m.Start), Size: m.Size(), Perm: m.Perm, Present: uint64(len(data)), Missing: missing,
+		})
+	}
+	for _, e := range p.untouched {
+		total -= uint64(e.End - e.Start)
+	}
+	var pieces []corefile.Segment
+	minHole, holes := max(snapshot.MinHole, total/snapshot.MaxHoles), 0
+	for i, m := range p.mappings {
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
-		w.done, data = w.done+int64(n), data[n:]
-		w.observer.Step("writing the snapshot", w.done, w.total)
+		cut := []corefile.Segment{{Mapping: m, Data: contents[i]}}
+		// Other debuggers would fill a hole in a module from its file.
+		if uint64(len(contents[i])) == m.Size() && (m.File == "" || p.ModuleAt(m.Start) == nil) {
+			cut = snapshot.CutHoles(m, contents[i], p.untouched, minHole, snapshot.MaxHoles-holes)
+		}
+		pieces, holes = append(pieces, cut...), holes+len(cut)-1
 	}
+	return pieces, nil
+}
+
+// contents returns what a snapshot must hold of a mapping, from its start, and
+// why the rest will be missing if no module supplies it.
+func (p *Process) contents(m Mapping) (data []byte, missing string) {
+	memory, end := p.memory.Load(), m.Start
+	for end < m.End && missing == "" {
+		switch r := memory.find(end); {
+		case r == nil:
+			missing = notMapped
+		case r.data != nil:
+			end = min(r.end, m.End)
+		default:
+			missing = cmp.Or(r.missing, "is not in the snapshot; it maps "+m.File)
+		}
+	}
+	data, _ = p.Bytes(m.Start, int(end-m.Start))
+	module := p.ModuleAt(m.Start)
+	if original := module.original(m); module != nil && module.permAt(m.Start)&Write == 0 && original != nil && bytes.HasPrefix(data, original) {
+		if !module.isCarriedWhole() {
+			missing = fmt.Sprintf("belongs to %s, whose code and constants a snapshot leaves out", module.Path)
+		}
+		if m.Offset > 0 {
+			return nil, missing
+		}
+		return raw.Clip(data, 0, machine.PageSize), missing // other debuggers find the build id there
+	}
+	return data, missing
 }

@@ -11,6 +11,10 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/camlscope/camlscope/core/internal/arena"
+	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
 // A fileSystem finds, on this machine, the files that the target names.
@@ -19,32 +23,32 @@ type fileSystem struct {
 	root    string // a live process's own root directory
 	cwd     string // the target's working directory, if it is known
 	beside  string // the folder of the core file
-	arena   *arena
+	arena   *arena.Arena
 
 	mu      sync.Mutex
 	carried map[string][]byte // what ReadFile has given, by the target's path
 }
 
-// places lists where the target's path may be, likeliest first.
-func (s *fileSystem) places(path string) []string {
-	var places []string
+// candidates lists where the target's path may be, likeliest first.
+func (s *fileSystem) candidates(path string) []string {
+	var paths []string
 	full := path
 	if !filepath.IsAbs(path) && s.cwd != "" {
 		full = filepath.Join(s.cwd, path)
 	}
 	for _, root := range []string{s.sysroot, s.root} {
 		if root != "" {
-			places = append(places, underRoot(root, full))
+			paths = append(paths, underRoot(root, full))
 		}
 	}
-	places = append(places, full)
+	paths = append(paths, full)
 	if s.beside != "" {
 		if !filepath.IsAbs(path) {
-			places = append(places, filepath.Join(s.beside, path))
+			paths = append(paths, filepath.Join(s.beside, path))
 		}
-		places = append(places, filepath.Join(s.beside, filepath.Base(path)))
+		paths = append(paths, filepath.Join(s.beside, filepath.Base(path)))
 	}
-	return places
+	return paths
 }
 
 // underRoot resolves path as a process confined to root would: absolute
@@ -71,8 +75,8 @@ func underRoot(root, path string) string {
 
 // open maps the first file that stands for path.
 func (s *fileSystem) open(path string) ([]byte, error) {
-	for _, place := range s.places(path) {
-		if data, err := s.arena.mapPath(place); !errors.Is(err, fs.ErrNotExist) {
+	for _, local := range s.candidates(path) {
+		if data, err := s.arena.MapPath(local); !errors.Is(err, fs.ErrNotExist) {
 			return data, err
 		}
 	}
@@ -105,28 +109,28 @@ func (s *fileSystem) all() map[string][]byte {
 }
 
 // debugFile finds the separate debug file of a module whose file was found at
-// a place on this machine. It looks where gdb does, and returns nil for none.
+// a path of this machine. It looks where gdb does, and returns nil for none.
 func (s *fileSystem) debugFile(m *Module, foundAt string) []byte {
 	const debugRoot = "/usr/lib/debug"
-	var places []string
-	id := m.headers.buildID(m.image)
+	var paths []string
+	id := m.headers.BuildID(m.image)
 	if len(id) > 1 {
-		places = s.places(filepath.Join(debugRoot, ".build-id", hex.EncodeToString(id[:1]), hex.EncodeToString(id[1:])+".debug"))
+		paths = s.candidates(filepath.Join(debugRoot, ".build-id", hex.EncodeToString(id[:1]), hex.EncodeToString(id[1:])+".debug"))
 	}
 	link, _, _ := m.Section(".gnu_debuglink")
 	names := []string{filepath.Base(m.Path) + ".debug"}
 	if len(link) > 4 {
-		names = append(names, filepath.Base(string(cString(link))))
+		names = append(names, filepath.Base(string(raw.CString(link))))
 	}
 	for _, name := range names {
 		dir := filepath.Dir(m.Path)
-		places = append(places, filepath.Join(filepath.Dir(foundAt), name))
+		paths = append(paths, filepath.Join(filepath.Dir(foundAt), name))
 		for _, folder := range []string{dir, filepath.Join(dir, ".debug"), filepath.Join(debugRoot, dir)} {
-			places = append(places, s.places(filepath.Join(folder, name))...)
+			paths = append(paths, s.candidates(filepath.Join(folder, name))...)
 		}
 	}
-	for _, place := range places {
-		if data, err := s.arena.mapPath(place); err == nil && describes(data, id, link) {
+	for _, local := range paths {
+		if data, err := s.arena.MapPath(local); err == nil && describes(data, id, link) {
 			return data
 		}
 	}
@@ -136,12 +140,12 @@ func (s *fileSystem) debugFile(m *Module, foundAt string) []byte {
 // describes reports whether a debug file has a build id or, without one, the
 // checksum that ends a .gnu_debuglink section.
 func describes(debug, id, link []byte) bool {
-	h, err := parseHeaders(debug)
+	h, err := elfimage.ParseHeaders(debug)
 	if err != nil {
 		return false
 	}
 	if id != nil {
-		return bytes.Equal(h.buildID(debug), id)
+		return bytes.Equal(h.BuildID(debug), id)
 	}
 	return len(link) > 4 && crc32.ChecksumIEEE(debug) == le.Uint32(link[len(link)-4:])
 }

@@ -6,9 +6,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
+	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/core/internal/raw"
 	"github.com/camlscope/camlscope/internal/fixture"
 )
 
@@ -69,7 +71,7 @@ func FuzzCore(f *testing.F) {
 		defer p.Close()
 		exercise(t, p)
 		if l, err := p.planSnapshot(t.Context()); err == nil {
-			_ = l.write(t.Context(), io.Discard, Observer{})
+			_ = l.Write(t.Context(), io.Discard, func(int64, int64) {})
 		}
 	})
 }
@@ -78,7 +80,7 @@ func FuzzCore(f *testing.F) {
 func FuzzModule(f *testing.F) {
 	f.Add(mustRead(f, buildTiny(f, "-shared", "-fPIC", "-Wl,--hash-style=both")))
 	f.Fuzz(func(t *testing.T, image []byte) {
-		h, err := parseHeaders(image)
+		h, err := elfimage.ParseHeaders(image)
 		if err != nil {
 			return
 		}
@@ -87,44 +89,16 @@ func FuzzModule(f *testing.F) {
 		m.image = image
 		p := &Process{exe: new(Module), modules: []*Module{m}}
 		var regions []region
-		for _, s := range withFiles(nil, m.mappings()) {
-			regions = appendRegions(regions, s.Mapping, pastFile, clip(image, s.Offset, s.Size()))
+		for _, s := range corefile.WithFiles(nil, m.mappings()) {
+			regions = appendRegions(regions, s.Mapping, pastFile, raw.Clip(image, s.Offset, s.Size()))
 		}
 		p.setMemory(regions)
 		exercise(t, p)
-		reduceImage(image, 0, func(*elf.Section) bool { return true })
-		if p.modules[0] = newModule("module", base, h); p.rebuildImage(p.modules[0]) {
+		elfimage.Reduce(image, 0, func(*elf.Section) bool { return true })
+		p.modules[0] = newModule("module", base, h)
+		p.modules[0].image = elfimage.Rebuild(&h, m.Bias, p.Bytes)
+		if p.modules[0].image != nil {
 			exercise(t, p)
-		}
-	})
-}
-
-const smaps = `00400000-00401000 r-xp 00001000 fe:00 12                         /a b/new\012line (deleted)
-Anonymous:             4 kB
-Swap:                  8 kB
-VmFlags: rd ex mr dd
-7f00-8f00 rw-s 00000000 00:00 0 
-9000-a000 r--p 00000000 00:00 0                          [vvar]
-`
-
-func TestParseMaps(t *testing.T) {
-	want := []area{
-		{Mapping: Mapping{0x400000, 0x401000, Read | Exec, "/a b/new\nline", 0x1000}, deleted: true, private: 12 << 10, dontDump: true},
-		{Mapping: Mapping{Start: 0x7f00, End: 0x8f00, Perm: Read | Write}, shared: true},
-		{Mapping: Mapping{Start: 0x9000, End: 0xa000, Perm: Read}, kernel: true},
-	}
-	if got := parseMaps(smaps); !slices.Equal(got, want) {
-		t.Errorf("got %+v", got)
-	}
-}
-
-func FuzzMaps(f *testing.F) {
-	f.Add(smaps)
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, a := range parseMaps(text) {
-			if a.End <= a.Start {
-				t.Errorf("empty area %+v", a)
-			}
 		}
 	})
 }

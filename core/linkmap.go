@@ -8,6 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/camlscope/camlscope/core/internal/arena"
+	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
 // Some targets do not list their mapped files: the cores of Delve and qemu,
@@ -26,7 +32,7 @@ func (p *Process) linkedFiles(path string, base Addr) ([]Mapping, error) {
 	exe := newModule(path, base, h)
 	files := exe.mappings()
 	const maxLibraries = 1 << 12 // the list may be a cycle
-	link, _ := p.Word(Addr(p.dynamic(exe)[elf.DT_DEBUG]) + 8)
+	link, _ := p.Word(Addr(h.Dynamic(exe.Bias, p.Bytes)[elf.DT_DEBUG]) + 8)
 	seen := map[uint64]bool{0: true}
 	for !seen[link] && len(seen) < maxLibraries {
 		seen[link] = true
@@ -34,9 +40,9 @@ func (p *Process) linkedFiles(path string, base Addr) ([]Mapping, error) {
 		if err != nil {
 			break
 		}
-		link = wordAt(entry, 24)
-		bias := Addr(wordAt(entry, 0))
-		name, _ := p.CString(Addr(wordAt(entry, 8)), maxPath)
+		link = raw.WordAt(entry, 24)
+		bias := Addr(raw.WordAt(entry, 0))
+		name, _ := p.CString(Addr(raw.WordAt(entry, 8)), maxPath)
 		if filepath.Base(name) == name { // the executable itself, or the vDSO
 			continue
 		}
@@ -48,33 +54,22 @@ func (p *Process) linkedFiles(path string, base Addr) ([]Mapping, error) {
 }
 
 // headersOf reads the headers of a module from memory, or else from its file.
-func (p *Process) headersOf(base Addr, path string, isExe bool) (elfHeaders, error) {
-	page, _ := p.Bytes(base, pageSize)
-	if h, err := parseHeaders(page); err == nil {
+func (p *Process) headersOf(base Addr, path string, isExe bool) (elfimage.Headers, error) {
+	page, _ := p.Bytes(base, machine.PageSize)
+	if h, err := elfimage.ParseHeaders(page); err == nil {
 		return h, nil
 	}
 	image, _, err := p.findFile(Mapping{Start: base, File: path}, isExe)
 	if err != nil {
-		return elfHeaders{}, err
+		return elfimage.Headers{}, err
 	}
-	return parseHeaders(image)
-}
-
-// dynamic returns a module's dynamic section as it is in memory.
-func (p *Process) dynamic(m *Module) map[elf.DynTag]uint64 {
-	prog, _ := m.headers.segment(elf.PT_DYNAMIC)
-	data, _ := p.Bytes(m.Bias+Addr(prog.Vaddr), int(min(prog.Filesz, 1<<16)))
-	tags := map[elf.DynTag]uint64{}
-	for ; wordAt(data, 0) != 0; data = clip(data, 16, uint64(len(data))) {
-		tags[elf.DynTag(wordAt(data, 0))] = wordAt(data, 8)
-	}
-	return tags
+	return elfimage.ParseHeaders(image)
 }
 
 // guessExecutable returns the path and the load address of the executable of a
 // core that lists no files.
 func (p *Process) guessExecutable() (string, Addr, error) {
-	base := p.auxv.get(atPhdr) &^ (pageSize - 1)
+	base := p.auxv.Get(corefile.AtPhdr) &^ (machine.PageSize - 1)
 	if base == 0 {
 		i := slices.IndexFunc(p.mappings, func(m Mapping) bool {
 			magic, _ := p.Bytes(m.Start, len(elf.ELFMAG))
@@ -85,7 +80,7 @@ func (p *Process) guessExecutable() (string, Addr, error) {
 		}
 		base = p.mappings[i].Start
 	}
-	path, _ := p.CString(p.auxv.get(atExecFn), maxPath)
+	path, _ := p.CString(p.auxv.Get(corefile.AtExecFn), maxPath)
 	if path != "" && !filepath.IsAbs(path) && p.files.cwd != "" {
 		path = filepath.Join(p.files.cwd, path)
 	}
@@ -103,10 +98,10 @@ func (p *Process) executableBeside(base Addr) string {
 	entries, _ := os.ReadDir(p.files.beside)
 	for _, entry := range entries {
 		path := filepath.Join(p.files.beside, entry.Name())
-		var scratch arena
-		image, err := scratch.mapPath(path)
+		var scratch arena.Arena
+		image, err := scratch.MapPath(path)
 		matches := err == nil && p.difference(Mapping{Start: base, File: path}, image) == ""
-		if scratch.free() == nil && matches {
+		if scratch.Free() == nil && matches {
 			return path
 		}
 	}

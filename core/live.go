@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +9,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/core/internal/procfs"
+	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
 // A liveProcess is a process that is held still while it is read.
@@ -30,35 +34,32 @@ func (p *Process) Live() bool { return p.live != nil }
 // It goes through one of those, since the main thread may have exited.
 func (p *Process) loadLive(resume func()) error {
 	tid := p.threads[0].ID
-	p.live = &liveProcess{dir: procDir(tid), memory: processMemory(tid), resume: resume}
+	p.live = &liveProcess{dir: procfs.Dir(tid), memory: procfs.Memory(tid), resume: resume}
 	maps, err := os.ReadFile(filepath.Join(p.live.dir, "maps"))
 	if err == nil {
 		p.auxv, err = os.ReadFile(filepath.Join(p.live.dir, "auxv"))
 	}
 	if err != nil || len(maps) == 0 {
-		return fmt.Errorf("cannot read process %d: %w", p.pid, cmp.Or(err, errExited))
+		return fmt.Errorf("cannot read process %d: %w", p.pid, cmp.Or(err, procfs.ErrExited))
 	}
 	cmdline, _ := os.ReadFile(filepath.Join(p.live.dir, "cmdline"))
 	p.args = strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")
 	p.files.root = filepath.Join(p.live.dir, "root")
 	p.files.cwd, _ = os.Readlink(filepath.Join(p.live.dir, "cwd"))
 	for i, t := range p.threads {
-		name, _ := os.ReadFile(filepath.Join(procDir(t.ID), "comm"))
-		p.threads[i].Name = strings.TrimSuffix(string(name), "\n")
+		p.threads[i].Name = procfs.ThreadName(t.ID)
 	}
-	for _, a := range parseMaps(string(maps)) {
+	for _, a := range procfs.ParseMaps(string(maps)) {
 		p.mappings = append(p.mappings, a.Mapping)
 	}
 	const window = 64 << 10
 	p.setLiveMemory(window)
-	if err := p.findModules(p.auxv.get(atPhdr)); err != nil {
+	if err := p.findModules(p.auxv.Get(corefile.AtPhdr)); err != nil {
 		return err
 	}
 	p.setLiveMemory(window)
 	return nil
 }
-
-var errExited = errors.New("it has exited")
 
 // setLiveMemory reads each mapping from the process as it is needed, except for
 // code: the files have that without a debugger's breakpoints.
@@ -81,48 +82,49 @@ func (p *Process) setLiveMemory(window uint64) {
 const pastFile = "lies past the end of the file that it maps"
 
 func (l *liveProcess) region(m Mapping, window uint64) region {
-	return region{start: m.Start, end: m.End, lazy: &windowCache{from: l.memory, bounds: extent{m.Start, m.End}, window: window}}
+	return region{start: m.Start, end: m.End, lazy: &windowCache{from: l.memory, bounds: machine.Extent{Start: m.Start, End: m.End}, window: window}}
 }
 
 // A windowCache reads a mapping in whole windows, and keeps them.
 type windowCache struct {
 	from   io.ReaderAt
-	bounds extent
+	bounds machine.Extent
 	window uint64
 
 	mu   sync.Mutex
-	kept map[extent][]byte
+	kept map[machine.Extent][]byte
 }
 
 func (c *windowCache) view(a Addr, n int) (Addr, []byte, error) {
-	e := extent{max(a&^Addr(c.window-1), c.bounds.start), min(Addr(alignUp(uint64(a)+uint64(n), c.window)), c.bounds.end)}
+	e := machine.Extent{max(a&^Addr(c.window-1), c.bounds.Start), min(Addr(raw.AlignUp(uint64(a)+uint64(n), c.window)), c.bounds.End)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if data, ok := c.kept[e]; ok {
-		return e.start, data, nil
+		return e.Start, data, nil
 	}
 	data, err := c.read(e)
-	if reached := e.start + Addr(len(data)); reached < a+Addr(n) {
+	if reached := e.Start + Addr(len(data)); reached < a+Addr(n) {
 		return 0, nil, &MemoryError{max(a, reached), "cannot be read from the process: " + err.Error()}
 	}
 	if err == nil {
 		if c.kept == nil {
-			c.kept = map[extent][]byte{}
+			c.kept = map[machine.Extent][]byte{}
 		}
 		c.kept[e] = data
 	}
-	return e.start, data, nil
+	return e.Start, data, nil
 }
 
 // read returns as much of e as it can. It allocates as the bytes arrive, since
 // the bounds of a remote process's mappings are not known.
-func (c *windowCache) read(e extent) ([]byte, error) {
+func (c *windowCache) read(e machine.Extent) ([]byte, error) {
 	var data []byte
-	for at := e.start; at < e.end; at = e.start + Addr(len(data)) {
-		size := min(int(e.end-at), max(len(data), int(c.window)))
+	for at := e.Start; at < e.End; at = e.Start + Addr(len(data)) {
+		size := min(int(e.End-at), max(len(data), int(c.window)))
 		data = slices.Grow(data, size)
 		n, err := c.from.ReadAt(data[len(data):][:size], int64(at))
-		if data = data[:len(data)+n]; n < size {
+		data = data[:len(data)+n]
+		if n < size {
 			return data, cmp.Or(err, io.ErrUnexpectedEOF)
 		}
 	}

@@ -17,9 +17,3 @@ func (p *Process) attach(_ context.Context, id int) error {
 }
 
 func supervise(*exec.Cmd, <-chan os.Signal, Options) (Outcome, error) { return Outcome{}, errNotLinux }
-
-type processMemory int
-
-func (processMemory) ReadAt([]byte, int64) (int, error) { return 0, errNotLinux }
-
-func preferHugePages([]byte) {}

@@ -7,7 +7,7 @@ func (p *Process) LocalPaths(path string) (paths []string) {
 	if p.opts.Exe != "" && path == p.Executable().Path {
 		paths = append(paths, p.opts.Exe)
 	}
-	return append(paths, p.files.places(path)...)
+	return append(paths, p.files.candidates(path)...)
 }
 
 // Carry adds a file to those that [Process.Dump] puts in a snapshot, unless one of

@@ -11,6 +11,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
 const vdsoName = "[vdso]"
@@ -20,7 +25,7 @@ const vdsoName = "[vdso]"
 func (p *Process) findModules(inExe Addr) error {
 	exe, _ := p.MappingAt(inExe)
 	for i, m := range p.mappings {
-		if m.Start == p.auxv.get(atVDSO) {
+		if m.Start == p.auxv.Get(corefile.AtVDSO) {
 			p.addVDSO(m)
 		}
 		if m.File == "" || m.Offset != 0 || p.ModuleAt(m.Start) != nil || !p.startsModule(i) {
@@ -61,7 +66,7 @@ func (p *Process) addVDSO(m Mapping) {
 		return
 	}
 	image, err := p.Bytes(m.Start, int(min(m.Size(), maxSize)))
-	if h, herr := parseHeaders(image); err == nil && herr == nil {
+	if h, herr := elfimage.ParseHeaders(image); err == nil && herr == nil {
 		mod := newModule(vdsoName, m.Start, h)
 		mod.image = bytes.Clone(image) // a later stop may inherit it
 		p.modules = append(p.modules, mod)
@@ -74,24 +79,26 @@ func (p *Process) loadModule(first Mapping, isExe bool) (*Module, error) {
 	if m := p.inherit(first.File, first.Start); m != nil {
 		return m, nil
 	}
-	page, _ := p.Bytes(first.Start, pageSize)
-	loaded, notELF := parseHeaders(page)
+	page, _ := p.Bytes(first.Start, machine.PageSize)
+	loaded, notELF := elfimage.ParseHeaders(page)
 	if page != nil && notELF != nil && !isExe {
 		return nil, nil
 	}
-	image, place, err := p.findFile(first, isExe)
+	image, local, err := p.findFile(first, isExe)
 	if err == nil {
-		h, _ := parseHeaders(image)
+		h, _ := elfimage.ParseHeaders(image)
 		m := newModule(first.File, first.Start, h)
 		m.image, m.whole = image, true
-		m.debug = sync.OnceValue(func() []byte { return p.files.debugFile(m, place) })
+		m.debug = sync.OnceValue(func() []byte { return p.files.debugFile(m, local) })
 		return m, nil
 	}
 	if isExe && p.opts.Exe != "" {
 		return nil, err
 	}
 	m := newModule(first.File, first.Start, loaded)
-	if p.rebuildImage(m) {
+	m.image = elfimage.Rebuild(&m.headers, m.Bias, p.Bytes)
+	if m.image != nil {
+		m.whole, m.derived = true, true
 		return m, nil
 	}
 	var wrong *wrongFileError
@@ -119,23 +126,23 @@ func (p *Process) loadModule(first Mapping, isExe bool) (*Module, error) {
 // most questions can be answered without them.
 func (p *Process) excuses(wrong *wrongFileError) bool {
 	if p.opts.Sysroot != "" {
-		return wrong.place == wrong.path
+		return wrong.local == wrong.path
 	}
 	return strings.HasPrefix(wrong.path, "/lib") || strings.HasPrefix(wrong.path, "/usr/lib")
 }
 
 // findFile returns the first file that matches what is mapped from first on,
 // and where it is. Failing that, it explains the likeliest candidate.
-func (p *Process) findFile(first Mapping, isExe bool) (image []byte, place string, err error) {
+func (p *Process) findFile(first Mapping, isExe bool) (image []byte, local string, err error) {
 	var failure error
-	for _, place := range p.candidates(first, isExe) {
-		image, err := p.files.arena.mapPath(place)
+	for _, local := range p.candidates(first, isExe) {
+		image, err := p.files.arena.MapPath(local)
 		if err == nil {
 			difference := p.difference(first, image)
 			if difference == "" {
-				return image, place, nil
+				return image, local, nil
 			}
-			err = &wrongFileError{place: place, path: first.File, difference: difference}
+			err = &wrongFileError{local: local, path: first.File, difference: difference}
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			failure = cmp.Or(failure, err)
@@ -151,49 +158,49 @@ func (p *Process) candidates(first Mapping, isExe bool) []string {
 	if isExe && p.opts.Exe != "" {
 		return []string{p.opts.Exe}
 	}
-	places := p.files.places(first.File)
+	paths := p.files.candidates(first.File)
 	if p.live == nil || p.live.dir == "" {
-		return places
+		return paths
 	}
 	// These reach the very file that is mapped, even after it was deleted.
 	if isExe {
-		return slices.Insert(places, 0, filepath.Join(p.live.dir, "exe"))
+		return slices.Insert(paths, 0, filepath.Join(p.live.dir, "exe"))
 	}
-	return append(places, fmt.Sprintf("%s/map_files/%x-%x", p.live.dir, uint64(first.Start), uint64(first.End)))
+	return append(paths, fmt.Sprintf("%s/map_files/%x-%x", p.live.dir, uint64(first.Start), uint64(first.End)))
 }
 
-// A wrongFileError says that the file at place is not what the target had at path.
-type wrongFileError struct{ place, path, difference string }
+// A wrongFileError says that the file at local is not what the target had at path.
+type wrongFileError struct{ local, path, difference string }
 
 func (e *wrongFileError) Error() string {
-	return fmt.Sprintf("%s does not match the target: %s", e.place, e.difference)
+	return fmt.Sprintf("%s does not match the target: %s", e.local, e.difference)
 }
 
 // difference says how a file differs from the one mapped from first on, as far
 // as the target's memory shows. It is empty if they match.
 func (p *Process) difference(first Mapping, image []byte) string {
-	h, err := parseHeaders(image)
+	h, err := elfimage.ParseHeaders(image)
 	if err != nil {
 		return "it is " + err.Error()
 	}
 	if t := elf.Type(h.Type); t != elf.ET_EXEC && t != elf.ET_DYN {
 		return "it is neither an executable nor a shared library"
 	}
-	if h.arch != p.arch {
-		return fmt.Sprintf("it is for %s, and the target is %s", h.arch, p.arch)
+	if h.Arch != p.arch {
+		return fmt.Sprintf("it is for %s, and the target is %s", h.Arch, p.arch)
 	}
 	m := newModule(first.File, first.Start, h)
-	page, _ := p.Bytes(first.Start, pageSize)
-	loaded, _ := parseHeaders(page)
-	id, want := h.buildID(image), loaded.buildID(page)
+	page, _ := p.Bytes(first.Start, machine.PageSize)
+	loaded, _ := elfimage.ParseHeaders(page)
+	id, want := h.BuildID(image), loaded.BuildID(page)
 	switch {
 	case want != nil && id == nil:
 		return fmt.Sprintf("it has no build id, and the target's had %x", want)
 	case want != nil && !bytes.Equal(id, want):
 		return fmt.Sprintf("its build id is %x, and the target's was %x", id, want)
 	}
-	for prog := range h.segments(elf.PT_LOAD) {
-		if _, ok := slice(image, prog.Off, prog.Filesz); !ok || permOf(prog)&Exec != 0 && prog.Filesz == 0 {
+	for prog := range h.Segments(elf.PT_LOAD) {
+		if _, ok := raw.Slice(image, prog.Off, prog.Filesz); !ok || elfimage.PermOf(prog)&Exec != 0 && prog.Filesz == 0 {
 			return "it is truncated, or holds only debugging information"
 		}
 	}
@@ -207,26 +214,26 @@ func (p *Process) difference(first Mapping, image []byte) string {
 // as the target has. Only the ELF header may differ: stripping changes it.
 func (p *Process) contentDifference(m *Module, image []byte) string {
 	const prefix = "there is no build id to compare, and "
-	entry := p.auxv.get(atEntry)
+	entry := p.auxv.Get(corefile.AtEntry)
 	if mapping, _ := p.MappingAt(entry); mapping.File == m.Path && entry != m.Bias+Addr(m.headers.Entry) {
 		return prefix + "its entry point differs"
 	}
-	for prog := range m.headers.segments(elf.PT_LOAD) {
+	for prog := range m.headers.Segments(elf.PT_LOAD) {
 		start := m.Bias + Addr(prog.Vaddr)
 		if mapping, ok := p.MappingAt(start); ok && mapping.File == m.Path && mapping.Offset+uint64(start-mapping.Start) != prog.Off {
 			return prefix + "its segments are laid out differently"
 		}
-		if permOf(prog)&Write != 0 || p.live != nil && permOf(prog)&Exec != 0 {
+		if elfimage.PermOf(prog)&Write != 0 || p.live != nil && elfimage.PermOf(prog)&Exec != 0 {
 			continue // a debugger's breakpoints change code
 		}
-		for off := max(prog.Off, headerSize); off < prog.Off+prog.Filesz; off = alignUp(off+1, pageSize) {
-			want := image[off:min(alignUp(off+1, pageSize), prog.Off+prog.Filesz)]
+		for off := max(prog.Off, elfimage.HeaderSize); off < prog.Off+prog.Filesz; off = raw.AlignUp(off+1, machine.PageSize) {
+			want := image[off:min(raw.AlignUp(off+1, machine.PageSize), prog.Off+prog.Filesz)]
 			got, err := p.Bytes(start+Addr(off-prog.Off), len(want))
 			if err != nil {
 				break
 			}
 			if !bytes.Equal(got, want) {
-				return fmt.Sprintf(prefix+"its contents differ in the page at offset %#x", off&^(pageSize-1))
+				return fmt.Sprintf(prefix+"its contents differ in the page at offset %#x", off&^(machine.PageSize-1))
 			}
 		}
 	}

@@ -1,12 +1,15 @@
 package core
 
 import (
-	"bytes"
 	"debug/dwarf"
 	"debug/elf"
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
 // A Module is an ELF file loaded in the process: the executable, a shared
@@ -18,7 +21,7 @@ type Module struct {
 	Bias Addr
 
 	start, end Addr
-	headers    elfHeaders
+	headers    elfimage.Headers
 	image      []byte // an ELF file; nil if none was found
 	// whole says that image has the segments, at their offsets in the file.
 	whole bool
@@ -31,14 +34,14 @@ type Module struct {
 	elf     func() (*elf.File, error)
 	dwarf   func() (*dwarf.Data, error)
 	debug   func() []byte // the separate debug file, or nil
-	symbols func() *symbolTable
+	symbols func() *elfimage.SymbolTable
 }
 
 // newModule describes a file whose first byte is mapped at base.
-func newModule(path string, base Addr, h elfHeaders) *Module {
-	first, _ := h.segment(elf.PT_LOAD)
+func newModule(path string, base Addr, h elfimage.Headers) *Module {
+	first, _ := h.Segment(elf.PT_LOAD)
 	m := &Module{Path: path, Bias: base - Addr(first.Vaddr-first.Off), start: base, end: base, headers: h}
-	for prog := range h.segments(elf.PT_LOAD) {
+	for prog := range h.Segments(elf.PT_LOAD) {
 		m.end = max(m.end, m.Bias+Addr(prog.Vaddr+prog.Memsz))
 	}
 	m.elf = sync.OnceValues(m.loadELF)
@@ -55,14 +58,12 @@ func (m *Module) loadELF() (*elf.File, error) {
 	if m.image == nil {
 		return nil, fmt.Errorf("%s %s", m.Path, m.lost)
 	}
-	f, err := parseELF(m.image)
+	f, err := elfimage.Parse(m.image)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", m.Path, err)
 	}
 	return f, nil
 }
-
-func parseELF(image []byte) (*elf.File, error) { return elf.NewFile(bytes.NewReader(image)) }
 
 // DWARF returns the module's debugging information, from its file or from a
 // separate debug file. Add Bias to its addresses.
@@ -74,7 +75,7 @@ func (m *Module) loadDWARF() (*dwarf.Data, error) {
 		return nil, err
 	}
 	if !hasDWARF(f) {
-		if f, err = parseELF(m.debug()); err != nil || !hasDWARF(f) {
+		if f, err = elfimage.Parse(m.debug()); err != nil || !hasDWARF(f) {
 			return nil, fmt.Errorf("%s has no debugging information", m.Path)
 		}
 	}
@@ -95,42 +96,28 @@ func (m *Module) Section(name string) ([]byte, Addr, bool) {
 		return nil, 0, false
 	}
 	s := f.Section(name)
-	data, ok := sectionData(m.image, s)
+	data, ok := elfimage.SectionData(m.image, s)
 	if !ok || s.Flags&elf.SHF_ALLOC == 0 {
 		return data, 0, ok
 	}
 	return data, m.Bias + Addr(s.Addr), true
 }
 
-// sectionData returns the contents of s, a section of the file in image or nil.
-func sectionData(image []byte, s *elf.Section) ([]byte, bool) {
-	if s == nil || s.Type == elf.SHT_NOBITS {
-		return nil, false
-	}
-	if s.Flags&elf.SHF_COMPRESSED != 0 {
-		data, err := s.Data()
-		return data, err == nil
-	}
-	return slice(image, s.Offset, s.FileSize)
-}
-
 // mappings returns the mappings of its file that loading m makes.
 func (m *Module) mappings() []Mapping {
 	var mappings []Mapping
-	for prog := range m.headers.segments(elf.PT_LOAD) {
-		slack := prog.Vaddr % pageSize
+	for prog := range m.headers.Segments(elf.PT_LOAD) {
+		slack := prog.Vaddr % machine.PageSize
 		mappings = append(mappings, Mapping{
 			Start:  m.Bias + Addr(prog.Vaddr-slack),
-			End:    m.Bias + Addr(alignUp(prog.Vaddr+prog.Filesz, pageSize)),
-			Perm:   permOf(prog),
+			End:    m.Bias + Addr(raw.AlignUp(prog.Vaddr+prog.Filesz, machine.PageSize)),
+			Perm:   elfimage.PermOf(prog),
 			File:   m.Path,
 			Offset: prog.Off - slack,
 		})
 	}
 	return mappings
 }
-
-func permOf(prog elf.Prog64) Perm { return Perm(prog.Flags) & (Read | Write | Exec) }
 
 // permAt returns the permissions that the file asks for at a.
 func (m *Module) permAt(a Addr) Perm {
@@ -147,16 +134,16 @@ func (m *Module) original(mapping Mapping) []byte {
 	if m == nil || !m.whole || mapping.File != m.Path || m.derived && m.permAt(mapping.Start)&Write != 0 {
 		return nil
 	}
-	return clip(m.image, mapping.Offset, mapping.Size())
+	return raw.Clip(m.image, mapping.Offset, mapping.Size())
 }
 
 // loadSymbols takes the fullest table that there is.
-func (m *Module) loadSymbols() *symbolTable {
-	if t := newSymbolTable(m, m.image, elf.SHT_SYMTAB); t.len() > 0 {
+func (m *Module) loadSymbols() *elfimage.SymbolTable {
+	if t := elfimage.NewSymbolTable(m.image, elf.SHT_SYMTAB); t.Len() > 0 {
 		return t
 	}
-	if t := newSymbolTable(m, m.debug(), elf.SHT_SYMTAB); t.len() > 0 {
+	if t := elfimage.NewSymbolTable(m.debug(), elf.SHT_SYMTAB); t.Len() > 0 {
 		return t
 	}
-	return newSymbolTable(m, m.image, elf.SHT_DYNSYM)
+	return elfimage.NewSymbolTable(m.image, elf.SHT_DYNSYM)
 }

@@ -16,6 +16,10 @@ import (
 	"sort"
 	"strconv"
 	"sync/atomic"
+
+	"github.com/camlscope/camlscope/core/internal/arena"
+	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/core/internal/machine"
 )
 
 // Options says how to open a target. The zero value is ready to use.
@@ -29,6 +33,10 @@ type Options struct {
 	// MaxUnpacked limits the bytes that a compressed core may take once
 	// unpacked. Zero means DefaultMaxUnpacked.
 	MaxUnpacked int64
+	// Previous, if not nil, is the same live process at an earlier stop. Modules
+	// that are still loaded are taken over, the same pointers with their indexes.
+	// Close it afterwards, as usual.
+	Previous *Process
 }
 
 // DefaultMaxUnpacked is the default of [Options.MaxUnpacked].
@@ -65,7 +73,7 @@ type Process struct {
 	arch     Arch
 	pid      int
 	args     []string
-	auxv     auxv
+	auxv     corefile.Auxv
 	threads  []Thread
 	mappings []Mapping // sorted and disjoint
 	memory   atomic.Pointer[memory]
@@ -73,10 +81,10 @@ type Process struct {
 	modules  []*Module // the executable first
 	partial  []string
 	// untouched lists, in order, ranges known to hold only zeroes.
-	untouched []extent
+	untouched []machine.Extent
 	live      *liveProcess // nil for a file
 	files     fileSystem
-	arena     arena
+	arena     arena.Arena
 	// inherited are the modules of an earlier stop of the same process.
 	inherited []*Module
 	closed    atomic.Bool
@@ -96,9 +104,11 @@ func newProcess(o Options, load func(*Process) error) (*Process, error) {
 		}
 	}
 	p := &Process{opts: o}
-	p.files = fileSystem{sysroot: o.Sysroot, arena: new(arena)}
+	p.files = fileSystem{sysroot: o.Sysroot, arena: new(arena.Arena)}
 	p.setMemory(nil)
-	if err := load(p); err != nil {
+	err := load(p)
+	p.opts.Previous, p.inherited = nil, nil // or each stop would keep all before it
+	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
@@ -123,7 +133,7 @@ func (p *Process) Close() error {
 		p.live.resume()
 	}
 	p.setMemory(nil)
-	return errors.Join(p.arena.free(), p.files.arena.free())
+	return errors.Join(p.arena.Free(), p.files.arena.Free())
 }
 
 // Arch returns the processor that the target ran on.

@@ -12,6 +12,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/camlscope/camlscope/core/internal/arena"
+	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/core/internal/procfs"
 )
 
 const excluded = "was left out at the process's request (MADV_DONTDUMP)"
@@ -48,9 +52,9 @@ type transfer struct {
 func (p *Process) copyMemory(ctx context.Context) error {
 	smaps, err := os.ReadFile(filepath.Join(p.live.dir, "smaps"))
 	if err != nil || len(smaps) == 0 {
-		return errExited
+		return procfs.ErrExited
 	}
-	areas := parseMaps(string(smaps))
+	areas := procfs.ParseMaps(string(smaps))
 	var size uint64
 	for _, a := range areas {
 		if p.mustCopy(a) {
@@ -58,7 +62,7 @@ func (p *Process) copyMemory(ctx context.Context) error {
 		}
 	}
 	// One reservation keeps neighbours in the process next to each other.
-	room, err := p.arena.reserve(size)
+	room, err := p.arena.Reserve(size)
 	if err != nil {
 		return err
 	}
@@ -83,25 +87,25 @@ func (p *Process) copyMemory(ctx context.Context) error {
 }
 
 // mustCopy reports whether an area has contents that no file keeps.
-func (p *Process) mustCopy(a area) bool {
+func (p *Process) mustCopy(a procfs.Area) bool {
 	m := p.ModuleAt(a.Start)
 	switch {
-	case a.Perm&Read == 0 || a.dontDump || a.kernel && m == nil:
+	case a.Perm&Read == 0 || a.DontDump || a.Kernel && m == nil:
 		return false
 	case m.original(a.Mapping) != nil:
-		return a.Perm&Write != 0 || a.private > 0 && a.Perm&Exec == 0
+		return a.Perm&Write != 0 || a.Private > 0 && a.Perm&Exec == 0
 	}
-	return a.File == "" || a.private > 0 || m != nil || a.shared && a.deleted
+	return a.File == "" || a.Private > 0 || m != nil || a.Shared && a.Deleted
 }
 
-func (p *Process) appendUncopied(regions []region, a area) []region {
+func (p *Process) appendUncopied(regions []region, a procfs.Area) []region {
 	original := p.ModuleAt(a.Start).original(a.Mapping)
 	switch {
-	case a.Perm&Read == 0 || a.kernel:
+	case a.Perm&Read == 0 || a.Kernel:
 		return appendRegions(regions, a.Mapping, noAccess)
 	case original != nil:
 		return appendRegions(regions, a.Mapping, pastFile, original)
-	case a.dontDump:
+	case a.DontDump:
 		return appendRegions(regions, a.Mapping, excluded)
 	}
 	return append(regions, p.live.region(a.Mapping, 64<<10))
@@ -109,63 +113,26 @@ func (p *Process) appendUncopied(regions []region, a area) []region {
 
 // appendTransfers plans the copy of an area's used pages into data, in pieces
 // small enough to share among threads, and records the untouched ones.
-func (p *Process) appendTransfers(transfers []transfer, a area, data []byte) []transfer {
+func (p *Process) appendTransfers(transfers []transfer, a procfs.Area, data []byte) []transfer {
 	const pieceSize = 4 << 20
 	at := a.Start
-	for _, e := range append(p.live.used(a), extent{a.End, a.End}) {
-		if at < e.start {
-			p.untouched = append(p.untouched, extent{at, e.start})
+	for _, e := range append(procfs.UsedPages(p.threads[0].ID, a), machine.Extent{Start: a.End, End: a.End}) {
+		if at < e.Start {
+			p.untouched = append(p.untouched, machine.Extent{Start: at, End: e.Start})
 		}
-		if e.end-e.start >= pieceSize {
-			preferHugePages(data[e.start-a.Start : e.end-a.Start])
+		if e.End-e.Start >= pieceSize {
+			arena.PreferHugePages(data[e.Start-a.Start : e.End-a.Start])
 		}
-		for at = e.start; at < e.end; at = min(at+pieceSize, e.end) {
-			transfers = append(transfers, transfer{at, data[at-a.Start : min(at+pieceSize, e.end)-a.Start]})
+		for at = e.Start; at < e.End; at = min(at+pieceSize, e.End) {
+			transfers = append(transfers, transfer{at, data[at-a.Start : min(at+pieceSize, e.End)-a.Start]})
 		}
 	}
 	return transfers
 }
 
-// used returns the parts of an area that may hold anything but zeroes: for
-// anonymous memory, the pages that are present or swapped out.
-func (l *liveProcess) used(a area) []extent {
-	const presentOrSwapped = 3 << 62
-	all := []extent{{a.Start, a.End}}
-	if a.File != "" || a.shared || a.kernel || a.private >= a.Size() {
-		return all
-	}
-	pagemap, err := os.Open(filepath.Join(l.dir, "pagemap"))
-	if err != nil {
-		return all
-	}
-	defer pagemap.Close()
-	if a.private == 0 {
-		return nil
-	}
-	var used []extent
-	page := Addr(os.Getpagesize())
-	buf := make([]byte, min(8*(a.End-a.Start)/page, 1<<18))
-	for at := a.Start; at < a.End; {
-		entries := clip(buf, 0, uint64(8*((a.End-at)/page)))
-		if _, err := pagemap.ReadAt(entries, int64(8*(at/page))); err != nil {
-			return all
-		}
-		for ; len(entries) > 0; entries, at = entries[8:], at+page {
-			switch n := len(used); {
-			case le.Uint64(entries)&presentOrSwapped == 0:
-			case n > 0 && used[n-1].end == at:
-				used[n-1].end += page
-			default:
-				used = append(used, extent{at, at + page})
-			}
-		}
-	}
-	return used
-}
-
 // transfer copies on several threads, since the process waits meanwhile. It
 // returns, in order, the ranges that the kernel refused.
-func (p *Process) transfer(ctx context.Context, transfers []transfer) ([]extent, error) {
+func (p *Process) transfer(ctx context.Context, transfers []transfer) ([]machine.Extent, error) {
 	const task, maxThreads = "copying memory", 8
 	var next atomic.Int64
 	total := int64(len(transfers))
@@ -184,26 +151,26 @@ func (p *Process) transfer(ctx context.Context, transfers []transfer) ([]extent,
 	helpers.Wait()
 	p.opts.Observer.Step(task, total, total)
 
-	var failed []extent
+	var failed []machine.Extent
 	for i, t := range transfers {
 		if err := errs[i]; err != nil && !errors.Is(err, syscall.EFAULT) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
 		if copied[i] < len(t.to) {
-			failed = append(failed, extent{t.from + Addr(copied[i]), t.from + Addr(len(t.to))})
+			failed = append(failed, machine.Extent{Start: t.from + Addr(copied[i]), End: t.from + Addr(len(t.to))})
 		}
 	}
 	return failed, ctx.Err()
 }
 
 // without marks ranges as missing. Each lies in one region that has data.
-func without(regions []region, holes []extent, reason string) []region {
+func without(regions []region, holes []machine.Extent, reason string) []region {
 	var result []region
 	for _, r := range regions {
-		for ; len(holes) > 0 && holes[0].start < r.end; holes = holes[1:] {
+		for ; len(holes) > 0 && holes[0].Start < r.end; holes = holes[1:] {
 			h := holes[0]
-			result = appendRegions(result, Mapping{Start: r.start, End: h.end}, reason, r.data[:h.start-r.start])
-			r.start, r.data = h.end, r.data[h.end-r.start:]
+			result = appendRegions(result, Mapping{Start: r.start, End: h.End}, reason, r.data[:h.Start-r.start])
+			r.start, r.data = h.End, r.data[h.End-r.start:]
 		}
 		if r.start < r.end {
 			result = append(result, r)

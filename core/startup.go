@@ -3,6 +3,9 @@ package core
 import (
 	"bytes"
 	"strings"
+
+	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
 // readStartup reads what the kernel put on the first stack: a core's notes give
@@ -10,7 +13,7 @@ import (
 // argc, argv, a null, the environment, a null, and the auxiliary vector.
 func (p *Process) readStartup() {
 	const maxSize = 8 << 20 // the kernel allows less
-	top := p.auxv.get(atExecFn)
+	top := p.auxv.Get(corefile.AtExecFn)
 	start, stack, err := p.Span(top)
 	if err != nil || len(p.auxv) < 32 {
 		return
@@ -20,7 +23,7 @@ func (p *Process) readStartup() {
 	end := bytes.LastIndex(stack, p.auxv[:32]) - 8
 	// argc is the first word, going down, that is too small to be a pointer.
 	argc := end
-	for argc >= 0 && (wordAt(stack, argc) == 0 || wordAt(stack, argc) > maxSize) {
+	for argc >= 0 && (raw.WordAt(stack, argc) == 0 || raw.WordAt(stack, argc) > maxSize) {
 		argc -= 8
 	}
 	if argc < 0 {
@@ -28,12 +31,12 @@ func (p *Process) readStartup() {
 	}
 	var args []string
 	for off, room := argc+8, maxSize; off < end; off += 8 {
-		s, err := p.CString(Addr(wordAt(stack, off)), room)
+		s, err := p.CString(Addr(raw.WordAt(stack, off)), room)
 		room -= len(s)
 		switch {
-		case err != nil && wordAt(stack, off) != 0:
+		case err != nil && raw.WordAt(stack, off) != 0:
 			return
-		case uint64(len(args)) < wordAt(stack, argc):
+		case uint64(len(args)) < raw.WordAt(stack, argc):
 			args = append(args, s)
 		case strings.HasPrefix(s, "PWD=/"):
 			p.files.cwd = s[len("PWD="):]

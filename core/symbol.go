@@ -1,9 +1,12 @@
 package core
 
 import (
+	"debug/elf"
 	"iter"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/camlscope/camlscope/core/internal/elfimage"
 )
 
 // SymbolKind says what a symbol names.
@@ -45,7 +48,11 @@ func (p *Process) SymbolAt(a Addr) (Symbol, bool) {
 	if m == nil {
 		return Symbol{}, false
 	}
-	return m.symbols().at(uint64(a - m.Bias))
+	s, ok := m.symbols().At(uint64(a - m.Bias))
+	if !ok {
+		return Symbol{}, false
+	}
+	return m.loaded(s), true
 }
 
 // Symbols yields the symbols of every module.
@@ -62,14 +69,31 @@ func (p *Process) Symbols() iter.Seq[Symbol] {
 }
 
 // Lookup finds a symbol of m by name. A global one wins over a local one.
-func (m *Module) Lookup(name string) (Symbol, bool) { return m.symbols().lookup(name) }
+func (m *Module) Lookup(name string) (Symbol, bool) {
+	s, ok := m.symbols().Lookup(name)
+	if !ok {
+		return Symbol{}, false
+	}
+	return m.loaded(s), true
+}
+
+// loaded returns a symbol of m's file as it is in the process.
+func (m *Module) loaded(s elfimage.Symbol) Symbol {
+	loaded := Symbol{Name: s.Name, Addr: m.Bias + Addr(s.Value), Size: s.Size, Kind: Data, Module: m}
+	switch s.Type {
+	case elf.STT_TLS:
+		loaded.Kind, loaded.Addr = TLS, Addr(s.Value)
+	case elf.STT_FUNC:
+		loaded.Kind = Func
+	}
+	return loaded
+}
 
 // Symbols yields the symbols that m defines, in the order of its table.
 func (m *Module) Symbols() iter.Seq[Symbol] {
 	return func(yield func(Symbol) bool) {
-		t := m.symbols()
-		for i := range t.len() {
-			if t.defines(i) && !yield(t.symbol(i)) {
+		for s := range m.symbols().All() {
+			if !yield(m.loaded(s)) {
 				return
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 	"fmt"
 	"slices"
+
+	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
 // ThreadLocal returns the address of thread t's copy of a TLS symbol.
@@ -24,7 +26,7 @@ func (p *Process) ThreadLocal(t Thread, s Symbol) (Addr, error) {
 // tlsBlock returns where a module's thread-local block starts, for the thread
 // pointer tp. See Drepper, "ELF Handling For Thread-Local Storage".
 func (p *Process) tlsBlock(tp Addr, m *Module) (Addr, error) {
-	prog, ok := m.headers.segment(elf.PT_TLS)
+	prog, ok := m.headers.Segment(elf.PT_TLS)
 	if !ok {
 		return 0, fmt.Errorf("%s has no thread-local storage", m.Path)
 	}
@@ -34,9 +36,9 @@ func (p *Process) tlsBlock(tp Addr, m *Module) (Addr, error) {
 	align := max(prog.Align, 1)
 	if p.arch == ARM64 {
 		const controlBlockSize = 16
-		return tp + Addr(alignUp(controlBlockSize, align)), nil
+		return tp + Addr(raw.AlignUp(controlBlockSize, align)), nil
 	}
-	return tp - Addr(alignUp(prog.Vaddr+prog.Memsz, align)-prog.Vaddr), nil
+	return tp - Addr(raw.AlignUp(prog.Vaddr+prog.Memsz, align)-prog.Vaddr), nil
 }
 
 // libraryTLSBlock finds a library's block the way its own code does: through
@@ -46,13 +48,13 @@ func (p *Process) libraryTLSBlock(tp Addr, m *Module) (Addr, error) {
 	symbols, _, _ := m.Section(".dynsym")
 	for _, name := range []string{".rela.plt", ".rela.dyn"} {
 		for rela, _, _ := m.Section(name); len(rela) >= relaSize; rela = rela[relaSize:] {
-			info := wordAt(rela, 8)
-			model := p.arch.tlsModel(elf.R_TYPE64(info))
-			entry, ok := slice(symbols, uint64(elf.R_SYM64(info))*elf.Sym64Size, elf.Sym64Size)
+			info := raw.WordAt(rela, 8)
+			model := tlsModelOf(p.arch, elf.R_TYPE64(info))
+			entry, ok := raw.Slice(symbols, uint64(elf.R_SYM64(info))*elf.Sym64Size, elf.Sym64Size)
 			if model == notTLS || !ok || elf.R_SYM64(info) != 0 && le.Uint16(entry[6:]) == 0 {
 				continue // not about a variable of this library
 			}
-			return p.followTLS(tp, model, m.Bias+Addr(wordAt(rela, 0)), wordAt(entry, 8)+wordAt(rela, 16))
+			return p.followTLS(tp, model, m.Bias+Addr(raw.WordAt(rela, 0)), raw.WordAt(entry, 8)+raw.WordAt(rela, 16))
 		}
 	}
 	return 0, fmt.Errorf("%s does not say where its thread-local storage is", m.Path)
@@ -68,7 +70,7 @@ const (
 	tlsDescriptor          // a function, then that offset or a pointer to that number
 )
 
-func (a Arch) tlsModel(relocation uint32) tlsModel {
+func tlsModelOf(a Arch, relocation uint32) tlsModel {
 	kinds := []uint32{uint32(elf.R_X86_64_TPOFF64), uint32(elf.R_X86_64_DTPMOD64), uint32(elf.R_X86_64_TLSDESC)}
 	if a == ARM64 {
 		kinds = []uint32{uint32(elf.R_AARCH64_TLS_TPREL64), uint32(elf.R_AARCH64_TLS_DTPMOD64), uint32(elf.R_AARCH64_TLSDESC)}

@@ -1,26 +1,28 @@
-package core
+package elfimage
 
 import (
 	"bytes"
 	"cmp"
 	"debug/elf"
 	"hash/maphash"
+	"iter"
 	"math/bits"
 	"slices"
 	"sort"
 	"sync"
 	"sync/atomic"
+
+	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
 // scansBeforeIndex is about how many scans of a table cost as much as indexing
 // it. A short command never pays for an index, and a long one pays twice at most.
 const scansBeforeIndex = 16
 
-// A symbolTable reads an ELF symbol table in place. Symbols are known by their
+// A SymbolTable reads an ELF symbol table in place. Symbols are known by their
 // index; symbol 0 is always undefined, and stands for none.
-type symbolTable struct {
-	module   *Module
-	kind     elf.SectionType
+type SymbolTable struct {
+	Kind     elf.SectionType
 	sections []*elf.Section
 	entries  []byte
 	names    []byte
@@ -29,38 +31,48 @@ type symbolTable struct {
 	nameOnce, addrOnce   sync.Once
 	seed                 maphash.Seed
 	byName               []uint32 // open addressing
-	byAddr               []placedSymbol
+	byAddr               []addrEntry
 }
 
-type placedSymbol struct {
+// A Symbol is a name that a file defines.
+type Symbol struct {
+	Name        string
+	Value, Size uint64
+	// Type is STT_FUNC, STT_OBJECT or STT_TLS. A label takes it from its section.
+	Type elf.SymType
+}
+
+type addrEntry struct {
 	addr  uint64
 	index uint32
 }
 
-// newSymbolTable returns the table of one type in an ELF file. It may be empty.
-func newSymbolTable(m *Module, image []byte, kind elf.SectionType) *symbolTable {
-	f, err := parseELF(image)
+// NewSymbolTable returns the table of one type in an ELF file. It may be empty.
+func NewSymbolTable(image []byte, kind elf.SectionType) *SymbolTable {
+	f, err := Parse(image)
 	if err != nil {
-		return &symbolTable{}
+		return &SymbolTable{}
 	}
-	t := &symbolTable{module: m, kind: kind, sections: f.Sections}
+	t := &SymbolTable{Kind: kind, sections: f.Sections}
 	if s := f.SectionByType(kind); s != nil && int(s.Link) < len(f.Sections) {
-		t.entries, _ = sectionData(image, s)
-		t.names, _ = sectionData(image, f.Sections[s.Link])
+		t.entries, _ = SectionData(image, s)
+		t.names, _ = SectionData(image, f.Sections[s.Link])
 	}
 	return t
 }
 
-func (t *symbolTable) len() int             { return len(t.entries) / elf.Sym64Size }
-func (t *symbolTable) nameOff(i int) uint64 { return uint64(le.Uint32(t.entries[i*elf.Sym64Size:])) }
-func (t *symbolTable) info(i int) byte      { return t.entries[i*elf.Sym64Size+4] }
-func (t *symbolTable) section(i int) int    { return int(le.Uint16(t.entries[i*elf.Sym64Size+6:])) }
-func (t *symbolTable) value(i int) uint64   { return le.Uint64(t.entries[i*elf.Sym64Size+8:]) }
-func (t *symbolTable) size(i int) uint64    { return le.Uint64(t.entries[i*elf.Sym64Size+16:]) }
+// Len returns the number of entries, some of which define nothing.
+func (t *SymbolTable) Len() int { return len(t.entries) / elf.Sym64Size }
+
+func (t *SymbolTable) nameOff(i int) uint64 { return uint64(le.Uint32(t.entries[i*elf.Sym64Size:])) }
+func (t *SymbolTable) info(i int) byte      { return t.entries[i*elf.Sym64Size+4] }
+func (t *SymbolTable) section(i int) int    { return int(le.Uint16(t.entries[i*elf.Sym64Size+6:])) }
+func (t *SymbolTable) value(i int) uint64   { return le.Uint64(t.entries[i*elf.Sym64Size+8:]) }
+func (t *SymbolTable) size(i int) uint64    { return le.Uint64(t.entries[i*elf.Sym64Size+16:]) }
 
 // name returns a symbol's name without its version.
-func (t *symbolTable) name(i int) []byte {
-	name := cString(clip(t.names, t.nameOff(i), uint64(len(t.names))))
+func (t *SymbolTable) name(i int) []byte {
+	name := raw.CString(raw.Clip(t.names, t.nameOff(i), uint64(len(t.names))))
 	if n := bytes.IndexByte(name, '@'); n >= 0 {
 		return name[:n]
 	}
@@ -68,7 +80,7 @@ func (t *symbolTable) name(i int) []byte {
 }
 
 // defines reports whether entry i names code or data of the module.
-func (t *symbolTable) defines(i int) bool {
+func (t *SymbolTable) defines(i int) bool {
 	kind, section, off := elf.ST_TYPE(t.info(i)), t.section(i), t.nameOff(i)
 	if i == 0 || off == 0 || off >= uint64(len(t.names)) || section == 0 || section >= len(t.sections) {
 		return false
@@ -79,33 +91,33 @@ func (t *symbolTable) defines(i int) bool {
 	return kind != elf.STT_SECTION && kind != elf.STT_FILE
 }
 
-// hasAddress reports whether entry i names a place in memory.
-func (t *symbolTable) hasAddress(i int) bool {
+// hasAddress reports whether entry i has an address in memory.
+func (t *SymbolTable) hasAddress(i int) bool {
 	return t.defines(i) && elf.ST_TYPE(t.info(i)) != elf.STT_TLS
 }
 
-func (t *symbolTable) symbol(i int) Symbol {
-	s := Symbol{Name: string(t.name(i)), Addr: t.module.Bias + Addr(t.value(i)), Size: t.size(i), Kind: Data, Module: t.module}
+func (t *SymbolTable) symbol(i int) Symbol {
+	s := Symbol{Name: string(t.name(i)), Value: t.value(i), Size: t.size(i), Type: elf.STT_OBJECT}
 	switch kind := elf.ST_TYPE(t.info(i)); {
 	case kind == elf.STT_TLS:
-		s.Kind, s.Addr = TLS, Addr(t.value(i))
+		s.Type = kind
 	case kind != elf.STT_OBJECT && t.sections[t.section(i)].Flags&elf.SHF_EXECINSTR != 0:
-		s.Kind = Func
+		s.Type = elf.STT_FUNC
 	}
 	return s
 }
 
 // isNamed tests the cheapest thing first: it runs on every entry in a scan.
-func (t *symbolTable) isNamed(i int, name string) bool {
+func (t *SymbolTable) isNamed(i int, name string) bool {
 	off := t.nameOff(i)
 	end := off + uint64(len(name))
 	return end < uint64(len(t.names)) && (t.names[end] == 0 || t.names[end] == '@') && string(t.names[off:end]) == name
 }
 
-// lookup returns the last symbol of a name: ELF puts globals after locals.
-func (t *symbolTable) lookup(name string) (Symbol, bool) {
+// Lookup returns the last symbol of a name: ELF puts globals after locals.
+func (t *SymbolTable) Lookup(name string) (Symbol, bool) {
 	if t.nameScans.Add(1) <= scansBeforeIndex {
-		for i := t.len() - 1; i > 0; i-- {
+		for i := t.Len() - 1; i > 0; i-- {
 			if t.isNamed(i, name) && t.defines(i) {
 				return t.symbol(i), true
 			}
@@ -119,9 +131,9 @@ func (t *symbolTable) lookup(name string) (Symbol, bool) {
 	return Symbol{}, false
 }
 
-func (t *symbolTable) indexNames() {
-	t.seed, t.byName = maphash.MakeSeed(), make([]uint32, 2<<bits.Len(uint(t.len())))
-	for i := range t.len() {
+func (t *SymbolTable) indexNames() {
+	t.seed, t.byName = maphash.MakeSeed(), make([]uint32, 2<<bits.Len(uint(t.Len())))
+	for i := range t.Len() {
 		if t.defines(i) {
 			*t.nameSlot(t.name(i)) = uint32(i)
 		}
@@ -129,7 +141,7 @@ func (t *symbolTable) indexNames() {
 }
 
 // nameSlot returns the slot of byName that holds name, or the one that would.
-func (t *symbolTable) nameSlot(name []byte) *uint32 {
+func (t *SymbolTable) nameSlot(name []byte) *uint32 {
 	for h := maphash.Bytes(t.seed, name); ; h++ {
 		slot := &t.byName[h&uint64(len(t.byName)-1)]
 		if *slot == 0 || bytes.Equal(t.name(int(*slot)), name) {
@@ -138,8 +150,8 @@ func (t *symbolTable) nameSlot(name []byte) *uint32 {
 	}
 }
 
-// at returns the symbol that covers an address of the file.
-func (t *symbolTable) at(addr uint64) (Symbol, bool) {
+// At returns the symbol that covers an address of the file.
+func (t *SymbolTable) At(addr uint64) (Symbol, bool) {
 	i := t.lastBefore(addr)
 	if i == 0 {
 		return Symbol{}, false
@@ -155,11 +167,11 @@ func (t *symbolTable) at(addr uint64) (Symbol, bool) {
 }
 
 // lastBefore returns the greatest symbol, by compare, at or before addr.
-func (t *symbolTable) lastBefore(addr uint64) int {
-	var best placedSymbol
+func (t *SymbolTable) lastBefore(addr uint64) int {
+	var best addrEntry
 	if t.addrScans.Add(1) <= scansBeforeIndex {
-		for i := range t.len() {
-			s := placedSymbol{t.value(i), uint32(i)}
+		for i := range t.Len() {
+			s := addrEntry{t.value(i), uint32(i)}
 			if best.addr <= s.addr && s.addr <= addr && t.hasAddress(i) && (best.index == 0 || t.compare(s, best) > 0) {
 				best = s
 			}
@@ -173,11 +185,11 @@ func (t *symbolTable) lastBefore(addr uint64) int {
 	return int(best.index)
 }
 
-func (t *symbolTable) indexAddresses() {
-	t.byAddr = make([]placedSymbol, 0, t.len())
-	for i := range t.len() {
+func (t *SymbolTable) indexAddresses() {
+	t.byAddr = make([]addrEntry, 0, t.Len())
+	for i := range t.Len() {
 		if t.hasAddress(i) {
-			t.byAddr = append(t.byAddr, placedSymbol{t.value(i), uint32(i)})
+			t.byAddr = append(t.byAddr, addrEntry{t.value(i), uint32(i)})
 		}
 	}
 	slices.SortFunc(t.byAddr, t.compare)
@@ -185,7 +197,7 @@ func (t *symbolTable) indexAddresses() {
 
 // compare orders symbols by address, and the aliases of one address by merit:
 // last comes one with a size, that is exported, with the shortest name.
-func (t *symbolTable) compare(a, b placedSymbol) int {
+func (t *SymbolTable) compare(a, b addrEntry) int {
 	if a.addr != b.addr {
 		return cmp.Compare(a.addr, b.addr)
 	}
@@ -197,4 +209,15 @@ func (t *symbolTable) compare(a, b placedSymbol) int {
 		cmp.Compare(len(t.name(j)), len(t.name(i))),
 		bytes.Compare(t.name(j), t.name(i)),
 	)
+}
+
+// All yields the symbols that the table defines, in order.
+func (t *SymbolTable) All() iter.Seq[Symbol] {
+	return func(yield func(Symbol) bool) {
+		for i := range t.Len() {
+			if t.defines(i) && !yield(t.symbol(i)) {
+				return
+			}
+		}
+	}
 }

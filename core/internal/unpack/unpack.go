@@ -1,4 +1,5 @@
-package core
+// Package unpack takes a core out of its compression, or out of an apport report.
+package unpack
 
 import (
 	"bufio"
@@ -11,78 +12,39 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/ulikunitz/xz"
+
+	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
-// OpenReader opens the core or snapshot that r holds, compressed or not.
-func OpenReader(ctx context.Context, r io.Reader, o Options) (*Process, error) {
-	return newProcess(o, func(p *Process) error { return p.explain(p.loadStream(ctx, r)) })
-}
-
-func (p *Process) openCore(ctx context.Context, path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	p.files.beside = filepath.Dir(path)
-	if err := p.explain(p.loadFile(ctx, f)); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
-// explain puts before an error what is known to be missing: the likely cause.
-func (p *Process) explain(err error) error {
-	if err != nil && len(p.partial) > 0 {
-		return fmt.Errorf("%s, and %w", p.partial[0], err)
-	}
-	return err
-}
-
-func (p *Process) loadFile(ctx context.Context, f *os.File) error {
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	if info.IsDir() {
-		return errors.New("a folder, not a core file")
-	}
-	magic := make([]byte, len(elf.ELFMAG))
-	if _, err := f.ReadAt(magic, 0); err == nil && string(magic) == elf.ELFMAG {
-		return p.loadCore(f)
-	}
-	progress := &progressReader{r: f, total: info.Size(), observer: p.opts.Observer}
-	defer progress.finish()
-	return p.loadStream(ctx, progress)
-}
-
-// loadStream unpacks a core into a file that has no name, so that nothing is
-// left behind however the program ends.
-func (p *Process) loadStream(ctx context.Context, r io.Reader) error {
+// ToFile unpacks a core of up to limit bytes into a file that has no name, so
+// that nothing is left behind however the program ends. A stream that breaks off
+// gives a truncated core, and damage says so.
+func ToFile(ctx context.Context, r io.Reader, limit uint64) (f *os.File, damage string, err error) {
 	r, done, err := unwrap(r)
 	if err != nil {
-		return err
+		return nil, "", err
 	}
 	defer done()
-	f, err := os.CreateTemp("", "camlscope-")
+	f, err = os.CreateTemp("", "camlscope-")
 	if err != nil {
-		return fmt.Errorf("cannot unpack it: %w; set TMPDIR to a folder that you can write", err)
+		return nil, "", fmt.Errorf("cannot unpack it: %w; set TMPDIR to a folder that you can write", err)
 	}
-	defer f.Close()
-	if err := os.Remove(f.Name()); err != nil {
-		return err
+	err = os.Remove(f.Name())
+	if err == nil {
+		damage, err = copyCore(ctx, f, r, limit)
 	}
-	if err := p.unpack(ctx, f, r); err != nil {
-		return err
+	if err != nil {
+		return nil, "", errors.Join(err, f.Close())
 	}
-	return p.loadCore(f)
+	return f, damage, nil
 }
 
 // unwrap strips layers of compression, known by their first bytes, until it
@@ -136,45 +98,44 @@ func notACore(head []byte) error {
 		return errors.New("an empty file, not a core; if the kernel wrote it, check ulimit -c and the free disk space")
 	case strings.HasPrefix(text, "\xcf\xfa\xed\xfe"), strings.HasPrefix(text, "MDMP"):
 		return errors.New("a Mach-O file or a minidump; only Linux ELF cores are supported")
-	case strings.HasPrefix(text, "PK\x03\x04"), string(clip(head, 257, 5)) == "ustar":
+	case strings.HasPrefix(text, "PK\x03\x04"), string(raw.Clip(head, 257, 5)) == "ustar":
 		return errors.New("an archive; extract the core from it first")
 	}
 	return errors.New("not a core file: it is not ELF, nor ELF compressed with zstd, lz4, xz or gzip")
 }
 
-// unpack copies r to f, leaving holes for zeroes. A stream that breaks off
-// gives a truncated core.
-func (p *Process) unpack(ctx context.Context, f *os.File, r io.Reader) error {
-	limit := uint64(cmp.Or(p.opts.MaxUnpacked, DefaultMaxUnpacked))
+// copyCore copies r to f, leaving holes for zeroes.
+func copyCore(ctx context.Context, f *os.File, r io.Reader, limit uint64) (damage string, err error) {
 	buf := make([]byte, 1<<20)
 	n, readErr := fill(r, buf)
-	h, err := parseHeaders(buf[:n])
+	h, err := elfimage.ParseHeaders(buf[:n])
 	switch {
 	case err == nil:
 		const maxTrailer = 16 << 20 // gcore's section headers follow the segments
-		r = io.LimitReader(r, int64(min(h.size(), limit))+maxTrailer)
-	case h.arch == 0 && n >= headerSize:
-		return err
+		r = io.LimitReader(r, int64(min(h.Size(), limit))+maxTrailer)
+	case h.Arch == 0 && n >= elfimage.HeaderSize:
+		return "", err
 	}
 	var size uint64
 	for {
-		if max(h.size(), size+uint64(n)) > limit {
-			return fmt.Errorf("it unpacks to more than the limit of %d bytes; raise that with --max-unpacked", limit)
+		if max(h.Size(), size+uint64(n)) > limit {
+			return "", fmt.Errorf("it unpacks to more than the limit of %d bytes; raise that with --max-unpacked", limit)
 		}
 		if err := cmp.Or(ctx.Err(), writeSparse(f, buf[:n], int64(size))); err != nil {
-			return err
+			return "", err
 		}
-		if size += uint64(n); readErr != nil {
+		size += uint64(n)
+		if readErr != nil {
 			break
 		}
 		n, readErr = fill(r, buf)
 	}
 	if errors.Is(readErr, io.ErrUnexpectedEOF) {
-		p.markPartial("the compressed file is cut short")
+		damage = "the compressed file is cut short"
 	} else if !errors.Is(readErr, io.EOF) {
-		p.markPartial("the compressed file is damaged, so that any of its memory may be wrong: %v", readErr)
+		damage = fmt.Sprintf("the compressed file is damaged, so that any of its memory may be wrong: %v", readErr)
 	}
-	return f.Truncate(int64(size))
+	return damage, f.Truncate(int64(size))
 }
 
 // fill is io.ReadFull, but keeps a clean end apart from an unexpected one.
@@ -190,13 +151,13 @@ func fill(r io.Reader, buf []byte) (n int, err error) {
 func writeSparse(f *os.File, data []byte, off int64) error {
 	for start := 0; start < len(data); {
 		end := start
-		for end < len(data) && !isZero(data[end:min(end+pageSize, len(data))]) {
-			end = min(end+pageSize, len(data))
+		for end < len(data) && !raw.IsZero(data[end:min(end+machine.PageSize, len(data))]) {
+			end = min(end+machine.PageSize, len(data))
 		}
 		if _, err := f.WriteAt(data[start:end], off+int64(start)); err != nil {
 			return fmt.Errorf("cannot unpack it in %s: %w; set TMPDIR to a folder with room", os.TempDir(), cause(err))
 		}
-		start = end + pageSize
+		start = end + machine.PageSize
 	}
 	return nil
 }
@@ -207,27 +168,4 @@ func cause(err error) error {
 		return pathErr.Err
 	}
 	return err
-}
-
-func isZero(b []byte) bool { return len(b) == 0 || b[0] == 0 && bytes.Equal(b[1:], b[:len(b)-1]) }
-
-// A progressReader reports how much of a file has been unpacked.
-type progressReader struct {
-	r           io.Reader
-	done, total int64
-	observer    Observer
-}
-
-func (r *progressReader) Read(b []byte) (int, error) {
-	n, err := r.r.Read(b)
-	if r.done += int64(n); n > 0 && r.done <= r.total {
-		r.observer.Step("unpacking", r.done, r.total)
-	}
-	return n, err
-}
-
-func (r *progressReader) finish() {
-	if r.done < r.total {
-		r.observer.Step("unpacking", r.total, r.total)
-	}
 }

@@ -1,4 +1,5 @@
-package core
+// Package arena maps files and zeroed memory outside Go's heap.
+package arena
 
 import (
 	"errors"
@@ -6,18 +7,19 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// An arena owns the host memory that a Process maps, and frees it all at once.
-type arena struct {
+// An Arena owns the host memory that a Process maps, and frees it all at once.
+type Arena struct {
 	mu     sync.Mutex
 	mapped [][]byte
 	others int // owners besides the first
 }
 
-func (a *arena) mmap(fd int, size int64, prot, flags int) ([]byte, error) {
+func (a *Arena) mmap(fd int, size int64, prot, flags int) ([]byte, error) {
 	if size == 0 {
 		return []byte{}, nil
 	}
@@ -31,13 +33,13 @@ func (a *arena) mmap(fd int, size int64, prot, flags int) ([]byte, error) {
 	return data, nil
 }
 
-// reserve returns zeroed memory that costs nothing until it is written.
-func (a *arena) reserve(size uint64) ([]byte, error) {
+// Reserve returns zeroed memory that costs nothing until it is written.
+func (a *Arena) Reserve(size uint64) ([]byte, error) {
 	return a.mmap(-1, int64(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 }
 
-// mapFile maps the whole of a regular file.
-func (a *arena) mapFile(f *os.File) ([]byte, error) {
+// MapFile maps the whole of a regular file.
+func (a *Arena) MapFile(f *os.File) ([]byte, error) {
 	info, err := f.Stat()
 	if err != nil {
 		return nil, err
@@ -47,9 +49,9 @@ func (a *arena) mapFile(f *os.File) ([]byte, error) {
 
 var errNotRegular = errors.New("not a regular file")
 
-// mapPath maps the file at path. The path may come from a damaged core, so
+// MapPath maps the file at path. The path may come from a damaged core, so
 // anything that could block or act when opened is refused first.
-func (a *arena) mapPath(path string) ([]byte, error) {
+func (a *Arena) MapPath(path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -62,18 +64,19 @@ func (a *arena) mapPath(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return a.mapFile(f)
+	return a.MapFile(f)
 }
 
-// share adds an owner, who must call free too.
-func (a *arena) share() *arena {
+// Share adds an owner, who must call Free too.
+func (a *Arena) Share() *Arena {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.others++
 	return a
 }
 
-func (a *arena) free() error {
+// Free unmaps everything, once every owner has called it.
+func (a *Arena) Free() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.others > 0 {
@@ -86,4 +89,14 @@ func (a *arena) free() error {
 	}
 	a.mapped = nil
 	return err
+}
+
+// MapOver maps a part of f in place of reserved memory, if both are whole pages.
+func MapOver(reserved []byte, f *os.File, offset uint64) bool {
+	at := unsafe.Pointer(unsafe.SliceData(reserved))
+	if len(reserved) == 0 || (uint64(uintptr(at))|uint64(len(reserved))|offset)%uint64(os.Getpagesize()) != 0 {
+		return false
+	}
+	_, err := unix.MmapPtr(int(f.Fd()), int64(offset), at, uintptr(len(reserved)), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_FIXED)
+	return err == nil
 }

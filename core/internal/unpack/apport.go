@@ -1,4 +1,4 @@
-package core
+package unpack
 
 import (
 	"bufio"
@@ -31,7 +31,8 @@ func newApportReader(r io.Reader) (io.Reader, error) {
 
 func (r *apportReader) Read(b []byte) (int, error) {
 	for len(r.rest) == 0 {
-		if r.ended = r.ended || !r.lines.Scan() || !bytes.HasPrefix(r.lines.Bytes(), []byte(" ")); r.ended {
+		r.ended = r.ended || !r.lines.Scan() || !bytes.HasPrefix(r.lines.Bytes(), []byte(" "))
+		if r.ended {
 			return 0, cmp.Or(r.lines.Err(), io.EOF)
 		}
 		// Of a line that is cut or damaged, the start counts. The decompressor notices.

@@ -15,8 +15,10 @@ import (
 const maxCarriedDWARF = 64 << 20
 
 // carryFiles puts in s what it takes to open it where none of the files are.
-func (p *Process) carryFiles(s *snapshot.Snapshot) {
-	files := p.files.all()
+func (p *Process) carryFiles(s *snapshot.Snapshot, extra map[string][]byte) {
+	files := map[string][]byte{}
+	maps.Copy(files, p.files.all())
+	maps.Copy(files, extra)
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		s.Files = append(s.Files, snapshot.FileEntry{Path: []byte(path), Data: s.Add(files[path])})
 	}

@@ -21,14 +21,18 @@ import (
 // libraries. It is compressed if path ends in ".zst". The file appears whole or
 // not at all, and only its owner can read it, since it holds whatever secrets
 // the process did. A live process is released before anything is written.
-func (p *Process) Dump(ctx context.Context, path string) error {
+func (p *Process) Dump(ctx context.Context, path string) error { return p.DumpWith(ctx, path, nil) }
+
+// DumpWith is like Dump, and also carries files, by name. [Process.ReadFile] gives
+// them back from the snapshot.
+func (p *Process) DumpWith(ctx context.Context, path string, files map[string][]byte) error {
 	if p.live != nil && p.live.dir == "" {
 		return errors.New("cannot snapshot a process on another machine; run dump there")
 	}
 	if err := p.Release(ctx); err != nil {
 		return err
 	}
-	l, err := p.planSnapshot(ctx)
+	l, err := p.planSnapshot(ctx, files)
 	if err != nil {
 		return err
 	}
@@ -40,12 +44,12 @@ func (p *Process) Dump(ctx context.Context, path string) error {
 	return outfile.Write(path, func(w io.Writer) error { return write(ctx, w, progress) })
 }
 
-func (p *Process) planSnapshot(ctx context.Context) (*snapshot.Layout, error) {
+func (p *Process) planSnapshot(ctx context.Context, files map[string][]byte) (*snapshot.Layout, error) {
 	s := &snapshot.Snapshot{Manifest: snapshot.Manifest{Partial: p.partial}}
 	for _, t := range p.threads {
 		s.Threads = append(s.Threads, t.Name)
 	}
-	p.carryFiles(s)
+	p.carryFiles(s, files)
 	pieces, err := p.carryMemory(ctx, s)
 	if err != nil {
 		return nil, err

@@ -70,7 +70,7 @@ func FuzzCore(f *testing.F) {
 		}
 		defer p.Close()
 		exercise(t, p)
-		if l, err := p.planSnapshot(t.Context()); err == nil {
+		if l, err := p.planSnapshot(t.Context(), nil); err == nil {
 			_ = l.Write(t.Context(), io.Discard, func(int64, int64) {})
 		}
 	})

@@ -12,6 +12,8 @@ func (p *Process) LocalPaths(path string) (paths []string) {
 
 // Carry adds a file to those that [Process.Dump] puts in a snapshot, unless one of
 // that name is among them.
+//
+// Deprecated: Use [Process.DumpWith], which leaves p unchanged.
 func (p *Process) Carry(name string, data []byte) {
 	_, _ = p.files.read(name, func() ([]byte, error) { return data, nil }) // which cannot fail
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/camlscope/camlscope/core/internal/elfimage"
 	"github.com/camlscope/camlscope/core/internal/machine"
@@ -31,10 +32,12 @@ type Module struct {
 	// lost says why there is no image, as in "is missing".
 	lost string
 
-	elf     func() (*elf.File, error)
-	dwarf   func() (*dwarf.Data, error)
-	debug   func() []byte // the separate debug file, or nil
-	symbols func() *elfimage.SymbolTable
+	elf         func() (*elf.File, error)
+	dwarf       func() (*dwarf.Data, error)
+	debug       func() []byte // the separate debug file, or nil
+	fileSymbols func() *elfimage.SymbolTable
+	// extended replaces fileSymbols once AddSymbols was called.
+	extended atomic.Pointer[elfimage.SymbolTable]
 }
 
 // newModule describes a file whose first byte is mapped at base.
@@ -47,7 +50,7 @@ func newModule(path string, base Addr, h elfimage.Headers) *Module {
 	m.elf = sync.OnceValues(m.loadELF)
 	m.debug = func() []byte { return nil }
 	m.dwarf = sync.OnceValues(m.loadDWARF)
-	m.symbols = sync.OnceValue(m.loadSymbols)
+	m.fileSymbols = sync.OnceValue(m.loadSymbols)
 	return m
 }
 
@@ -135,6 +138,13 @@ func (m *Module) original(mapping Mapping) []byte {
 		return nil
 	}
 	return raw.Clip(m.image, mapping.Offset, mapping.Size())
+}
+
+func (m *Module) symbols() *elfimage.SymbolTable {
+	if t := m.extended.Load(); t != nil {
+		return t
+	}
+	return m.fileSymbols()
 }
 
 // loadSymbols takes the fullest table that there is.

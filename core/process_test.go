@@ -99,6 +99,26 @@ func TestSymbolsAgreeWithNm(t *testing.T) {
 	}
 }
 
+func TestAddedSymbolsAreFoundInAStrippedProgram(t *testing.T) {
+	facts := build(t, "-static", "-s").start(t)
+	p := open(t, facts.Target(), core.Options{})
+	want := core.Symbol{Name: "fault", Addr: addr(t, facts, "fault"), Size: 8, Kind: core.Func, Module: p.Executable()}
+	if _, ok := p.Lookup(want.Name); ok {
+		t.Fatal("the program is not stripped")
+	}
+	p.Executable().AddSymbols(want)
+	p.Executable().AddSymbols(core.Symbol{Name: "changed", Addr: addr(t, facts, "changed"), Kind: core.Data})
+	if at, _ := p.SymbolAt(want.Addr + 3); at != want || lookup(t, p, want.Name) != want {
+		t.Errorf("got %+v by address, and %+v by name", at, lookup(t, p, want.Name))
+	}
+	wantWord(t, p, lookup(t, p, "changed").Addr, 42)
+
+	check(t, p.Release(t.Context()))
+	if later := open(t, facts.Target(), core.Options{Previous: p}); lookup(t, later, want.Name) != want {
+		t.Error("a later stop does not share the module")
+	}
+}
+
 func TestDemangle(t *testing.T) {
 	for name, want := range map[string]string{"_ZN3foo3barEi": "foo::bar", "caml_alloc": "caml_alloc"} {
 		if got := core.Demangle(name); got != want {

@@ -100,6 +100,23 @@ func (m *Module) Symbols() iter.Seq[Symbol] {
 	}
 }
 
+// AddSymbols gives m names that its file lacks, such as those recovered from a
+// stripped program. Their Module is ignored. Each call copies the table, and must
+// not overlap another. Snapshots do not record these symbols.
+func (m *Module) AddSymbols(symbols ...Symbol) {
+	added := make([]elfimage.Symbol, len(symbols))
+	for i, s := range symbols {
+		added[i] = elfimage.Symbol{Name: s.Name, Value: uint64(s.Addr - m.Bias), Size: s.Size, Type: elf.STT_OBJECT}
+		switch s.Kind {
+		case TLS:
+			added[i].Type, added[i].Value = elf.STT_TLS, uint64(s.Addr)
+		case Func:
+			added[i].Type = elf.STT_FUNC
+		}
+	}
+	m.extended.Store(m.symbols().With(added))
+}
+
 // Demangle returns the source name, without parameters, of a C++ or Rust
 // symbol. Other names come back unchanged.
 func Demangle(name string) string {

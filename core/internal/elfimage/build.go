@@ -16,7 +16,7 @@ type section struct {
 }
 
 // Encode appends a fixed-size ELF structure to b.
-func Encode[T elf.Header64 | elf.Prog64 | elf.Section64](b []byte, v T) []byte {
+func Encode[T elf.Header64 | elf.Prog64 | elf.Section64 | elf.Sym64](b []byte, v T) []byte {
 	b, _ = binary.Append(b, le, v) // it fails only for other types
 	return b
 }

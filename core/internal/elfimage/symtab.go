@@ -221,3 +221,27 @@ func (t *SymbolTable) All() iter.Seq[Symbol] {
 		}
 	}
 }
+
+// With returns a table that also defines symbols. They win over the file's own.
+func (t *SymbolTable) With(symbols []Symbol) *SymbolTable {
+	// A file may have no sections. The last one here stands in for them.
+	sections := slices.Concat(t.sections, []*elf.Section{{}, {SectionHeader: elf.SectionHeader{Flags: elf.SHF_EXECINSTR}}})
+	entries := slices.Clone(t.entries[:t.Len()*elf.Sym64Size])
+	if len(entries) == 0 {
+		entries = make([]byte, elf.Sym64Size)
+	}
+	names := slices.Concat(t.names, []byte{0})
+	for _, s := range symbols {
+		section := slices.IndexFunc(t.sections, func(in *elf.Section) bool {
+			return in.Flags&elf.SHF_ALLOC != 0 && in.Flags&elf.SHF_TLS == 0 && s.Value-in.Addr < in.Size
+		})
+		if section <= 0 {
+			section = len(sections) - 1
+		}
+		entries = Encode(entries, elf.Sym64{
+			Name: uint32(len(names)), Info: elf.ST_INFO(elf.STB_GLOBAL, s.Type), Shndx: uint16(section), Value: s.Value, Size: s.Size,
+		})
+		names = append(append(names, s.Name...), 0)
+	}
+	return &SymbolTable{Kind: t.Kind, sections: sections, entries: entries, names: names}
+}

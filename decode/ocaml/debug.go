@@ -6,15 +6,14 @@ import (
 )
 
 // Debug readies a new target for package delveplug. The result's type is
-// internal, and may change. If earlier is not nil, it is the same process at its
-// previous stop, not yet closed, and t takes over what that knows of code and types.
+// internal, and may change. Pass nil for earlier: a target of the previous stop
+// still makes t take over what that knows, but [Target.At] does so for less.
 func (t *Target) Debug(earlier *Target) debuginfo.Program {
-	t.debug = inspect.New(inspect.Target{Process: t.proc, Runtime: t.rt, Scope: t.names, Decoder: t.decoder, Eval: t.eval})
 	if earlier != nil {
-		if t.scope = earlier.scope; t.scope != nil {
-			t.scope.Rebind(t.rt)
+		if next, err := earlier.At(t.proc); err == nil {
+			t.program, t.rt = next.program, next.rt
 		}
-		t.debug.Inherit(earlier.debug)
 	}
+	t.debug = t.program.functions.At(inspect.Target{Process: t.proc, Runtime: t.rt, Scope: t.names, Decoder: t.decoder, Eval: t.eval})
 	return t.debug
 }

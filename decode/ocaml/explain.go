@@ -1,7 +1,7 @@
 package ocaml
 
 import (
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -12,7 +12,7 @@ func (t *Target) Explain(expr string, o value.Options, limit int) (value.Picture
 	if err != nil {
 		return value.Picture{}, err
 	}
-	var place rt.Place
+	var place gcheap.Pointee
 	if !ref.Flat && !ref.Word.IsInt() {
 		place = t.rt.LocateExactly(ref.Word.Addr())
 	}
@@ -20,12 +20,12 @@ func (t *Target) Explain(expr string, o value.Options, limit int) (value.Picture
 		switch {
 		case place.Region.Major():
 			return t.rt.ColourName(colour)
-		case place.Region.Kind == rt.MinorRegion:
+		case place.Region.Kind == gcheap.MinorRegion:
 			return "means nothing in a minor heap"
 		}
 		return "never collected"
 	})
-	if place.State != rt.Unknown {
+	if place.State != gcheap.Unknown {
 		picture.Region = place.String()
 	}
 	return picture, nil

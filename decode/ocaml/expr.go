@@ -10,8 +10,8 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/query"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/value"
@@ -89,7 +89,7 @@ func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 		for n := len(names); n > 0; n-- {
 			if symbol, ok := t.proc.Lookup(strings.Join(names[:n], ".")); ok && symbol.Kind != core.TLS {
 				units, _ := t.rt.Units() // a symbol needs none
-				isUnit := slices.ContainsFunc(units, func(u rt.Unit) bool { return u.Block == symbol.Addr })
+				isUnit := slices.ContainsFunc(units, func(u code.Unit) bool { return u.Block == symbol.Addr })
 				return view.Ref{Word: repr.Word(symbol.Addr), Unit: isUnit}, names[n:], nil
 			}
 		}
@@ -140,7 +140,7 @@ func (t *Target) unknownName(name string) error {
 }
 
 // unitRef returns a unit's module block. Its type files are sought only if its type is used.
-func (t *Target) unitRef(u rt.Unit) (view.Ref, error) {
+func (t *Target) unitRef(u code.Unit) (view.Ref, error) {
 	name := repr.UnitName(u.Name)
 	if u.Block == 0 {
 		return view.Ref{}, fmt.Errorf("%s has no module block yet: in bytecode, a unit gets it when its top level ends. "+
@@ -181,7 +181,7 @@ func (t *Target) load(v cmi.Value) (view.Ref, error) {
 // firstDoubtful returns the first of a unit's slots in which 0, [] or None may only
 // mean that the top level has not got that far. Constants are in place from the
 // start, so a filled slot vouches for earlier ones only if none is plainly unset.
-func (t *Target) firstDoubtful(u rt.Unit) (slot int) {
+func (t *Target) firstDoubtful(u code.Unit) (slot int) {
 	reader := t.rt.Reader()
 	b, err := reader.Block(u.Block)
 	if u.Initialised || err != nil {

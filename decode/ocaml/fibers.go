@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
@@ -19,7 +20,7 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 	index := map[string]int{}
 	var key []byte
 	var handler core.Addr // of the latest frame
-	note := func(f *rt.Frame) bool {
+	note := func(f *threads.Frame) bool {
 		key, handler = binary.LittleEndian.AppendUint64(key, uint64(f.PC)), f.Handler
 		return !tr.running[handler]
 	}
@@ -42,7 +43,7 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 		groups[i].Count++
 	}
 	for i := range groups {
-		groups[i].Trace = tr.trace(ctx, func(visit func(*rt.Frame) bool) error { return tr.rt.WalkFiber(groups[i].Addr, visit) })
+		groups[i].Trace = tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return tr.rt.WalkFiber(groups[i].Addr, visit) })
 	}
 	slices.SortStableFunc(groups, func(a, b stack.Fibers) int { return b.Count - a.Count })
 	return groups, err
@@ -70,11 +71,11 @@ func (tr *tracer) unresumed(ctx context.Context) ([]core.Addr, error) {
 	var conts []core.Addr
 	for _, region := range regions {
 		// A continuation has one or two fields, and a pool has slots of one size.
-		if region.Kind == rt.LargeRegion || region.Kind == rt.PoolRegion && region.Slot > 3 || ctx.Err() != nil {
+		if region.Kind == gcheap.LargeRegion || region.Kind == gcheap.PoolRegion && region.Slot > 3 || ctx.Err() != nil {
 			continue
 		}
 		for b := range tr.rt.Blocks(region) {
-			if b.State == rt.Allocated && b.Header.Tag() == repr.ContTag && tr.rt.IsParked(b.Addr) {
+			if b.State == gcheap.Allocated && b.Header.Tag() == repr.ContTag && tr.rt.IsParked(b.Addr) {
 				conts = append(conts, b.Addr)
 			}
 		}

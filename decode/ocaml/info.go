@@ -5,8 +5,10 @@ import (
 	"fmt"
 
 	"github.com/camlscope/camlscope/decode/info"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
 
 // Info describes the target: its release, how it stopped, what its collector
@@ -45,7 +47,7 @@ func (t *Target) Info() info.Report {
 	return report
 }
 
-func describeUnits(units []rt.Unit) string {
+func describeUnits(units []code.Unit) string {
 	plugins, running := 0, ""
 	for _, u := range units {
 		if u.Plugin != nil {
@@ -65,10 +67,10 @@ func describeUnits(units []rt.Unit) string {
 	return text
 }
 
-func (t *Target) describeCollector(u rt.Usage) string {
+func (t *Target) describeCollector(u gcheap.Usage) string {
 	text := fmt.Sprintf("%d minor and %d major collections done; phase: %s",
 		u.MinorCollections, u.MajorCollections, cmp.Or(t.rt.Phase(), "unknown"))
-	if c := t.rt.Collecting(); c != rt.NoCollection {
+	if c := t.rt.Collecting(); c != threads.NoCollection {
 		text += "; stopped inside " + c.String()
 	}
 	return text

@@ -9,17 +9,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 )
 
-// naming is what a Target knows about names and types.
-type naming struct {
-	scope *scope.Scope // nil until names is called
-}
-
-func (t *Target) names() *scope.Scope {
-	if t.scope == nil {
-		t.scope = scope.New(t.rt)
-	}
-	return t.scope
-}
+func (t *Target) names() *scope.Scope { return t.program.scope }
 
 // AddTypes adds a source of types, which goes before those that are found unasked.
 // The path names a folder to search in depth for .cmi, .cmti and .cmt files, one

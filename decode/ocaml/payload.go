@@ -69,10 +69,7 @@ func (t *Target) readPayload(ctype *cstruct.Type, c repr.Custom) value.Value {
 
 // customPayload decodes a custom block whose identifier is bound to a C type.
 func (t *Target) customPayload(c repr.Custom) (value.Value, bool) {
-	if t.scope == nil { // so no hints were given
-		return value.Value{}, false
-	}
-	name, bound := t.scope.Env().CType(c.ID)
+	name, bound := t.names().Env().CType(c.ID)
 	if !bound {
 		return value.Value{}, false
 	}

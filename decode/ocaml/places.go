@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
@@ -26,11 +27,11 @@ func newPlaces(r *rt.Runtime) places {
 
 func (p places) Check(a core.Addr) error {
 	switch place := p.rt.Locate(a); place.State {
-	case rt.Unknown, rt.Static:
+	case gcheap.Unknown, gcheap.Static:
 		return nil // the header must speak for itself
-	case rt.Outside:
+	case gcheap.Outside:
 		return view.ErrForeign
-	case rt.Allocated:
+	case gcheap.Allocated:
 		if place.Value && place.Forwarded {
 			p.noteMoved()
 			return view.ErrMoved

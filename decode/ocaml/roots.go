@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 )
 
 // A Root is a reference from outside the heap, which keeps a block alive.
@@ -31,7 +31,7 @@ func (t *Target) Roots(ctx context.Context) (roots []Root, missing []string, err
 	}
 	found.Name()
 	for _, r := range found.Strong {
-		if place := t.rt.Locate(r.Addr); place.Value && place.State == rt.Allocated {
+		if place := t.rt.Locate(r.Addr); place.Value && place.State == gcheap.Allocated {
 			roots = append(roots, Root{r.Name, r.Addr})
 		}
 	}

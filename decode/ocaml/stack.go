@@ -8,7 +8,8 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
@@ -22,7 +23,7 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 	}
 	tr := &tracer{Target: t, options: o, described: map[core.Addr][]stack.Frame{}, running: map[core.Addr]bool{}}
 	report := stack.Report{Threads: []stack.Thread{}, Fibers: []stack.Fibers{}}
-	threads, err := t.rt.Threads()
+	all, err := t.rt.Threads()
 	if err != nil {
 		report.Missing = append(report.Missing, "which threads run OCaml: "+err.Error())
 	}
@@ -32,9 +33,9 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 		}
 	}
 	status := t.newStatusReader()
-	for _, thread := range threads {
+	for _, thread := range all {
 		out := stack.NewThread(thread.Thread)
-		out.Trace = tr.trace(ctx, func(visit func(*rt.Frame) bool) error { return t.rt.Walk(thread, visit) })
+		out.Trace = tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return t.rt.Walk(thread, visit) })
 		if thread.ID != 0 || len(out.Frames) > 0 {
 			status.read(thread, &out)
 			report.Threads = append(report.Threads, out)
@@ -51,11 +52,11 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 }
 
 // sortThreads orders threads by ID, but keeps one that took a fatal signal first.
-func sortThreads(threads []stack.Thread) {
-	if len(threads) > 0 && threads[0].Signal != "" {
-		threads = threads[1:]
+func sortThreads(list []stack.Thread) {
+	if len(list) > 0 && list[0].Signal != "" {
+		list = list[1:]
 	}
-	slices.SortStableFunc(threads, func(a, b stack.Thread) int { return a.ID - b.ID })
+	slices.SortStableFunc(list, func(a, b stack.Thread) int { return a.ID - b.ID })
 }
 
 // A tracer turns the runtime's frames into those of a report.
@@ -69,15 +70,15 @@ type tracer struct {
 // pollEvery is how many frames or blocks pass between looks at the context.
 const pollEvery = 1 << 16
 
-func (tr *tracer) trace(ctx context.Context, walk func(visit func(*rt.Frame) bool) error) stack.Trace {
+func (tr *tracer) trace(ctx context.Context, walk func(visit func(*threads.Frame) bool) error) stack.Trace {
 	var b stack.Builder
 	var trace stack.Trace
 	count := 0
-	err := walk(func(f *rt.Frame) bool {
+	err := walk(func(f *threads.Frame) bool {
 		if f.Handler != 0 {
 			tr.running[f.Handler] = true
 		}
-		if f.PC != 0 || f.Kind != rt.ByteCode { // the interpreter's stack may hold values and no call
+		if f.PC != 0 || f.Kind != code.Bytecode { // the interpreter's stack may hold values and no call
 			b.Add(f.PC, func() []stack.Frame { return tr.describe(f) })
 		}
 		count++
@@ -89,7 +90,7 @@ func (tr *tracer) trace(ctx context.Context, walk func(visit func(*rt.Frame) boo
 	return trace
 }
 
-func (tr *tracer) describe(f *rt.Frame) []stack.Frame {
+func (tr *tracer) describe(f *threads.Frame) []stack.Frame {
 	frames, ok := tr.described[f.Site()]
 	if !ok {
 		frames = tr.callSite(f)
@@ -100,24 +101,24 @@ func (tr *tracer) describe(f *rt.Frame) []stack.Frame {
 	if f.Handler != 0 {
 		own.Mark = stack.FiberStart
 	}
-	if tr.options.Values && f.Kind != rt.GlueCode {
+	if tr.options.Values && f.Kind != code.Glue {
 		own.Values = tr.frameValues(f)
 	}
 	return frames
 }
 
-func (tr *tracer) callSite(f *rt.Frame) []stack.Frame {
+func (tr *tracer) callSite(f *threads.Frame) []stack.Frame {
 	var locations []unwind.Location
 	for _, loc := range tr.rt.Locations(f) {
 		locations = append(locations, unwind.Location(loc))
 	}
 	lang := stack.C
 	// The linker's caml_program, caml_apply2 and their like belong to the runtime.
-	if generated := strings.HasPrefix(locations[0].Function, "caml_"); f.Kind == rt.ByteCode || f.Kind == rt.OCamlCode && !generated {
+	if generated := strings.HasPrefix(locations[0].Function, "caml_"); f.Kind == code.Bytecode || f.Kind == code.OCaml && !generated {
 		lang = stack.OCaml
 	}
 	frames := stack.Describe(tr.proc, &f.Frame, lang, locations)
-	if f.Kind == rt.ByteCode {
+	if f.Kind == code.Bytecode {
 		frames[0].Module, frames[0].Offset = "", 0
 		if offset, ok := tr.rt.BytecodeOffset(f.PC); ok {
 			frames[0].Module, frames[0].Offset = "bytecode", offset
@@ -128,7 +129,7 @@ func (tr *tracer) callSite(f *rt.Frame) []stack.Frame {
 
 // frameValues decodes what a frame holds. Of the words of a frame without a
 // descriptor, it keeps those that point at the start of a block.
-func (tr *tracer) frameValues(f *rt.Frame) []stack.Slot {
+func (tr *tracer) frameValues(f *threads.Frame) []stack.Slot {
 	decoder := tr.decoder(value.Options{})
 	var slots []stack.Slot
 	for s := range tr.rt.Slots(f) {

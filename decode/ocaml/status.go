@@ -9,7 +9,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -33,15 +33,15 @@ func (t *Target) newStatusReader() *statusReader {
 	return s
 }
 
-func (s *statusReader) runtimeLock(d *rt.Domain) string {
+func (s *statusReader) runtimeLock(d *threads.Domain) string {
 	if !s.rt.AtLeast(5, 0) {
 		return "the runtime lock"
 	}
 	return fmt.Sprintf("the runtime lock of domain %d", d.ID)
 }
 
-func (s *statusReader) read(t rt.Thread, out *stack.Thread) {
-	stop := s.rt.StopOf(t)
+func (s *statusReader) read(t threads.Thread, out *stack.Thread) {
+	stop := s.rt.StatusOf(t)
 	collection := s.rt.CollectionOf(stop)
 	var role []string
 	if t.Domain != nil && s.rt.AtLeast(5, 0) {
@@ -51,7 +51,7 @@ func (s *statusReader) read(t rt.Thread, out *stack.Thread) {
 	case t.Systhread != nil && t.Systhread.Addr != 0:
 		role = append(role, fmt.Sprintf("systhread %d", t.Systhread.ID))
 	case t.IsBackup():
-		role, out.Idle = append(role, "backup"), collection == rt.NoCollection
+		role, out.Idle = append(role, "backup"), collection == threads.NoCollection
 	case s.rt.IsTick(t, stop):
 		role, out.Idle = append(role, "tick"), true
 	}
@@ -61,40 +61,40 @@ func (s *statusReader) read(t rt.Thread, out *stack.Thread) {
 	}
 }
 
-func state(t rt.Thread, stop rt.Stop, collection rt.Collection) string {
+func state(t threads.Thread, stop threads.Status, collection threads.Collection) string {
 	const nearStackEnd = 64 << 10
 	sp := t.Regs.SP
 	switch {
 	case t.Signal != nil && t.Signal.Fault && t.Signal.Name == "SIGSEGV" && sp+repr.WordSize-t.Signal.Addr < nearStackEnd:
 		return "out of stack"
-	case collection != rt.NoCollection:
+	case collection != threads.NoCollection:
 		return "in " + collection.String()
-	case slices.ContainsFunc(stop.Frames, func(f rt.Frame) bool { return f.Signal }):
+	case slices.ContainsFunc(stop.Frames, func(f threads.Frame) bool { return f.Signal }):
 		return "in a signal handler"
 	}
-	return map[rt.Activity]string{
-		rt.InC:       "in C",
-		rt.InNoalloc: "in a noalloc call",
-		rt.InGlue:    "between OCaml and C",
-		rt.InOCaml:   "running OCaml code",
+	return map[threads.Activity]string{
+		threads.InC:       "in C",
+		threads.InNoalloc: "in a noalloc call",
+		threads.InGlue:    "between OCaml and C",
+		threads.InOCaml:   "running OCaml code",
 	}[stop.Activity]
 }
 
-func (s *statusReader) wait(t rt.Thread, stop rt.Stop) *stack.Wait {
+func (s *statusReader) wait(t threads.Thread, stop threads.Status) *stack.Wait {
 	w := s.rt.WaitOf(t, stop)
 	out := &stack.Wait{Thread: w.Thread, Abandoned: w.Abandoned}
 	switch w.Kind {
-	case rt.NoWait:
+	case threads.NoWait:
 		return nil
-	case rt.RuntimeWait:
+	case threads.RuntimeWait:
 		out.For = s.runtimeLock(t.Domain)
-	case rt.ConditionWait:
+	case threads.ConditionWait:
 		out.For = "a condition"
-	case rt.JoinWait:
+	case threads.JoinWait:
 		out.For = fmt.Sprintf("thread %d to end", w.Thread)
-	case rt.ChannelWait:
+	case threads.ChannelWait:
 		out.For = "the channel lock at " + w.Addr.String()
-	case rt.MutexWait:
+	case threads.MutexWait:
 		out.For = "mutex " + s.mutexName(w.Addr)
 	}
 	if lock := (stack.Lock{Name: out.For, Thread: w.Thread}); w.Addr != 0 && w.Thread != 0 && !slices.Contains(s.locks, lock) {

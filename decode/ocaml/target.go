@@ -21,12 +21,12 @@ var ErrNoRuntime = rt.ErrNoRuntime
 // A Target is an OCaml program stopped at one instant. It keeps what it has
 // worked out, and is for one goroutine at a time.
 type Target struct {
-	proc  *core.Process
-	rt    *rt.Runtime
-	debug *inspect.Program // nil outside a debugger
+	program *program
+	proc    *core.Process
+	rt      *rt.Runtime
+	debug   *inspect.Program // nil outside a debugger
 
 	// Each area keeps its own state, in a type that its own file declares.
-	naming
 	analysis
 	payloads
 }
@@ -47,15 +47,13 @@ func Open(ctx context.Context, target string, o core.Options) (*Target, error) {
 
 // New finds the OCaml runtime in a process that is open already.
 func New(p *core.Process) (*Target, error) {
-	runtime, err := rt.Detect(p)
-	if err == nil {
-		err = runtime.CheckBuild()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &Target{proc: p, rt: runtime}, nil
+	return newProgram().at(p)
 }
+
+// At returns the target at p, a later stop of the same process, which was made
+// with [core.Borrowed.Previous]. It is cheap: the two share all that is known of
+// code and types. Afterwards t is good only for closing.
+func (t *Target) At(p *core.Process) (*Target, error) { return t.program.at(p) }
 
 // Name returns "OCaml".
 func (t *Target) Name() string { return "OCaml" }

@@ -99,14 +99,19 @@ func (c Config) executable() string {
 
 func (c Config) newStop(p *core.Process, previous *Stop) *Stop {
 	s := &Stop{Process: p, stacks: map[int]*cachedStack{}}
-	if s.Target, _ = decode.New(p); s.Target == nil {
+	known := previous != nil && previous.Target != nil && previous.Process.Executable() == p.Executable()
+	if known {
+		s.Target, _ = previous.Target.At(p)
+	} else {
+		s.Target, _ = decode.New(p)
+	}
+	if s.Target == nil {
 		return s // Delve can still debug it, and `ocaml` gives the reason
 	}
-	if previous != nil && previous.Target != nil && previous.Process.Executable() == p.Executable() {
-		s.Program = s.Target.Debug(previous.Target)
+	s.Program = s.Target.Debug(nil)
+	if known {
 		return s
 	}
-	s.Program = s.Target.Debug(nil)
 	for _, path := range c.Types {
 		if err := s.Target.AddTypes(path); err != nil {
 			c.Options.Observer.Notef("reading types: %v", err)

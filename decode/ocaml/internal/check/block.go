@@ -5,8 +5,9 @@ import (
 	"fmt"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
@@ -17,7 +18,7 @@ const (
 )
 
 // checkBlock tests the form of an allocated block, and then its fields.
-func (s *sweeper) checkBlock(g *rt.Region, b rt.Block, fields []byte) {
+func (s *sweeper) checkBlock(g *gcheap.Region, b gcheap.Block, fields []byte) {
 	s.blocks++
 	first := 0
 	if tag := b.Header.Tag(); tag >= repr.ForcingTag {
@@ -54,14 +55,14 @@ func (s *sweeper) checkBlock(g *rt.Region, b rt.Block, fields []byte) {
 
 // A field is a pointer in a block.
 type field struct {
-	block rt.Block
+	block gcheap.Block
 	slot  core.Addr
 	word  repr.Word
 }
 
 // checkBatch tests the fields that have been put aside, which are all in g.
-func (s *sweeper) checkBatch(g *rt.Region) {
-	barriers := s.remembered != nil && g.Kind != rt.MinorRegion
+func (s *sweeper) checkBatch(g *gcheap.Region) {
+	barriers := s.remembered != nil && g.Kind != gcheap.MinorRegion
 	for i := range s.batched {
 		switch p := &s.batch[i]; {
 		case !s.starts.has(p.word.Addr()):
@@ -77,9 +78,9 @@ func (s *sweeper) checkBatch(g *rt.Region) {
 }
 
 // checkFibers tests the frames that a continuation holds.
-func (s *sweeper) checkFibers(g *rt.Region, cont rt.Block) {
+func (s *sweeper) checkFibers(g *gcheap.Region, cont gcheap.Block) {
 	// The fibers of a dead continuation may be anything.
-	_ = s.Runtime.FiberRoots(cont.Addr, func(slot rt.Slot) bool {
+	_ = s.Runtime.FiberRoots(cont.Addr, func(slot threads.Slot) bool {
 		if !slot.Conservative && !s.starts.has(slot.Value.Addr()) {
 			if f, bad := s.judge(slot.Addr, slot.Value); bad {
 				f.block = cont
@@ -92,7 +93,7 @@ func (s *sweeper) checkFibers(g *rt.Region, cont rt.Block) {
 
 // firstValue checks a block whose tag gives it a form, and returns the index of
 // its first field that is a value, or its size if none is.
-func (s *sweeper) firstValue(b rt.Block, fields []byte) (int, verify.Kind, error) {
+func (s *sweeper) firstValue(b gcheap.Block, fields []byte) (int, verify.Kind, error) {
 	block, tag, size := repr.Block{Addr: b.Addr, Header: b.Header}, b.Header.Tag(), b.Header.Wosize()
 	switch {
 	case tag == repr.InfixTag || !s.reader.Possible(b.Header):
@@ -133,7 +134,7 @@ func (s *sweeper) checkCustom(b repr.Block) error {
 	if _, mapped := s.proc.MappingAt(custom.Ops); !mapped || custom.Ops%wordSize != 0 {
 		return fmt.Errorf("its first word, %v, should point to its custom_operations", custom.Ops)
 	}
-	if state := s.Runtime.Locate(custom.Ops).State; state != rt.Outside && state != rt.Unknown {
+	if state := s.Runtime.Locate(custom.Ops).State; state != gcheap.Outside && state != gcheap.Unknown {
 		return fmt.Errorf("its first word, %v, points into OCaml's memory and not to its custom_operations", custom.Ops)
 	}
 	if s.returned(custom.Ops, true) {

@@ -19,9 +19,11 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
 )
@@ -45,13 +47,13 @@ type checker struct {
 
 	owners     owners
 	moment     moment
-	regions    []rt.Region
+	regions    []gcheap.Region
 	starts     *index
 	derailed   map[core.Addr]core.Addr // by the start of a region, the first damage that its walk had to guess its way past
 	youngStart core.Addr
 	youngEnd   core.Addr
 	remembered []core.Addr // nil where barriers cannot be checked
-	roots      rt.RootSet
+	roots      gcheap.RootSet
 
 	groups verify.Groups
 	report verify.Report
@@ -65,7 +67,7 @@ func Run(ctx context.Context, t Target) (verify.Report, error) {
 	if c.regions, err = t.Runtime.Regions(); err != nil {
 		return verify.Report{}, err
 	}
-	if t.Runtime.Collecting() == rt.Compaction {
+	if t.Runtime.Collecting() == threads.Compaction {
 		c.skipf("everything: the process was stopped inside a compaction, which scrambles headers and pointers")
 	} else if err := c.run(); err != nil {
 		return verify.Report{}, err

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
@@ -49,7 +49,7 @@ func (f fault) origin() string {
 // diagnoseHeaders reports each damaged header once, whether the walk or a
 // pointer found it. Those that follow another without a break join its group.
 func (c *checker) diagnoseHeaders(byVictim map[core.Addr]fault) {
-	var last rt.Region
+	var last gcheap.Region
 	var cause string
 	for _, victim := range slices.Sorted(maps.Keys(byVictim)) {
 		f := byVictim[victim]
@@ -80,7 +80,7 @@ func (c *checker) provesDamage(f fault) bool {
 	}
 	// A bounds error leaves such holes in a healthy minor heap, so only a
 	// string that has visibly overflowed tells this from one.
-	return g.Kind != rt.MinorRegion || c.Runtime.Bytecode() || c.overflowedString(f.victim)
+	return g.Kind != gcheap.MinorRegion || c.Runtime.Bytecode() || c.overflowedString(f.victim)
 }
 
 func (c *checker) describeMalformed(out *verify.Finding, f fault) {
@@ -151,9 +151,9 @@ func (c *checker) describePointer(out *verify.Finding, f fault) {
 	}
 }
 
-func explainRoot(root *rt.Root) (cause, fix string) {
+func explainRoot(root *gcheap.Root) (cause, fix string) {
 	switch {
-	case root.Kind == rt.LocalRoot:
+	case root.Kind == gcheap.LocalRoot:
 		return "A stub that used CAMLparam left by return or longjmp, or put something other than a value in a CAMLlocal.",
 			"Leave by CAMLreturn on every path, and keep C's pointers and integers in plain variables."
 	case root.Generational:
@@ -169,9 +169,9 @@ func (c *checker) describeStale(out *verify.Finding, f fault) {
 	to := f.word.Addr()
 	out.Cause, out.Fix = causeUnregistered, fixUnregistered
 	header, _ := c.proc.Word(to - wordSize)
-	young := f.target.Region.Kind == rt.MinorRegion
+	young := f.target.Region.Kind == gcheap.MinorRegion
 	switch f.target.State {
-	case rt.Allocated:
+	case gcheap.Allocated:
 		if b, err := c.reader.Block(f.target.Block); err == nil {
 			out.Evidence = append(out.Evidence, fmt.Sprintf("it is at offset %d of %s", int64(to-b.Addr), c.identify(b)))
 		}
@@ -180,7 +180,7 @@ func (c *checker) describeStale(out *verify.Finding, f fault) {
 			out.Cause = "C code stored the address of a field or of a byte as a value, or kept a value while its block was freed."
 			out.Fix = "Store the block and an offset apart. " + fixUnregistered
 		}
-	case rt.StaleYoung:
+	case gcheap.StaleYoung:
 		if moved, _ := c.proc.Word(to); header == 0 && c.starts.has(core.Addr(moved)) {
 			b, _ := c.reader.Block(core.Addr(moved))
 			out.Evidence = append(out.Evidence, "a minor collection moved the block that was there, which is now "+c.identify(b))

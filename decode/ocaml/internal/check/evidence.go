@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -44,10 +44,10 @@ func (c *checker) slotPath(f fault) string {
 }
 
 // rootPath names a global as its source does, if its type is known.
-func (c *checker) rootPath(root *rt.Root) string {
+func (c *checker) rootPath(root *gcheap.Root) string {
 	units, _ := c.Runtime.Units()
 	for _, u := range units {
-		if u.Name == root.Unit && root.Index != rt.WholeUnit {
+		if u.Name == root.Unit && root.Index != gcheap.WholeUnit {
 			return repr.UnitName(u.Name) + c.unitShape(u).Step(root.Index)
 		}
 	}
@@ -57,7 +57,7 @@ func (c *checker) rootPath(root *rt.Root) string {
 // slotName says in words where a bad pointer is.
 func (c *checker) slotName(f fault) string {
 	switch {
-	case f.root != nil && f.root.Kind == rt.StackRoot && f.slot != 0:
+	case f.root != nil && f.root.Kind == gcheap.StackRoot && f.slot != 0:
 		return "a slot in the " + f.root.Name
 	case f.root != nil:
 		return c.rootPath(f.root)
@@ -70,7 +70,7 @@ func (c *checker) slotName(f fault) string {
 // blockBefore returns the allocated block that ends where the one at a begins.
 func (c *checker) blockBefore(a core.Addr) (repr.Block, bool) {
 	place := c.Runtime.LocateExactly(a - 2*wordSize)
-	if place.State != rt.Allocated && place.State != rt.Garbage {
+	if place.State != gcheap.Allocated && place.State != gcheap.Garbage {
 		return repr.Block{}, false
 	}
 	b, err := c.reader.Block(cmp.Or(place.Overlapped, place.Block))
@@ -153,7 +153,7 @@ func wordText(word uint64) string {
 }
 
 // describeForeign says where a pointer outside the heap leads.
-func (c *checker) describeForeign(a core.Addr, place rt.Place) string {
+func (c *checker) describeForeign(a core.Addr, place gcheap.Pointee) string {
 	mapping, mapped := c.proc.MappingAt(a)
 	symbol, named := c.proc.SymbolAt(a)
 	switch {
@@ -161,7 +161,7 @@ func (c *checker) describeForeign(a core.Addr, place rt.Place) string {
 		return "nowhere: it is the text " + wordText(uint64(a))
 	case !mapped:
 		return "to unmapped memory"
-	case place.State == rt.Static:
+	case place.State == gcheap.Static:
 		return "into static data, where no block starts"
 	case named && uint64(a-symbol.Addr) < symbol.Size:
 		return "to " + core.Demangle(symbol.Name) + ", outside OCaml's heap"

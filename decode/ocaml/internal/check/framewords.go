@@ -8,16 +8,17 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
 
 // frameWords returns what a frame without debug information may be keeping. If
 // it has registered any root, its other words are taken for dead copies.
-func (s *unrootedSearch) frameWords(f *rt.Frame) []holder {
+func (s *unrootedSearch) frameWords(f *threads.Frame) []holder {
 	i, _ := slices.BinarySearch(s.slots, f.SP)
 	frame := f.Frame
 	caller, err := s.Runtime.Unwinder().Step(&frame)
-	if err != nil || frame.Interrupted || i < len(s.slots) && s.slots[i] < frame.CFA || s.Runtime.CodeKind(caller.PC) == rt.CCode && !s.Runtime.Bytecode() {
+	if err != nil || frame.Interrupted || i < len(s.slots) && s.slots[i] < frame.CFA || s.Runtime.CodeKind(caller.PC) == code.C && !s.Runtime.Bytecode() {
 		return nil
 	}
 	if s.proc.Arch() == core.AMD64 {

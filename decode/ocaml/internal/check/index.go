@@ -6,7 +6,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 )
 
 const (
@@ -24,10 +24,10 @@ type index struct {
 
 type page [pageWords / 64]uint64
 
-func newIndex(regions []rt.Region) *index {
+func newIndex(regions []gcheap.Region) *index {
 	x := &index{}
 	for _, g := range regions {
-		if g.Kind == rt.StaticRegion {
+		if g.Kind == gcheap.StaticRegion {
 			continue
 		}
 		for n := g.Start >> pageShift; n <= g.End>>pageShift; n++ {

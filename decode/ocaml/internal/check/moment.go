@@ -5,7 +5,10 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
 
 // A moment is what the threads were doing, as far as that can make a healthy
@@ -45,19 +48,19 @@ type moment struct {
 
 func (c *checker) readMoment() moment {
 	var m moment
-	threads, _ := c.Runtime.Threads() // what is lost is among the missing roots
+	all, _ := c.Runtime.Threads() // what is lost is among the missing roots
 	domains, _ := c.Runtime.Domains()
 	crashedInGC := false
-	for _, t := range threads {
+	for _, t := range all {
 		if t.ID == 0 || t.Domain == nil && t.Systhread == nil {
 			continue
 		}
-		stop := c.Runtime.StopOf(t)
+		stop := c.Runtime.StatusOf(t)
 		names := c.functions(stop)
 		collection := c.Runtime.CollectionOf(stop)
 		if hasCrashed(t, names) {
-			minor := collection == rt.MinorCollection || t.Domain != nil && t.Domain.InMinorGC
-			m.crashed, crashedInGC = true, minor || collection != rt.NoCollection
+			minor := collection == threads.MinorCollection || t.Domain != nil && t.Domain.InMinorGC
+			m.crashed, crashedInGC = true, minor || collection != threads.NoCollection
 			if minor {
 				m.collectorHeld = c.appendHeld(nil, t, stop)
 			}
@@ -69,16 +72,16 @@ func (c *checker) readMoment() moment {
 		if anyHasPrefix(names, "caml_try_run_on_all_domains", "caml_handle_incoming_interrupts") {
 			m.minorGC, m.youngUnsure, m.busy = true, true, true
 		}
-		if collection != rt.NoCollection || c.inRunningC(t, stop, names) {
+		if collection != threads.NoCollection || c.inRunningC(t, stop, names) {
 			m.busy = true
 			m.unmarshalling = m.unmarshalling || anyHasPrefix(names, "caml_input_val")
 			m.inHand = c.appendHeld(m.inHand, t, stop)
 		}
 	}
-	if c.Runtime.Collecting() == rt.MinorCollection {
+	if c.Runtime.Collecting() == threads.MinorCollection {
 		m.minorGC, m.youngUnsure = true, m.youngUnsure || !crashedInGC || len(domains) > 1
 	}
-	if slices.ContainsFunc(domains, func(d *rt.Domain) bool { return d.Changing }) {
+	if slices.ContainsFunc(domains, func(d *threads.Domain) bool { return d.Changing }) {
 		m.minorGC, m.youngUnsure, m.busy = true, true, true
 	}
 	m.busy = m.busy || m.youngUnsure
@@ -88,7 +91,7 @@ func (c *checker) readMoment() moment {
 
 // reportMoment says what the moment rules out.
 func (c *checker) reportMoment() {
-	if collection := c.Runtime.Collecting(); collection != rt.NoCollection {
+	if collection := c.Runtime.Collecting(); collection != threads.NoCollection {
 		c.notef("the process was stopped inside %v", collection)
 	}
 	if c.moment.youngUnsure {
@@ -109,7 +112,7 @@ func Settled(r *rt.Runtime) bool {
 }
 
 // functions returns the names of a stop's frames.
-func (c *checker) functions(stop rt.Stop) []string {
+func (c *checker) functions(stop threads.Status) []string {
 	var names []string
 	for _, f := range stop.Frames {
 		names = append(names, c.Runtime.Unwinder().Function(f.Site()))
@@ -125,14 +128,14 @@ func anyHasPrefix(names []string, prefixes ...string) bool {
 
 // hasCrashed tells a thread that brought the process down from one that only
 // happened to take a signal sent from outside.
-func hasCrashed(t rt.Thread, functions []string) bool {
+func hasCrashed(t threads.Thread, functions []string) bool {
 	return t.Signal != nil && (t.Signal.Fault || anyHasPrefix(functions, "abort", "__GI_abort", "caml_fatal_error"))
 }
 
 // inRunningC reports whether a thread is in the middle of C code. The system
 // calls that get memory do not count as waiting.
-func (c *checker) inRunningC(t rt.Thread, stop rt.Stop, functions []string) bool {
-	if stop.Activity == rt.InOCaml && !c.Runtime.Bytecode() {
+func (c *checker) inRunningC(t threads.Thread, stop threads.Status, functions []string) bool {
+	if stop.Activity == threads.InOCaml && !c.Runtime.Bytecode() {
 		return false
 	}
 	return !c.atSystemCall(t.Regs) ||
@@ -157,7 +160,7 @@ const maxFrame = 1 << 16
 
 // appendHeld adds the registers of a thread and the words of its C frames,
 // among which are its local roots.
-func (c *checker) appendHeld(held []core.Addr, t rt.Thread, stop rt.Stop) []core.Addr {
+func (c *checker) appendHeld(held []core.Addr, t threads.Thread, stop threads.Status) []core.Addr {
 	const redZone = 128
 	for _, w := range t.Regs.GP {
 		held = append(held, core.Addr(w))
@@ -170,7 +173,7 @@ func (c *checker) appendHeld(held []core.Addr, t rt.Thread, stop rt.Stop) []core
 	}
 	add(t.Regs.SP-redZone, t.Regs.SP)
 	for _, f := range stop.Frames {
-		if f.Kind == rt.CCode {
+		if f.Kind == code.C {
 			for _, w := range f.Regs.All() {
 				held = append(held, core.Addr(w))
 			}
@@ -183,7 +186,7 @@ func (c *checker) appendHeld(held []core.Addr, t rt.Thread, stop rt.Stop) []core
 // awaitsFields reports whether b may be a copy on a minor collection's to-do
 // list, which runs through second fields. Such a copy is not among moment.copies
 // if its original's domain has already reset its minor heap.
-func (c *checker) awaitsFields(b rt.Block) bool {
+func (c *checker) awaitsFields(b gcheap.Block) bool {
 	if !c.moment.youngUnsure || b.Header.Wosize() < 2 {
 		return false
 	}
@@ -192,8 +195,8 @@ func (c *checker) awaitsFields(b rt.Block) bool {
 }
 
 // unfinished reports whether a thread may be in the middle of writing a block.
-func (m *moment) unfinished(g rt.Region, b rt.Block) bool {
-	if m.unmarshalling || g.Kind == rt.MinorRegion && (m.youngUnsure || g.Unsettled(b.Addr) && !m.crashed) {
+func (m *moment) unfinished(g gcheap.Region, b gcheap.Block) bool {
+	if m.unmarshalling || g.Kind == gcheap.MinorRegion && (m.youngUnsure || g.Unsettled(b.Addr) && !m.crashed) {
 		return true
 	}
 	if _, copied := slices.BinarySearch(m.copies, b.Addr); copied {

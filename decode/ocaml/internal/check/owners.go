@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 )
 
@@ -47,7 +48,7 @@ func (o owners) stubAt(pc core.Addr) string {
 func (o owners) variableUsers(module *core.Module) map[core.Addr]string {
 	users := map[core.Addr]string{}
 	for f := range module.Symbols() {
-		if f.Kind == core.Func && o.rt.CodeKind(f.Addr) == rt.CCode && o.stubAt(f.Addr) != "" {
+		if f.Kind == core.Func && o.rt.CodeKind(f.Addr) == code.C && o.stubAt(f.Addr) != "" {
 			for _, a := range o.rt.Variables(f) {
 				users[a] = f.Name
 			}

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
@@ -47,11 +47,11 @@ func (s *sweeper) judge(slot core.Addr, w repr.Word) (f fault, bad bool) {
 		return f, false
 	}
 	switch f.target.State {
-	case rt.Free, rt.Garbage, rt.StaleYoung:
+	case gcheap.Free, gcheap.Garbage, gcheap.StaleYoung:
 		f.kind = verify.Dangling
-	case rt.Damaged:
+	case gcheap.Damaged:
 		f.kind, f.victim = verify.BadHeader, w.Addr()
-	case rt.Allocated:
+	case gcheap.Allocated:
 		f.kind = verify.InteriorPointer
 	default:
 		return s.judgeForeign(f)
@@ -63,20 +63,20 @@ func (s *sweeper) judge(slot core.Addr, w repr.Word) (f fault, bad bool) {
 // that only a pointer gives away: zeroes, which make a block look free, and a
 // small integer, which makes it seem to hold its neighbours. It returns the
 // block that has such a header, or 0.
-func (s *sweeper) victimOf(a core.Addr, place rt.Place) core.Addr {
+func (s *sweeper) victimOf(a core.Addr, place gcheap.Pointee) core.Addr {
 	g := place.Region
 	if s.moment.busy || s.moment.minorGC || g.Allocating || !g.Contains(a-wordSize) {
 		return 0
 	}
 	if header, err := s.proc.Word(a - wordSize); header == 0 && err == nil && g.Major() {
 		_, follows := s.blockBefore(a)
-		if follows && s.Runtime.LocateExactly(a-wordSize).State == rt.Free && (g.Kind != rt.PoolRegion || !s.Runtime.OnFreeList(g, a-wordSize)) {
+		if follows && s.Runtime.LocateExactly(a-wordSize).State == gcheap.Free && (g.Kind != gcheap.PoolRegion || !s.Runtime.OnFreeList(g, a-wordSize)) {
 			return a
 		}
 		return 0
 	}
 	around := place.Overlapped
-	if place.State == rt.Allocated && !place.Value && g.Kind != rt.PoolRegion {
+	if place.State == gcheap.Allocated && !place.Value && g.Kind != gcheap.PoolRegion {
 		around = place.Block
 	}
 	outer, err := s.reader.Block(around)
@@ -90,23 +90,23 @@ func (s *sweeper) victimOf(a core.Addr, place rt.Place) core.Addr {
 }
 
 // excused reports whether a pointer is sound, or could be at this moment.
-func (c *checker) excused(a core.Addr, place rt.Place) bool {
+func (c *checker) excused(a core.Addr, place gcheap.Pointee) bool {
 	switch {
-	case place.State == rt.Unknown, place.Value && place.State != rt.Garbage:
+	case place.State == gcheap.Unknown, place.Value && place.State != gcheap.Garbage:
 		return true
-	case place.Region.Kind == rt.MinorRegion && c.moment.youngUnsure:
+	case place.Region.Kind == gcheap.MinorRegion && c.moment.youngUnsure:
 		return true
-	case place.State == rt.Allocated && c.moment.minorGC && c.isOldClosure(place.Block):
+	case place.State == gcheap.Allocated && c.moment.minorGC && c.isOldClosure(place.Block):
 		return true // an infix pointer, into a copy that is yet to be filled in
-	case place.State == rt.Damaged && a != place.Block:
+	case place.State == gcheap.Damaged && a != place.Block:
 		return true // there is no telling, and the damage is reported
 	}
 	damage, derailed := c.derailed[place.Region.Start]
-	if unsure := c.moment.busy || derailed && a > damage; !unsure || place.State == rt.Static {
+	if unsure := c.moment.busy || derailed && a > damage; !unsure || place.State == gcheap.Static {
 		return false
 	}
 	b, err := c.reader.Block(a)
-	if place.State == rt.Outside && !c.multicore() { // its chunks are always listed
+	if place.State == gcheap.Outside && !c.multicore() { // its chunks are always listed
 		return false
 	}
 	return err == nil && b.Wosize() > 0 && (c.multicore() || b.Colour() != blue)

@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
@@ -16,7 +18,7 @@ func (c *checker) checkRoots(s *sweeper) {
 	for i := range c.roots.Unreadable {
 		switch root := &c.roots.Unreadable[i]; {
 		case c.moment.busy:
-		case root.Kind == rt.LocalRoot && len(c.proc.Partial()) == 0:
+		case root.Kind == gcheap.LocalRoot && len(c.proc.Partial()) == 0:
 			s.add(badRoot(root, "form a broken list"))
 		case !c.mapped(root.Slot):
 			s.add(badRoot(root, "lies in memory that is no longer mapped"))
@@ -57,26 +59,26 @@ func (c *checker) mapped(a core.Addr) bool {
 
 // steady reports whether roots of a kind hold values at every instruction.
 // The others are linked in first and filled in afterwards.
-func steady(k rt.RootKind) bool {
-	return k == rt.GlobalRoot || k == rt.StackRoot || k == rt.CGlobalRoot || k == rt.NamedRoot
+func steady(k gcheap.RootKind) bool {
+	return k == gcheap.GlobalRoot || k == gcheap.StackRoot || k == gcheap.CGlobalRoot || k == gcheap.NamedRoot
 }
 
 // registered reports whether C code makes roots of a kind.
-func registered(k rt.RootKind) bool { return k == rt.CGlobalRoot || k == rt.LocalRoot }
+func registered(k gcheap.RootKind) bool { return k == gcheap.CGlobalRoot || k == gcheap.LocalRoot }
 
-func badRoot(root *rt.Root, reason string) fault {
+func badRoot(root *gcheap.Root, reason string) fault {
 	return fault{severity: verify.Error, kind: verify.BadRoot, root: root, slot: root.Slot, word: root.Value, reason: reason}
 }
 
 // misregistered says why a C root cannot work, whatever it points to, or "".
-func (c *checker) misregistered(root *rt.Root) string {
+func (c *checker) misregistered(root *gcheap.Root) string {
 	if !registered(root.Kind) || c.moment.busy {
 		return ""
 	}
 	switch a := root.Value.Addr(); {
 	case c.isYoung(root.Slot):
 		return "lies in the minor heap, whose blocks move"
-	case c.returned(root.Slot, root.Kind == rt.CGlobalRoot):
+	case c.returned(root.Slot, root.Kind == gcheap.CGlobalRoot):
 		return "lies in the frame of a C function that has returned"
 	case root.Generational && c.starts.has(a) && c.isYoung(a) && !c.moment.minorGC:
 		return "is generational and was assigned a young value directly, so the next minor collection will not update it"
@@ -88,20 +90,20 @@ func (c *checker) misregistered(root *rt.Root) string {
 // it is below the top of a stack or, if only a stub can have made it, in another's frame.
 func (c *checker) returned(a core.Addr, stubsOnly bool) bool {
 	const redZone = 128
-	threads, _ := c.Runtime.Threads()
-	i := slices.IndexFunc(threads, func(t rt.Thread) bool { return c.onSystemStack(t, a) })
+	all, _ := c.Runtime.Threads()
+	i := slices.IndexFunc(all, func(t threads.Thread) bool { return c.onSystemStack(t, a) })
 	if i < 0 {
 		return false
 	}
-	reused := a < threads[i].Regs.SP-redZone
+	reused := a < all[i].Regs.SP-redZone
 	if stubsOnly && !reused {
 		// A stack that cannot be walked proves nothing.
-		_ = c.Runtime.Walk(threads[i], func(f *rt.Frame) bool {
+		_ = c.Runtime.Walk(all[i], func(f *threads.Frame) bool {
 			if a < f.SP || a >= f.CFA {
 				return true
 			}
 			name := c.Runtime.Unwinder().Function(f.Site())
-			reused = f.Kind != rt.CCode || name != "" && c.owners.stubAt(f.Site()) == ""
+			reused = f.Kind != code.C || name != "" && c.owners.stubAt(f.Site()) == ""
 			return false
 		})
 	}
@@ -110,7 +112,7 @@ func (c *checker) returned(a core.Addr, stubsOnly bool) bool {
 
 // onSystemStack reports whether a and a thread's stack pointer are both in the
 // stack that the system gave it. Fibers and signal stacks come from malloc.
-func (c *checker) onSystemStack(t rt.Thread, a core.Addr) bool {
+func (c *checker) onSystemStack(t threads.Thread, a core.Addr) bool {
 	stack, _ := c.proc.MappingAt(t.Regs.SP)
 	if !stack.Contains(a) {
 		return false
@@ -141,9 +143,9 @@ func (c *checker) checkCollector(s *sweeper) {
 		if !bad || a == c.youngStart || f.target.Block != 0 && slices.Contains(held, f.target.Block) {
 			continue // it is a cursor in a block that the collector is reading
 		}
-		f.root = &rt.Root{Kind: rt.RuntimeRoot, Name: "the pointer that the collector was following"}
+		f.root = &gcheap.Root{Kind: gcheap.RuntimeRoot, Name: "the pointer that the collector was following"}
 		if i := slices.IndexFunc(held, c.isCopiedBox); i >= 0 {
-			f.root, f.slot, f.block = nil, held[i], rt.Block{Addr: held[i]}
+			f.root, f.slot, f.block = nil, held[i], gcheap.Block{Addr: held[i]}
 		}
 		s.add(f)
 		return

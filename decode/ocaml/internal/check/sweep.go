@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
 )
@@ -22,11 +22,11 @@ type fault struct {
 
 	// A bad pointer is in a slot of either a block or a root, and leads to
 	// target. A malformed block has no slot, but a reason.
-	block  rt.Block
-	root   *rt.Root
+	block  gcheap.Block
+	root   *gcheap.Root
 	slot   core.Addr
 	word   repr.Word
-	target rt.Place
+	target gcheap.Pointee
 	reason string
 
 	// victim is the block whose header is damaged, as the walk or a pointer shows.
@@ -65,7 +65,7 @@ func (c *checker) sweep() (*sweeper, error) {
 	c.moment.copies = all.copies
 	c.derailed = map[core.Addr]core.Addr{}
 	for _, f := range slices.Backward(all.faults) { // one sweeper met those of a region, in order
-		if g := f.target.Region; g.Kind != rt.PoolRegion {
+		if g := f.target.Region; g.Kind != gcheap.PoolRegion {
 			c.derailed[g.Start] = f.block.Addr
 		}
 	}
@@ -83,7 +83,7 @@ func (c *checker) sweep() (*sweeper, error) {
 	return all, cmp.Or(c.ctx.Err(), all.err)
 }
 
-func (c *checker) inParallel(task string, visit func(*sweeper, rt.Region)) *sweeper {
+func (c *checker) inParallel(task string, visit func(*sweeper, gcheap.Region)) *sweeper {
 	var next atomic.Int64
 	var group sync.WaitGroup
 	total := int64(len(c.regions))
@@ -127,12 +127,12 @@ func (s *sweeper) add(f fault) {
 }
 
 // noteStarts is the first pass.
-func (s *sweeper) noteStarts(g rt.Region) {
+func (s *sweeper) noteStarts(g gcheap.Region) {
 	starts := filler{index: s.starts}
 	defer starts.flush()
 	for b := range s.Runtime.Blocks(g) {
 		switch b.State {
-		case rt.Allocated:
+		case gcheap.Allocated:
 			starts.add(b.Addr)
 			if b.Forwarded {
 				copied, _ := s.proc.Word(b.Addr)
@@ -141,9 +141,9 @@ func (s *sweeper) noteStarts(g rt.Region) {
 			if b.Header.Tag() == repr.ClosureTag {
 				s.noteInfixes(b)
 			}
-		case rt.Damaged:
-			s.add(fault{severity: verify.Error, kind: verify.BadHeader, block: b, victim: b.Addr, target: rt.Place{Region: g}})
-		case rt.Unknown:
+		case gcheap.Damaged:
+			s.add(fault{severity: verify.Error, kind: verify.BadHeader, block: b, victim: b.Addr, target: gcheap.Pointee{Region: g}})
+		case gcheap.Unknown:
 			s.unreadable += int64(b.End - b.Addr)
 		}
 	}
@@ -151,7 +151,7 @@ func (s *sweeper) noteStarts(g rt.Region) {
 
 // noteInfixes adds the inner functions of a closure. Each follows a header
 // that holds its own offset.
-func (s *sweeper) noteInfixes(b rt.Block) {
+func (s *sweeper) noteInfixes(b gcheap.Block) {
 	fields, _ := s.proc.Bytes(b.Addr, b.Header.Wosize()*wordSize)
 	for i := 2; i*wordSize < len(fields); i++ {
 		if h := repr.Header(wordAt(fields, i-1)); h.Tag() == repr.InfixTag && h.Wosize() == i {
@@ -165,13 +165,13 @@ func wordAt(fields []byte, i int) repr.Word {
 }
 
 // checkRegion is the second pass.
-func (s *sweeper) checkRegion(g rt.Region) {
-	if g.Kind == rt.StaticRegion || g.Kind == rt.MinorRegion && s.moment.youngUnsure {
+func (s *sweeper) checkRegion(g gcheap.Region) {
+	if g.Kind == gcheap.StaticRegion || g.Kind == gcheap.MinorRegion && s.moment.youngUnsure {
 		return
 	}
 	whole, _ := s.proc.Bytes(g.Start, int(g.End-g.Start))
 	for b := range s.Runtime.Blocks(g) {
-		if b.State != rt.Allocated && (b.State != rt.Garbage || !s.finalised(b)) {
+		if b.State != gcheap.Allocated && (b.State != gcheap.Garbage || !s.finalised(b)) {
 			continue
 		}
 		size := b.Header.Wosize() * wordSize
@@ -185,7 +185,7 @@ func (s *sweeper) checkRegion(g rt.Region) {
 }
 
 // suspect keeps a fault in a block, unless the block is dead or unfinished.
-func (s *sweeper) suspect(g *rt.Region, f fault) {
+func (s *sweeper) suspect(g *gcheap.Region, f fault) {
 	if s.moment.unfinished(*g, f.block) || s.awaitsFields(f.block) {
 		return
 	}
@@ -196,7 +196,7 @@ func (s *sweeper) suspect(g *rt.Region, f fault) {
 }
 
 // finalised reports whether b may have caused the crash even though it is dead.
-func (s *sweeper) finalised(b rt.Block) bool {
+func (s *sweeper) finalised(b gcheap.Block) bool {
 	return s.moment.crashed && b.Header.Tag() == repr.CustomTag
 }
 

@@ -11,8 +11,9 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
@@ -42,7 +43,7 @@ type typedField struct {
 // A typedWalk is a breadth-first search from the program's own globals.
 type typedWalk struct {
 	*checker
-	units []rt.Unit
+	units []code.Unit
 	stubs func() stubTypes
 	queue []typedBlock
 	batch []typedField // whose blocks are being fetched
@@ -85,13 +86,13 @@ func (c *checker) checkTypes(naked int64) {
 
 // ownUnits leaves out installed libraries. They are free with Obj.magic, are not
 // what is being debugged, and have more type files than the heap has blocks.
-func (c *checker) ownUnits() []rt.Unit {
+func (c *checker) ownUnits() []code.Unit {
 	units, _ := c.Runtime.Units() // if they are lost, so are the globals, which is reported
-	return slices.DeleteFunc(slices.Clone(units), func(u rt.Unit) bool { return !c.Scope.Own(u) })
+	return slices.DeleteFunc(slices.Clone(units), func(u code.Unit) bool { return !c.Scope.Own(u) })
 }
 
 // unitShape returns the names and types of a unit's slots, or nil.
-func (c *checker) unitShape(u rt.Unit) *types.Shape {
+func (c *checker) unitShape(u code.Unit) *types.Shape {
 	b, err := c.reader.Block(u.Block)
 	if err != nil {
 		return nil
@@ -170,7 +171,7 @@ func (w *typedWalk) enter(n, i int, t *types.Type, a core.Addr) {
 // type is abstract, there must still be a block of that type.
 func (w *typedWalk) checkNaked(n, i int, t *types.Type, a core.Addr) {
 	place := w.Runtime.Locate(a)
-	if place.State != rt.Outside || !w.mapped(a) {
+	if place.State != gcheap.Outside || !w.mapped(a) {
 		return
 	}
 	header, _ := w.proc.Word(a - wordSize)
@@ -193,7 +194,7 @@ func (w *typedWalk) unsteady(b repr.Block) bool {
 func (w *typedWalk) mismatch(n, i int, idiom bool, found func() string) {
 	b := w.queue[n]
 	stub, blamed := w.stubs().blame(b.typ, b.shape.Type(i))
-	if idiom && !blamed || w.moment.unfinished(w.Runtime.Locate(b.Addr).Region, rt.Block{Addr: b.Addr, End: b.End()}) {
+	if idiom && !blamed || w.moment.unfinished(w.Runtime.Locate(b.Addr).Region, gcheap.Block{Addr: b.Addr, End: b.End()}) {
 		return
 	}
 	severity, origin := verify.Warning, b.shape.Name

@@ -9,7 +9,9 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
@@ -33,13 +35,13 @@ func (c *checker) checkUnrooted() {
 	}
 	s := unrootedSearch{checker: c}
 	for _, root := range c.roots.Roots {
-		if registered(root.Kind) || root.Kind == rt.RuntimeRoot {
+		if registered(root.Kind) || root.Kind == gcheap.RuntimeRoot {
 			s.slots = append(s.slots, root.Slot)
 		}
 	}
 	slices.Sort(s.slots)
-	threads, _ := c.Runtime.Threads()
-	for _, t := range threads {
+	all, _ := c.Runtime.Threads()
+	for _, t := range all {
 		s.searchStack(t)
 	}
 	for _, module := range c.owners.modules {
@@ -82,7 +84,7 @@ func (s *unrootedSearch) searchVariables(module *core.Module) {
 		runtimeStart := s.owners.runtimeStart(start, end)
 		for i := range len(data) / wordSize {
 			h := holder{slot: start + core.Addr(i)*wordSize, word: wordAt(data, i).Addr()}
-			if s.uncovered(h) && s.Runtime.Locate(h.slot).State == rt.Outside {
+			if s.uncovered(h) && s.Runtime.Locate(h.slot).State == gcheap.Outside {
 				s.warnOfVariable(h, h.slot >= runtimeStart, users)
 			}
 		}
@@ -125,18 +127,18 @@ func (s *unrootedSearch) isExported(sym core.Symbol) bool {
 const maxStubs = 64
 
 // searchStack looks in the stubs during whose calls the collector can run.
-func (s *unrootedSearch) searchStack(t rt.Thread) {
+func (s *unrootedSearch) searchStack(t threads.Thread) {
 	if t.Systhread == nil || t.ID == 0 {
 		return
 	}
-	stop := s.Runtime.StopOf(t)
+	stop := s.Runtime.StatusOf(t)
 	names := s.functions(stop)
-	exposed := !s.inRunningC(t, stop, names) && stop.Activity != rt.InNoalloc && !inPassing(t, names) || hasCrashed(t, names)
+	exposed := !s.inRunningC(t, stop, names) && stop.Activity != threads.InNoalloc && !inPassing(t, names) || hasCrashed(t, names)
 	stubs := 0
 	// What is lost of a stack is among the missing roots.
-	_ = s.Runtime.Walk(t, func(f *rt.Frame) bool {
-		if f.Kind != rt.CCode {
-			exposed = exposed || f.Kind != rt.GlueCode
+	_ = s.Runtime.Walk(t, func(f *threads.Frame) bool {
+		if f.Kind != code.C {
+			exposed = exposed || f.Kind != code.Glue
 		} else if name := s.owners.stubAt(f.Site()); exposed && name != "" {
 			stubs++
 			s.searchFrame(f, name)
@@ -147,13 +149,13 @@ func (s *unrootedSearch) searchStack(t rt.Thread) {
 
 // inPassing reports whether a thread keeps the runtime lock over a system call
 // that correct stubs make between allocating a result and returning it.
-func inPassing(t rt.Thread, functions []string) bool {
+func inPassing(t threads.Thread, functions []string) bool {
 	return t.Systhread.Active && slices.ContainsFunc(functions, func(name string) bool {
 		return strings.Contains(name, "pthread_sigmask") || strings.Contains(name, "pthread_mutex_")
 	})
 }
 
-func (s *unrootedSearch) searchFrame(f *rt.Frame, function string) {
+func (s *unrootedSearch) searchFrame(f *threads.Frame, function string) {
 	holders, described := s.frameVariables(f)
 	if !described {
 		holders = s.frameWords(f)

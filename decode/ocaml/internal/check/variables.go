@@ -13,7 +13,7 @@ import (
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
 
 // Bounds on the search of one C variable.
@@ -114,7 +114,7 @@ type scopeReader struct {
 
 // frameVariables returns what a frame keeps in variables of type value, and
 // whether DWARF describes its function.
-func (c *checker) frameVariables(f *rt.Frame) (holders []holder, described bool) {
+func (c *checker) frameVariables(f *threads.Frame) (holders []holder, described bool) {
 	module := c.proc.ModuleAt(f.Site())
 	data, err := module.DWARF()
 	if err != nil {

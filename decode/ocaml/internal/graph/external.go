@@ -6,7 +6,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
 
 // A custom is what the custom blocks with one table of operations have in common.
@@ -92,7 +92,7 @@ func (g *Graph) mallocSize(a core.Addr) (usable, rounding int64) {
 
 // scanFiber makes what a continuation's stacks hold its fields.
 func (g *Graph) scanFiber(b *heap.Block) {
-	err := g.rt.FiberRoots(b.Addr, func(s rt.Slot) bool {
+	err := g.rt.FiberRoots(b.Addr, func(s threads.Slot) bool {
 		if !s.Value.IsInt() && (!s.Conservative || g.isValue(s.Value)) {
 			b.Fields = append(b.Fields, uint64(s.Value))
 		}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
@@ -24,7 +26,7 @@ type Graph struct {
 	hasEnv     bool  // closures say where their environment starts
 	hasCont    bool
 
-	minor   []rt.Region
+	minor   []gcheap.Region
 	regions []heap.Region
 	roots   []heap.Root
 	unnamed []global // the roots that types may give a better name
@@ -43,7 +45,7 @@ type Graph struct {
 // Names is what type files tell.
 type Names struct {
 	// UnitType returns the type of a unit's module block, or nil.
-	UnitType func(rt.Unit) *types.Type
+	UnitType func(code.Unit) *types.Type
 	// Resolve returns the value that a dotted name has in an expression, or zero.
 	Resolve func(name string) core.Addr
 }

@@ -9,8 +9,9 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -19,8 +20,8 @@ func (g *Graph) Memory(context.Context) (heap.Memory, error) {
 	if err := g.rt.Supported(); err != nil {
 		return heap.Memory{}, err
 	}
-	if g.rt.Collecting() == rt.Compaction {
-		return heap.Memory{}, fmt.Errorf("the target was stopped in %v, which scrambles every pointer; take another snapshot", rt.Compaction)
+	if g.rt.Collecting() == threads.Compaction {
+		return heap.Memory{}, fmt.Errorf("the target was stopped in %v, which scrambles every pointer; take another snapshot", threads.Compaction)
 	}
 	regions, err := g.rt.Regions()
 	if err != nil {
@@ -31,7 +32,7 @@ func (g *Graph) Memory(context.Context) (heap.Memory, error) {
 	for _, part := range g.rt.MissingRegions() {
 		mem.Missing = append(mem.Missing, "cannot list "+part)
 	}
-	if c := g.rt.Collecting(); c == rt.MinorCollection {
+	if c := g.rt.Collecting(); c == threads.MinorCollection {
 		mem.Missing = append(mem.Missing, fmt.Sprintf("the target was stopped in %v, with some blocks half moved", c))
 	}
 	if usage, err := g.rt.Usage(); err == nil {
@@ -40,7 +41,7 @@ func (g *Graph) Memory(context.Context) (heap.Memory, error) {
 	v := viewer{proc: g.rt.Process()}
 	for _, r := range regions {
 		v.add(r)
-		if r.Kind == rt.MinorRegion {
+		if r.Kind == gcheap.MinorRegion {
 			g.minor = append(g.minor, r)
 			mem.Used, mem.Free = mem.Used+int64(r.End-r.Start), max(0, mem.Free-int64(r.End-r.Start))
 		}
@@ -57,7 +58,7 @@ func (g *Graph) Memory(context.Context) (heap.Memory, error) {
 type viewer struct {
 	proc    *core.Process
 	regions []heap.Region
-	last    rt.Region // the one that ends regions, if the next may extend it
+	last    gcheap.Region // the one that ends regions, if the next may extend it
 
 	start core.Addr // of span
 	span  []byte
@@ -70,11 +71,11 @@ type viewer struct {
 // it turns thousands into a few.
 const maxGap = 1024
 
-func (v *viewer) add(r rt.Region) {
+func (v *viewer) add(r gcheap.Region) {
 	inSpan := func() bool { return r.Start >= v.start && r.End <= v.start+core.Addr(len(v.span)) }
 	previous := v.last
 	v.last = r
-	if inSpan() && r.Kind == previous.Kind && r.Start-previous.End < maxGap && (r.Kind == rt.PoolRegion || r.Kind == rt.LargeRegion) {
+	if inSpan() && r.Kind == previous.Kind && r.Start-previous.End < maxGap && (r.Kind == gcheap.PoolRegion || r.Kind == gcheap.LargeRegion) {
 		last := &v.regions[len(v.regions)-1]
 		last.Data = v.span[last.Start-v.start : r.End-v.start]
 		return
@@ -86,7 +87,7 @@ func (v *viewer) add(r rt.Region) {
 		v.keep(r, r.Start, v.span[r.Start-v.start:r.End-v.start])
 		return
 	}
-	v.last = rt.Region{}
+	v.last = gcheap.Region{}
 	if data, err := v.proc.Bytes(r.Start, int(r.End-r.Start)); err == nil {
 		v.keep(r, r.Start, data)
 		return
@@ -97,7 +98,7 @@ func (v *viewer) add(r rt.Region) {
 }
 
 // piece keeps what can be read of a region at a, and returns where that ends.
-func (v *viewer) piece(r rt.Region, a core.Addr) core.Addr {
+func (v *viewer) piece(r gcheap.Region, a core.Addr) core.Addr {
 	start, data, err := v.proc.Span(a)
 	end := min(r.End, start+core.Addr(len(data))) &^ (repr.WordSize - 1)
 	if err == nil && end > a {
@@ -114,8 +115,8 @@ func (v *viewer) piece(r rt.Region, a core.Addr) core.Addr {
 	return end
 }
 
-func (v *viewer) keep(r rt.Region, start core.Addr, data []byte) {
-	v.regions = append(v.regions, heap.Region{Start: start, Data: data, Static: r.Kind == rt.StaticRegion})
+func (v *viewer) keep(r gcheap.Region, start core.Addr, data []byte) {
+	v.regions = append(v.regions, heap.Region{Start: start, Data: data, Static: r.Kind == gcheap.StaticRegion})
 }
 
 // atoms returns the table of empty blocks that OCaml 5 keeps among its

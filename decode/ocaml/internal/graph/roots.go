@@ -8,8 +8,9 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 )
 
 // The ranks of roots: shared memory is named after the first that holds it.
@@ -59,7 +60,7 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 	for _, part := range set.Missing {
 		roots.Missing = append(roots.Missing, "roots are missing: "+part)
 	}
-	units := map[string]*rt.Unit{}
+	units := map[string]*code.Unit{}
 	list, _ := g.rt.Units() // their absence is among what is missing
 	for i, u := range list {
 		units[u.Name] = &list[i]
@@ -80,16 +81,16 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 // isValue reports whether a word that may be anything points to a block.
 func (g *Graph) isValue(w repr.Word) bool {
 	p := g.rt.Locate(w.Addr())
-	return p.Value && p.State == rt.Allocated
+	return p.Value && p.State == gcheap.Allocated
 }
 
-func (g *Graph) addRoot(r rt.Root, u *rt.Unit) {
+func (g *Graph) addRoot(r gcheap.Root, u *code.Unit) {
 	root := heap.Root{Name: "<" + r.Name + ">", Addr: r.Value.Addr(), Rank: rankRuntime}
 	switch r.Kind {
-	case rt.GlobalRoot:
+	case gcheap.GlobalRoot:
 		g.modules.slots[r.Slot] = true
 		switch {
-		case r.Index == rt.WholeUnit:
+		case r.Index == gcheap.WholeUnit:
 			g.addModule(u)
 			root.Name = "<module blocks>"
 		case r.Unit != "":
@@ -100,16 +101,16 @@ func (g *Graph) addRoot(r rt.Root, u *rt.Unit) {
 		default:
 			root.Name, root.Rank = r.Name, rankHidden
 		}
-	case rt.NamedRoot, rt.CGlobalRoot:
+	case gcheap.NamedRoot, gcheap.CGlobalRoot:
 		root.Rank = rankC
-	case rt.StackRoot:
+	case gcheap.StackRoot:
 		// Frames pass values to each other, so that hardly any retains much alone.
 		if _, thread, ok := strings.Cut(r.Name, " in "); ok {
 			root.Holder = "<stack of " + thread + ">"
 		}
 		root.Rank = rankStack
 	}
-	if g.rt.Bytecode() && (r.Kind == rt.GlobalRoot || r.Kind == rt.RuntimeRoot) {
+	if g.rt.Bytecode() && (r.Kind == gcheap.GlobalRoot || r.Kind == gcheap.RuntimeRoot) {
 		g.modules.add(root.Addr) // a module block, or the table of them
 	}
 	g.roots = append(g.roots, root)
@@ -117,7 +118,7 @@ func (g *Graph) addRoot(r rt.Root, u *rt.Unit) {
 
 // addModule makes roots of the fields of a module block in the heap, so that
 // bytecode's globals are like those of native code.
-func (g *Graph) addModule(u *rt.Unit) {
+func (g *Graph) addModule(u *code.Unit) {
 	b, err := g.reader.Block(u.Block)
 	for i := 0; err == nil && b.Tag() == 0 && i < b.Wosize(); i++ {
 		if w, err := g.reader.Field(b, i); err == nil && !w.IsInt() {
@@ -130,11 +131,11 @@ func (g *Graph) addModule(u *rt.Unit) {
 // A global is a root that is a field of a unit's block.
 type global struct {
 	root  int
-	unit  *rt.Unit
+	unit  *code.Unit
 	field int
 }
 
-func (g *Graph) addGlobal(u *rt.Unit, field int, w repr.Word) {
+func (g *Graph) addGlobal(u *code.Unit, field int, w repr.Word) {
 	// Most units hold nothing but static data, and are not worth reading type files for.
 	if g.inHeap(w.Addr()) {
 		g.unnamed = append(g.unnamed, global{len(g.roots), u, field})
@@ -195,12 +196,12 @@ func (g *Graph) ephemerons() ([]heap.Ephemeron, error) {
 		if err != nil {
 			continue // if it is reachable, marking reports it
 		}
-		data, err := g.reader.Field(b, rt.EphemeronData)
+		data, err := g.reader.Field(b, gcheap.EphemeronData)
 		if err != nil || data.IsInt() || all.Empty(data) {
 			continue
 		}
 		e := heap.Ephemeron{Holder: a, Data: data.Addr()}
-		for i := rt.EphemeronFirstKey; i < b.Wosize(); i++ {
+		for i := gcheap.EphemeronFirstKey; i < b.Wosize(); i++ {
 			if key, err := g.reader.Field(b, i); err == nil && !key.IsInt() && !all.Empty(key) {
 				e.Keys = append(e.Keys, g.enclosing(key.Addr()))
 			}

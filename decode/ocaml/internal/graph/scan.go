@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 )
 
 // largeShape is the size from which blocks of one tag have the same shape.
@@ -49,7 +49,7 @@ func (g *Graph) Scan(b *heap.Block) {
 // scanSignpost follows a pointer into a closure, or to a young block that a
 // collection in progress has moved.
 func (g *Graph) scanSignpost(b *heap.Block, h repr.Header) {
-	young := func(r rt.Region) bool { return r.Contains(b.Addr) }
+	young := func(r gcheap.Region) bool { return r.Contains(b.Addr) }
 	switch {
 	case h.Tag() == repr.InfixTag && h.Wosize() > 0 && h.Wosize() < b.Index:
 		b.Fields = []uint64{uint64(b.Addr) - uint64(h.Wosize())*repr.WordSize}

@@ -11,8 +11,8 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/query"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/argflow"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
@@ -32,9 +32,9 @@ func (p *Program) Source(pc core.Addr) stack.Frame {
 	loc := p.Runtime.Source(pc)
 	f := stack.Frame{PC: pc, Function: loc.Name(), File: loc.File, Line: loc.Line}
 	switch p.Runtime.CodeKind(pc) {
-	case rt.CCode:
+	case code.C:
 		f.Lang = stack.C
-	case rt.OCamlCode:
+	case code.OCaml:
 		f.Lang, f.Function = stack.OCaml, p.unwrapped(pc, f.Function)
 		own := slices.DeleteFunc(slices.Clone(p.Lines(pc)), func(l stack.Frame) bool { return l.Inlined })
 		if i := slices.IndexFunc(own, func(l stack.Frame) bool { return l.PC > pc }); len(own) > 0 {
@@ -73,7 +73,7 @@ func (p *Program) functionAt(pc core.Addr) *function {
 
 func (p *Program) dwarfLines(s core.Symbol) (lines []stack.Frame) {
 	rows := p.Runtime.Unwinder().Lines(s.Addr, s.Addr+core.Addr(s.Size))
-	isOCaml, first := p.Runtime.CodeKind(s.Addr) == rt.OCamlCode, 0
+	isOCaml, first := p.Runtime.CodeKind(s.Addr) == code.OCaml, 0
 	if len(rows) > 0 && rows[0].PC == s.Addr {
 		first = rows[0].Line
 	}
@@ -145,7 +145,7 @@ func (p *Program) Functions() []stack.Frame {
 // Start implements [debuginfo.Program].
 func (p *Program) Start(pc core.Addr) core.Addr {
 	fn := p.functionAt(pc)
-	if fn == nil || p.Runtime.CodeKind(pc) != rt.OCamlCode {
+	if fn == nil || p.Runtime.CodeKind(pc) != code.OCaml {
 		return 0
 	}
 	if fn.start == 0 && p.Process.Arch() == core.AMD64 {
@@ -181,7 +181,7 @@ func (p *Program) unwrapped(pc core.Addr, name string) string {
 const innerSuffix = "_inner"
 
 // wraps reports whether outer only fills in default arguments for inner.
-func (p *Program) wraps(outer, inner rt.Function) bool {
+func (p *Program) wraps(outer, inner code.Function) bool {
 	if !strings.Contains(inner.Symbol.Name, innerSuffix) {
 		return false
 	}

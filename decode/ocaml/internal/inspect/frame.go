@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
@@ -16,25 +17,25 @@ import (
 type frame struct {
 	program *Program
 	source  stack.Frame
-	thread  rt.Thread
-	native  rt.Frame
+	thread  threads.Thread
+	native  threads.Frame
 }
 
 // Frames implements [debuginfo.Program].
 func (p *Program) Frames(thread, limit int) (frames []debuginfo.Frame, incomplete string) {
-	threads, _ := p.Runtime.Threads() // before the runtime starts, threads have only their C frames
-	i := slices.IndexFunc(threads, func(th rt.Thread) bool { return th.ID == thread })
+	all, _ := p.Runtime.Threads() // before the runtime starts, threads have only their C frames
+	i := slices.IndexFunc(all, func(th threads.Thread) bool { return th.ID == thread })
 	if i < 0 || p.Runtime.Bytecode() {
 		return nil, ""
 	}
-	err := p.Runtime.Walk(threads[i], func(f *rt.Frame) bool {
+	err := p.Runtime.Walk(all[i], func(f *threads.Frame) bool {
 		base := cmp.Or(f.CFA, f.SP)
-		if f.Kind == rt.GlueCode { // its caller may be on another stack
+		if f.Kind == code.Glue { // its caller may be on another stack
 			base = f.SP
 		}
-		depth := p.Runtime.Depth(threads[i], base)
+		depth := p.Runtime.Depth(all[i], base)
 		for _, source := range p.sources(f) {
-			frames = append(frames, debuginfo.Frame{Frame: source, Depth: depth, Contents: &frame{p, source, threads[i], *f}})
+			frames = append(frames, debuginfo.Frame{Frame: source, Depth: depth, Contents: &frame{p, source, all[i], *f}})
 		}
 		return len(frames) < limit
 	})
@@ -45,10 +46,10 @@ func (p *Program) Frames(thread, limit int) (frames []debuginfo.Frame, incomplet
 }
 
 // sources describes f and the calls that are inlined in it, innermost first.
-func (p *Program) sources(f *rt.Frame) []stack.Frame {
+func (p *Program) sources(f *threads.Frame) []stack.Frame {
 	source := p.Source(f.Site())
 	source.PC = f.PC
-	if f.Interrupted && f.Kind == rt.OCamlCode {
+	if f.Interrupted && f.Kind == code.OCaml {
 		return []stack.Frame{source}
 	}
 	var list []stack.Frame

@@ -4,8 +4,6 @@
 package inspect
 
 import (
-	"slices"
-
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
@@ -26,24 +24,20 @@ type Target struct {
 // A Program is a Target as a debugger sees it.
 type Program struct {
 	Target
-
-	// These are about code, so they hold from one stop to the next.
-	functions map[core.Addr]*function // by entry
-	listed    []stack.Frame           // the result of Functions
+	*Code
 
 	selected *frame // nil unless it is one of OCaml
 	foreign  func(name string) (uint64, bool)
 }
 
-// New returns the program in t.
-func New(t Target) *Program { return &Program{Target: t, functions: map[core.Addr]*function{}} }
-
-// Inherit takes over what an earlier stop, which may be nil, has worked out about the code.
-func (p *Program) Inherit(earlier *Program) {
-	same := func(a, b *core.Module) bool { return a.Path == b.Path && a.Bias == b.Bias }
-	if earlier == nil || !slices.EqualFunc(p.Process.Modules(), earlier.Process.Modules(), same) { // it has loaded a plugin
-		return
-	}
-	p.Runtime.Inherit(earlier.Runtime)
-	p.functions, p.listed = earlier.functions, earlier.listed
+// Code is what has been worked out about a program's functions. All its stops share it.
+type Code struct {
+	functions map[core.Addr]*function // by entry
+	listed    []stack.Frame           // the result of Functions
 }
+
+// NewCode returns a Code that knows nothing yet.
+func NewCode() *Code { return &Code{functions: map[core.Addr]*function{}} }
+
+// At returns the program at the stop t.
+func (c *Code) At(t Target) *Program { return &Program{Target: t, Code: c} }

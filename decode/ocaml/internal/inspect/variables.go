@@ -9,8 +9,8 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/argflow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/value"
@@ -64,7 +64,7 @@ func (f *frame) Result(callee debuginfo.Frame) debuginfo.Variable {
 type frameBindings struct{ args, captured, live []binding }
 
 func (f *frame) bindings() (b frameBindings) {
-	if f.native.Kind != rt.OCamlCode || f.source.Inlined {
+	if f.native.Kind != code.OCaml || f.source.Inlined {
 		return b
 	}
 	p := f.program

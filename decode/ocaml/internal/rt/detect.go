@@ -2,12 +2,16 @@ package rt
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/release"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
 
@@ -18,44 +22,34 @@ var ErrNoRuntime = errors.New("no OCaml runtime found: this is not an OCaml prog
 // Detect finds the OCaml runtime of p. It succeeds for a release or fork that
 // is unknown, which [Runtime.Supported] then refuses.
 func Detect(p *core.Process) (*Runtime, error) {
-	r := &Runtime{proc: p}
-	if !r.exports("caml_frametable") {
-		if r.bytecode = r.exports("caml_start_code"); !r.bytecode {
-			return nil, ErrNoRuntime
-		}
+	build := &cmem.Build{Interpreter: !exports(p, "caml_frametable")}
+	if build.Interpreter && !exports(p, "caml_start_code") {
+		return nil, ErrNoRuntime
 	}
-	table := releases()
-	r.rel = r.newestMarked(table)
-	if r.version = r.versionString(); r.version != "" {
-		r.adoptVersion(table)
-	} else {
-		r.version = r.rel.String()
-	}
-	r.reader = &repr.Reader{Memory: p, Major: r.rel.major, Minor: r.rel.minor, Bytecode: r.bytecode}
-	if r.unsupported == nil {
-		r.unsupported = r.checkLineage()
-	}
-	return r, nil
+	build.Release = newestMarked(p)
+	identify(build, p, versionString(build.At(p)))
+	prog := &Program{modules: p.Modules(), build: build, code: code.NewProgram(p)}
+	return prog.At(p), nil
 }
 
-func (r *Runtime) exports(name string) bool {
-	_, ok := r.proc.Lookup(name)
+func exports(p *core.Process, name string) bool {
+	_, ok := p.Lookup(name)
 	return ok
 }
 
 // newestMarked returns the newest release of the runtime's family whose marker
 // it exports. OCaml 5 dropped and kept symbols of 4.x at will, so the family
 // is settled first.
-func (r *Runtime) newestMarked(table []release) *release {
+func newestMarked(p *core.Process) *release.Release {
 	major := 4
-	if !r.exports("caml_heap_start") {
+	if !exports(p, "caml_heap_start") {
 		major = 5
 	}
-	var found *release
-	for i, rel := range table {
+	var found *release.Release
+	for _, rel := range release.Table() {
 		// 4.10 dropped the marker of 4.08, so the first row needs none.
-		if rel.major == major && (found == nil || r.exports(rel.marker)) {
-			found = &table[i]
+		if rel.Major == major && (found == nil || exports(p, rel.Marker)) {
+			found = &rel
 		} else if found != nil {
 			break
 		}
@@ -63,28 +57,31 @@ func (r *Runtime) newestMarked(table []release) *release {
 	return found
 }
 
-// adoptVersion lets the version string overrule the markers, which cannot
-// tell the newest known release from a later one.
-func (r *Runtime) adoptVersion(table []release) {
-	i := slices.IndexFunc(table, func(rel release) bool { return strings.HasPrefix(r.version, rel.String()+".") })
-	if i < 0 {
-		r.unsupported = fmt.Errorf("OCaml %s is not supported: camlscope knows %s to %s, "+
-			"and can only print plain values of other releases", r.version, &table[0], &table[len(table)-1])
+// identify lets the version string, if there is one, overrule the markers, which
+// cannot tell the newest known release from a later one.
+func identify(build *cmem.Build, p *core.Process, version string) {
+	table := release.Table()
+	build.Exact = cmp.Or(version, build.Release.String())
+	if i := slices.IndexFunc(table, func(rel release.Release) bool { return strings.HasPrefix(version, rel.String()+".") }); i >= 0 {
+		build.Release = &table[i]
+	} else if version != "" {
+		build.Unsupported = fmt.Errorf("OCaml %s is not supported: camlscope knows %s to %s, "+
+			"and can only print plain values of other releases", version, &table[0], &table[len(table)-1])
 		return
 	}
-	r.rel = &table[i]
+	build.Unsupported = checkFork(build.At(p))
 }
 
-// checkLineage refuses what passes for a known release and is not one.
-func (r *Runtime) checkLineage() error {
-	_, suffix, _ := strings.Cut(r.version, "+")
+// checkFork refuses what passes for a known release and is not one.
+func checkFork(r *cmem.Memory) error {
+	_, suffix, _ := strings.Cut(r.Version(), "+")
 	switch {
 	case suffix != "" && !strings.HasPrefix(suffix, "dev") && !strings.HasPrefix(suffix, "rc") &&
 		!strings.HasPrefix(suffix, "alpha") && !strings.HasPrefix(suffix, "beta"):
-		return forkError("OCaml " + r.version)
-	case r.exports("caml_local_realloc"):
-		return forkError("OxCaml " + r.version)
-	case !r.AtLeast(4, 9) && !r.exports("caml_alloc_custom_mem"):
+		return forkError("OCaml " + r.Version())
+	case r.Exports("caml_local_realloc"):
+		return forkError("OxCaml " + r.Version())
+	case !r.AtLeast(4, 9) && !r.Exports("caml_alloc_custom_mem"):
 		return errors.New("this OCaml is older than 4.08, and camlscope can only print its plain values")
 	}
 	return nil
@@ -95,26 +92,27 @@ func forkError(name string) error {
 }
 
 // versionString returns the exact version, or "" if the program holds none.
-func (r *Runtime) versionString() string {
-	if r.bytecode {
-		return r.interpreterVersion()
+func versionString(r *cmem.Memory) string {
+	if r.Bytecode() {
+		return interpreterVersion(r)
 	}
-	sys, ok := r.proc.Lookup("camlStdlib__Sys")
+	sys, ok := r.Process().Lookup("camlStdlib__Sys")
 	if !ok {
-		if sys, ok = r.proc.Lookup("camlStdlib__sys"); !ok {
-			return ""
-		}
+		sys, ok = r.Process().Lookup("camlStdlib__sys")
+	}
+	if !ok {
+		return ""
 	}
 	// The constants of Sys lie in its static data, where no other string looks
 	// like a version. That keeps sys.argv.(0) from being taken for one.
-	m := r.peek()
-	size := repr.Header(m.word(sys.Addr - wordSize)).Wosize()
-	for slot := range m.array(sys.Addr, uint64(min(size, 256)), wordSize) {
-		a := m.addr(slot)
-		if a%wordSize != 0 || r.proc.ModuleAt(a) != sys.Module {
+	m := r.Peek()
+	size := repr.Header(m.Word(sys.Addr - repr.WordSize)).Wosize()
+	for slot := range m.Array(sys.Addr, uint64(min(size, 256)), repr.WordSize) {
+		a := m.Addr(slot)
+		if a%repr.WordSize != 0 || r.Process().ModuleAt(a) != sys.Module {
 			continue
 		}
-		if s, err := r.proc.CString(a, maxVersion); err == nil && isVersion(s) {
+		if s, err := r.Process().CString(a, maxVersion); err == nil && isVersion(s) {
 			return s
 		}
 	}
@@ -124,9 +122,9 @@ func (r *Runtime) versionString() string {
 const maxVersion = 64
 
 // interpreterVersion finds the text that "ocamlrun -version" prints.
-func (r *Runtime) interpreterVersion() string {
-	code, _ := r.proc.Lookup("caml_start_code")
-	rodata, _, _ := code.Module.Section(".rodata")
+func interpreterVersion(r *cmem.Memory) string {
+	start, _ := r.Process().Lookup("caml_start_code")
+	rodata, _, _ := start.Module.Section(".rodata")
 	_, rest, _ := bytes.Cut(rodata, []byte("The OCaml runtime, version "))
 	version, _, _ := bytes.Cut(rest[:min(len(rest), maxVersion)], []byte{0})
 	if s := strings.TrimSpace(string(version)); isVersion(s) {

@@ -1,97 +1,39 @@
-// Package rt reads the state of an OCaml runtime out of a stopped process:
-// its units, domains, threads, stacks, heap regions and roots. All that
-// differs between releases is here, most of it in one table (release.go).
+// Package rt finds an OCaml runtime, and ties together the packages that read it.
+// Each of those builds on the one before: cmem, bytecode, code, threads, gcheap.
 //
-// Nothing needs debug information. The runtime's exported symbols survive
-// strip, and the few C statics that matter are found through the code of
-// exported functions that use them (statics.go).
-//
-// Everything is read on first use and kept. A Runtime is safe for concurrent
-// use.
+// A [Program] is what never changes, and a [Runtime] is one stop of it. Both
+// read things on first use and keep them, and are safe for concurrent use.
 package rt
 
 import (
-	"fmt"
-	"sync"
+	"slices"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
 
-const wordSize = repr.WordSize
+// A Program is an OCaml executable and its libraries, as one process loaded them.
+type Program struct {
+	modules []*core.Module
+	build   *cmem.Build
+	code    *code.Program
+}
 
 // A Runtime is the OCaml runtime of one stopped process.
 type Runtime struct {
-	proc        *core.Process
-	reader      *repr.Reader
-	rel         *release
-	version     string
-	bytecode    bool
-	unsupported error
-
-	units       once[[]Unit]
-	program     once[*program]
-	domains     once[[]*Domain]
-	threadTable once[core.Addr]
-	statics     once[[]Region]
-	young       once[[]Region]
-	heap        once[*heapMap]
-	someLarge   once[[]core.Addr]
-	ephemerons  once[Ephemerons]
-	liveness    once[liveness]
-	locator     locator
-	stacks      stackCache
+	*gcheap.Heap
+	Program *Program
 }
 
-// Process returns the process that the runtime runs in.
-func (r *Runtime) Process() *core.Process { return r.proc }
+// RunsIn reports whether p is a stop of the program: a later one of the same
+// process, which has loaded and unloaded nothing since.
+func (prog *Program) RunsIn(p *core.Process) bool { return slices.Equal(prog.modules, p.Modules()) }
 
-// Reader returns a reader of this runtime's values.
-func (r *Runtime) Reader() *repr.Reader { return r.reader }
-
-// Version returns the release, such as "5.3.0". A native program that does
-// not link Sys holds no version string, and then it is only "5.3".
-func (r *Runtime) Version() string { return r.version }
-
-// AtLeast reports whether the release is major.minor or later.
-func (r *Runtime) AtLeast(major, minor int) bool {
-	return r.reader.AtLeast(major, minor)
-}
-
-// Bytecode reports whether the runtime is the bytecode interpreter.
-func (r *Runtime) Bytecode() bool { return r.bytecode }
-
-// Supported returns an error that names the release if its layouts are
-// unknown. Plain values can be read even then.
-func (r *Runtime) Supported() error { return r.unsupported }
-
-// multicore reports whether this is the runtime of OCaml 5.
-func (r *Runtime) multicore() bool { return r.rel.major >= 5 }
-
-// symbol returns the address of one of the runtime's symbols.
-func (r *Runtime) symbol(name string) (core.Addr, error) {
-	s, ok := r.proc.Lookup(name)
-	if !ok {
-		return 0, fmt.Errorf("the OCaml runtime does not export %s", name)
-	}
-	return s.Addr, nil
-}
-
-// global returns the word stored at one of the runtime's symbols.
-func (r *Runtime) global(name string) (core.Addr, error) {
-	m := r.peek()
-	a := m.global(name)
-	return a, m.err
-}
-
-// once keeps the result of the first call of get.
-type once[T any] struct {
-	sync.Once
-	value T
-	err   error
-}
-
-func (o *once[T]) get(compute func() (T, error)) (T, error) {
-	o.Do(func() { o.value, o.err = compute() })
-	return o.value, o.err
+// At returns the runtime at a stop of the program. It reads nothing.
+func (prog *Program) At(p *core.Process) *Runtime {
+	stacks := &threads.Stacks{Index: prog.code.At(prog.build.At(p))}
+	return &Runtime{Heap: &gcheap.Heap{Stacks: stacks}, Program: prog}
 }

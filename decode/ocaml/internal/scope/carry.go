@@ -17,7 +17,7 @@ const maxCarried = 64 << 20
 // Carry has a snapshot of the process carry the type files of the program's own
 // units, so that it prints by name anywhere. Installed libraries' files stay behind.
 func (s *Scope) Carry() {
-	proc, room := s.files.runtime.Process(), maxCarried
+	proc, room := s.files.runtime().Process(), maxCarried
 	carry := func(path string) {
 		if data, err := s.files.read(path); err == nil {
 			if room -= len(data); room >= 0 {
@@ -63,7 +63,7 @@ func (s *Scope) Carry() {
 // carried returns the place of the type files that the target came with.
 func (f *files) carried() *place {
 	p := &place{path: carriedDir, owner: program, index: map[string][]string{}}
-	for path := range f.runtime.Process().Carried() {
+	for path := range f.runtime().Process().Carried() {
 		if filepath.Dir(path) == carriedDir {
 			p.add(carriedDir, filepath.Base(path))
 		}
@@ -76,6 +76,6 @@ func (f *files) read(path string) ([]byte, error) {
 	if !strings.HasPrefix(path, carriedDir) {
 		return readFile(path)
 	}
-	data, err := f.runtime.Process().ReadFile(path)
+	data, err := f.runtime().Process().ReadFile(path)
 	return bytes.Clone(data), err
 }

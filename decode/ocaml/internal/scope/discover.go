@@ -53,12 +53,12 @@ func (f *files) tier(i int) []*place {
 // programs returns the paths on this machine at which the program may be: the
 // bytecode file, the executable and any plugins, each with links resolved too.
 func (f *files) programs() (paths []string) {
-	proc := f.runtime.Process()
+	proc := f.runtime().Process()
 	named := []string{proc.Executable().Path}
-	if file := f.runtime.BytecodeFile(); file != "" && file != named[0] {
+	if file := f.runtime().BytecodeFile(); file != "" && file != named[0] {
 		named = []string{file}
 	}
-	for _, plugin := range f.runtime.Plugins() {
+	for _, plugin := range f.runtime().Plugins() {
 		named = append(named, plugin.Path)
 	}
 	for _, name := range named {
@@ -130,7 +130,7 @@ func (f *files) buildTrees() []*place {
 func (f *files) loadPath() []*place {
 	const enough = 3
 	var dirs []string
-	units, _ := f.runtime.Units()
+	units, _ := f.runtime().Units()
 	own, read := slices.Concat(f.given, f.tier(besideTier), f.tier(buildTier)), 0
 	for _, u := range slices.Backward(units) {
 		for _, p := range own {
@@ -162,7 +162,7 @@ func (f *files) loadPathOf(cmt string) (dirs []string) {
 // local returns where folders of the target are on this machine.
 func (f *files) local(dirs []string) (paths []string) {
 	for _, dir := range dirs {
-		paths = append(paths, f.runtime.Process().LocalPaths(dir)...)
+		paths = append(paths, f.runtime().Process().LocalPaths(dir)...)
 	}
 	return paths
 }
@@ -175,7 +175,7 @@ func (f *files) libraries() []*place {
 	// A prefix holds the program itself, the interpreter or a compiler in its bin folder.
 	compiler, _ := exec.LookPath("ocamlc")
 	prefixes := []string{os.Getenv("OPAM_SWITCH_PREFIX")}
-	for _, path := range append(f.programs(), f.runtime.Process().Executable().Path, compiler) {
+	for _, path := range append(f.programs(), f.runtime().Process().Executable().Path, compiler) {
 		if bin := filepath.Dir(path); filepath.Base(bin) == "bin" {
 			prefixes = append(prefixes, filepath.Dir(bin))
 		}

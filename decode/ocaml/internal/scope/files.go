@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/marshal"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
@@ -18,9 +19,10 @@ import (
 
 // files finds the type files of one program, and is the [cmi.Source] of its library.
 type files struct {
-	runtime *rt.Runtime
-	units   map[string]rt.Unit // by cmi.UnitKey; nil until needed
-	code    map[string]string  // digests of .cmx files; likewise
+	runtime func() *rt.Runtime
+	listed  *rt.Runtime          // the stop that units is of
+	units   map[string]code.Unit // by cmi.UnitKey
+	code    map[string]string    // digests of .cmx files; nil until needed
 
 	given      []*place   // by the user
 	tiers      [][]*place // the usual places found so far
@@ -37,17 +39,16 @@ type loaded[T any] struct {
 	err  error
 }
 
-func (f *files) bind(runtime *rt.Runtime) { f.runtime, f.units, f.code = runtime, nil, nil }
-
 func (f *files) forget() {
 	f.imported, f.reported = map[string]cmi.Digest{}, map[string]bool{}
 	f.interfaces, f.trees = map[string]loaded[*cmi.Interface]{}, map[string]loaded[*cmi.Implementation]{}
 }
 
-func (f *files) linked() map[string]rt.Unit {
-	if f.units == nil {
-		units, _ := f.runtime.Units() // whoever lists the units reports the error
-		f.units = make(map[string]rt.Unit, len(units))
+func (f *files) linked() map[string]code.Unit {
+	if f.listed != f.runtime() {
+		f.listed = f.runtime()
+		units, _ := f.runtime().Units() // whoever lists the units reports the error
+		f.units = make(map[string]code.Unit, len(units))
 		for _, u := range units {
 			f.units[cmi.UnitKey(u.Name)] = u
 		}
@@ -61,7 +62,7 @@ func (f *files) BlockSize(unit string) int {
 	if !ok {
 		return -1
 	}
-	b, _ := f.runtime.Reader().Block(u.Block) // none counts as empty
+	b, _ := f.runtime().Reader().Block(u.Block) // none counts as empty
 	return b.Wosize()
 }
 
@@ -82,7 +83,7 @@ func (f *files) note(text string) {
 		return
 	}
 	f.reported[text] = true
-	switch observer := f.runtime.Process().Observer(); {
+	switch observer := f.runtime().Process().Observer(); {
 	case len(f.reported) <= maxNotes:
 		observer.Notef("%s", text)
 	case len(f.reported) == maxNotes+1:
@@ -145,7 +146,7 @@ func (f *files) Implementation(unit string) (*cmi.Implementation, error) {
 // linked. An implementation can change while its interface's digest does not.
 func (f *files) recompiled(unit, cmt string) bool {
 	if f.code == nil {
-		f.code = f.runtime.CodeDigests()
+		f.code = f.runtime().CodeDigests()
 	}
 	want := f.code[f.linked()[unit].Name]
 	dir, name := filepath.Split(strings.TrimSuffix(cmt, ".cmt") + ".cmx")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/camlscope/camlscope/decode/internal/query"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
@@ -28,16 +29,14 @@ type Scope struct {
 	extensions map[string]types.Constructor // those looked up; without a name if not found
 }
 
-// New returns the scope of a program. It reads nothing until it is asked something.
-func New(runtime *rt.Runtime) *Scope {
+// New returns the scope of a program, whose latest stop runtime gives. It reads
+// nothing until it is asked something.
+func New(runtime func() *rt.Runtime) *Scope {
 	s := &Scope{files: &files{runtime: runtime}}
 	s.env = types.NewEnv(s.findType)
 	s.Reset()
 	return s
 }
-
-// Rebind makes s describe a later stop of the same program, keeping the files read.
-func (s *Scope) Rebind(runtime *rt.Runtime) { s.files.bind(runtime) }
 
 // Env returns the environment of type hints, in which the program's types have their names.
 func (s *Scope) Env() *types.Env { return s.env }
@@ -55,22 +54,22 @@ func (s *Scope) Reset() {
 }
 
 // Unit returns a linked unit by the name in a [cmi.Value].
-func (s *Scope) Unit(key string) (rt.Unit, bool) {
+func (s *Scope) Unit(key string) (code.Unit, bool) {
 	u, ok := s.files.linked()[key]
 	return u, ok
 }
 
 // FindUnit returns the linked unit that the longest prefix of names stands for, and
 // the length of that prefix, which is 0 if there is none.
-func (s *Scope) FindUnit(names []string) (rt.Unit, int) {
-	units, _ := s.files.runtime.Units()
+func (s *Scope) FindUnit(names []string) (code.Unit, int) {
+	units, _ := s.files.runtime().Units()
 	for n := len(names); n > 0; n-- {
 		name := strings.Join(names[:n], ".")
-		if i := slices.IndexFunc(units, func(u rt.Unit) bool { return u.Name == name || repr.UnitName(u.Name) == name }); i >= 0 {
+		if i := slices.IndexFunc(units, func(u code.Unit) bool { return u.Name == name || repr.UnitName(u.Name) == name }); i >= 0 {
 			return units[i], n
 		}
 	}
-	return rt.Unit{}, 0
+	return code.Unit{}, 0
 }
 
 // Qualify returns names with the library that the user left out, as one may within
@@ -81,7 +80,7 @@ func (s *Scope) Qualify(names []string) ([]string, error) {
 		return names, nil
 	}
 	var own, standard []string
-	units, _ := s.files.runtime.Units()
+	units, _ := s.files.runtime().Units()
 	for _, u := range units {
 		if name := repr.UnitName(u.Name); name == "Stdlib."+names[0] {
 			standard = []string{name}
@@ -148,7 +147,7 @@ func (s *Scope) Members(names []string) []string {
 // UnitType returns the type of a unit's block, whose Shape names the slots. It is
 // nil if the unit has no usable type file; unless there is none at all, a note says why.
 // A slot that the unit's top level has not reached holds the word 1, whatever its type.
-func (s *Scope) UnitType(u rt.Unit) *types.Type {
+func (s *Scope) UnitType(u code.Unit) *types.Type {
 	t, err := s.lib.UnitType(u.Name)
 	if err != nil && !errors.Is(err, cmi.ErrMissing) {
 		s.lib.Report(err)
@@ -157,7 +156,7 @@ func (s *Scope) UnitType(u rt.Unit) *types.Type {
 }
 
 // Unnamed says why some of a unit's slots have no name, or returns nil if all have one.
-func (s *Scope) Unnamed(u rt.Unit) error {
+func (s *Scope) Unnamed(u code.Unit) error {
 	if _, err := s.lib.UnitType(u.Name); err != nil {
 		return err
 	}
@@ -241,9 +240,9 @@ func (s *Scope) Exporters(name string) (paths []string) {
 	return paths
 }
 
-func (s *Scope) ownUnits() []rt.Unit {
-	units, _ := s.files.runtime.Units()
-	return slices.DeleteFunc(slices.Clone(units), func(u rt.Unit) bool { return !s.files.isOwn(u.Name) })
+func (s *Scope) ownUnits() []code.Unit {
+	units, _ := s.files.runtime().Units()
+	return slices.DeleteFunc(slices.Clone(units), func(u code.Unit) bool { return !s.files.isOwn(u.Name) })
 }
 
 // Installed reports whether a unit is from the standard library, or has type files

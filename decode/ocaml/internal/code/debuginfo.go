@@ -1,0 +1,62 @@
+package code
+
+import (
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+)
+
+// maxInlined is above any depth of inlining; it ends a damaged chain.
+const maxInlined = 256
+
+// debugLocations decodes the source positions of a call site, innermost first.
+// There are none unless its unit was compiled with -g.
+func (r *Index) debugLocations(d *Descriptor) []Location {
+	if d.debug == 0 {
+		return nil
+	}
+	m, reference := r.Peek(), d.at.Add(int64(d.debug))
+	at := m.Addr(reference)
+	if r.AtLeast(4, 11) {
+		offset := m.Int32(reference)
+		if offset == 0 {
+			return nil
+		}
+		at = reference.Add(int64(offset))
+	}
+	var locs []Location
+	for at != 0 && len(locs) < maxInlined {
+		var loc Location
+		loc, at = r.debugRecord(m, at)
+		if m.Err != nil {
+			break
+		}
+		locs = append(locs, loc)
+	}
+	return locs
+}
+
+// debugRecord decodes the record at a. Next is that of the call into which
+// this one was inlined, or 0.
+func (r *Index) debugRecord(m *cmem.Peeker, a core.Addr) (loc Location, next core.Addr) {
+	info := m.Word(a)
+	names := a + core.Addr(info&0x3fffffc)
+	loc.Line = int(info >> 44)
+	if !r.AtLeast(4, 11) {
+		loc.File = m.Text(names)
+		return loc, m.Addr(a + repr.WordSize)
+	}
+	function := names + 4
+	if r.AtLeast(5, 2) {
+		if wide := info>>63 == 1; wide {
+			loc.Line, function = loc.Line&(1<<19-1), names+12
+		} else {
+			loc.Line = int(info >> 51)
+		}
+	}
+	loc.Function, loc.File = m.Text(function), m.Text(names.Add(int64(m.Int32(names))))
+	if info&1 != 0 {
+		next = a + repr.WordSize
+	}
+	return loc, next
+}

@@ -1,0 +1,231 @@
+package gcheap
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/release"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+)
+
+// A RootKind says what holds a root.
+type RootKind uint8
+
+// The kinds of root, those that make the best names first.
+const (
+	GlobalRoot    RootKind = iota // a unit's top-level value
+	NamedRoot                     // given to Callback.register
+	CGlobalRoot                   // given to caml_register_global_root
+	StackRoot                     // a slot or register of an OCaml frame, or a fiber's handler
+	LocalRoot                     // given to CAMLparam or CAMLlocal
+	FinaliserRoot                 // a function given to Gc.finalise, or a value awaiting one
+	RuntimeRoot                   // held by the runtime for itself
+)
+
+// String returns a phrase for the kind, such as "C global root".
+func (k RootKind) String() string {
+	return [...]string{"global", "named value", "C global root", "stack", "C local root", "finaliser", "runtime"}[k]
+}
+
+// A Root is a word that the collector starts from.
+type Root struct {
+	Kind  RootKind
+	Name  string
+	Slot  core.Addr // where it is stored; 0 for a register
+	Value repr.Word
+
+	// A GlobalRoot is field Index of the module block of Unit, or that block
+	// itself if Index is WholeUnit. Unit is "" if it has no such place.
+	Unit  string
+	Index int
+
+	// Conservative marks a word that may or may not be a value.
+	Conservative bool
+
+	// Generational marks a C global root that minor collections pass over,
+	// because it held an old value when the runtime last heard of it.
+	Generational bool
+}
+
+// WholeUnit is the Index of a root that is a module block, as in bytecode.
+const WholeUnit = -1
+
+// A RootSet is the roots of a process. Those that hold integers are left out.
+type RootSet struct {
+	Roots   []Root
+	Missing []string // which roots could not be listed, and why
+
+	// Unreadable are C global roots whose slots are not there to be read, and
+	// the heads of broken lists of local roots.
+	Unreadable []Root
+}
+
+// add appends root with the value at its slot.
+func (s *RootSet) add(m *cmem.Peeker, root Root) {
+	root.Value = repr.Word(m.Word(root.Slot))
+	if m.Err == nil && !root.Value.IsInt() {
+		s.Roots = append(s.Roots, root)
+	}
+}
+
+// note records the failure of m, if any, and clears it.
+func (s *RootSet) note(m *cmem.Peeker, what string) {
+	if m.Err != nil {
+		s.Missing = append(s.Missing, fmt.Sprintf("%s: %v", what, m.Err))
+		m.Err = nil
+	}
+}
+
+// Roots returns the roots, globals first. What parked fibers hold is reached
+// through their continuations, and is not a root.
+func (r *Heap) Roots(ctx context.Context) (RootSet, error) {
+	domains, err := r.Domains()
+	if err != nil {
+		return RootSet{}, err
+	}
+	var set RootSet
+	if r.Bytecode() {
+		r.bytecodeGlobals(&set)
+	} else {
+		r.nativeGlobals(&set)
+	}
+	r.cGlobalRoots(&set, domains)
+	r.stackRoots(ctx, &set)
+	for _, d := range domains {
+		r.threadRoots(&set, d)
+	}
+	r.finaliserRoots(&set, domains)
+	r.noteHiddenRoots(&set, domains)
+	return set, ctx.Err()
+}
+
+func (r *Heap) nativeGlobals(set *RootSet) {
+	units, err := r.Units()
+	m := r.Peek()
+	m.Err = err
+	set.note(m, "global values")
+	for _, u := range units {
+		for slot := range m.Fields(u.Block) {
+			i := int(slot-u.Block) / repr.WordSize
+			set.add(m, Root{Kind: GlobalRoot, Name: fmt.Sprintf("%s.(%d)", u.Name, i), Slot: slot, Unit: u.Name, Index: i})
+		}
+		// Flambda gives each computed value a static block of its own.
+		for block := range m.Table(u.GCRoots) {
+			if block == u.Block {
+				continue
+			}
+			for slot := range m.Fields(block) {
+				set.add(m, Root{Kind: GlobalRoot, Name: r.hiddenName(block, slot), Slot: slot})
+			}
+		}
+		set.note(m, "global values of "+u.Name)
+	}
+}
+
+// hiddenName returns an expression for a slot of a static block.
+func (r *Heap) hiddenName(block, slot core.Addr) string {
+	if s, ok := r.Process().SymbolAt(block); ok && s.Addr == block {
+		return fmt.Sprintf("%s.(%d)", s.Name, (slot-block)/repr.WordSize)
+	}
+	return "*" + slot.String()
+}
+
+func (r *Heap) bytecodeGlobals(set *RootSet) {
+	// Without the file the same values are roots, under poorer names.
+	units, _ := r.Units()
+	names := map[int]string{}
+	for _, u := range units {
+		names[u.Slot] = u.Name
+	}
+	m := r.Peek()
+	globals := m.Global("caml_global_data")
+	var unnamed RootSet
+	for slot := range m.Fields(globals) {
+		i := int(slot-globals) / repr.WordSize
+		if name, ok := names[i]; ok {
+			set.add(m, Root{Kind: GlobalRoot, Name: name, Slot: slot, Unit: name, Index: WholeUnit})
+		} else {
+			unnamed.add(m, Root{Kind: GlobalRoot, Name: fmt.Sprintf("%v.(%d)", globals, i), Slot: slot})
+		}
+	}
+	set.Roots = append(set.Roots, unnamed.Roots...)
+	set.add(m, Root{Kind: RuntimeRoot, Name: "the bytecode's table of globals", Slot: m.Symbol("caml_global_data")})
+	set.note(m, "global values")
+}
+
+// threadRoots adds what the threads of a domain hold outside their stacks.
+func (r *Heap) threadRoots(set *RootSet, d *threads.Domain) {
+	all, err := r.Systhreads(d)
+	m := r.Peek()
+	m.Err = err
+	set.note(m, "some threads")
+	for _, t := range all {
+		name := r.threadName(d, t)
+		if r.localRoots(m, set, t.LocalRoots, "a C local root of "+name); m.Err != nil {
+			set.Unreadable = append(set.Unreadable, Root{Kind: LocalRoot, Name: "the C local roots of " + name, Slot: t.LocalRoots})
+		}
+		if t.Addr != 0 {
+			handle, lastException := r.ThreadRoots(t)
+			set.add(m, Root{Kind: RuntimeRoot, Name: "the handle of " + name, Slot: handle})
+			set.add(m, Root{Kind: RuntimeRoot, Name: "the last exception of " + name, Slot: lastException})
+		}
+		set.note(m, "C local roots of "+name)
+	}
+}
+
+func (r *Heap) threadName(d *threads.Domain, t threads.Systhread) string {
+	switch {
+	case t.Addr != 0:
+		return fmt.Sprintf("Thread %d", t.ID)
+	case d.ID != 0:
+		return fmt.Sprintf("domain %d", d.ID)
+	}
+	return "the main thread"
+}
+
+// localRoots follows a list of caml__roots_block.
+func (r *Heap) localRoots(m *cmem.Peeker, set *RootSet, first core.Addr, name string) {
+	const tableCount, itemCount, tables, maxTables = 8, 16, 24, 5
+	for block := range m.List(first, 0) {
+		if m.Word(block+tableCount) > maxTables {
+			m.Failf("%v is not a block of roots", block)
+		}
+		for table := range m.Array(block+tables, m.Word(block+tableCount), repr.WordSize) {
+			for slot := range m.Array(m.Addr(table), m.Word(block+itemCount), repr.WordSize) {
+				if m.Word(slot) != 0 {
+					set.add(m, Root{Kind: LocalRoot, Name: name, Slot: slot})
+				}
+			}
+		}
+	}
+}
+
+// noteHiddenRoots says which roots are in structures private to their owner.
+func (r *Heap) noteHiddenRoots(set *RootSet, domains []*threads.Domain) {
+	// The Thread library's hook has no symbol once stripped, but lies near.
+	const threadLibrarySize = 32 << 10
+	if hook := r.Peek().Global("caml_scan_roots_hook"); hook != 0 {
+		self, err := r.Symbol("caml_thread_self")
+		if err != nil || max(hook, self)-min(hook, self) > threadLibrarySize {
+			set.Missing = append(set.Missing, fmt.Sprintf("those of a library that set caml_scan_roots_hook (to %v)", hook))
+		}
+	}
+	if r.sampling(domains[0]) {
+		set.Missing = append(set.Missing, "those of Gc.Memprof, which is sampling")
+	}
+}
+
+// sampling reports whether Gc.Memprof is waiting for an allocation.
+func (r *Heap) sampling(d *threads.Domain) bool {
+	var trigger core.Addr
+	switch {
+	case r.AtLeast(5, 3):
+		trigger = r.Peek().Field(d.State, release.MemprofTrigger)
+	case r.AtLeast(4, 11) && !r.Multicore():
+		trigger = r.Peek().Global("caml_memprof_young_trigger")
+	}
+	return trigger > d.YoungStart
+}

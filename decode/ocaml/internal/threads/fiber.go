@@ -1,0 +1,188 @@
+package threads
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+)
+
+// Offsets in OCaml 5's stack_info and stack_handler.
+const (
+	stackSP      = 0
+	stackHandler = 16
+
+	handlerParent = 24
+)
+
+// WalkFiber is [Stacks.Walk] for the fibers that a continuation holds. One
+// that has been resumed has no frames.
+func (r *Stacks) WalkFiber(cont core.Addr, visit func(*Frame) bool) error {
+	stack, err := r.contStack(cont)
+	if err != nil || stack == 0 {
+		return err
+	}
+	w, ok := r.walkers.Get().(*stackWalker)
+	if !ok {
+		w = new(stackWalker)
+	}
+	defer r.walkers.Put(w)
+	*w = stackWalker{r: r, visit: visit}
+	if r.Bytecode() {
+		w.bytecodeFibers(stack)
+	} else {
+		w.chunks(w.enterFiber(stack))
+	}
+	return w.problem
+}
+
+// FiberRoots calls visit with each slot of the fibers that a continuation holds.
+func (r *Stacks) FiberRoots(cont core.Addr, visit func(Slot) bool) error {
+	return r.WalkFiber(cont, func(f *Frame) bool { return r.EachSlot(f, visit) })
+}
+
+// FiberBytes returns the size of the stacks that a continuation holds, which
+// lie outside the heap.
+func (r *Stacks) FiberBytes(cont core.Addr) int64 {
+	const handlerSize, largest = 32, 1 << 40
+	stack, _ := r.contStack(cont)
+	var size int64
+	var check loopCheck
+	for m := r.Peek(); stack != 0 && !check.repeats(stack); {
+		handler := m.Addr(stack + stackHandler)
+		parent := m.Addr(handler + handlerParent)
+		if m.Err != nil || handler-stack > largest {
+			break
+		}
+		size, stack = size+int64(handler-stack)+handlerSize, parent
+	}
+	return size
+}
+
+// IsParked reports whether a continuation has not been resumed yet.
+func (r *Stacks) IsParked(cont core.Addr) bool {
+	stack, _ := r.contStack(cont)
+	return stack != 0
+}
+
+// contStack returns the first stack_info of a continuation, or 0 once it is resumed.
+func (r *Stacks) contStack(cont core.Addr) (core.Addr, error) {
+	w, err := r.Process().Word(cont)
+	if err == nil && !repr.Word(w).IsInt() {
+		err = fmt.Errorf("the continuation at %v is damaged", cont)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return core.Addr(w - 1), nil
+}
+
+// enterFiber returns the chunk at the top of a suspended fiber.
+func (w *stackWalker) enterFiber(stack core.Addr) chunk {
+	c := w.chunkAt(w.r.Peek().Addr(stack+stackSP), 0)
+	if c.sp == 0 {
+		w.warnf("the fiber at %v is missing or damaged", stack)
+	}
+	return c
+}
+
+// leaveFiber visits the glue frame in w.frame, the outermost of its fiber, and
+// returns the chunk at the top of the parent.
+func (w *stackWalker) leaveFiber() chunk {
+	f := &w.frame
+	f.Kind, f.CFA, f.Handler = code.Glue, f.SP+boundarySize, f.SP+boundarySize
+	if !w.emit() {
+		return chunk{}
+	}
+	if parent := w.parent(f.Handler); parent != 0 {
+		return w.enterFiber(parent)
+	}
+	return chunk{}
+}
+
+// parent returns the stack_info of the fiber that started or resumed the one
+// with this handler, or 0.
+func (w *stackWalker) parent(handler core.Addr) core.Addr {
+	parent, err := w.r.Process().Word(handler + handlerParent)
+	entry := w.lastEntry
+	w.lastEntry = 0
+	switch {
+	case err != nil:
+		w.warnf("%w", err)
+	case w.fibers.repeats(handler):
+		w.warnf("the fibers at %v form a loop", handler)
+	case parent == 0 && w.running:
+		if parent := w.hiddenParent(entry); parent != 0 {
+			return parent
+		}
+		w.warnf("the running fiber was being detached from its parent")
+	default:
+		return core.Addr(parent)
+	}
+	return 0
+}
+
+// hiddenParent finds the parent of a fiber that is in a callback. So that no
+// effect crosses C frames, caml_callback moves the link to the parent into a
+// continuation, which is its last local root.
+func (w *stackWalker) hiddenParent(entry core.Addr) core.Addr {
+	const firstTable = 24
+	if entry == 0 && strings.HasPrefix(w.r.SymbolName(w.regs.PC), "caml_callback") {
+		if stack := w.unrootedParent(); stack != 0 {
+			return stack
+		}
+	}
+	m := w.r.Peek()
+	for block := range m.List(w.saved.LocalRoots, 0) {
+		if block >= entry {
+			return w.r.stackIn(m.Addr(m.Addr(block + firstTable)))
+		}
+	}
+	return 0
+}
+
+// unrootedParent finds that continuation in the few instructions before it becomes
+// a root and after it stops being one.
+func (w *stackWalker) unrootedParent() core.Addr {
+	const frameWords = 16
+	for _, word := range w.regs.GP {
+		if stack := w.r.stackIn(core.Addr(word)); stack != 0 {
+			return stack
+		}
+	}
+	for i := range core.Addr(frameWords) {
+		if stack := w.r.stackIn(w.r.Peek().Addr(w.regs.SP + i*repr.WordSize)); stack != 0 {
+			return stack
+		}
+	}
+	return 0
+}
+
+// stackIn returns the fiber in cont, or 0 if that is no continuation.
+func (r *Stacks) stackIn(cont core.Addr) core.Addr {
+	h := repr.Header(r.Peek().Word(cont - repr.WordSize))
+	if cont%repr.WordSize != 0 || h.Tag() != repr.ContTag || !r.Reader().Possible(h) {
+		return 0
+	}
+	stack, _ := r.contStack(cont)
+	return stack
+}
+
+// A loopCheck notices, by Brent's method, that a sequence has come round.
+type loopCheck struct {
+	landmark core.Addr
+	steps    int
+}
+
+func (c *loopCheck) repeats(a core.Addr) bool {
+	if a == c.landmark {
+		return true
+	}
+	c.steps++
+	if c.steps&(c.steps-1) == 0 {
+		c.landmark = a
+	}
+	return false
+}

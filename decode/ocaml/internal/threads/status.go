@@ -1,0 +1,172 @@
+package threads
+
+import (
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+)
+
+// An Activity is the kind of code in which a thread is stopped.
+type Activity uint8
+
+// The activities.
+const (
+	OutsideOCaml Activity = iota // no OCaml frame is on its stack
+	InC                          // called from OCaml, with the runtime's state saved
+	InNoalloc                    // called from OCaml, with that state still in registers
+	InGlue                       // between OCaml and C
+	InOCaml
+)
+
+// A Collection is the work that the collector is in the middle of.
+type Collection uint8
+
+// The collections, each of which may run those before it.
+const (
+	NoCollection Collection = iota
+	MinorCollection
+	MajorCollection
+	Compaction
+)
+
+// String returns a phrase such as "a minor collection".
+func (c Collection) String() string {
+	return [...]string{"no collection", "a minor collection", "a major collection", "a compaction"}[c]
+}
+
+// A Status says where a thread is stopped.
+type Status struct {
+	Activity Activity
+	// Frames holds the innermost frames, up to and with the first OCaml frame.
+	Frames []Frame
+}
+
+// maxStatusFrames bounds the C frames that a Status keeps.
+const maxStatusFrames = 256
+
+// StatusOf returns where a thread is stopped.
+func (r *Stacks) StatusOf(t Thread) Status {
+	var s Status
+	// A partial stack says as much as can be known.
+	_ = r.Walk(t, func(f *Frame) bool {
+		ocaml := f.Kind == code.OCaml || f.Kind == code.Bytecode
+		if ocaml || len(s.Frames) < maxStatusFrames {
+			s.Frames = append(s.Frames, *f)
+		}
+		return !ocaml
+	})
+	s.Activity = activity(s.Frames)
+	return s
+}
+
+func activity(frames []Frame) Activity {
+	if len(frames) == 0 {
+		return OutsideOCaml
+	}
+	switch last := frames[len(frames)-1]; {
+	case last.Kind != code.OCaml && last.Kind != code.Bytecode:
+		return OutsideOCaml
+	case last.Interrupted && (len(frames) == 1 || last.Kind == code.OCaml):
+		return InOCaml
+	case slices.ContainsFunc(frames, func(f Frame) bool { return f.Kind == code.Glue && f.Interrupted }):
+		return InGlue
+	case last.unmapped || last.Interrupted:
+		return InNoalloc
+	}
+	return InC
+}
+
+// calls reports whether one of the thread's C frames is in one of the functions.
+func (r *Stacks) calls(s Status, functions ...string) bool {
+	return slices.ContainsFunc(s.Frames, func(f Frame) bool {
+		return f.Kind != code.OCaml && slices.Contains(functions, r.SymbolName(f.Site()))
+	})
+}
+
+// CollectionOf returns the collection that a thread is taking part in. Only
+// exported functions count, so that stripped programs give the same answer.
+func (r *Stacks) CollectionOf(s Status) Collection {
+	switch {
+	case r.calls(s, "caml_empty_minor_heap_promote", "caml_empty_minor_heap_domain_clear", "caml_oldify_one", "caml_oldify_mopup",
+		"caml_oldify_local_roots", "caml_empty_minor_heap_no_major_slice_from_stw"):
+		return MinorCollection
+	case r.calls(s, "caml_compact_heap"):
+		return Compaction
+	case r.calls(s, "caml_major_collection_slice", "caml_finish_major_cycle", "caml_finish_marking", "caml_finish_sweeping",
+		"caml_opportunistic_major_collection_slice", "caml_cycle_heap", "caml_cycle_heap_stw", "caml_darken_all_roots_start",
+		"caml_sweep", "caml_darken_all_roots_slice"):
+		return MajorCollection
+	case r.calls(s, "caml_empty_minor_heap", "caml_empty_minor_heaps_once", "caml_try_empty_minor_heap_on_all_domains",
+		"caml_try_stw_empty_minor_heap_on_all_domains"):
+		return MinorCollection
+	}
+	return NoCollection
+}
+
+// Collecting returns the collection that the process was stopped in. If domains
+// differ, it is the one that leaves the heap in most disorder.
+func (r *Stacks) Collecting() Collection {
+	c, _ := r.collecting.Get(func() (Collection, error) {
+		var running [Compaction + 1]bool
+		threads, _ := r.Threads()
+		for _, t := range threads {
+			if t.Systhread == nil || t.Systhread.Active {
+				running[r.CollectionOf(r.StatusOf(t))] = true
+			}
+			running[MinorCollection] = running[MinorCollection] || t.Domain != nil && t.Domain.InMinorGC
+		}
+		for _, c := range []Collection{Compaction, MinorCollection, MajorCollection} {
+			if running[c] {
+				return c, nil
+			}
+		}
+		return NoCollection, nil
+	})
+	return c
+}
+
+// YoungPtr returns the allocation pointer of a domain. OCaml code keeps it in
+// a register, and saves it only to call C. It is exact if blocks tile the heap
+// from there. Otherwise the lowest words may be reserved but not yet written.
+func (r *Stacks) YoungPtr(d *Domain) (ptr core.Addr, exact bool) {
+	if r.Bytecode() {
+		return d.YoungPtr, !r.isInterpreting(d)
+	}
+	t, ok := r.activeThreadOf(d)
+	if !ok {
+		return d.YoungPtr, true
+	}
+	stop := r.StatusOf(t)
+	switch {
+	case stop.Activity == OutsideOCaml:
+		return d.YoungPtr, true
+	case stop.Activity == InC && !r.calls(stop, "caml_stash_backtrace", "caml_runstack"):
+		// An allocation that found no room has moved the pointer already.
+		return d.YoungPtr, !r.calls(stop, "caml_call_gc")
+	}
+	const largestAllocation = 257 * repr.WordSize
+	for _, f := range stop.Frames {
+		if ptr, ok := r.Register(&f.Frame, "r15", "x27"); ok && f.Kind != code.C && ptr >= d.YoungStart-largestAllocation && ptr <= d.YoungEnd {
+			return max(ptr, d.YoungStart), stop.Activity == InNoalloc
+		}
+	}
+	return d.YoungPtr, false
+}
+
+// activeThreadOf returns the thread that held a domain's lock last.
+func (r *Stacks) activeThreadOf(d *Domain) (Thread, bool) {
+	threads, _ := r.Threads()
+	for i := range threads {
+		if t := &threads[i]; t.Domain == d && t.ID != 0 && t.Systhread != nil && t.Systhread.Active {
+			return *t, true
+		}
+	}
+	return Thread{}, false
+}
+
+func (r *Stacks) isInterpreting(d *Domain) bool {
+	t, ok := r.activeThreadOf(d)
+	return ok && r.StatusOf(t).Activity != InC
+}

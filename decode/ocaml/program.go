@@ -1,0 +1,39 @@
+package ocaml
+
+import (
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/inspect"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
+)
+
+// A program is what outlasts a stop. All the Targets of one process share it.
+type program struct {
+	latest    *rt.Runtime
+	scope     *scope.Scope
+	functions *inspect.Code
+}
+
+func newProgram() *program {
+	prog := &program{}
+	prog.scope = scope.New(func() *rt.Runtime { return prog.latest })
+	return prog
+}
+
+// at moves the program to a stop. If the process has loaded a library since the
+// last one, its code is read afresh, and only its type files are kept.
+func (prog *program) at(p *core.Process) (*Target, error) {
+	if prog.latest != nil && prog.latest.Program.RunsIn(p) {
+		prog.latest = prog.latest.Program.At(p)
+		return &Target{program: prog, proc: p, rt: prog.latest}, nil
+	}
+	runtime, err := rt.Detect(p)
+	if err == nil {
+		err = runtime.CheckBuild()
+	}
+	if err != nil {
+		return nil, err
+	}
+	prog.latest, prog.functions = runtime, inspect.NewCode()
+	return &Target{program: prog, proc: p, rt: runtime}, nil
+}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"sync"
 
 	"github.com/camlscope/camlscope/core"
 )
@@ -77,22 +76,12 @@ func (r *Registers) All() iter.Seq2[int, uint64] {
 type Unwinder struct {
 	proc *core.Process
 	abi  abi
-
-	mu      sync.Mutex
-	tables  map[*core.Module]*table
-	rows    map[core.Addr]*row
-	sources map[*core.Module]*sourceIndex
+	*cache
 }
 
 // New returns an Unwinder for p. It reads nothing yet.
 func New(p *core.Process) *Unwinder {
-	return &Unwinder{
-		proc:    p,
-		abi:     abiOf(p.Arch()),
-		tables:  map[*core.Module]*table{},
-		rows:    map[core.Addr]*row{},
-		sources: map[*core.Module]*sourceIndex{},
-	}
+	return &Unwinder{proc: p, abi: abiOf(p.Arch()), cache: newCache(p.Modules())}
 }
 
 // Top returns the innermost frame of t.
@@ -121,7 +110,8 @@ func (u *Unwinder) Frames(t core.Thread) iter.Seq2[Frame, error] {
 				return
 			}
 			if err == nil && caller.SP <= f.SP {
-				if switches++; switches > maxSwitches {
+				switches++
+				if switches > maxSwitches {
 					err = fmt.Errorf("the frames near %v form a loop", f.SP)
 				}
 			}
@@ -178,6 +168,16 @@ func (u *Unwinder) frameless(pc core.Addr) bool {
 	return false
 }
 
+// FunctionStart returns where the function that holds pc starts. It needs no
+// symbol, so it tells apart the unnamed functions of a stripped file.
+func (u *Unwinder) FunctionStart(pc core.Addr) (core.Addr, bool) {
+	r, err := u.rowAt(pc)
+	if err != nil {
+		return 0, false
+	}
+	return r.function, true
+}
+
 // rowAt returns the unwinding rules in force at pc.
 func (u *Unwinder) rowAt(pc core.Addr) (*row, error) {
 	u.mu.Lock()
@@ -199,6 +199,9 @@ func (u *Unwinder) rowAt(pc core.Addr) (*row, error) {
 	r, err := t.rowAt(pc)
 	if err != nil {
 		return nil, fmt.Errorf("cannot unwind %v in %s: %w", pc, m.Path, err)
+	}
+	if len(u.rows) == maxRows {
+		clear(u.rows)
 	}
 	u.rows[pc] = r
 	return r, nil

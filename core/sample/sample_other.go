@@ -1,0 +1,49 @@
+//go:build !linux
+
+package sample
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// Events exist on Linux alone.
+type Events struct{}
+
+// A Probe exists on Linux alone.
+type Probe struct{}
+
+// NewEvents fails.
+func NewEvents(int) (*Events, error) { return nil, errors.ErrUnsupported }
+
+// AddClock fails.
+func (*Events) AddClock(time.Duration) (bool, error) { return false, errors.ErrUnsupported }
+
+// AddWatchpoint fails.
+func (*Events) AddWatchpoint() (*Probe, error) { return nil, errors.ErrUnsupported }
+
+// AddBreakpoint fails.
+func (*Events) AddBreakpoint() (*Probe, error) { return nil, errors.ErrUnsupported }
+
+// Start does nothing.
+func (*Events) Start(Handler) {}
+
+// Lost returns zero.
+func (*Events) Lost() int64 { return 0 }
+
+// Close does nothing.
+func (*Events) Close() {}
+
+// Set fails.
+func (*Probe) Set(core.Addr) error { return errors.ErrUnsupported }
+
+// Clear fails.
+func (*Probe) Clear() error { return errors.ErrUnsupported }
+
+// Poll fails.
+func Poll(context.Context, int, time.Duration, bool, Handler) error { return errors.ErrUnsupported }
+
+func checkAccess(int, int) error { return errors.ErrUnsupported }

@@ -22,7 +22,7 @@ func parse(text string) (query.Expr, error) {
 
 // isWholePart reports whether e names a list of roots, and not one of them.
 func isWholePart(e query.Expr) bool {
-	return len(e.Names) == 2 && e.Steps == nil && e.Derefs == 0 && e.Offset == 0
+	return len(e.Names) == 2 && len(e.Steps) == 0 && e.Derefs == 0 && e.Offset == 0
 }
 
 // A held is a value and the area whose owner holds it, if that is known.
@@ -34,36 +34,67 @@ type held struct {
 // Value decodes an expression: a word such as "0xff00000000000005", the bare
 // address of an object, a register, or a root such as "actor5.mailbox.(0)",
 // "actor5.stack.(2)", "actor5.roots.(0)" or "actor5.arena.(1)". Then .car and
-// .cdr select from a pair, and .(N) from any object. "actor5.mailbox" is all
+// .cdr select from a pair, .(N) from any object, and .[N] from a list. "actor5.mailbox" is all
 // the messages.
 func (vm *VM) Value(text string, o value.Options) (value.Value, error) {
 	if o.Type != "" {
 		return value.Value{}, errors.New("tinyactor's values carry their own types, so --type does not apply")
 	}
-	d := decoder{vm, o.Raw}
-	if e, err := parse(text); err == nil && isWholePart(e) {
-		roots, err := vm.namedRoots(e.Names)
-		return value.Value{}.Indexed(slotsSyntax, len(roots), func(i int) value.Child {
+	e, err := parse(text)
+	if err != nil {
+		return value.Value{}, err
+	}
+	// Fields lead from word to word. From the first other step on, values do.
+	var rest []query.Step
+	if i := slices.IndexFunc(e.Steps, leavesMemory); i >= 0 {
+		e.Steps, rest = e.Steps[:i], e.Steps[i:]
+	}
+	v, err := decoder{vm, o.Raw && rest == nil}.value(e, o.Thread)
+	if err != nil {
+		return v, err
+	}
+	return query.Follow(v, rest, nil)
+}
+
+func leavesMemory(s query.Step) bool { return s.Kind != query.Field }
+
+func (d decoder) value(e query.Expr, thread int) (value.Value, error) {
+	if isWholePart(e) {
+		roots, err := d.namedRoots(e.Names)
+		return value.Value{Form: value.SequenceForm}.Indexed(slotsSyntax, len(roots), func(i int) value.Child {
 			return value.Child{Step: fmt.Sprintf(".(%d)", i), Value: d.decode(roots[i].word, roots[i].area)}
 		}), err
 	}
-	h, err := vm.eval(text, o)
+	h, err := d.locate(e, thread)
 	if err != nil {
 		return value.Value{}, err
 	}
 	return d.decode(h.word, h.area), nil
 }
 
-func (vm *VM) eval(text string, o value.Options) (h held, err error) {
+// eval evaluates an expression that leads to a word.
+func (vm *VM) eval(text string, o value.Options) (held, error) {
 	e, err := parse(text)
 	if err != nil {
-		return h, err
+		return held{}, err
+	}
+	if i := slices.IndexFunc(e.Steps, leavesMemory); i >= 0 {
+		return held{}, fmt.Errorf("%v cannot be used here; print the value, and give its address", e.Steps[i])
+	}
+	return vm.locate(e, o.Thread)
+}
+
+func (vm *VM) locate(e query.Expr, thread int) (h held, err error) {
+	for i := range e.Steps {
+		if e.Steps[i], err = e.Steps[i].Resolve(nil); err != nil {
+			return h, err
+		}
 	}
 	steps := e.Steps
 	if e.Names != nil {
 		h, steps, err = vm.root(e)
 	} else {
-		h, err = vm.base(e, o.Thread)
+		h, err = vm.base(e, thread)
 	}
 	for i := 0; i < len(steps) && err == nil; i++ {
 		h, err = vm.step(h, steps[i])

@@ -46,10 +46,10 @@ func (d decoder) decode(w word, from *area) value.Value {
 	field := func(i int) value.Child { return value.Child{Step: o.step(i), Value: d.decode(o.field(i), ar)} }
 	switch {
 	case o.tag == pairTag && d.raw:
-		v.Kind = pairKind
+		v.Kind, v.Form = pairKind, value.TupleForm
 		return v.Indexed(pairSyntax, 2, field)
 	case o.tag == pairTag:
-		v.Kind, v.Syntax, v.Len = pairKind, listSyntax, -1
+		v.Kind, v.Form, v.Syntax, v.Len = pairKind, value.SequenceForm, listSyntax, -1
 		v.Children = func(from int) value.Cursor { return d.elements(o, ar, from) }
 	case o.tag == closureTag:
 		v.Kind, v.Name = value.Closure, value.Safe(d.functionName(o.function()))
@@ -58,10 +58,24 @@ func (d decoder) decode(w word, from *area) value.Value {
 		}
 		v.Text += ">"
 	case o.tag == stringTag:
-		v.Kind, v.Literal = value.String, literal(o.text(), "%s")
+		return text(v, value.String, o.text(), "%s")
 	default:
-		v.Kind, v.Literal = bytesKind, literal(o.text(), "<bytes %s>")
+		return text(v, bytesKind, o.text(), "<bytes %s>")
 	}
+	return v
+}
+
+// text returns the string in an object, which is written in the given format.
+func text(object value.Value, kind value.Kind, b []byte, format string) value.Value {
+	v := value.StringFrom(b)
+	v.Kind, v.Literal = kind, literal(b, format)
+	v.Addr, v.Tag, v.Size, v.HasHeader = object.Addr, object.Tag, object.Size, true
+	return v
+}
+
+// written returns a scalar as the VM knows and writes it.
+func written(v value.Value, kind value.Kind, text string) value.Value {
+	v.Kind, v.Text, v.Literal, v.Loose = kind, text, nil, false
 	return v
 }
 
@@ -79,14 +93,14 @@ func (vm *VM) immediate(w word) value.Value {
 	case intTag:
 		return value.Integer(w.int())
 	case nilTag:
-		return value.Value{Kind: nilKind, Text: "nil"}
+		return written(value.Null(""), nilKind, "nil")
 	case trueTag, falseTag:
-		return value.Value{Kind: boolKind, Text: w.tag().String()}
+		return written(value.Bool(w.tag() == trueTag), boolKind, w.tag().String())
 	case pidTag:
 		return value.Value{Kind: pidKind, Text: fmt.Sprintf("<pid %d>", uint32(w))}
 	case symbolTag:
 		if name, ok := vm.symbols.name(vm.proc, w.int()); ok {
-			return value.Value{Kind: symbolKind, Text: value.Safe(name)}
+			return written(value.StringFrom([]byte(name)), symbolKind, value.Safe(name))
 		}
 		return value.Bad(0, fmt.Sprintf("the VM has no symbol %d", w.int()))
 	case functionTag:
@@ -96,7 +110,8 @@ func (vm *VM) immediate(w word) value.Value {
 		name := value.Safe(vm.functionName(w.int()))
 		return value.Value{Kind: value.Closure, Name: name, Text: "<fn " + name + ">"}
 	default:
-		return value.Value{Kind: value.Double, Text: floatLiteral(math.Float64frombits(uint64(w)))}
+		f := math.Float64frombits(uint64(w))
+		return written(value.Float(f), value.Double, floatLiteral(f))
 	}
 }
 

@@ -96,7 +96,7 @@ func wholeRunes(b []byte) []byte {
 // back as the same number.
 func Float(f float64) Value {
 	text := floatLiteral(f)
-	return Value{Kind: Double, Text: text, Loose: text[0] == '-'}
+	return Value{Kind: Double, Form: FloatForm, Text: text, Loose: text[0] == '-', scalar: int64(math.Float64bits(f))}
 }
 
 func floatLiteral(f float64) string {
@@ -117,7 +117,7 @@ func floatLiteral(f float64) string {
 
 // Integer returns the value of an integer.
 func Integer(n int64) Value {
-	return Value{Kind: Int, Text: strconv.FormatInt(n, 10), Loose: n < 0}
+	return Value{Kind: Int, Form: IntegerForm, Text: strconv.FormatInt(n, 10), Loose: n < 0, scalar: n}
 }
 
 // Char returns the value of an OCaml character.
@@ -129,5 +129,5 @@ func Char(c byte) Value {
 	case '"':
 		text = `"`
 	}
-	return Value{Kind: Int, Text: "'" + text + "'"}
+	return Value{Kind: Int, Form: CharForm, Text: "'" + text + "'", scalar: int64(c)}
 }

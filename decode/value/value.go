@@ -55,6 +55,14 @@ type Value struct {
 	// Loose says that the value needs parentheses as an argument: -1, Some 1.
 	Loose bool
 
+	// Form is what the value means to its program.
+	Form Form
+	// Untyped says that Form rests on memory alone: an integer may stand for a
+	// character or a constructor, and a tuple for a record.
+	Untyped bool
+	scalar  int64                       // an integer, a float's bits, a string's length, or a big integer's sign
+	read    func(n int) ([]byte, error) // a string's bytes, or a big integer's magnitude
+
 	// Name is that of a closure's function, an exception or a custom block's kind.
 	Name string
 	// Reason says why the value is invalid, or how it contradicts its type.

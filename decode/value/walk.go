@@ -62,14 +62,15 @@ func (l *level) isTuple() bool {
 
 // A walker visits a value depth first, without recursion.
 type walker struct {
-	limits  Limits
-	tuples  bool  // Length spares tuples
-	asides  int32 // if not 0, this many nested asides are too many
-	visitor visitor
-	stack   []level
-	open    map[core.Addr]struct{}
-	nodes   int
-	outcome Outcome
+	limits   Limits
+	tuples   bool  // Length spares tuples
+	asides   int32 // if not 0, this many nested asides are too many
+	visitor  visitor
+	headless bool // the visitor has no use for a value's text
+	stack    []level
+	open     map[core.Addr]struct{}
+	nodes    int
+	outcome  Outcome
 }
 
 func (w *walker) walk(ctx context.Context, root Value) (Outcome, error) {
@@ -129,8 +130,12 @@ func (w *walker) enter(c *Child, parent *level) {
 	if v.Guess != "" && !slices.Contains(w.outcome.Guesses, v.Guess) {
 		w.outcome.Guesses = append(w.outcome.Guesses, v.Guess)
 	}
-	head, cut := v.head(w.limits.stringBytes())
-	w.outcome.Cut = w.outcome.Cut || cut
+	var head string
+	if !w.headless {
+		var cut bool
+		head, cut = v.head(w.limits.stringBytes())
+		w.outcome.Cut = w.outcome.Cut || cut
+	}
 	descend := w.visitor.enter(c, head, parent)
 	if parent != nil {
 		parent.shown++

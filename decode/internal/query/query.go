@@ -1,14 +1,18 @@
-// Package query parses the expressions that name a value in a target, and
-// evaluates the part that is the same in every runtime: numbers and registers.
+// Package query is the one grammar of expressions and conditions.
+//
+// An [Expr] names a value in a target. A runtime finds its base, and [Follow]
+// takes its steps through any runtime's values. A [Condition] compares such
+// values with each other and with patterns, and [Condition.Check] refuses one
+// that their types show can never hold.
 package query
 
 import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/value"
 )
 
 // An Expr is a base followed by steps. The base is a number, a register or a
@@ -22,149 +26,82 @@ type Expr struct {
 	Steps    []Step
 }
 
-// A Step selects a field, by Name if it has one and otherwise by Index.
+// Self is the name of the value that a filter is testing. An expression that
+// starts with a dot starts from it.
+const Self = "it"
+
+// A StepKind is one of the ways to get from a value to another.
+type StepKind uint8
+
+// The kinds of step.
+const (
+	Field    StepKind = iota // .name if Name is set, and else .(Index)
+	Element                  // .[Index]
+	Key                      // .{Key}
+	Cast                     // (E : Type)
+	Contents                 // !E
+)
+
+// A Step leads from a value to a part of it, or to the same value at another type.
 type Step struct {
+	Kind  StepKind
 	Index int
 	Name  string
+	Type  string
+	Key   value.Value // set by Resolve
+
+	term *term // what is between the brackets, unless that is a plain number
 }
 
 func (s Step) String() string {
-	if s.Name != "" {
+	inside := strconv.Itoa(s.Index)
+	if s.term != nil {
+		inside = s.term.text
+	}
+	switch {
+	case s.Kind == Element:
+		return ".[" + inside + "]"
+	case s.Kind == Key:
+		return ".{" + inside + "}"
+	case s.Kind == Cast:
+		return " : " + s.Type
+	case s.Kind == Contents:
+		return ".contents"
+	case s.Name != "":
 		return "." + s.Name
 	}
-	return fmt.Sprintf(".(%d)", s.Index)
+	return ".(" + inside + ")"
 }
 
-// Parse parses an expression.
-func Parse(text string) (Expr, error) {
-	p := parser{rest: text}
-	e, want := p.expr()
-	if want == "" && strings.TrimSpace(p.rest) != "" {
-		want = ".(N), .name or the end"
+// An Eval gives the value of an expression such as order.count.
+type Eval func(expr string) (value.Value, error)
+
+// Resolve works out the key or the index of a step. Eval gives the values that
+// it names, as in table.{user.id}, and may be nil.
+func (s Step) Resolve(eval Eval) (Step, error) {
+	if s.term == nil {
+		return s, nil
 	}
-	if want != "" {
-		column := len([]rune(text[:len(text)-len(p.rest)])) + 1
-		return e, fmt.Errorf("expression %q, column %d: expected %s", text, column, want)
+	v, err := s.term.eval(eval)
+	if s.Kind == Key || err != nil {
+		s.Key = v
+		return s, err
 	}
-	return e, nil
+	n, fits := v.Int64()
+	if v.Form != value.IntegerForm || !fits || n < 0 {
+		return s, fmt.Errorf("in %v, the index is %s; it must be an integer, 0 or more", s, brief(v))
+	}
+	s.Index = int(n)
+	return s, nil
 }
 
-// A parser's methods return what they wanted and did not find, or "".
-type parser struct{ rest string }
-
-// accept consumes s, after any spaces.
-func (p *parser) accept(s string) (ok bool) {
-	p.rest, ok = strings.CutPrefix(strings.TrimSpace(p.rest), s)
-	return ok
-}
-
-// span consumes the longest run of characters that are ok.
-func (p *parser) span(ok func(rune) bool) string {
-	p.accept("")
-	rest := strings.TrimLeftFunc(p.rest, ok)
-	word := p.rest[:len(p.rest)-len(rest)]
-	p.rest = rest
-	return word
-}
-
-func inName(r rune) bool {
-	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_'$", r)
-}
-
-func (p *parser) expr() (e Expr, want string) {
-	for p.accept("*") {
-		e.Derefs++
+// NameSteps returns the steps that select the given fields in turn.
+func NameSteps(names []string) []Step {
+	steps := make([]Step, len(names))
+	for i, name := range names {
+		steps[i].Name = name
 	}
-	enclosed := p.accept("(")
-	if want := p.base(&e); want != "" {
-		return e, want
-	}
-	if minus := p.accept("-"); minus || p.accept("+") {
-		n, ok := p.number()
-		if !ok {
-			return e, "a number of bytes"
-		}
-		if e.Offset = int64(n); minus {
-			e.Offset = -e.Offset
-		}
-	}
-	if enclosed && !p.accept(")") {
-		return e, ")"
-	}
-	for p.accept(".") {
-		step, want := p.step()
-		if want != "" {
-			return e, want
-		}
-		e.Steps = append(e.Steps, step)
-	}
-	return e, ""
-}
-
-func (p *parser) base(e *Expr) (want string) {
-	var ok bool
-	switch {
-	case p.accept("$"):
-		if e.Register = p.span(inName); e.Register == "" {
-			return "a register, such as $rax"
-		}
-	case p.rest != "" && unicode.IsDigit(rune(p.rest[0])):
-		if e.Number, ok = p.number(); !ok {
-			return "a number of at most 64 bits, such as 0x7f3a10"
-		}
-	default:
-		if e.Names = []string{p.span(inName)}; e.Names[0] == "" {
-			return "an address, a $register or a name (in a shell, put '...' around it)"
-		}
-		// The name runs on for as long as the steps are names.
-		for ahead := *p; ahead.accept("."); *p = ahead {
-			step, want := ahead.step()
-			if want != "" || step.Name == "" {
-				break
-			}
-			e.Names = append(e.Names, step.Name)
-		}
-	}
-	return ""
-}
-
-func (p *parser) number() (uint64, bool) {
-	before := p.rest
-	digits, base := p.span(inName), 10
-	if hex, ok := strings.CutPrefix(strings.ToLower(digits), "0x"); ok {
-		digits, base = hex, 16
-	}
-	n, err := strconv.ParseUint(strings.ReplaceAll(digits, "_", ""), base, 64)
-	if err != nil {
-		p.rest = before
-	}
-	return n, err == nil
-}
-
-// step parses what follows a dot: a name, (N), or an operator such as (>>=) or (let*).
-func (p *parser) step() (s Step, want string) {
-	if !p.accept("(") {
-		if s.Name = p.span(inName); s.Name == "" {
-			return s, "a name or (N)"
-		}
-		return s, ""
-	}
-	before := p.rest
-	inside := strings.TrimSpace(p.span(func(r rune) bool { return r != ')' }))
-	n, err := strconv.Atoi(inside)
-	switch {
-	case err == nil && n >= 0:
-		s.Index = n
-	case inside != "" && !strings.ContainsAny(inside, "0123456789"):
-		s.Name = inside
-	default:
-		p.rest = before
-		return s, "an index, 0 or more"
-	}
-	if !p.accept(")") {
-		return s, ")"
-	}
-	return s, ""
+	return steps
 }
 
 // Base evaluates the base of e, with word standing for its name if it has one.

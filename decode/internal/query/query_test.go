@@ -9,13 +9,15 @@ import (
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]Expr{
-		"0x7F_10":              {Number: 0x7f10},
-		" 010 ":                {Number: 10},
-		"**0x10.(3)":           {Number: 16, Derefs: 2, Steps: []Step{{Index: 3}}},
-		"*($rsp - 8).next":     {Register: "rsp", Offset: -8, Derefs: 1, Steps: []Step{{Name: "next"}}},
-		"Lib.Server.x'.(0).id": {Names: []string{"Lib", "Server", "x'"}, Steps: []Step{{}, {Name: "id"}}},
-		"Parser.( let* )":      {Names: []string{"Parser", "let*"}},
-		"camlA.$3e$3e_12":      {Names: []string{"camlA", "$3e$3e_12"}},
+		"0x7F_10":                    {Number: 0x7f10},
+		" 010 ":                      {Number: 10},
+		"**0x10.(3)":                 {Number: 16, Derefs: 2, Steps: []Step{{Index: 3}}},
+		"*($rsp - 8).next":           {Register: "rsp", Offset: -8, Derefs: 1, Steps: []Step{{Name: "next"}}},
+		"Lib.Server.x'.(0).id":       {Names: []string{"Lib", "Server", "x'"}, Steps: []Step{{}, {Name: "id"}}},
+		"Parser.( let* )":            {Names: []string{"Parser", "let*"}},
+		"!r.x.[2]":                   {Names: []string{"r", "x"}, Steps: []Step{{Kind: Element, Index: 2}, {Kind: Contents}}},
+		"(M.(1) : (int * t) list).x": {Names: []string{"M"}, Steps: []Step{{Index: 1}, {Kind: Cast, Type: "(int * t) list"}, {Name: "x"}}},
+		"camlA.$3e$3e_12":            {Names: []string{"camlA", "$3e$3e_12"}},
 	} {
 		if got, err := Parse(text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("Parse(%q) = %+v, %v; want %+v", text, got, err, want)
@@ -30,6 +32,8 @@ func TestParseErrorsGiveTheColumn(t *testing.T) {
 		"0x1ffffffffffffffff": "column 1: expected a number",
 		"Server.(-1)":         "column 9: expected an index",
 		"Server.(1":           "column 10: expected )",
+		"Server.{1":           "column 10: expected }",
+		"(Server : )":         "column 11: expected a type",
 		"Server[1]":           "column 7: expected .(N)",
 	} {
 		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), want) {
@@ -60,7 +64,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if longer, err := Parse(text + ".(7)"); err != nil || !slices.Equal(longer.Steps, append(e.Steps, Step{Index: 7})) {
+		if longer, err := Parse(text + ".(7)"); err != nil || len(longer.Steps) != len(e.Steps)+1 {
 			t.Errorf("%q with a further step gives %+v, %v", text, longer, err)
 		}
 	})

@@ -28,9 +28,14 @@ const (
 type converter struct {
 	*frame
 	seen map[marshal.Value]*types.Type
+	// abstract has a variable for each type that an expression introduces, as in
+	// "(type a)". It is nil outside expressions.
+	abstract map[ident]*types.Type
 }
 
-func (f *frame) converter() converter { return converter{f, map[marshal.Value]*types.Type{}} }
+func (f *frame) converter() converter {
+	return converter{frame: f, seen: map[marshal.Value]*types.Type{}}
+}
 
 // canonical follows the links that unification leaves, and drops quantifiers.
 func canonical(expr marshal.Value) marshal.Value {
@@ -101,6 +106,12 @@ func (c converter) named(t *types.Type, desc marshal.Value) *types.Type {
 	path := desc.Field(0)
 	if given := c.givenAt(path); given != nil {
 		return given
+	}
+	if id := path.Field(0); c.abstract != nil && path.Tag() == pathIdent && id.Tag() < identGlobal && c.lookup(identOf(id), typeItem) == nil {
+		if c.abstract[identOf(id)] == nil {
+			c.abstract[identOf(id)] = &types.Type{Name: strings.TrimLeft(identOf(id).name, "$'")}
+		}
+		return c.abstract[identOf(id)]
 	}
 	t.Args = c.all(desc.Field(1))
 	t.Kind, t.Decl = types.KindNamed, c.declAt(path, len(t.Args))

@@ -25,7 +25,8 @@ func (it *item) asDecl() *types.Decl {
 	}
 	if it.decl == nil {
 		arity := min(max(it.raw.Field(1).Field(typeArity).Int(), 0), maxArity)
-		it.decl = it.frame.lib.newDecl(it.frame.owner.qualify(it.name), arity, it.definition)
+		it.decl = it.frame.lib.newDecl(it.frame.owner.qualify(it.name), arity, it.definition).Within(it.frame.owner.implicit)
+		it.decl.Placeholder = it.frame.owner.parameter
 	}
 	return it.decl
 }

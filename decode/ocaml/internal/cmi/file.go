@@ -26,6 +26,7 @@ const (
 	ocaml413 format = 30
 	ocaml51  format = 33
 	ocaml52  format = 34
+	ocaml53  format = 35
 	ocaml54  format = 36
 
 	newest = ocaml54

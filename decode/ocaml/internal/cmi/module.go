@@ -20,6 +20,9 @@ type module struct {
 	anonymous bool                   // a structure written as a functor's argument
 	place     *place                 // nil if the module's block cannot be reached from here
 	given     map[string]*types.Type // "with type" constraints of a package, by relative path
+	// implicit are the variables that its types depend on, within the body of a functor.
+	implicit  []*types.Type
+	parameter bool // it is a functor's, so its abstract types may be anything
 
 	load   func() body    // each is called at most once
 	reveal func() *module // may return nil
@@ -31,6 +34,7 @@ type module struct {
 	decls   map[string]*types.Decl
 	typ     *types.Type
 	hidden  *hiddenTable // of a unit
+	tree    *treeResult  // of a unit
 }
 
 // A body is what a module turns out to be: a structure, a functor, or neither if unknown.
@@ -62,7 +66,7 @@ func (m *module) qualify(name string) string {
 
 // inner returns an empty module to be the submodule of m with the given name.
 func (m *module) inner(name string) *module {
-	sub := &module{lib: m.lib, name: m.qualify(name), standard: m.standard}
+	sub := &module{lib: m.lib, name: m.qualify(name), standard: m.standard, implicit: m.implicit, parameter: m.parameter}
 	for path, t := range m.given {
 		if rest, ok := strings.CutPrefix(path, name+"."); ok {
 			if sub.given == nil {
@@ -135,7 +139,10 @@ func (m *module) apply(arg *module) *module {
 	if result := m.applied[arg]; result != nil {
 		return result
 	}
-	result := &module{lib: m.lib, name: clip(m.name + "(" + arg.name + ")")}
+	result := &module{lib: m.lib, name: clip(m.name + "(" + arg.name + ")"), implicit: m.implicit}
+	if len(arg.implicit) > len(m.implicit) { // of two nested functors, the inner has the variables of both
+		result.implicit = arg.implicit
+	}
 	if m.standard && containerOf(m.name) != "" {
 		result.key = arg
 	}
@@ -207,7 +214,7 @@ func (m *module) findDecl(name string) *types.Decl {
 		defer m.lib.leave()
 		switch name {
 		case "t":
-			return m.lib.env.Builtin(containerOf(m.name)).Keyed(m.qualify(name), m.key.keyType())
+			return m.lib.env.Builtin(containerOf(m.name)).Keyed(m.qualify(name), m.key.keyType()).Within(m.implicit)
 		case "key", "elt":
 			return m.key.decl("t", 0)
 		}
@@ -221,6 +228,9 @@ func (m *module) findDecl(name string) *types.Decl {
 // keyType returns the type t of a functor's argument. In struct type t = int end
 // it has no name that a user could write, so that gives int.
 func (m *module) keyType() *types.Type {
+	if given := m.given["t"]; given != nil {
+		return given
+	}
 	if m.anonymous {
 		if it := m.contents().find(typeItem, "t"); it != nil && it.raw.Field(1).Field(typeManifest).IsBlock() {
 			return it.frame.converter().convert(it.raw.Field(1).Field(typeManifest).Field(0))
@@ -278,7 +288,7 @@ func parameter(functor marshal.Value) ident {
 // asType returns the type of m's block.
 func (m *module) asType() *types.Type {
 	if m.typ == nil {
-		m.typ = m.lib.newDecl("module "+m.name, 0, m.definition).Apply()
+		m.typ = m.lib.newDecl("module "+m.name, 0, m.definition).Within(m.implicit).Apply()
 	}
 	return m.typ
 }

@@ -219,7 +219,7 @@ func (it *item) asModule() *module {
 	m.load = func() body { return it.frame.bodyOf(moduleType, m) }
 	m.reveal = func() *module {
 		if it.source.Valid() {
-			return it.frame.evaluate(it.source, m.name)
+			return it.frame.evaluate(it.source, m)
 		}
 		if origin := it.origin(); origin != nil {
 			return origin.submodule(it.name)

@@ -16,20 +16,26 @@ const (
 )
 
 func isApplyUnit(desc marshal.Value) bool  { return desc.Tag() > modApply && desc.Size() == 1 }
+func isUnpack(desc marshal.Value) bool     { return desc.Tag() > modApply && desc.Size() == 2 }
 func isConstraint(desc marshal.Value) bool { return desc.Tag() > modApply && desc.Size() == 4 }
 
 // The tags of Typedtree.structure_item_desc.
 const (
-	strModule    = 6
-	strRecModule = 7
-	strOpen      = 9
-	strInclude   = 12
+	strEval          = 0
+	strValue         = 1
+	strTypeExtension = 4
+	strException     = 5
+	strModule        = 6
+	strRecModule     = 7
+	strOpen          = 9
+	strClass         = 10
+	strInclude       = 12
 )
 
 // evaluate returns the module that a Typedtree.module_expr defines, with the
-// signatures that constrain it left out.
-func (f *frame) evaluate(expr marshal.Value, name string) *module {
-	m := f.lib.emptyModule(name)
+// signatures that constrain it left out. It takes its name from like.
+func (f *frame) evaluate(expr marshal.Value, like *module) *module {
+	m := &module{lib: f.lib, name: like.name, implicit: like.implicit}
 	if !f.lib.enter() {
 		return m
 	}
@@ -41,16 +47,16 @@ func (f *frame) evaluate(expr marshal.Value, name string) *module {
 		m.load = func() body { return body{frame: f.structure(desc.Field(0), m)} }
 	case desc.Tag() == modFunctor:
 		m.body.functor = func(arg, result *module) body {
-			return f.with(parameter(desc), arg).evaluate(last(desc, 0), result.name).force()
+			return f.with(parameter(desc), arg).evaluate(last(desc, 0), result).force()
 		}
 	case desc.Tag() == modApply:
-		arg := f.evaluate(desc.Field(1), name)
-		arg.anonymous = arg.name == name
-		return f.evaluate(desc.Field(0), name).apply(arg)
+		arg := f.evaluate(desc.Field(1), like)
+		arg.anonymous = arg.name == like.name
+		return f.evaluate(desc.Field(0), like).apply(arg)
 	case isApplyUnit(desc):
-		return f.evaluate(desc.Field(0), name).apply(f.lib.emptyModule(""))
+		return f.evaluate(desc.Field(0), like).apply(f.lib.emptyModule(""))
 	case isConstraint(desc):
-		return f.evaluate(desc.Field(0), name)
+		return f.evaluate(desc.Field(0), like)
 	default: // an unpacked first-class module shows only its type
 		m.load = func() body { return f.bodyOf(expr.Field(2), m) }
 	}
@@ -69,7 +75,7 @@ func (f *frame) structure(structure marshal.Value, owner *module) *frame {
 			continue
 		}
 		included := f.lib.emptyModule(owner.name)
-		included.reveal = func() *module { return inner.evaluate(part.expr, owner.name) }
+		included.reveal = func() *module { return inner.evaluate(part.expr, owner) }
 		for raw := range part.signature.List() {
 			if it := inner.byIdent[identOf(raw.Field(0))]; it != nil {
 				it.included = included.implementation

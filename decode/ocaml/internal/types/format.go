@@ -91,8 +91,8 @@ func (f *formatter) labelled(label string, t *Type, prec int) {
 }
 
 func (f *formatter) variable(t *Type) {
-	if t.Name == "_" {
-		f.text("_")
+	if t.Name == "_" || strings.Contains(t.Name, ".") { // the type of a functor's parameter
+		f.text(t.Name)
 		return
 	}
 	if t.Name == "" && !slices.Contains(f.vars, t) {
@@ -106,6 +106,9 @@ func (f *formatter) variable(t *Type) {
 }
 
 func (f *formatter) named(t *Type) {
+	if len(t.Decl.Implicit) > 0 && len(t.Args) > t.Decl.Arity {
+		t = &Type{Decl: t.Decl, Args: t.Args[:t.Decl.Arity]}
+	}
 	if len(t.Args) == 1 {
 		f.write(t.Args[0], precAtom)
 		f.text(" ")

@@ -137,7 +137,7 @@ func (l *Layout) index() {
 		l.tags = make(map[int64]*Shape, len(l.Constructors))
 		for i := range l.Constructors {
 			c := &l.Constructors[i]
-			l.tags[hash(c.Name)] = &Shape{Name: name, Constructor: c, Fields: append([]Field{{}}, c.Fields...)}
+			l.tags[Hash(c.Name)] = &Shape{Name: name, Constructor: c, Fields: append([]Field{{}}, c.Fields...)}
 		}
 	case Array:
 		l.shapes = []Shape{{Name: name, Elem: l.Elem}}
@@ -150,8 +150,8 @@ func (l *Layout) index() {
 	}
 }
 
-// hash returns the integer that stands for a polymorphic variant's tag.
-func hash(name string) int64 {
+// Hash returns the integer that stands for a polymorphic variant's tag.
+func Hash(name string) int64 {
 	var h uint32
 	for i := range len(name) {
 		h = 223*h + uint32(name[i])

@@ -11,6 +11,7 @@
 package types
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -45,6 +46,11 @@ type Type struct {
 type Decl struct {
 	Name  string // as a user would write it: "Server.session"
 	Arity int
+	// Implicit are parameters after the declared ones, which are not written. A type in
+	// the body of a functor has one for each abstract type of the functor's parameters.
+	Implicit []*Type
+	// Placeholder says that it belongs to a functor's parameter, and stands for some other type.
+	Placeholder bool
 
 	definition func() Definition
 	mu         sync.Mutex
@@ -62,9 +68,27 @@ func NewDecl(name string, arity int, define func() Definition) *Decl {
 	return &Decl{Name: name, Arity: arity, definition: sync.OnceValue(define)}
 }
 
+// Within gives a new declaration its implicit parameters, and returns it.
+func (d *Decl) Within(implicit []*Type) *Decl {
+	if len(implicit) == 0 {
+		return d
+	}
+	declared := d.definition
+	d.Implicit = implicit
+	d.definition = sync.OnceValue(func() Definition {
+		def := declared()
+		def.Params = slices.Concat(def.Params, implicit)
+		return def
+	})
+	return d
+}
+
 // Apply returns the type d with the given arguments. The same arguments give the
 // same pointer, so that walking a recursive value meets only a few types.
 func (d *Decl) Apply(args ...*Type) *Type {
+	if len(args) == d.Arity {
+		args = append(slices.Clip(args), d.Implicit...)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	at := &d.instances

@@ -1,0 +1,140 @@
+package cmi
+
+import (
+	"strconv"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/marshal"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
+)
+
+// The tags of Typedtree.pattern_desc from 4.11.
+const (
+	tpatVar = iota
+	tpatAlias
+	tpatConstant
+	tpatTuple
+	tpatConstruct
+	tpatVariant
+	tpatRecord
+	tpatArray
+	tpatLazy
+	tpatValue
+	tpatException
+	tpatOr
+)
+
+// patternTag returns the tag of a pattern's description, as one of the constants above.
+func (f format) patternTag(pattern marshal.Value) int {
+	switch tag := pattern.Field(nodeDesc).Tag(); {
+	case f < ocaml411 && tag == tpatLazy:
+		return tpatOr
+	case f < ocaml411 && tag == tpatValue:
+		return tpatLazy
+	default:
+		return tag
+	}
+}
+
+func (r *treeReader) isExceptionPattern(v marshal.Value) bool {
+	for n := 0; r.format.patternTag(v) == tpatOr && n < maxDepth; n++ {
+		v = v.Field(nodeDesc).Field(0)
+	}
+	return r.format.patternTag(v) == tpatException
+}
+
+// pattern reads a Typedtree.pattern, whose variables are visible in scope. It never returns nil.
+func (r *treeReader) pattern(v marshal.Value, scope typedtree.Span) *typedtree.Pattern {
+	p := anything(r.span(v.Field(nodeLoc)), r.typeOf(v.Field(nodeType)))
+	if !r.descend() {
+		return p
+	}
+	defer r.ascend()
+	desc := v.Field(nodeDesc)
+	part := func(v marshal.Value) { p.Args = append(p.Args, r.pattern(v, scope)) }
+	switch r.format.patternTag(v) {
+	case tpatVar:
+		p.Kind, p.Var = typedtree.Named, r.bind(desc.Field(0), p.Span, scope, p.Type)
+	case tpatAlias:
+		p.Kind, p.Var = typedtree.Named, r.bind(desc.Field(1), r.span(desc.Field(2).Field(1)), scope, p.Type)
+		if inner := r.pattern(desc.Field(0), scope); inner.Kind != typedtree.Any { // "(x : t)" is "_ as x"
+			p.Args = []*typedtree.Pattern{inner}
+		}
+	case tpatConstant:
+		value := desc.Field(0).Field(0)
+		p.Kind, p.Name = typedtree.Literal, strconv.Itoa(value.Int())+value.Text()
+	case tpatTuple:
+		p.Kind, p.Layout = typedtree.Destructure, typedtree.Tuple
+		for component := range desc.Field(0).List() {
+			part(r.unlabelled(component))
+		}
+	case tpatConstruct:
+		for arg := range desc.Field(2).List() {
+			part(arg)
+		}
+		r.constructorPattern(p, desc.Field(1))
+	case tpatVariant:
+		p.Kind, p.Name = typedtree.Literal, "`"+desc.Field(0).Text()
+		if arg := desc.Field(1).Field(0); arg.Valid() {
+			p.Kind, p.Args = typedtree.Destructure, []*typedtree.Pattern{nil, r.pattern(arg, scope)}
+		}
+	case tpatRecord:
+		r.recordPattern(p, desc.Field(0), scope)
+	case tpatArray:
+		for element := range last(desc, 0).List() {
+			part(element)
+		}
+		p.Kind, p.Layout, p.Mutable, p.Name = typedtree.Destructure, typedtree.Array, len(p.Args) > 0, strconv.Itoa(len(p.Args))
+	case tpatLazy:
+		p.Kind = typedtree.Forced
+		part(desc.Field(0))
+	case tpatValue, tpatException:
+		return r.pattern(desc.Field(0), scope)
+	case tpatOr:
+		p.Kind = typedtree.Or
+		part(desc.Field(0))
+		part(desc.Field(1))
+	}
+	return p
+}
+
+// constructorPattern completes p, whose Args are the constructor's arguments.
+func (r *treeReader) constructorPattern(p *typedtree.Pattern, description marshal.Value) {
+	c := r.constructorOf(description, p.Span)
+	p.Kind, p.Extension = typedtree.Destructure, c.extension
+	if !c.only {
+		p.Name = c.name
+	}
+	switch {
+	case len(p.Args) == 0:
+		p.Kind = typedtree.Literal
+	case c.inlineRecord && p.Args[0].Kind == typedtree.Destructure:
+		record := p.Args[0]
+		p.Args, p.Layout, p.Mutable = record.Args, record.Layout, record.Mutable
+	case c.inlineRecord:
+		// The argument is the block itself, and has no type that can be written.
+		p.Layout, p.Args[0].Type = typedtree.Unboxed, p.Type
+		if v := p.Args[0].Whole(); v != nil {
+			v.Type = p.Type
+		}
+	case c.unboxed:
+		p.Layout = typedtree.Unboxed
+	case c.extension != nil:
+		p.Args = append([]*typedtree.Pattern{nil}, p.Args...)
+	}
+}
+
+func (r *treeReader) recordPattern(p *typedtree.Pattern, fields marshal.Value, scope typedtree.Span) {
+	const mostFields = 1 << 16
+	p.Kind = typedtree.Destructure
+	for field := range fields.List() {
+		l, part := r.label(field.Field(1)), r.pattern(field.Field(2), scope)
+		if l.index < 0 || l.index > mostFields {
+			continue
+		}
+		for len(p.Args) <= l.index {
+			p.Args = append(p.Args, nil)
+		}
+		p.Args[l.index], p.Layout = part, l.layout
+		p.Mutable = p.Mutable || l.mutable && part.Kind != typedtree.Any
+	}
+}

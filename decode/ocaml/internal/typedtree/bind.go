@@ -1,0 +1,293 @@
+package typedtree
+
+import (
+	"slices"
+	"strconv"
+)
+
+// function binds the parameters of f, to the holders given where there are any, and visits
+// its body. It returns the holder of each compiled parameter.
+func (c *closer) function(f *Func, given []*holder) []*holder {
+	if f.Tupled && c.native {
+		return c.tupled(f, given)
+	}
+	params := make([]*holder, len(f.Params))
+	for i, p := range f.Params {
+		switch whole := p.Pattern.Whole(); {
+		case p.Default == nil && i < len(given) && given[i] != nil:
+			params[i] = given[i]
+		case whole != nil:
+			params[i] = c.declare(whole)
+		default:
+			params[i] = c.temporary()
+			params[i].stamp = p.Stamp
+		}
+		if p.Default != nil {
+			c.expr(p.Default)
+		}
+		(&matcher{closer: c}).bind(p.Pattern, params[i], "")
+	}
+	isSplit := c.native && given == nil && c.splits(f)
+	if isSplit {
+		c.restamp(closureConversion, params...)
+	}
+	c.expr(f.Body)
+	if f.Kind == Functor && c.native {
+		for _, h := range slices.Backward(params) {
+			c.stamps++
+			h.scoped, h.pass, h.stamp = false, translation, -c.stamps+len(c.open)<<32 // before any within it
+		}
+	}
+	return params
+}
+
+// splits reports whether f becomes a wrapper that evaluates its defaults, and an inner
+// function with new parameters. That takes the defaults to come before any other binding.
+func (c *closer) splits(f *Func) bool {
+	defaults, binds := false, false
+	for _, p := range f.Params {
+		if p.Default != nil && binds {
+			return false
+		}
+		defaults = defaults || p.Default != nil
+		if p.Pattern.Kind != Named {
+			p.Pattern.Variables(func(*Var) { binds = true })
+		}
+	}
+	return defaults && !(binds && c.DelaysDefaults)
+}
+
+func (c *closer) tupled(f *Func, given []*holder) []*holder {
+	params := make([]*holder, -f.Arity())
+	copy(params, given)
+	for i := range params {
+		if params[i] == nil {
+			params[i] = c.temporary()
+			c.restamp(translation, params[i])
+		}
+	}
+	cases := []Case{{Pattern: f.Params[0].Pattern, Body: f.Body}}
+	if f.matchesParameter() {
+		cases = f.Body.Cases
+	}
+	c.cases(cases, nil, params)
+	return params
+}
+
+// let binds the variables of e, and then calls body.
+func (c *closer) let(e *Expr, body func()) {
+	var made []*holder
+	if e.Recursive {
+		c.recursive(e.Bindings)
+	} else {
+		for _, b := range e.Bindings {
+			made = append(made, c.binding(b)...)
+		}
+	}
+	for _, b := range e.Bindings {
+		b.Pattern.Variables(func(v *Var) {
+			if v.Global && c.native {
+				c.holders[v] = &holder{global: true}
+			}
+		})
+	}
+	body()
+	c.restamp(translation, made...)
+}
+
+func (c *closer) recursive(bindings []Binding) {
+	for _, b := range bindings {
+		b.Pattern.Variables(func(v *Var) { c.declare(v) })
+	}
+	for _, b := range bindings {
+		if b.Value.Kind != Function {
+			c.expr(b.Value)
+			continue
+		}
+		group := b.Value.Func.Group
+		if group == nil {
+			group = []*Func{b.Value.Func}
+		}
+		if group[0] == b.Value.Func {
+			var names []*Var
+			for _, f := range group {
+				names = append(names, f.Var)
+			}
+			c.closure(group, names)
+		}
+	}
+}
+
+// binding visits one definition. It returns the holders that translation makes for it.
+func (c *closer) binding(b Binding) []*holder {
+	m := &matcher{closer: c}
+	if b.Value == nil {
+		m.bind(b.Pattern, nil, "")
+		return nil
+	}
+	if _, isJump := c.jumps[b.Value.Func]; isJump {
+		return nil
+	}
+	c.expr(b.Value)
+	if v := b.Pattern.Whole(); v != nil && v.Scoped && !c.AliasesModules {
+		c.declare(v)
+		return nil
+	}
+	if results := b.Value.appendResults(nil); b.Pattern.Layout == Tuple && len(results) == 1 && results[0].Layout == Tuple {
+		return c.assign(b.Pattern, results[0])
+	}
+	m.bind(b.Pattern, c.variable(b.Value), "")
+	return m.made
+}
+
+// appendResults appends the expressions that give e its value, except those that raise.
+func (e *Expr) appendResults(results []*Expr) []*Expr {
+	switch {
+	case e.calls("%raise", "%reraise", "%raise_notrace"):
+	case e.Kind == Match || e.Kind == Try:
+		if e.Kind == Try {
+			results = e.Args[0].appendResults(results)
+		}
+		for _, c := range e.Cases {
+			results = c.Body.appendResults(results)
+		}
+	case e.Kind == If || e.Kind == Let || e.Kind == Sequence:
+		for i, arg := range e.Args {
+			if e.returnsArg(i) {
+				results = arg.appendResults(results)
+			}
+		}
+	default:
+		results = append(results, e)
+	}
+	return results
+}
+
+// assign binds "let (a, b) = (x, y)", for which no tuple is built, and every variable is made anew.
+func (c *closer) assign(p *Pattern, value *Expr) (made []*holder) {
+	if p.Layout == Tuple && value.Layout == Tuple && len(p.Args) == len(value.Args) {
+		for i, part := range p.Args {
+			made = append(made, c.assign(part, value.Args[i])...)
+		}
+		return made
+	}
+	given := c.variable(value)
+	(&matcher{closer: c}).bind(p, given, "")
+	p.Variables(func(v *Var) {
+		if h := c.holders[v]; h != given {
+			made = append(made, h)
+		}
+	})
+	return made
+}
+
+func (c *closer) match(e *Expr) {
+	subject := e.Args[0]
+	c.expr(subject)
+	catches := slices.ContainsFunc(e.Cases, func(k Case) bool { return k.Raised })
+	if e.Kind == Try || subject.Layout != Tuple || !c.native {
+		if catches {
+			subject = nil // its value is passed out of the handler's reach
+		}
+		c.cases(e.Cases, c.variable(subject), nil)
+		return
+	}
+	parts := make([]*holder, len(subject.Args))
+	var made []*holder
+	for i, arg := range subject.Args {
+		if parts[i] = c.variable(arg); parts[i] == nil || catches {
+			parts[i] = c.temporary()
+			made = append(made, parts[i])
+		}
+	}
+	c.cases(e.Cases, nil, parts)
+	c.restamp(translation, made...)
+}
+
+// cases visits those of a match on the holder whole, which may be nil, or on a tuple of parts.
+func (c *closer) cases(cases []Case, whole *holder, parts []*holder) {
+	m := &matcher{closer: c}
+	for _, k := range cases {
+		m.tests = strconv.FormatBool(k.Raised)
+		switch {
+		case k.Raised:
+			m.bind(k.Pattern, nil, "")
+		case k.Pattern.Layout == Tuple && len(k.Pattern.Args) == len(parts):
+			for i, part := range k.Pattern.Args {
+				m.bind(part, parts[i], strconv.Itoa(i))
+			}
+		default:
+			m.bind(k.Pattern, whole, "")
+		}
+		if k.Continuation != nil {
+			c.declare(k.Continuation)
+		}
+		if k.Guard != nil {
+			c.expr(k.Guard)
+		}
+		c.expr(k.Body)
+	}
+	c.restamp(translation, m.made...)
+}
+
+// A matcher binds the patterns of one match. Cases that reach a field by the same tests
+// load it once, into the variable of the first case that names it.
+type matcher struct {
+	*closer
+	tests  string // made so far in this case
+	loaded map[[2]string]*holder
+	made   []*holder
+}
+
+// bind binds the variables of a pattern at a path from the subject. If the value there is
+// in a holder already, that is h.
+func (m *matcher) bind(p *Pattern, h *holder, path string) {
+	if p == nil {
+		return
+	}
+	if p.Extension != nil {
+		m.expr(p.Extension)
+	}
+	switch p.Kind {
+	case Named:
+		h = m.name(p.Var, h, path)
+		for _, inner := range p.Args {
+			m.bind(inner, h, path)
+		}
+	case Or:
+		for _, alternative := range p.Args {
+			(&matcher{closer: m.closer}).bind(alternative, nil, "")
+		}
+		m.tests += "|" + strconv.Itoa(p.Span.Start)
+	default:
+		if p.Name != "" {
+			m.tests += " " + path + "=" + p.Name
+		}
+		if p.Layout != Unboxed {
+			h = nil
+		} else if h == nil {
+			h = m.temporary()
+			m.made = append(m.made, h)
+		}
+		for i, field := range p.Args {
+			m.bind(field, h, path+"."+strconv.Itoa(i))
+		}
+	}
+}
+
+func (m *matcher) name(v *Var, h *holder, path string) *holder {
+	key := [2]string{m.tests, path}
+	switch {
+	case h != nil && (m.native || m.holders[v] == h):
+	case m.native && m.loaded[key] != nil:
+		h = m.loaded[key]
+	default:
+		h = m.declare(v)
+		if m.loaded == nil {
+			m.loaded = map[[2]string]*holder{}
+		}
+		m.loaded[key] = h
+	}
+	m.holders[v] = h
+	return h
+}

@@ -1,0 +1,275 @@
+package typedtree
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// A closure holds the free variables of its function, in the order of their stamps, with
+// modules and exceptions first. But those are the variables of the compiler's intermediate
+// code: an alias has given way to what it names, and some variables have been made anew,
+// with later stamps. This file and bind.go follow Translcore, Matching, Simplif and Closure
+// that far. TestEnvironments compares the result with the compiler's own.
+
+// A Backend is a way to compile closures.
+type Backend uint8
+
+// The backends. Flambda is not one: what its closures hold depends on what it inlined.
+const (
+	Native   Backend = iota
+	Bytecode         // with -g, which turns the optimisations off
+)
+
+// A Compiler has what differs between releases.
+type Compiler struct {
+	MovesFunctions bool // a local function goes into the only one that calls it; before 5.1
+	DelaysDefaults bool // defaults are evaluated after every parameter is matched; before 5.2
+	AliasesModules bool // "module M = N" makes no new variable
+}
+
+// An Environment is what the closures of a function hold after their code pointers.
+// A native closure holds none of it if all that it would hold are constants.
+type Environment struct {
+	Vars []*Var
+	// Known is false if the function has no closure of its own, or the source does not tell.
+	Known bool
+	// Open says that variables which are not in the source may follow.
+	Open bool
+}
+
+// Environment returns what a closure of f holds.
+func (u *Unit) Environment(f *Func, b Backend) Environment { return u.environments[b]()[f] }
+
+// The compiler's passes, which give out stamps in this order.
+const (
+	typing = iota
+	translation
+	simplification
+	closureConversion
+)
+
+// A holder is a variable of the intermediate code. Several Vars may be names for one.
+type holder struct {
+	scoped      bool
+	pass, stamp int
+	depth       int // how many closures were open where it was bound
+	global      bool
+}
+
+// A closure collects the free variables of one function, or of one "let rec".
+type closure struct {
+	funcs         []*Func
+	free          map[*holder]*Var // each under the first name that is used for it
+	unknown, open bool
+}
+
+type closer struct {
+	Compiler
+	native   bool
+	jumps    map[*Func]int
+	holders  map[*Var]*holder
+	open     []*closure
+	closures []*closure
+	class    int // the depth of the innermost class, or 0
+	stamps   int
+}
+
+func closeOver(u *Unit, backend Backend, compiler Compiler) map[*Func]Environment {
+	c := &closer{Compiler: compiler, native: backend == Native, holders: map[*Var]*holder{}}
+	if c.native {
+		c.jumps = findJumps(u, c.MovesFunctions)
+	}
+	c.expr(u.Top.Body)
+	all := map[*Func]Environment{}
+	for _, closure := range c.closures {
+		env := closure.environment()
+		for _, f := range closure.funcs {
+			all[f] = env
+		}
+	}
+	return all
+}
+
+func (c *closure) environment() Environment {
+	if c.unknown {
+		return Environment{}
+	}
+	rank := func(h *holder) int {
+		if h.scoped {
+			return -1
+		}
+		return h.pass
+	}
+	env := Environment{Known: true, Open: c.open}
+	for _, h := range slices.SortedFunc(maps.Keys(c.free), func(a, b *holder) int { return cmp.Or(rank(a)-rank(b), a.stamp-b.stamp) }) {
+		if c.open && h.pass > typing {
+			break // the others may be anywhere among these
+		}
+		env.Vars = append(env.Vars, c.free[h])
+	}
+	return env
+}
+
+// declare gives a variable a holder of its own.
+func (c *closer) declare(v *Var) *holder {
+	h := &holder{scoped: v.Scoped, stamp: v.Stamp, depth: len(c.open)}
+	c.holders[v] = h
+	return h
+}
+
+// temporary returns a holder that has no name in the source, and no stamp yet.
+func (c *closer) temporary() *holder { return &holder{depth: len(c.open)} }
+
+// restamp gives holders the next stamps of a pass.
+func (c *closer) restamp(pass int, holders ...*holder) {
+	for _, h := range holders {
+		c.stamps++
+		h.scoped, h.pass, h.stamp = false, pass, c.stamps
+	}
+}
+
+func (c *closer) use(v *Var) {
+	h := c.holders[v]
+	if h == nil {
+		c.giveUp()
+		return
+	}
+	if h.global {
+		return
+	}
+	if h.depth <= c.class {
+		c.giveUp() // a method finds such a variable through its object
+	}
+	for _, closure := range c.open[min(h.depth, len(c.open)):] {
+		if closure.free[h] == nil {
+			closure.free[h] = v
+		}
+	}
+}
+
+// giveUp marks the closures within the innermost class as unknown.
+func (c *closer) giveUp() {
+	if c.class > 0 {
+		for _, closure := range c.open[c.class:] {
+			closure.unknown = true
+		}
+	}
+}
+
+// variable returns the holder that an expression compiles to, or nil if it is more than one.
+func (c *closer) variable(e *Expr) *holder {
+	switch {
+	case e == nil || !c.native:
+	case e.Kind == Local && e.Name == "":
+		if h := c.holders[e.Var]; h != nil && !h.global {
+			return h
+		}
+	case e.Kind == Let && len(e.Bindings) == 0 && len(e.Args) == 1, e.Layout == Unboxed && len(e.Args) == 1:
+		return c.variable(e.Args[0])
+	case e.calls("%identity", "%bytes_to_string", "%bytes_of_string"):
+		return c.variable(e.Args[1])
+	}
+	return nil
+}
+
+func (c *closer) expr(e *Expr) {
+	switch e.Kind {
+	case Local:
+		c.use(e.Var)
+	case Function:
+		c.closure([]*Func{e.Func}, nil)
+	case Let:
+		c.let(e, func() {
+			for _, body := range e.Args {
+				c.expr(body)
+			}
+		})
+	case Sequence:
+		c.sequence(e.Args)
+	case Apply:
+		c.apply(e)
+	case Match, Try:
+		c.match(e)
+	case For:
+		c.declare(e.Var)
+		e.Children(c.expr)
+	default:
+		if e.Kind == Instance || e.Kind == Send && e.Implicit {
+			c.giveUp()
+		}
+		e.Children(c.expr)
+	}
+}
+
+// sequence visits the items of a structure, where a Let's body is all that follows it.
+func (c *closer) sequence(items []*Expr) {
+	for i, item := range items {
+		if item.Kind == Let && len(item.Args) == 0 {
+			c.let(item, func() { c.sequence(items[i+1:]) })
+			return
+		}
+		c.expr(item)
+	}
+}
+
+// closure visits functions that share one. They reach each other without capturing.
+func (c *closer) closure(funcs []*Func, recursive []*Var) {
+	closure := &closure{funcs: funcs, free: map[*holder]*Var{}, unknown: funcs[0].Kind == Class || funcs[0].Kind == Method}
+	outerClass := c.class
+	if funcs[0].Kind == Class {
+		for _, outer := range c.open {
+			outer.open = true // it holds the class's tables too
+		}
+		c.class = len(c.open) + 1
+	}
+	c.open, c.closures = append(c.open, closure), append(c.closures, closure)
+	for _, f := range funcs {
+		c.function(f, nil)
+	}
+	c.open, c.class = c.open[:len(c.open)-1], outerClass
+	for _, v := range recursive {
+		delete(closure.free, c.holders[v])
+	}
+}
+
+func (c *closer) apply(e *Expr) {
+	function, args := e.Call()
+	for _, arg := range args {
+		if arg != nil {
+			c.expr(arg)
+		}
+	}
+	if function.Kind == Function && c.native {
+		if given, exact := function.Func.arguments(args); exact {
+			c.inline(function.Func, given)
+			return
+		}
+	}
+	f := localFunction(function)
+	switch calls, isJump := c.jumps[f]; {
+	case !isJump:
+		c.expr(function)
+	case calls == 1:
+		given, _ := f.arguments(args)
+		c.restamp(simplification, c.inline(f, given)...)
+	case calls > 1:
+		c.jumps[f] = 0 // one copy serves them all
+		c.function(f, nil)
+	}
+}
+
+// inline visits a function as part of its caller. It returns the holders of the
+// parameters whose arguments are not variables.
+func (c *closer) inline(f *Func, args []*Expr) (made []*holder) {
+	given := make([]*holder, len(args))
+	for i, arg := range args {
+		given[i] = c.variable(arg)
+	}
+	for i, h := range c.function(f, given) {
+		if i < len(given) && given[i] == nil {
+			made = append(made, h)
+		}
+	}
+	return made
+}

@@ -60,7 +60,8 @@ func underRoot(root, path string) string {
 		next := filepath.Join(done, rest[0])
 		rest = rest[1:]
 		link, err := os.Readlink(filepath.Join(root, next))
-		if err != nil || links == maxLinks {
+		// The root may itself be a link, as /proc/PID/root is.
+		if err != nil || next == "/" || links == maxLinks {
 			done = next
 			continue
 		}

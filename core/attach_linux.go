@@ -20,6 +20,11 @@ func (p *Process) attach(ctx context.Context, id int) error {
 	if pid == os.Getpid() {
 		return fmt.Errorf("cannot attach to process %d: it is this one", pid)
 	}
+	if p.opts.WillRelease {
+		if _, err := roomFor(procfs.UsedMemory(id)); err != nil {
+			return fmt.Errorf("cannot copy the memory of process %d, so it was not stopped: %w", pid, err)
+		}
+	}
 	attached, resumed, done := make(chan error), make(chan struct{}), make(chan struct{})
 	ptrace.OnTracerThread(func() {
 		defer close(done)
@@ -41,7 +46,13 @@ func (p *Process) attach(ctx context.Context, id int) error {
 		return err
 	}
 	p.follow(p.opts.Previous)
-	return p.loadLive(resume)
+	if err := p.loadLive(resume); err != nil {
+		return err
+	}
+	if p.opts.MaxPause > 0 {
+		p.limitPause()
+	}
+	return nil
 }
 
 // takeThreads gives p the threads that h holds.

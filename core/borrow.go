@@ -85,10 +85,11 @@ func (p *Process) loadRemote(b Borrowed) error {
 		return &wrongFileError{local: p.opts.Exe, difference: "it is " + err.Error()}
 	}
 	base := b.ExeBias - newModule("", 0, h).Bias
-	p.live = &liveProcess{memory: b.Memory, resume: func() {}}
+	p.live = &liveProcess{resume: func() {}}
+	source := func(int) *windowCache { return &windowCache{from: b.Memory, window: machine.PageSize} }
 	p.args = []string{p.opts.Exe}
 	p.mappings = []Mapping{{Start: machine.PageSize, End: userSpaceEnd, Perm: Read | Write}}
-	p.setLiveMemory(machine.PageSize)
+	p.setLiveMemory(source)
 	files, err := p.linkedFiles(p.opts.Exe, base)
 	if err != nil {
 		return err
@@ -104,10 +105,10 @@ func (p *Process) loadRemote(b Borrowed) error {
 			p.mappings = append(p.mappings, s.Mapping)
 		}
 	}
-	p.setLiveMemory(machine.PageSize)
+	p.setLiveMemory(source)
 	if err := p.findModules(base); err != nil {
 		return err
 	}
-	p.setLiveMemory(machine.PageSize)
+	p.setLiveMemory(source)
 	return nil
 }

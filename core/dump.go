@@ -1,18 +1,15 @@
 package core
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/core/internal/corefile"
-	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/raw"
 	"github.com/camlscope/camlscope/core/internal/snapshot"
 	"github.com/camlscope/camlscope/internal/outfile"
 )
@@ -26,10 +23,10 @@ func (p *Process) Dump(ctx context.Context, path string) error { return p.DumpWi
 // DumpWith is like Dump, and also carries files, by name. [Process.ReadFile] gives
 // them back from the snapshot.
 func (p *Process) DumpWith(ctx context.Context, path string, files map[string][]byte) error {
-	if p.live != nil && p.live.dir == "" {
+	if p.live != nil && p.live.pages == nil {
 		return errors.New("cannot snapshot a process on another machine; run dump there")
 	}
-	if err := p.Release(ctx); err != nil {
+	if err := cmp.Or(p.Release(ctx), p.Err()); err != nil {
 		return err
 	}
 	l, err := p.planSnapshot(ctx, files)
@@ -49,69 +46,29 @@ func (p *Process) planSnapshot(ctx context.Context, files map[string][]byte) (*s
 	for _, t := range p.threads {
 		s.Threads = append(s.Threads, t.Name)
 	}
+	s.Descriptors, s.Clocks = p.system.descriptors(), p.system.clocks
 	p.carryFiles(s, files)
 	pieces, err := p.carryMemory(ctx, s)
 	if err != nil {
 		return nil, err
 	}
+	p.carryResidency(s)
 	notes := corefile.Notes{PID: p.pid, Name: filepath.Base(p.exe.Path), Args: p.args, Auxv: p.auxv, Threads: p.threads, Files: p.mappings}
 	return s.LayOut(p.arch, notes, pieces)
 }
 
-// carryMemory lists the mappings in s, and returns their segments.
-func (p *Process) carryMemory(ctx context.Context, s *snapshot.Snapshot) ([]corefile.Segment, error) {
-	contents := make([][]byte, len(p.mappings))
-	var total uint64
-	for i, m := range p.mappings {
-		data, missing := p.contents(m)
-		contents[i], total = data, total+uint64(len(data))
-		s.Mappings = append(s.Mappings, snapshot.MappingEntry{
-			Start: uint64(m.Start), Size: m.Size(), Perm: m.Perm, Present: uint64(len(data)), Missing: missing,
-		})
+// carryResidency adds to the mappings that s lists.
+func (p *Process) carryResidency(s *snapshot.Snapshot) {
+	all, pages := p.system.residency()
+	if all == nil {
+		return
 	}
-	for _, e := range p.untouched {
-		total -= uint64(e.End - e.Start)
-	}
-	var pieces []corefile.Segment
-	minHole, holes := max(snapshot.MinHole, total/snapshot.MaxHoles), 0
-	for i, m := range p.mappings {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		cut := []corefile.Segment{{Mapping: m, Data: contents[i]}}
-		// Other debuggers would fill a hole in a module from its file.
-		if uint64(len(contents[i])) == m.Size() && (m.File == "" || p.ModuleAt(m.Start) == nil) {
-			cut = snapshot.CutHoles(m, contents[i], p.untouched, minHole, snapshot.MaxHoles-holes)
-		}
-		pieces, holes = append(pieces, cut...), holes+len(cut)-1
-	}
-	return pieces, nil
-}
-
-// contents returns what a snapshot must hold of a mapping, from its start, and
-// why the rest will be missing if no module supplies it.
-func (p *Process) contents(m Mapping) (data []byte, missing string) {
-	memory, end := p.memory.Load(), m.Start
-	for end < m.End && missing == "" {
-		switch r := memory.find(end); {
-		case r == nil:
-			missing = notMapped
-		case r.data != nil:
-			end = min(r.end, m.End)
-		default:
-			missing = cmp.Or(r.missing, "is not in the snapshot; it maps "+m.File)
+	s.ResidentPages = snapshot.EncodePages(pages)
+	for _, r := range all {
+		i, ok := slices.BinarySearchFunc(s.Mappings, uint64(r.Start), func(e snapshot.MappingEntry, start uint64) int { return cmp.Compare(e.Start, start) })
+		if ok {
+			e := &s.Mappings[i]
+			e.Name, e.Shared, e.Resident, e.Anonymous, e.Swapped = r.Name, r.Shared, r.Resident, r.Anonymous, r.Swapped
 		}
 	}
-	data, _ = p.Bytes(m.Start, int(end-m.Start))
-	module := p.ModuleAt(m.Start)
-	if original := module.original(m); module != nil && module.permAt(m.Start)&Write == 0 && original != nil && bytes.HasPrefix(data, original) {
-		if !module.isCarriedWhole() {
-			missing = fmt.Sprintf("belongs to %s, whose code and constants a snapshot leaves out", module.Path)
-		}
-		if m.Offset > 0 {
-			return nil, missing
-		}
-		return raw.Clip(data, 0, machine.PageSize), missing // other debuggers find the build id there
-	}
-	return data, missing
 }

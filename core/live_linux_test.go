@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,6 +34,15 @@ func hold(target string) int {
 		fmt.Println(err)
 		return 1
 	}
+	if at, err := strconv.ParseUint(os.Getenv("CORE_TEST_READ"), 0, 64); err == nil {
+		_, whileHeld := p.Word(core.Addr(at))
+		released := p.Release(context.Background())
+		_, fromCopy := p.Word(core.Addr(at))
+		if released != nil || fmt.Sprint(whileHeld) != fmt.Sprint(fromCopy) {
+			fmt.Println("the copy differs")
+		}
+		fmt.Println(fromCopy)
+	}
 	_, found := p.Lookup("library_slot")
 	fmt.Println("held", found)
 	_, _ = io.Copy(io.Discard, os.Stdin)
@@ -42,7 +52,7 @@ func hold(target string) int {
 // startHolder attaches from another process, and returns the line that it printed.
 func startHolder(t *testing.T, target string, user *syscall.Credential) (*exec.Cmd, string) {
 	cmd := exec.Command("/proc/self/exe")
-	cmd.Env, cmd.Dir, cmd.SysProcAttr = []string{"CORE_TEST_HOLD=" + target}, "/", &syscall.SysProcAttr{Credential: user}
+	cmd.Env, cmd.Dir, cmd.SysProcAttr = []string{"CORE_TEST_HOLD=" + target, "CORE_TEST_READ=" + os.Getenv("CORE_TEST_READ")}, "/", &syscall.SysProcAttr{Credential: user}
 	must(cmd.StdinPipe())(t)
 	out := must(cmd.StdoutPipe())(t)
 	check(t, cmd.Start())

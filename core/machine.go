@@ -20,6 +20,14 @@ type (
 	Regs = machine.Regs
 	// A Signal is a fatal signal.
 	Signal = machine.Signal
+	// Residency says how many bytes of a Mapping were Resident, how many of those
+	// were Anonymous, and how many were Swapped.
+	Residency = machine.Residency
+	// A Descriptor is an open file descriptor: its FD, its Kind, and its Path or
+	// its Local and Remote addresses.
+	Descriptor = machine.Descriptor
+	// Clocks are the Wall, Monotonic and Boot times of a stop.
+	Clocks = machine.Clocks
 )
 
 // The accesses that a mapping may allow.

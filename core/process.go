@@ -7,6 +7,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"sort"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/camlscope/camlscope/core/internal/arena"
 	"github.com/camlscope/camlscope/core/internal/corefile"
@@ -37,6 +39,13 @@ type Options struct {
 	// that are still loaded are taken over, the same pointers with their indexes.
 	// Close it afterwards, as usual.
 	Previous *Process
+	// MaxPause, if not zero, releases a live process that is still stopped after
+	// this long, as [Process.Release] does. A large process gets as long as its
+	// copy would take, about a second for each gigabyte.
+	MaxPause time.Duration
+	// WillRelease refuses a live process, without stopping it, if there is no room
+	// for the copy that [Process.Release] makes.
+	WillRelease bool
 }
 
 // DefaultMaxUnpacked is the default of [Options.MaxUnpacked].
@@ -80,6 +89,7 @@ type Process struct {
 	exe      *Module
 	modules  []*Module // the executable first
 	partial  []string
+	system   systemState
 	// untouched lists, in order, ranges known to hold only zeroes.
 	untouched []machine.Extent
 	live      *liveProcess // nil for a file
@@ -103,7 +113,7 @@ func newProcess(o Options, load func(*Process) error) (*Process, error) {
 			return nil, fmt.Errorf("the sysroot %s is not a folder", o.Sysroot)
 		}
 	}
-	p := &Process{opts: o}
+	p := &Process{opts: o, system: unknownSystemState()}
 	p.files = fileSystem{sysroot: o.Sysroot, arena: new(arena.Arena)}
 	p.setMemory(nil)
 	err := load(p)
@@ -129,11 +139,25 @@ func (p *Process) Close() error {
 	if p.closed.Swap(true) {
 		return nil
 	}
+	var err error
 	if p.live != nil {
-		p.live.resume()
+		err = p.live.close()
 	}
 	p.setMemory(nil)
-	return errors.Join(p.arena.Free(), p.files.arena.Free())
+	return errors.Join(err, p.arena.Free(), p.files.arena.Free())
+}
+
+// Err says why what is read from p can no longer be trusted: one of its files was
+// written to, or its pause ran out and its memory could not be copied. Reading
+// past the end of a file that was cut is a fault; see [runtime/debug.SetPanicOnFault].
+func (p *Process) Err() error {
+	if p.live != nil && p.live.failure.Load() != nil {
+		return *p.live.failure.Load()
+	}
+	if path := cmp.Or(p.arena.Changed(), p.files.arena.Changed()); path != "" {
+		return fmt.Errorf("%s was truncated or changed while it was open; open the target again", path)
+	}
+	return nil
 }
 
 // Arch returns the processor that the target ran on.

@@ -1,180 +1,123 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
-	"runtime"
-	"sync"
 	"sync/atomic"
-	"syscall"
+	"time"
 
 	"github.com/camlscope/camlscope/core/internal/arena"
-	"github.com/camlscope/camlscope/core/internal/machine"
 	"github.com/camlscope/camlscope/core/internal/procfs"
 )
-
-const excluded = "was left out at the process's request (MADV_DONTDUMP)"
 
 // Release copies the memory that a live process uses, and lets it run on; later
 // reads see the copy. Files that the process maps as data are not copied, and
 // are read as they are by then. For a file, or a second time, it does nothing.
+//
+// A copy that would take over half of the free memory goes to a file without a
+// name. If Release fails or is cancelled, the process stays stopped and readable.
 func (p *Process) Release(ctx context.Context) error {
-	l := p.live
-	if l == nil || l.dir == "" {
+	if p.live == nil || p.live.pages == nil || p.live.copied.Load() != nil {
 		return nil
 	}
+	// An observer may block, as on a paused terminal, so the copy never waits for it.
+	const task, interval = "copying memory", 50 * time.Millisecond
+	var progress copyProgress
+	ended := make(chan error, 1)
+	go func() { ended <- p.release(ctx, &progress) }()
+	for {
+		select {
+		case err := <-ended:
+			p.opts.Observer.Step(task, progress.total.Load(), progress.total.Load())
+			return err
+		case <-time.After(interval):
+			if done, total := progress.done.Load(), progress.total.Load(); done < total {
+				p.opts.Observer.Step(task, done, total)
+			}
+		}
+	}
+}
+
+// copyProgress counts bytes.
+type copyProgress struct{ done, total atomic.Int64 }
+
+func (p *Process) release(ctx context.Context, progress *copyProgress) error {
+	l := p.live
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.released {
+	if l.copied.Load() != nil || p.closed.Load() {
 		return nil
 	}
-	err := p.copyMemory(ctx)
-	l.released = true
+	regions, err := p.copyMemory(ctx, progress)
 	if err != nil {
-		p.setMemory(nil) // what is left of it no longer stands still
-		err = fmt.Errorf("cannot copy the memory of process %d: %w", p.pid, err)
+		return errors.Join(fmt.Errorf("cannot copy the memory of process %d: %w", p.pid, err), l.storage.Free())
 	}
-	l.resume()
-	return err
-}
-
-// A transfer is a range of the process's memory to be copied.
-type transfer struct {
-	from Addr
-	to   []byte
-}
-
-func (p *Process) copyMemory(ctx context.Context) error {
-	smaps, err := os.ReadFile(filepath.Join(p.live.dir, "smaps"))
-	if err != nil || len(smaps) == 0 {
-		return procfs.ErrExited
-	}
-	areas := procfs.ParseMaps(string(smaps))
-	var size uint64
-	for _, a := range areas {
-		if p.mustCopy(a) {
-			size += a.Size()
-		}
-	}
-	// One reservation keeps neighbours in the process next to each other.
-	room, err := p.arena.Reserve(size)
-	if err != nil {
-		return err
-	}
-	var regions []region
-	var transfers []transfer
-	for _, a := range areas {
-		if !p.mustCopy(a) {
-			regions = p.appendUncopied(regions, a)
-			continue
-		}
-		data := room[:a.Size()]
-		room = room[a.Size():]
-		regions = append(regions, region{start: a.Start, end: a.End, data: data})
-		transfers = p.appendTransfers(transfers, a, data)
-	}
-	failed, err := p.transfer(ctx, transfers)
-	if err != nil {
-		return err
-	}
-	p.setMemory(without(regions, failed, "cannot be read from the process"))
+	p.runOn(regions)
 	return nil
 }
 
-// mustCopy reports whether an area has contents that no file keeps.
-func (p *Process) mustCopy(a procfs.Area) bool {
-	m := p.ModuleAt(a.Start)
-	switch {
-	case a.Perm&Read == 0 || a.DontDump || a.Kernel && m == nil:
-		return false
-	case m.original(a.Mapping) != nil:
-		return a.Perm&Write != 0 || a.Private > 0 && a.Perm&Exec == 0
-	}
-	return a.File == "" || a.Private > 0 || m != nil || a.Shared && a.Deleted
+// runOn lets the process run, and puts regions in place of its memory.
+func (p *Process) runOn(regions []region) {
+	p.system.residency()
+	p.live.descriptors()
+	p.setMemory(regions)
+	p.live.copied.Store(p.memory.Load())
+	p.live.resume()
 }
 
-func (p *Process) appendUncopied(regions []region, a procfs.Area) []region {
-	original := p.ModuleAt(a.Start).original(a.Mapping)
-	switch {
-	case a.Perm&Read == 0 || a.Kernel:
-		return appendRegions(regions, a.Mapping, noAccess)
-	case original != nil:
-		return appendRegions(regions, a.Mapping, pastFile, original)
-	case a.DontDump:
-		return appendRegions(regions, a.Mapping, excluded)
+// limitPause releases the process once [Options.MaxPause] has passed.
+func (p *Process) limitPause() {
+	const copyRate = 1 << 30 // bytes a second, on a modest machine
+	copyTime := time.Duration(procfs.UsedMemory(p.threads[0].ID)>>10) * time.Second / (copyRate >> 10)
+	ctx, cancel := context.WithCancel(context.Background())
+	timer := time.AfterFunc(max(p.opts.MaxPause, copyTime), func() {
+		err := p.release(ctx, new(copyProgress))
+		if err != nil && ctx.Err() == nil {
+			p.abandon(err)
+		}
+	})
+	p.live.cancelTimer = func() {
+		timer.Stop()
+		cancel()
 	}
-	return append(regions, p.live.region(a.Mapping, 64<<10))
 }
 
-// appendTransfers plans the copy of an area's used pages into data, in pieces
-// small enough to share among threads, and records the untouched ones.
-func (p *Process) appendTransfers(transfers []transfer, a procfs.Area, data []byte) []transfer {
-	const pieceSize = 4 << 20
-	at := a.Start
-	for _, e := range append(procfs.UsedPages(p.threads[0].ID, a), machine.Extent{Start: a.End, End: a.End}) {
-		if at < e.Start {
-			p.untouched = append(p.untouched, machine.Extent{Start: at, End: e.Start})
-		}
-		if e.End-e.Start >= pieceSize {
-			arena.PreferHugePages(data[e.Start-a.Start : e.End-a.Start])
-		}
-		for at = e.Start; at < e.End; at = min(at+pieceSize, e.End) {
-			transfers = append(transfers, transfer{at, data[at-a.Start : min(at+pieceSize, e.End)-a.Start]})
-		}
+// abandon lets the process run without a copy. Every later read fails.
+func (p *Process) abandon(cause error) {
+	l := p.live
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.copied.Load() != nil || p.closed.Load() {
+		return
 	}
-	return transfers
+	l.failure.Store(&cause)
+	var regions []region
+	for _, m := range p.mappings {
+		regions = appendRegions(regions, m, "was not copied before the process ran on")
+	}
+	p.runOn(regions)
 }
 
-// transfer copies on several threads, since the process waits meanwhile. It
-// returns, in order, the ranges that the kernel refused.
-func (p *Process) transfer(ctx context.Context, transfers []transfer) ([]machine.Extent, error) {
-	const task, maxThreads = "copying memory", 8
-	var next atomic.Int64
-	total := int64(len(transfers))
-	copied, errs := make([]int, total), make([]error, total)
-	work := func(o Observer) {
-		for i := next.Add(1) - 1; i < total && ctx.Err() == nil; i = next.Add(1) - 1 {
-			o.Step(task, i, total)
-			copied[i], errs[i] = p.live.memory.ReadAt(transfers[i].to, int64(transfers[i].from))
-		}
-	}
-	var helpers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), maxThreads) - 1 {
-		helpers.Go(func() { work(Observer{}) })
-	}
-	work(p.opts.Observer)
-	helpers.Wait()
-	p.opts.Observer.Step(task, total, total)
+// availableMemory is a variable for the sake of tests.
+var availableMemory = func() uint64 { return procfs.AvailableMemory(os.DirFS("/")) }
 
-	var failed []machine.Extent
-	for i, t := range transfers {
-		if err := errs[i]; err != nil && !errors.Is(err, syscall.EFAULT) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return nil, cmp.Or(ctx.Err(), err)
-		}
-		if copied[i] < len(t.to) {
-			failed = append(failed, machine.Extent{Start: t.from + Addr(copied[i]), End: t.from + Addr(len(t.to))})
-		}
-	}
-	return failed, ctx.Err()
-}
+// scratchDirs is a variable for the sake of tests.
+var scratchDirs = func() []string { return []string{os.TempDir(), "/var/tmp"} }
 
-// without marks ranges as missing. Each lies in one region that has data.
-func without(regions []region, holes []machine.Extent, reason string) []region {
-	var result []region
-	for _, r := range regions {
-		for ; len(holes) > 0 && holes[0].Start < r.end; holes = holes[1:] {
-			h := holes[0]
-			result = appendRegions(result, Mapping{Start: r.start, End: h.End}, reason, r.data[:h.Start-r.start])
-			r.start, r.data = h.End, r.data[h.End-r.start:]
-		}
-		if r.start < r.end {
-			result = append(result, r)
+// roomFor returns the folder that a copy of size bytes must go to, or "" if it fits in memory.
+func roomFor(size uint64) (string, error) {
+	available := availableMemory()
+	if size <= available/2 { // the analysis needs room too
+		return "", nil
+	}
+	dirs := scratchDirs()
+	for _, dir := range dirs {
+		if size <= arena.DiskRoom(dir)/10*9 {
+			return dir, nil
 		}
 	}
-	return result
+	return "", fmt.Errorf("it takes %d MB, with %d MB of memory free and no room on a disk in %s; set TMPDIR to a folder on a disk that has room",
+		size/1e6, available/1e6, dirs[0])
 }

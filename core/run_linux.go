@@ -87,6 +87,7 @@ func (s *supervisor) stopped(tid int, status unix.WaitStatus) {
 		_ = ptrace.Request(unix.PTRACE_CONT, tid, 0)
 	case !s.crashed && dumpsCore(signal) && s.crashes(tid, signal):
 	default:
+		ptrace.RestartCall(tid) // a signal that is ignored wakes only a traced thread
 		_ = ptrace.Request(unix.PTRACE_CONT, tid, int(signal))
 	}
 }

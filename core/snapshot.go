@@ -28,25 +28,29 @@ func (p *Process) loadSnapshot(s *snapshot.Snapshot, f *os.File, loads []corefil
 	if err := p.snapshotMappings(s, files); err != nil {
 		return err
 	}
+	if err := p.snapshotSystemState(s); err != nil {
+		return err
+	}
 	p.snapshotModules(s)
 	if p.exe == nil {
 		return errors.New("the snapshot lacks its copy of the executable")
 	}
 	var regions []region
-	for i, m := range p.mappings {
+	for _, entry := range s.Mappings {
+		m := p.partOf(entry)
 		n := 0
 		for n < len(loads) && loads[n].Start < m.End {
 			n++
 		}
-		data, err := snapshot.Assemble(&p.arena, f, m.Start, min(s.Mappings[i].Present, m.Size()), loads[:n])
+		data, err := snapshot.Assemble(&p.arena, f, m.Start, min(entry.Present, m.Size()), loads[:n])
 		if err != nil {
 			return err
 		}
 		for _, s := range loads[:n] {
 			p.untouched = append(p.untouched, machine.Extent{Start: s.Start + Addr(s.Dumped), End: s.End})
 		}
-		reason, original := cmp.Or(s.Mappings[i].Missing, "is not in the snapshot"), p.ModuleAt(m.Start).original(m)
-		if uint64(len(data)) < s.Mappings[i].Present {
+		reason, original := cmp.Or(entry.Missing, "is not in the snapshot"), p.ModuleAt(m.Start).original(m)
+		if uint64(len(data)) < entry.Present {
 			reason, original = cutOff, nil
 		}
 		regions, loads = appendRegions(regions, m, reason, data, original), loads[n:]
@@ -71,9 +75,41 @@ func (p *Process) snapshotMappings(s *snapshot.Snapshot, files []Mapping) error 
 		if m.Start < end || m.End <= m.Start {
 			return snapshot.ErrDamaged
 		}
-		p.mappings, end = append(p.mappings, m), m.End
+		if entry.Continues && len(p.mappings) > 0 && m.Start == end {
+			p.mappings[len(p.mappings)-1].End = m.End
+		} else {
+			p.mappings = append(p.mappings, m)
+		}
+		end = m.End
 	}
 	return nil
+}
+
+// partOf returns the part of a mapping that an entry stands for.
+func (p *Process) partOf(entry snapshot.MappingEntry) Mapping {
+	start := Addr(entry.Start)
+	m, _ := p.MappingAt(start)
+	m.Offset += uint64(start - m.Start)
+	m.Start, m.End = start, start+Addr(entry.Size)
+	return m
+}
+
+func (p *Process) snapshotSystemState(s *snapshot.Snapshot) error {
+	descriptors := s.Descriptors
+	p.system.descriptors = func() []Descriptor { return descriptors }
+	p.system.clocks = s.Clocks
+	if s.ResidentPages == nil {
+		return nil
+	}
+	var all []Residency
+	for _, e := range s.Mappings {
+		if m, _ := p.MappingAt(Addr(e.Start)); m.Start == Addr(e.Start) {
+			all = append(all, Residency{Mapping: m, Name: e.Name, Shared: e.Shared, Resident: e.Resident, Anonymous: e.Anonymous, Swapped: e.Swapped})
+		}
+	}
+	pages, err := snapshot.DecodePages(s.ResidentPages)
+	p.system.residency = func() ([]Residency, []machine.Extent) { return all, pages }
+	return err
 }
 
 func (p *Process) snapshotModules(s *snapshot.Snapshot) {
@@ -86,7 +122,8 @@ func (p *Process) snapshotModules(s *snapshot.Snapshot) {
 		m := newModule(first.File, first.Start, h)
 		m.image, m.whole, m.derived = s.Blob(entry.Image), entry.Whole, true
 		m.debug = func() []byte { return s.Blob(entry.Debug) }
-		if p.modules = append(p.modules, m); i == 0 {
+		p.modules = append(p.modules, m)
+		if i == 0 {
 			p.exe = m
 		}
 	}

@@ -16,6 +16,7 @@ import (
 type Arena struct {
 	mu     sync.Mutex
 	mapped [][]byte
+	files  []mappedFile
 	others int // owners besides the first
 }
 
@@ -44,7 +45,30 @@ func (a *Arena) MapFile(f *os.File) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.mu.Lock()
+	a.files = append(a.files, mappedFile{f.Name(), info})
+	a.mu.Unlock()
 	return a.mmap(int(f.Fd()), info.Size(), unix.PROT_READ, unix.MAP_PRIVATE)
+}
+
+// A mappedFile is a file as it was when it was mapped.
+type mappedFile struct {
+	path string
+	info fs.FileInfo
+}
+
+// Changed returns the path of a mapped file that has since been cut or written
+// to, or "". Deleting or replacing a file leaves its mapping as it was.
+func (a *Arena) Changed() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, f := range a.files {
+		now, err := os.Stat(f.path)
+		if err == nil && os.SameFile(now, f.info) && (now.Size() != f.info.Size() || !now.ModTime().Equal(f.info.ModTime())) {
+			return f.path
+		}
+	}
+	return ""
 }
 
 var errNotRegular = errors.New("not a regular file")
@@ -87,7 +111,7 @@ func (a *Arena) Free() error {
 	for _, data := range a.mapped {
 		err = errors.Join(err, unix.Munmap(data))
 	}
-	a.mapped = nil
+	a.mapped, a.files = nil, nil
 	return err
 }
 

@@ -60,5 +60,17 @@ func (m Mapping) Contains(a Addr) bool { return m.Start <= a && a < m.End }
 // An Extent is a range of addresses.
 type Extent struct{ Start, End Addr }
 
+// Size returns the length of e in bytes.
+func (e Extent) Size() uint64 { return uint64(e.End - e.Start) }
+
+// AppendExtent adds a range to sorted extents, joining it to the last if they touch.
+func AppendExtent(extents []Extent, start, end Addr) []Extent {
+	if n := len(extents); n > 0 && extents[n-1].End >= start {
+		extents[n-1].End = end
+		return extents
+	}
+	return append(extents, Extent{start, end})
+}
+
 // DeletedSuffix is what the kernel adds to the path of a file that is gone.
 const DeletedSuffix = " (deleted)"

@@ -1,27 +1,27 @@
 package procfs
 
 import (
-	"encoding/binary"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/raw"
 )
 
 // An Area is a mapping of a live process.
 type Area struct {
-	machine.Mapping
-	Shared, Deleted bool
+	machine.Residency // only smaps has its sizes
+	Inode             uint64
+	Deleted           bool
 	// Kernel is set for the kernel's own pages, such as [vdso].
 	Kernel bool
 
 	// Only smaps has these.
-	Private  uint64 // bytes that the process has written to
-	DontDump bool
+	Private        uint64 // bytes that the process has written to
+	MappedByOthers uint64 // resident bytes that are mapped elsewhere too
+	DontDump       bool
 }
+
+func (a Area) extent() machine.Extent { return machine.Extent{Start: a.Start, End: a.End} }
 
 // ParseMaps reads /proc/PID/maps or smaps.
 func ParseMaps(text string) []Area {
@@ -38,9 +38,18 @@ func ParseMaps(text string) []Area {
 			continue
 		}
 		switch last := &areas[len(areas)-1]; key {
-		case "Anonymous:", "Swap:", "Private_Hugetlb:":
-			kb, _ := strconv.ParseUint(strings.Trim(rest, " kB"), 10, 64)
-			last.Private += kb << 10
+		case "Rss:":
+			last.Resident = kilobytes(rest)
+		case "Shared_Clean:", "Shared_Dirty:":
+			last.MappedByOthers += kilobytes(rest)
+		case "Anonymous:":
+			last.Anonymous = kilobytes(rest)
+			last.Private += last.Anonymous
+		case "Swap:":
+			last.Swapped = kilobytes(rest)
+			last.Private += last.Swapped
+		case "Private_Hugetlb:":
+			last.Private += kilobytes(rest)
 		case "VmFlags:":
 			last.DontDump = strings.Contains(rest, " dd") || strings.Contains(rest, " io")
 		}
@@ -63,50 +72,27 @@ func parseArea(span, rest string) (a Area, ok bool) {
 			a.Perm |= bit
 		}
 	}
+	a.Inode, _ = strconv.ParseUint(fields[3], 10, 64)
 	if len(fields) == 5 {
 		name := strings.TrimLeft(fields[4], " ")
 		a.Kernel = strings.HasPrefix(name, "[v")
 		if strings.HasPrefix(name, "/") {
 			a.File, a.Deleted = strings.CutSuffix(strings.ReplaceAll(name, `\012`, "\n"), machine.DeletedSuffix)
 			a.Offset, _ = strconv.ParseUint(fields[1], 16, 64)
+		} else {
+			a.Name = name
 		}
 	}
 	return a, start < end
 }
 
-// UsedPages returns the parts of an area that may hold anything but zeroes: for
-// anonymous memory, the pages that are present or swapped out.
-func UsedPages(tid int, a Area) []machine.Extent {
-	const presentOrSwapped = 3 << 62
-	all := []machine.Extent{{Start: a.Start, End: a.End}}
-	if a.File != "" || a.Shared || a.Kernel || a.Private >= a.Size() {
-		return all
-	}
-	pagemap, err := os.Open(filepath.Join(Dir(tid), "pagemap"))
-	if err != nil {
-		return all
-	}
-	defer pagemap.Close()
-	if a.Private == 0 {
-		return nil
-	}
-	var used []machine.Extent
-	page := machine.Addr(os.Getpagesize())
-	buf := make([]byte, min(8*(a.End-a.Start)/page, 1<<18))
-	for at := a.Start; at < a.End; {
-		entries := raw.Clip(buf, 0, uint64(8*((a.End-at)/page)))
-		if _, err := pagemap.ReadAt(entries, int64(8*(at/page))); err != nil {
-			return all
-		}
-		for ; len(entries) > 0; entries, at = entries[8:], at+page {
-			switch n := len(used); {
-			case binary.LittleEndian.Uint64(entries)&presentOrSwapped == 0:
-			case n > 0 && used[n-1].End == at:
-				used[n-1].End += page
-			default:
-				used = append(used, machine.Extent{Start: at, End: at + page})
-			}
-		}
-	}
-	return used
+// kilobytes reads a size such as " 12 kB", and returns it in bytes.
+func kilobytes(field string) uint64 {
+	n, _ := strconv.ParseUint(strings.Trim(field, "\t kB"), 10, 64)
+	return n << 10
+}
+
+// UsedMemory estimates the bytes that a copy of a thread's process takes.
+func UsedMemory(tid int) uint64 {
+	return kilobytes(Status(tid, "RssAnon")) + kilobytes(Status(tid, "RssShmem")) + kilobytes(Status(tid, "VmSwap"))
 }

@@ -16,11 +16,12 @@ VmFlags: rd ex mr dd
 `
 
 func TestParseMaps(t *testing.T) {
-	want := []Area{
-		{Mapping: machine.Mapping{Start: 0x400000, End: 0x401000, Perm: machine.Read | machine.Exec, File: "/a b/new\nline", Offset: 0x1000}, Deleted: true, Private: 12 << 10, DontDump: true},
-		{Mapping: machine.Mapping{Start: 0x7f00, End: 0x8f00, Perm: machine.Read | machine.Write}, Shared: true},
-		{Mapping: machine.Mapping{Start: 0x9000, End: 0xa000, Perm: machine.Read}, Kernel: true},
-	}
+	want := make([]Area, 3)
+	want[0] = Area{Inode: 12, Deleted: true, Private: 12 << 10, DontDump: true}
+	want[0].Mapping = machine.Mapping{Start: 0x400000, End: 0x401000, Perm: machine.Read | machine.Exec, File: "/a b/new\nline", Offset: 0x1000}
+	want[0].Anonymous, want[0].Swapped = 4<<10, 8<<10
+	want[1].Mapping, want[1].Shared = machine.Mapping{Start: 0x7f00, End: 0x8f00, Perm: machine.Read | machine.Write}, true
+	want[2].Mapping, want[2].Name, want[2].Kernel = machine.Mapping{Start: 0x9000, End: 0xa000, Perm: machine.Read}, "[vvar]", true
 	if got := ParseMaps(smaps); !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
 	}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,7 +21,8 @@ import (
 //
 // It sends no signal, and never waits for a tracee: waiting would take from the
 // kernel a signal that the thread stopped to receive. So if this program is
-// killed at any point, the process runs on with nothing lost.
+// killed at any point, the process runs on with nothing lost. For the same
+// reason a system call is set to restart as soon as its thread stops.
 type Hold struct {
 	PID     int
 	stopped []int
@@ -45,7 +48,7 @@ func (h *Hold) Stop(ctx context.Context) error {
 			if err := interrupt(tid); err == nil {
 				pending = append(pending, tid)
 			} else if !procfs.IsGone(tid) {
-				return AttachError(h.PID, tid, err)
+				return errors.Join(AttachError(h.PID, tid, err), h.await(ctx, pending))
 			}
 		}
 		if err := h.await(ctx, pending); err != nil {
@@ -78,10 +81,13 @@ func (h *Hold) await(ctx context.Context, pending []int) error {
 			if Siginfo(tid) == nil {
 				return procfs.IsGone(tid)
 			}
+			RestartCall(tid)
 			h.stopped = append(h.stopped, tid)
 			return true
 		})
-		if len(pending) == 0 || time.Now().After(deadline) || ctx.Err() != nil {
+		// A thread that is let go before it stops cannot have its call restarted.
+		cancelled := ctx.Err() != nil && !slices.ContainsFunc(pending, canStop)
+		if len(pending) == 0 || time.Now().After(deadline) || cancelled {
 			h.Stuck = append(h.Stuck, pending...)
 			return ctx.Err()
 		}
@@ -89,12 +95,18 @@ func (h *Hold) await(ctx context.Context, pending []int) error {
 	}
 }
 
+func canStop(tid int) bool { return !strings.HasPrefix(procfs.Status(tid, "State"), "D") }
+
 // Release detaches, handing each thread the signal that it stopped to receive.
 func (h *Hold) Release() {
+	for _, tid := range h.Stuck {
+		RestartCall(tid) // it may have stopped since
+	}
 	for _, tid := range slices.Concat(h.stopped, h.Stuck) {
 		if info := Siginfo(tid); info != nil {
 			signal := int(binary.LittleEndian.Uint32(info))
-			if isEvent := int32(binary.LittleEndian.Uint32(info[8:]))>>8 > 0; isEvent {
+			isEvent := int32(binary.LittleEndian.Uint32(info[8:]))>>8 > 0
+			if isEvent {
 				signal = 0
 			}
 			_ = Request(unix.PTRACE_DETACH, tid, signal) // it fails only for a thread that was killed

@@ -36,9 +36,15 @@ type Manifest struct {
 	Mappings []MappingEntry `json:"mappings"`
 	Modules  []ModuleEntry  `json:"modules"`
 	Files    []FileEntry    `json:"files,omitempty"`
+	// The rest is absent from a snapshot of a core.
+	// ResidentPages is as EncodePages returns it.
+	ResidentPages []uint64             `json:"resident_pages,omitzero"`
+	Descriptors   []machine.Descriptor `json:"descriptors,omitzero"`
+	Clocks        *machine.Clocks      `json:"clocks,omitempty"`
 }
 
-// A MappingEntry is a mapping of the process.
+// A MappingEntry is a mapping of the process or, where memory is missing from
+// its middle, a part of one.
 type MappingEntry struct {
 	Start uint64       `json:"start"`
 	Size  uint64       `json:"size"`
@@ -48,6 +54,15 @@ type MappingEntry struct {
 	Present uint64 `json:"present,omitempty"`
 	// Missing is why the rest is absent, where no module's image has it.
 	Missing string `json:"missing,omitempty"`
+	// Continues says that this is a further part of the mapping before it.
+	Continues bool `json:"continues,omitempty"`
+
+	// These are of the whole mapping, as in [machine.Residency].
+	Name      string `json:"name,omitempty"`
+	Shared    bool   `json:"shared,omitempty"`
+	Resident  uint64 `json:"resident,omitempty"`
+	Anonymous uint64 `json:"anonymous,omitempty"`
+	Swapped   uint64 `json:"swapped,omitempty"`
 }
 
 // A ModuleEntry gives a module's files as blobs, which are numbered from 1,
@@ -114,4 +129,31 @@ func Parse(h *elfimage.Headers, data []byte) (*Snapshot, error) {
 		}
 	}
 	return s, nil
+}
+
+// EncodePages returns sorted extents as counts of pages, from address zero on: a
+// gap, an extent, a gap, and so on.
+func EncodePages(extents []machine.Extent) []uint64 {
+	counts := make([]uint64, 0, 2*len(extents))
+	var at machine.Addr
+	for _, e := range extents {
+		counts = append(counts, uint64(e.Start-at)/machine.PageSize, e.Size()/machine.PageSize)
+		at = e.End
+	}
+	return counts
+}
+
+// DecodePages is the inverse of EncodePages.
+func DecodePages(counts []uint64) ([]machine.Extent, error) {
+	var extents []machine.Extent
+	var at machine.Addr
+	for ; len(counts) >= 2; counts = counts[2:] {
+		start := at + machine.Addr(counts[0]*machine.PageSize)
+		end := start + machine.Addr(counts[1]*machine.PageSize)
+		if start < at || end < start {
+			return nil, ErrDamaged
+		}
+		extents, at = append(extents, machine.Extent{Start: start, End: end}), end
+	}
+	return extents, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 	"github.com/ulikunitz/xz"
 
+	"github.com/camlscope/camlscope/core/internal/arena"
 	"github.com/camlscope/camlscope/core/internal/elfimage"
 	"github.com/camlscope/camlscope/core/internal/machine"
 	"github.com/camlscope/camlscope/core/internal/raw"
@@ -33,14 +34,11 @@ func ToFile(ctx context.Context, r io.Reader, limit uint64) (f *os.File, damage 
 		return nil, "", err
 	}
 	defer done()
-	f, err = os.CreateTemp("", "camlscope-")
+	f, err = arena.ScratchFile("")
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot unpack it: %w; set TMPDIR to a folder that you can write", err)
 	}
-	err = os.Remove(f.Name())
-	if err == nil {
-		damage, err = copyCore(ctx, f, r, limit)
-	}
+	damage, err = copyCore(ctx, f, r, limit)
 	if err != nil {
 		return nil, "", errors.Join(err, f.Close())
 	}
@@ -64,10 +62,12 @@ func unwrap(r io.Reader) (core io.Reader, done func(), err error) {
 		if len(head) > 0 || errors.Is(err, io.EOF) {
 			err = nil
 		}
-		has := func(magic string) bool { return layer < maxLayers && bytes.HasPrefix(head, []byte(magic)) }
+		has := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 		switch {
 		case err != nil:
-		case bytes.HasPrefix(head, []byte(elf.ELFMAG)):
+		case layer > maxLayers:
+			err = fmt.Errorf("it has more than the limit of %d layers of compression; take some off first", maxLayers)
+		case has(elf.ELFMAG):
 			return in, done, nil
 		case has("ProblemType:"):
 			r, err = newApportReader(in)

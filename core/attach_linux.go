@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/camlscope/camlscope/core/internal/procfs"
-	"github.com/camlscope/camlscope/core/internal/ptrace"
+	"github.com/camlscope/camlscope/internal/procfs"
+	"github.com/camlscope/camlscope/internal/ptrace"
 )
 
 // attach stops a process, given its id or that of one of its threads.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/camlscope/camlscope/core/internal/corefile"
 	"github.com/camlscope/camlscope/core/internal/elfimage"
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // Borrowed describes a process that a debugger holds stopped.

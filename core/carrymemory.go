@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core/internal/corefile"
-	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/raw"
 	"github.com/camlscope/camlscope/core/internal/snapshot"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // A part is a range of one mapping as a snapshot holds it: its first bytes, and

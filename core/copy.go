@@ -14,8 +14,8 @@ import (
 	"syscall"
 
 	"github.com/camlscope/camlscope/core/internal/arena"
-	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/procfs"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/procfs"
 )
 
 // Reasons for which a copy lacks an address.

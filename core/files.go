@@ -14,7 +14,7 @@ import (
 
 	"github.com/camlscope/camlscope/core/internal/arena"
 	"github.com/camlscope/camlscope/core/internal/elfimage"
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // A fileSystem finds, on this machine, the files that the target names.

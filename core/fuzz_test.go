@@ -10,8 +10,8 @@ import (
 
 	"github.com/camlscope/camlscope/core/internal/corefile"
 	"github.com/camlscope/camlscope/core/internal/elfimage"
-	"github.com/camlscope/camlscope/core/internal/raw"
 	"github.com/camlscope/camlscope/internal/fixture"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 func buildTiny(f *testing.F, flags ...string) string {

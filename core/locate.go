@@ -14,8 +14,8 @@ import (
 
 	"github.com/camlscope/camlscope/core/internal/corefile"
 	"github.com/camlscope/camlscope/core/internal/elfimage"
-	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 const vdsoName = "[vdso]"

@@ -1,6 +1,6 @@
 package core
 
-import "github.com/camlscope/camlscope/core/internal/machine"
+import "github.com/camlscope/camlscope/internal/machine"
 
 type (
 	// An Addr is an address in the target's memory. It prints, and is written to

@@ -21,7 +21,7 @@ import (
 
 	"github.com/camlscope/camlscope/core/internal/arena"
 	"github.com/camlscope/camlscope/core/internal/corefile"
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // Options says how to open a target. The zero value is ready to use.

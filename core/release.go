@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/camlscope/camlscope/core/internal/arena"
-	"github.com/camlscope/camlscope/core/internal/procfs"
+	"github.com/camlscope/camlscope/internal/procfs"
 )
 
 // Release copies the memory that a live process uses, and lets it run on; later

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/procfs"
-	"github.com/camlscope/camlscope/core/internal/ptrace"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/procfs"
+	"github.com/camlscope/camlscope/internal/ptrace"
 )
 
 // A supervisor follows a program from its tracer thread.

@@ -1,7 +1,7 @@
 package core
 
 import (
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // A Viewer supplies memory that changes between reads.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/camlscope/camlscope/core/internal/corefile"
 	"github.com/camlscope/camlscope/core/internal/elfimage"
-	"github.com/camlscope/camlscope/core/internal/machine"
 	"github.com/camlscope/camlscope/core/internal/snapshot"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 func (p *Process) loadSnapshot(s *snapshot.Snapshot, f *os.File, loads []corefile.Segment, files []Mapping) error {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core/internal/corefile"
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // readStartup reads what the kernel put on the first stack: a core's notes give

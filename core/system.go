@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // A systemState is what the kernel knew of a process at its stop, and keeps out

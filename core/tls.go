@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // ThreadLocal returns the address of thread t's copy of a TLS symbol.

@@ -4,7 +4,7 @@ import (
 	"io"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 const pageSize = machine.PageSize

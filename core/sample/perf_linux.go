@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/internal/procfs"
+	"github.com/camlscope/camlscope/internal/procfs"
 )
 
 // Events are perf events on every thread of a process, and on those that they start.

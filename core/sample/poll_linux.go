@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/internal/procfs"
-	"github.com/camlscope/camlscope/core/internal/ptrace"
+	"github.com/camlscope/camlscope/internal/procfs"
+	"github.com/camlscope/camlscope/internal/ptrace"
 )
 
 // checkAccess explains, if it is so, that this user may not read a thread's memory.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/internal/procfs"
+	"github.com/camlscope/camlscope/internal/procfs"
 )
 
 // A Target is a running process, with its memory as of the latest sample.

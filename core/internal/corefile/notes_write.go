@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core/internal/elfimage"
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // Encode returns the notes as the kernel writes them.

@@ -10,8 +10,8 @@ import (
 	"sort"
 
 	"github.com/camlscope/camlscope/core/internal/elfimage"
-	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 var le = binary.LittleEndian

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // A section belongs to an ELF file that is being built.

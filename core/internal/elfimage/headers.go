@@ -11,8 +11,8 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 var le = binary.LittleEndian

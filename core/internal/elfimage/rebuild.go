@@ -4,8 +4,8 @@ import (
 	"debug/elf"
 	"slices"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // A Reader returns the n bytes at an address of a process.

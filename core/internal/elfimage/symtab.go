@@ -12,7 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // scansBeforeIndex is about how many scans of a table cost as much as indexing

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core/internal/elfimage"
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // A snapshot is an ELF core with notes of its own; docs/snapshots.md is the

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/camlscope/camlscope/core/internal/procfs"
+	"github.com/camlscope/camlscope/internal/procfs"
 )
 
 // AttachError explains why a thread refused ptrace, and names the fix.

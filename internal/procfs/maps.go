@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // An Area is a mapping of a live process.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // Descriptors lists a process's open files, in order. Every socket has the kind

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/camlscope/camlscope/core/internal/raw"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 var le = binary.LittleEndian

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // Clocks returns the time now, as a thread sees it in its time namespace.

@@ -5,7 +5,7 @@ package procfs
 import (
 	"errors"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // Memory reads the memory of a process on Linux alone.

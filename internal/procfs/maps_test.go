@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/camlscope/camlscope/core/internal/machine"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 const smaps = `00400000-00401000 r-xp 00001000 fe:00 12                         /a b/new\012line (deleted)

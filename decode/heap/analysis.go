@@ -49,8 +49,9 @@ type Analysis struct {
 
 	roots      Roots
 	ephemerons []Ephemeron
-	claims     []claim
-	buffers    []claim
+	charges    Charges
+	claims     []Claim // the blocks' own and the charged ones, in order of buffer
+	buffers    []Claim
 
 	firstBlock, firstBuffer, nodes node
 
@@ -62,6 +63,12 @@ type Analysis struct {
 
 // Measure returns the totals of what is reachable from one block. It needs no roots.
 func Measure(ctx context.Context, rt Runtime, from core.Addr, o core.Observer) (Totals, error) {
+	return MeasureCharged(ctx, rt, from, nil, o)
+}
+
+// MeasureCharged is Measure with what the analysis of the whole heap charges to
+// those blocks. It calls whole, which may be nil, only if one of them is a handle.
+func MeasureCharged(ctx context.Context, rt Runtime, from core.Addr, whole func(context.Context) (*Analysis, error), o core.Observer) (Totals, error) {
 	mem, m, err := prepare(ctx, rt, o)
 	if err != nil {
 		return Totals{}, err
@@ -73,6 +80,14 @@ func Measure(ctx context.Context, rt Runtime, from core.Addr, o core.Observer) (
 		return Totals{}, err
 	}
 	c := m.census()
+	if c.metHandle && whole != nil {
+		a, err := whole(ctx)
+		if err != nil {
+			return Totals{}, err
+		}
+		c.claims = append(c.claims, a.chargedTo(c.handles)...)
+		sortClaims(c.claims)
+	}
 	return c.totals(mem), nil
 }
 
@@ -107,20 +122,24 @@ func Analyze(ctx context.Context, rt Runtime, o core.Observer) (*Analysis, error
 		return nil, err
 	}
 	c := m.census()
-	a.marked, a.again, a.shapes, a.claims, a.buffers = m.marked, m.again, c.shapes, c.claims, c.buffers()
+	a.marked, a.again, a.shapes, a.claims, a.buffers = m.marked, m.again, c.shapes, c.claims, buffersOf(c.claims)
 	a.Totals = c.totals(mem)
 	a.Missing = append(a.Missing, roots.Missing...)
 	a.Garbage, a.Free = max(mem.Used-a.Bytes, 0), mem.Free
-	return a, a.number(a.marked.count())
+	if err := a.number(a.marked.count()); err != nil {
+		return nil, err
+	}
+	return a, a.charge(ctx, c.handles)
 }
 
 // number lays out the node numbers.
 func (a *Analysis) number(blocks int) error {
-	nodes := 1 + len(a.roots.Strong) + blocks + len(a.buffers)
+	roots := len(a.roots.Strong) + len(a.charges.Roots)
+	nodes := 1 + roots + blocks + len(a.buffers)
 	if nodes > maxNodes {
 		return fmt.Errorf("the heap has %d reachable blocks and roots, and at most %d can be analysed; size still works on single values", nodes, maxNodes)
 	}
-	a.firstBlock = node(1 + len(a.roots.Strong))
+	a.firstBlock = node(1 + roots)
 	a.firstBuffer = a.firstBlock + node(blocks)
 	a.nodes = node(nodes)
 	return nil

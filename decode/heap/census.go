@@ -3,7 +3,6 @@ package heap
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
@@ -19,6 +18,8 @@ type Totals struct {
 	// and External groups them by name.
 	ExternalBytes int64
 	External      []Group
+	// Conservative says that some of those were found by taking every word of C's that looks like a pointer for one.
+	Conservative bool
 	// Missing says why the figures may be too low. It is empty if they are exact.
 	Missing []string
 }
@@ -47,25 +48,13 @@ func (t *tally) add(o tally) {
 
 func (t *tally) note(a core.Addr) { t.add(tally{1, 0, a}) }
 
-// A claim is a block's hold on a buffer.
-type claim struct {
-	holder core.Addr
-	*Buffer
-}
-
-// merit orders the sizes claimed for one buffer.
-func (c claim) merit() int64 {
-	if c.Estimate {
-		return c.Bytes + math.MinInt64
-	}
-	return c.Bytes
-}
-
 // A census is what marking learns on the way.
 type census struct {
 	shapes                  *[1 << 16]tally
 	static, damaged, strays tally
-	claims                  []claim
+	claims                  []Claim
+	handles                 []core.Addr // blocks that are handles or have a buffer
+	metHandle               bool
 }
 
 func newCensus() census { return census{shapes: new([1 << 16]tally)} }
@@ -81,7 +70,11 @@ func (c *census) count(b *Block) {
 		c.shapes[b.Shape].add(tally{1, b.Size, b.Addr})
 	}
 	if b.Buffer != nil {
-		c.claims = append(c.claims, claim{b.Addr, b.Buffer})
+		c.claims = append(c.claims, Claim{b.Addr, b.Buffer})
+	}
+	if b.Buffer != nil || b.Handle {
+		c.handles = append(c.handles, b.Addr)
+		c.metHandle = c.metHandle || b.Handle
 	}
 }
 
@@ -99,16 +92,11 @@ func (m *marking) census() census {
 		c.damaged.add(w.damaged)
 		c.strays.add(w.strays)
 		c.claims = append(c.claims, w.claims...)
+		c.handles = append(c.handles, w.handles...)
+		c.metHandle = c.metHandle || w.metHandle
 	}
-	slices.SortFunc(c.claims, func(a, b claim) int {
-		return cmp.Or(cmp.Compare(a.Addr, b.Addr), cmp.Compare(b.merit(), a.merit()), cmp.Compare(a.holder, b.holder))
-	})
+	sortClaims(c.claims)
 	return c
-}
-
-// buffers returns one claim for each buffer.
-func (c *census) buffers() []claim {
-	return slices.CompactFunc(slices.Clone(c.claims), func(a, b claim) bool { return a.Addr == b.Addr })
 }
 
 func (c *census) totals(mem Memory) Totals {
@@ -117,12 +105,7 @@ func (c *census) totals(mem Memory) Totals {
 		t.Blocks += c.shapes[i].blocks
 		t.Bytes += c.shapes[i].bytes
 	}
-	external := groupSet{}
-	for _, b := range c.buffers() {
-		t.ExternalBytes += b.Bytes
-		external.add(b.Name, tally{blocks: 1, bytes: b.Bytes})
-	}
-	t.External = external.sorted()
+	t.countBuffers(buffersOf(c.claims))
 	if d := c.damaged; d.blocks > 0 {
 		t.Missing = append(t.Missing, fmt.Sprintf("pointers lead to damaged blocks (%d, the first at %v); run verify", d.blocks, d.example))
 	}

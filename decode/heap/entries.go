@@ -42,6 +42,10 @@ type Entry struct {
 	// that of one of the Views blocks that keep it.
 	External bool `json:"external,omitempty"`
 	Views    int  `json:"views,omitempty"`
+	// Pieces counts the allocations of an external entry that stands for more than Count.
+	// Conservative says that they were found by taking every word of C's that looks like a pointer for one.
+	Pieces       int64 `json:"pieces,omitempty"`
+	Conservative bool  `json:"conservative,omitempty"`
 	// Holders names up to three roots that reach memory which none retains alone.
 	Holders []string `json:"holders,omitempty"`
 	// Children is the number of the entry's children.
@@ -171,7 +175,7 @@ func (t *Tree) describe(e *entry, x *Entry) {
 	x.Guess = d.Guess && (d.Chain == "" || d.Chain == d.Name)
 	switch {
 	case t.a.isBuffer(e.heaviest):
-		x.External, x.Views, x.Addr = true, len(t.referrersOf(e.heaviest)), t.a.address(t.parent[e.heaviest])
+		t.describeBuffers(e, x)
 	case x.Count == 1 && d.Elements > 0:
 		x.Elements = d.Elements
 	case e.inner != "":

@@ -3,6 +3,7 @@ package heap
 import (
 	"context"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
@@ -116,7 +117,7 @@ func (a *Analysis) linked(ctx context.Context) (*links, error) {
 		if a.roots.Name != nil {
 			a.roots.Name()
 		}
-		a.holders = groupRoots(a.roots.Strong)
+		a.holders = groupRoots(slices.Concat(a.roots.Strong, a.charges.Roots))
 	}
 	l := &links{parent: newArray[node](int(a.nodes)), slots: newArray[slot](int(a.nodes))}
 	var static bitset
@@ -180,7 +181,11 @@ func (k *linker) linkTheRest() {
 	a := k.a
 	for i, h := range a.holders {
 		for _, r := range h.roots {
-			k.reference(node(1+i), anySlot, r.Addr)
+			if _, isBlock := a.Index(r.Addr); isBlock {
+				k.reference(node(1+i), anySlot, r.Addr)
+			} else if to, ok := a.bufferNode(r.Addr); ok {
+				k.record(edge{uint64(to), node(1 + i), noSlot})
+			}
 		}
 	}
 	for _, e := range a.ephemerons {
@@ -192,8 +197,13 @@ func (k *linker) linkTheRest() {
 		if c.Addr != a.buffers[buffer].Addr {
 			buffer++
 		}
-		from, _ := a.node(c.holder)
-		k.record(edge{uint64(a.firstBuffer) + uint64(buffer), from, noSlot})
+		from, ok := a.node(c.Holder)
+		if !ok {
+			from, ok = a.bufferNode(c.Holder)
+		}
+		if ok {
+			k.record(edge{uint64(a.firstBuffer) + uint64(buffer), from, noSlot})
+		}
 	}
 }
 

@@ -123,6 +123,8 @@ type Block struct {
 	Fields []uint64
 	// Buffer is memory outside the heap that the block keeps allocated.
 	Buffer *Buffer
+	// Handle says that the block may point to memory that C code allocated: see [Charger].
+	Handle bool
 	// Damaged says that no sound block lies at Addr.
 	Damaged bool
 }
@@ -135,6 +137,10 @@ type Buffer struct {
 	Estimate bool
 	// Name says what it is, as in "channel buffer".
 	Name string
+	// Pieces counts the allocations that it stands for, if there are several.
+	Pieces int64
+	// Conservative says that it was found by taking every word that looks like a pointer for one.
+	Conservative bool
 }
 
 // A Description puts a block into words. Its nouns have no article.

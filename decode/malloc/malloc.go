@@ -187,16 +187,18 @@ func (w *walker) busy() bool {
 		return true
 	}
 	return slices.ContainsFunc(threads, func(t core.Thread) bool {
-		return p.ModuleAt(t.Regs.PC) == w.libc && !atSystemCall(p, t.Regs.PC)
+		return p.ModuleAt(t.Regs.PC) == w.libc && !atSystemCall(p, t.Regs)
 	})
 }
 
-// atSystemCall reports whether pc is at a system call or just after one.
-func atSystemCall(p *core.Process, pc core.Addr) bool {
-	instruction := "\x0f\x05"
-	if p.Arch() == core.ARM64 {
-		instruction = "\x01\x00\x00\xd4"
+// atSystemCall reports whether a thread is at a system call or just after one.
+func atSystemCall(p *core.Process, regs core.Regs) bool {
+	if p.Arch() == core.AMD64 { // the instruction leaves the address that follows it in rcx
+		const length = 2
+		rcx, _ := core.AMD64.Register("rcx")
+		return core.Addr(regs.GP[rcx])-regs.PC <= length
 	}
-	code, _ := p.Bytes(pc-core.Addr(len(instruction)), 2*len(instruction))
-	return strings.HasPrefix(string(code), instruction) || strings.HasSuffix(string(code), instruction)
+	const svc = "\x01\x00\x00\xd4"
+	code, _ := p.Bytes(regs.PC-core.Addr(len(svc)), 2*len(svc))
+	return strings.Contains(string(code), svc)
 }

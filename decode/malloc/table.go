@@ -164,3 +164,14 @@ func (t *table) starting(a core.Addr) (int, bool) {
 }
 
 func (t *table) setState(i int, s State) { t.starts[i] = t.starts[i]&^stateMask | uint64(s) }
+
+// Segments yields, in order, the stretches of memory that the chunks fill.
+func (t *table) Segments() iter.Seq[Range] {
+	return func(yield func(Range) bool) {
+		for _, r := range t.runs {
+			if !yield(r.Range) {
+				return
+			}
+		}
+	}
+}

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
@@ -14,6 +15,7 @@ type custom struct {
 	id       string
 	shape    uint16
 	bigarray bool
+	number   bool // it holds no pointer
 	damaged  bool
 }
 
@@ -23,7 +25,8 @@ func (g *Graph) custom(b *heap.Block) custom {
 	return g.customs.get(core.Addr(b.Words[b.Index]), func() custom {
 		c, err := g.reader.Custom(blockOf(b))
 		shape := uint16(repr.CustomTag)<<8 | uint16(min(g.customIDs.number(c.ID), largeShape-2))
-		return custom{c.ID, shape, c.IsBigarray(), err != nil}
+		number := c.ID == repr.Int32ID || c.ID == repr.Int64ID || c.ID == repr.ZarithID
+		return custom{id: c.ID, shape: shape, bigarray: c.IsBigarray(), number: number, damaged: err != nil}
 	})
 }
 
@@ -36,12 +39,27 @@ func (g *Graph) scanCustom(b *heap.Block) {
 	case c.bigarray:
 		if a, err := g.reader.Bigarray(repr.Custom{Block: blockOf(b)}); err == nil {
 			b.Buffer = g.bigarrayBuffer(a)
+			b.Handle = b.Buffer == nil
 		}
 	case c.id == repr.ChannelID:
-		if ch, err := g.reader.Channel(repr.Custom{Block: blockOf(b)}); err == nil {
-			b.Buffer = &heap.Buffer{Addr: ch.Addr, Bytes: ch.Bytes, Name: "channel buffer"}
+		ch, err := g.reader.Channel(repr.Custom{Block: blockOf(b)})
+		if err != nil {
+			return
 		}
+		if ch.FD == -1 && g.rt.AtLeast(5, 2) { // closing it has freed its buffer
+			b.Handle = true
+			return
+		}
+		b.Buffer = &heap.Buffer{Addr: ch.Addr, Bytes: ch.Bytes, Name: "channel buffer"}
+	case !c.number:
+		b.Handle = holdsAddress(b.Words[b.Index+1 : b.Index+header(b).Wosize()])
 	}
+}
+
+// holdsAddress reports whether any of some words is in the range of a process's addresses.
+func holdsAddress(words []uint64) bool {
+	const lowest, limit = 1 << 16, 1 << 48
+	return slices.ContainsFunc(words, func(w uint64) bool { return w >= lowest && w < limit })
 }
 
 // bigarrayBuffer returns the memory that is freed with the last view of an

@@ -68,6 +68,8 @@ func (g *Graph) scanSpecial(b *heap.Block, tag repr.Tag, fields []uint64) {
 		g.scanCustom(b)
 	case tag == repr.ContTag && g.hasCont:
 		g.scanFiber(b)
+	case tag == repr.AbstractTag:
+		b.Handle = holdsAddress(fields)
 	case tag.Scanned():
 		b.Fields = fields
 	}

@@ -2,6 +2,7 @@ package threads
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
@@ -12,9 +13,11 @@ import (
 // Offsets in OCaml 5's stack_info and stack_handler.
 const (
 	stackSP      = 0
+	stackTrap    = 8
 	stackHandler = 16
 
 	handlerParent = 24
+	handlerSize   = 32
 )
 
 // WalkFiber is [Stacks.Walk] for the fibers that a continuation holds. One
@@ -24,6 +27,11 @@ func (r *Stacks) WalkFiber(cont core.Addr, visit func(*Frame) bool) error {
 	if err != nil || stack == 0 {
 		return err
 	}
+	return r.WalkStack(stack, visit)
+}
+
+// WalkStack is [Stacks.Walk] for a suspended fiber, given by its stack_info, and its parents.
+func (r *Stacks) WalkStack(stack core.Addr, visit func(*Frame) bool) error {
 	w, ok := r.walkers.Get().(*stackWalker)
 	if !ok {
 		w = new(stackWalker)
@@ -46,19 +54,52 @@ func (r *Stacks) FiberRoots(cont core.Addr, visit func(Slot) bool) error {
 // FiberBytes returns the size of the stacks that a continuation holds, which
 // lie outside the heap.
 func (r *Stacks) FiberBytes(cont core.Addr) int64 {
-	const handlerSize, largest = 32, 1 << 40
-	stack, _ := r.contStack(cont)
 	var size int64
-	var check loopCheck
-	for m := r.Peek(); stack != 0 && !check.repeats(stack); {
-		handler := m.Addr(stack + stackHandler)
-		parent := m.Addr(handler + handlerParent)
-		if m.Err != nil || handler-stack > largest {
-			break
-		}
-		size, stack = size+int64(handler-stack)+handlerSize, parent
+	for start, end := range r.FiberStacks(r.FirstStack(cont)) {
+		size += int64(end - start)
 	}
 	return size
+}
+
+// FiberStacks yields where a fiber's stack starts and ends, and then those of its parents.
+func (r *Stacks) FiberStacks(stack core.Addr) iter.Seq2[core.Addr, core.Addr] {
+	const largest = 1 << 40
+	return func(yield func(start, end core.Addr) bool) {
+		var check loopCheck
+		for m := r.Peek(); stack != 0 && !check.repeats(stack); {
+			handler := m.Addr(stack + stackHandler)
+			parent := m.Addr(handler + handlerParent)
+			if m.Err != nil || handler-stack > largest || !yield(stack, handler+handlerSize) {
+				return
+			}
+			stack = parent
+		}
+	}
+}
+
+// FirstStack returns the first stack_info of a continuation, or 0 if it is resumed or damaged.
+func (r *Stacks) FirstStack(cont core.Addr) core.Addr {
+	stack, _ := r.contStack(cont)
+	return stack
+}
+
+// StackIn reports whether an allocation of some size at a has the form of a fiber's stack,
+// and whether that is suspended. The runtime keeps stacks whose fibers have ended for reuse.
+func (r *Stacks) StackIn(a core.Addr, size int64) (isStack, suspended bool) {
+	const slack = 48 // what alignment and malloc add
+	m := r.Peek()
+	handler, end := m.Addr(a+stackHandler), a.Add(size)
+	if handler%(2*repr.WordSize) != 0 || end-handler < handlerSize || end-handler > handlerSize+slack || handler <= a+stackHandler {
+		return false, false
+	}
+	within := func(p core.Addr) bool { return p > a && p <= handler }
+	if !within(m.Addr(a + stackSP)) {
+		return false, false
+	}
+	// In an ended fiber, the field for the innermost trap links the stacks that are kept.
+	// The interpreter leaves that field empty while a fiber runs.
+	trap := m.Addr(a + stackTrap)
+	return true, within(trap) || r.Bytecode() && trap == 0
 }
 
 // IsParked reports whether a continuation has not been resumed yet.

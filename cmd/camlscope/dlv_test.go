@@ -97,9 +97,8 @@ func TestDlvStepping(t *testing.T) {
 				the top-level value is Till.takings
 			(dlv) print !Till.takings
 				3
-			(dlv) print order.count + 1
-				Command failed
-				no arithmetic
+			(dlv) print 1000 * !Till.takings + 1
+				3001
 			(dlv) next
 				Till.serve.(fun)()
 				till.ml:25

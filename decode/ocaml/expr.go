@@ -35,7 +35,8 @@ func (t *Target) eval(text string, o value.Options) (view.Ref, error) {
 			return ref, err
 		}
 	}
-	if (o.Raw || hint != nil) && !slices.ContainsFunc(e.Steps, func(s query.Step) bool { return s.Name != "" }) {
+	needsType := func(s query.Step) bool { return s.Name != "" || s.Kind == query.Element || s.Kind == query.Key }
+	if (o.Raw || hint != nil) && !slices.ContainsFunc(e.Steps, needsType) {
 		ref.Type = nil // no file need be read
 	}
 	if e.Names == nil || e.Offset != 0 || e.Derefs > 0 {
@@ -46,32 +47,37 @@ func (t *Target) eval(text string, o value.Options) (view.Ref, error) {
 		ref = view.Ref{Word: repr.Word(word)}
 	}
 	for _, step := range e.Steps {
-		if ref, err = t.follow(ref, step); err != nil {
+		if ref, err = t.follow(ref, step, o.Thread); err != nil {
 			return ref, fmt.Errorf("%s: %w", text, err)
 		}
 	}
 	if hint != nil {
-		ref = view.Ref{Word: ref.Word, Flat: ref.Flat, Unit: ref.Unit, Type: hint}
+		return ref.As(hint)
 	}
 	return ref, nil
 }
 
-// follow takes one step from ref.
-func (t *Target) follow(ref view.Ref, step query.Step) (view.Ref, error) {
-	d := t.decoder(value.Options{})
-	if step.Name != "" {
-		return d.Select(ref, step.Name)
+// follow takes one step from ref. A key or an index may read the registers of a thread.
+func (t *Target) follow(ref view.Ref, step query.Step, thread int) (view.Ref, error) {
+	if step.Kind == query.Cast {
+		typ, err := t.names().Env().Parse(step.Type)
+		if err != nil {
+			return ref, fmt.Errorf("in the type, %w", err)
+		}
+		return ref.As(typ)
 	}
-	field, err := d.Index(ref, step.Index)
-	field.Unset = ref.Unit && view.Unset(field.Word, field.Type)
-	return field, err
+	step, err := step.Resolve(func(text string) (value.Value, error) { return t.Value(text, value.Options{Thread: thread}) })
+	if err != nil {
+		return ref, err
+	}
+	return t.decoder(value.Options{}).Follow(ref, step)
 }
 
 // resolve evaluates a dotted name, which may run on into record fields.
 func (t *Target) resolve(names []string) (view.Ref, error) {
 	ref, fields, err := t.lookup(names)
 	for i := 0; i < len(fields) && err == nil; i++ {
-		if ref, err = t.follow(ref, query.Step{Name: fields[i]}); err != nil {
+		if ref, err = t.follow(ref, query.Step{Name: fields[i]}, 0); err != nil {
 			err = fmt.Errorf("%s: %w", strings.Join(names, "."), err)
 		}
 	}

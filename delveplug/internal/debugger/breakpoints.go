@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"go/parser"
 	"slices"
 	"strings"
 
 	"github.com/go-delve/delve/service/api"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/delveplug/internal/cond"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/delveplug/internal/server"
 )
 
@@ -19,7 +20,7 @@ type breakpoint struct {
 	api.Breakpoint
 	spec string // finds it again after a restart
 
-	cond    cond.Cond         // nil if there is none
+	cond    *lang.Condition   // nil if there is none, or if only Delve can read it
 	hitCond func(uint64) bool // likewise
 }
 
@@ -31,22 +32,29 @@ func (b *breakpoint) copy() *api.Breakpoint {
 }
 
 // amend takes from want all that a user can change.
-func (b *breakpoint) amend(want *api.Breakpoint) (err error) {
+func (b *breakpoint) amend(want *api.Breakpoint, inOCaml bool) (err error) {
 	next := breakpoint{Breakpoint: *want, spec: b.spec}
 	next.ID, next.Addr, next.Addrs, next.TotalHitCount = b.ID, b.Addr, b.Addrs, b.TotalHitCount
 	next.FunctionName, next.File, next.Line, next.ExprString = b.FunctionName, b.File, b.Line, b.ExprString
 	if next.Cond != "" {
-		if next.cond, err = cond.Parse(next.Cond); err != nil {
+		next.cond, err = lang.ParseCondition(next.Cond)
+		if err != nil && (inOCaml || !isDelveExpression(next.Cond)) {
 			return err
 		}
 	}
 	if next.HitCond != "" {
-		if next.hitCond, err = cond.ParseHits(next.HitCond); err != nil {
+		if next.hitCond, err = parseHitCount(next.HitCond); err != nil {
 			return err
 		}
 	}
 	*b = next
 	return nil
+}
+
+// isDelveExpression reports whether text has the syntax that Delve takes for C, which is Go's.
+func isDelveExpression(text string) bool {
+	_, err := parser.ParseExpr(text)
+	return err == nil
 }
 
 // resolve finds b's addresses in the process as it is now.
@@ -101,7 +109,7 @@ func (d *Debugger) CreateBreakpointWithExpr(want *api.Breakpoint, spec string, r
 			d.noteInlining(d.stop.Program, core.Addr(b.Addr))
 		}
 	}
-	if err := b.amend(want); err != nil {
+	if err := b.amend(want, d.inOCaml(core.Addr(b.Addr))); err != nil {
 		return nil, err
 	}
 	d.breakpoints, d.lastID = append(d.breakpoints, b), b.ID
@@ -194,7 +202,7 @@ func (d *Debugger) GetBreakpointByName(name string) (*api.Breakpoint, error) {
 // AmendBreakpoint changes a breakpoint's conditions and what it shows.
 func (d *Debugger) AmendBreakpoint(want *api.Breakpoint) error {
 	if b := d.numbered(want.ID); b != nil {
-		return b.amend(want)
+		return b.amend(want, d.inOCaml(core.Addr(b.Addr)))
 	}
 	return d.RPCClient.AmendBreakpoint(want)
 }

@@ -1,6 +1,7 @@
 package debugger
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -143,7 +144,7 @@ func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 			return nil, err
 		}
 	}
-	if b.cond != nil {
+	if b.Cond != "" {
 		holds, err := m.test(b, th.ID)
 		if err != nil {
 			// As in Delve, a condition that cannot be tested stops the process.
@@ -169,7 +170,10 @@ func (m *motion) test(b *breakpoint, thread int) (bool, error) {
 			return v.Value == "true", nil
 		}
 	}
-	return b.cond(func(expr string) (value.Value, error) {
+	if b.cond == nil {
+		return false, errors.New("it is neither a condition on OCaml values nor a boolean in C")
+	}
+	return b.cond.Holds(func(expr string) (value.Value, error) {
 		v, err := m.Expression(thread, 0, expr)
 		return v.Value, err
 	})

@@ -2,7 +2,9 @@ package debugger
 
 import (
 	"errors"
+	"math/big"
 	"reflect"
+	"strconv"
 
 	"github.com/go-delve/delve/service/api"
 
@@ -92,7 +94,8 @@ func (d *Debugger) tree(v *api.Variable) debuginfo.Variable {
 		out.Value = decoded
 		return out
 	}
-	out.Value.Text = value.Safe(v.SinglelineString())
+	out.Value = scalar(v)
+	out.Value.Text, out.Value.Literal = value.Safe(v.SinglelineString()), nil
 	children := v.Children
 	if v.Kind == reflect.Pointer && len(children) == 1 && len(children[0].Children) > 0 {
 		children = children[0].Children
@@ -104,4 +107,21 @@ func (d *Debugger) tree(v *api.Variable) debuginfo.Variable {
 		})
 	}
 	return out
+}
+
+// scalar returns what a condition can compare of a variable of C or Go.
+func scalar(v *api.Variable) value.Value {
+	if n, ok := new(big.Int).SetString(v.Value, 10); ok && reflect.Int <= v.Kind && v.Kind <= reflect.Uintptr {
+		return value.BigInteger(n)
+	}
+	f, err := strconv.ParseFloat(v.Value, 64)
+	switch {
+	case err == nil && (v.Kind == reflect.Float32 || v.Kind == reflect.Float64):
+		return value.Float(f)
+	case v.Kind == reflect.Bool:
+		return value.Bool(v.Value == "true")
+	case v.Kind == reflect.String:
+		return value.StringFrom([]byte(v.Value))
+	}
+	return value.Value{}
 }

@@ -62,19 +62,17 @@ func (f *frame) lookup(name string) (ref view.Ref, found bool, err error) {
 
 // Evaluate implements [debuginfo.Program].
 func (p *Program) Evaluate(text string, o value.Options) (debuginfo.Variable, error) {
-	operand, isDeref := strings.CutPrefix(strings.TrimSpace(text), "!")
 	// An offset is in bytes, which is not what count + 1 would mean here.
-	if e, err := query.Parse(operand); err == nil && e.Names != nil && e.Offset != 0 && e.Derefs == 0 {
-		return debuginfo.Variable{}, fmt.Errorf("%s: there is no arithmetic on OCaml values", text)
+	if e, err := query.Parse(text); err != nil || e.Names != nil && e.Offset != 0 && e.Derefs == 0 {
+		if c, err := query.ParseCondition(text); err == nil {
+			v, err := c.Value(func(expr string) (value.Value, error) {
+				ref, err := p.Eval(expr, o)
+				return p.Decoder(o).Decode(ref), err
+			})
+			return debuginfo.Variable{Name: text, Value: v}, err
+		}
 	}
-	ref, err := p.Eval(operand, o)
-	switch {
-	case err != nil || !isDeref:
-	case ref.Type != nil:
-		ref, err = p.Decoder(o).Select(ref, "contents")
-	default:
-		ref, err = p.Decoder(o).Index(ref, 0)
-	}
+	ref, err := p.Eval(text, o)
 	if err != nil {
 		return debuginfo.Variable{}, err
 	}

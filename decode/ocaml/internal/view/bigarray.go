@@ -51,7 +51,7 @@ func (d *Decoder) slice(v value.Value, s *value.Syntax, a repr.Bigarray, dim int
 	for _, n := range faster {
 		stride *= n
 	}
-	return v.Indexed(s, int(a.Dims[dim]), func(i int) value.Child {
+	return v.As(value.SequenceForm).Indexed(s, int(a.Dims[dim]), func(i int) value.Child {
 		at := first + int64(i)*stride
 		if dim < len(a.Dims)-1 {
 			return value.Child{Value: d.slice(value.Value{}, value.Array, a, dim+1, at)}
@@ -68,7 +68,7 @@ func (d *Decoder) slice(v value.Value, s *value.Syntax, a repr.Bigarray, dim int
 func bigarrayElement(kind string, b []byte) value.Value {
 	if strings.HasPrefix(kind, "complex") {
 		half := len(b) / 2
-		return value.Value{}.With(value.Record,
+		return value.Value{Form: value.RecordForm}.With(value.Record,
 			value.Child{Label: "re", Value: value.Float(float(b[:half]))},
 			value.Child{Label: "im", Value: value.Float(float(b[half:]))})
 	}

@@ -32,7 +32,7 @@ func powerOfTwo(n int64) bool { return bits.OnesCount64(uint64(n)) == 1 }
 
 // binding returns fields i and i+1 of b as a key and its data.
 func (d *Decoder) binding(b repr.Block, i int, key, data element) value.Value {
-	return value.Value{}.Indexed(value.Tuple, 2, func(j int) value.Child {
+	return value.Value{Form: value.TupleForm}.Indexed(value.Tuple, 2, func(j int) value.Child {
 		if j == 0 {
 			return value.Child{Value: d.field(b, i, key)}
 		}
@@ -53,7 +53,7 @@ func (d *Decoder) hashtblOf(b repr.Block, key, data element) (value.Value, bool)
 		return value.Value{}, false
 	}
 	pair := func(cell repr.Block) value.Value { return d.binding(cell, 0, key, data) }
-	return sequence(named(value.Block, b, "Hashtbl"), value.ApplyList, size, func() value.Cursor {
+	return sequence(named(value.Block, b, "Hashtbl").As(value.MapForm), value.ApplyList, size, func() value.Cursor {
 		i, next := 0, chain{next: repr.Unit}.cursor(nil)
 		return func() (value.Child, bool) {
 			for {
@@ -108,7 +108,7 @@ func (d *Decoder) queueOf(b repr.Block, decode element) (value.Value, bool) {
 	if length <= d.budget() && (!c.done() || last != f[2]) {
 		return value.Value{}, false
 	}
-	return sequence(named(value.Block, b, "Queue"), value.ApplyList, length, func() value.Cursor {
+	return sequence(named(value.Block, b, "Queue").As(value.SequenceForm), value.ApplyList, length, func() value.Cursor {
 		return chain{d: d, next: f[1], size: 2}.cursor(func(cell repr.Block) value.Value { return d.field(cell, 0, decode) })
 	}), true
 }
@@ -130,7 +130,7 @@ func (d *Decoder) buffer(b repr.Block) (value.Value, bool) {
 	if _, initial := d.stringAt(f[3]); length != int(f[2].Int()) || initial < 1 || initial > length {
 		return value.Value{}, false
 	}
-	return named(value.Block, b, "Buffer").With(value.Apply, value.Child{Value: d.prefix(bytes, int(f[1].Int()))}), true
+	return named(value.Block, b, "Buffer").As(value.BoxForm).With(value.Apply, value.Child{Value: d.prefix(bytes, int(f[1].Int()))}), true
 }
 
 // stringAt returns the string at w and its length, which is -1 if w is no string.

@@ -35,7 +35,7 @@ func (d *Decoder) container(b repr.Block, l *types.Layout) (v value.Value, ok bo
 		return d.list(b, l.Type)
 	case types.Atomic:
 		_, ok = d.record(b, 1)
-		return d.fields(named(value.Block, b, "Atomic.make"), value.Apply, b, 0, first), ok
+		return d.fields(named(value.Block, b, "Atomic.make").As(value.BoxForm), value.Apply, b, 0, first), ok
 	case types.Weak:
 		return d.weakArray(b, first)
 	case types.Promise:
@@ -93,7 +93,7 @@ func (d *Decoder) stack(b repr.Block, decode element) (value.Value, bool) {
 	if l := d.measure(f[0], anyCell); l.end != unknownEnd && (l.end != nilEnd || l.cells != length) {
 		return value.Value{}, false
 	}
-	return sequence(named(value.Block, b, "Stack"), value.ApplyList, length, func() value.Cursor {
+	return sequence(named(value.Block, b, "Stack").As(value.SequenceForm), value.ApplyList, length, func() value.Cursor {
 		return chain{d: d, next: f[0], size: 2}.cursor(func(cell repr.Block) value.Value { return d.field(cell, 0, decode) })
 	}), true
 }

@@ -27,8 +27,7 @@ func (d *Decoder) custom(b repr.Block) value.Value {
 func (d *Decoder) payload(c repr.Custom) (value.Value, error) {
 	if d.CustomPayload != nil {
 		if v, ok := d.CustomPayload(c); ok {
-			v.Kind, v.Addr, v.Tag, v.Size, v.HasHeader = value.Custom, c.Addr, int(c.Tag()), c.Wosize(), true
-			return v, nil
+			return leaf(value.Custom, c.Block, v), nil
 		}
 	}
 	if c.IsBigarray() {
@@ -110,19 +109,11 @@ func (d *Decoder) zarith(c repr.Custom) (value.Value, error) {
 		return value.Value{}, fmt.Errorf("a Zarith integer of %d limbs in %d words", limbs, c.Wosize())
 	}
 	magnitude, err := d.Bytes(c.FieldAddr(2), limbs*repr.WordSize)
-	v := describe(value.Custom, c.Block)
-	v.Loose = head&signBit != 0
-	v.Literal = func(limit int) (string, bool) {
-		if limit > 0 && len(magnitude) > limit {
-			return fmt.Sprintf("<integer of %d limbs>", limbs), true
-		}
-		bigEndian := slices.Clone(magnitude)
-		slices.Reverse(bigEndian)
-		n := new(big.Int).SetBytes(bigEndian)
-		if head&signBit != 0 {
-			n.Neg(n)
-		}
-		return n.String(), false
+	magnitude = slices.Clone(magnitude)
+	slices.Reverse(magnitude)
+	n := new(big.Int).SetBytes(magnitude)
+	if head&signBit != 0 {
+		n.Neg(n)
 	}
-	return v, err
+	return leaf(value.Custom, c.Block, value.BigInteger(n)), err
 }

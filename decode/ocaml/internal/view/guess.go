@@ -40,7 +40,7 @@ func (d *Decoder) guess(b repr.Block) value.Value {
 		}
 	}
 	if d.looksLikeArray(b) {
-		return guessed(d.fields(describe(value.Block, b), value.Array, b, 0, d.untyped), "array")
+		return guessed(d.fields(describe(value.Block, b).As(value.SequenceForm), value.Array, b, 0, d.untyped), "array")
 	}
 	return d.block(b, d.untyped)
 }
@@ -69,7 +69,7 @@ func (d *Decoder) pair(b repr.Block) value.Value {
 // only a short rest is asked.
 func (d *Decoder) pairs(b repr.Block, n int) value.Value {
 	const short = 8
-	return describe(value.Block, b).Indexed(value.Tuple, 2, func(i int) value.Child {
+	return withoutType(describe(value.Block, b).As(value.TupleForm)).Indexed(value.Tuple, 2, func(i int) value.Child {
 		decode := d.untyped
 		if i == 1 && n > short {
 			decode = func(w repr.Word) value.Value {
@@ -96,7 +96,7 @@ func (d *Decoder) exception(b repr.Block) (value.Value, bool) {
 	if !ok {
 		return value.Value{}, false
 	}
-	v := named(value.Block, b, value.Safe(name))
+	v := named(value.Block, b, value.Safe(name)).As(value.ConstructorForm)
 	v.Name = name
 	if b.Wosize() == 2 {
 		return d.fields(v, value.Apply, b, 1, d.untyped), true
@@ -155,9 +155,9 @@ func (d *Decoder) weakArray(b repr.Block, decode element) (value.Value, bool) {
 	}
 	slot := func(w repr.Word) value.Value {
 		if w == empty {
-			return value.Value{Text: "None"}
+			return value.Value{Text: "None", Form: value.OptionForm}
 		}
-		return value.Value{Text: "Some", Loose: true}.With(value.Apply, value.Child{Value: decode(w)})
+		return value.Value{Text: "Some", Form: value.OptionForm, Loose: true}.With(value.Apply, value.Child{Value: decode(w)})
 	}
-	return d.fields(named(value.Abstract, b, "Weak"), value.ApplyList, b, firstKey, slot), true
+	return d.fields(named(value.Abstract, b, "Weak").As(value.SequenceForm), value.ApplyList, b, firstKey, slot), true
 }

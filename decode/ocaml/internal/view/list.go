@@ -141,7 +141,7 @@ func (d *Decoder) lasso(w repr.Word, circle int) extent {
 var cons = &value.Syntax{Sep: " ::", Arguments: true}
 
 func (d *Decoder) measuredList(b repr.Block, l extent, decode element) value.Value {
-	v := describe(value.Block, b)
+	v := describe(value.Block, b).As(value.SequenceForm)
 	heads := func() value.Cursor {
 		c := chain{d: d, next: repr.Word(b.Addr), size: 2}
 		return c.cursor(func(cell repr.Block) value.Value { return d.field(cell, 0, decode) })

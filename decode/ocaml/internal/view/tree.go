@@ -32,7 +32,11 @@ func (d *Decoder) tree(b repr.Block, name string, size int, entry func(node repr
 			return value.Value{}, false
 		}
 	}
-	return sequence(named(value.Block, b, name), value.ApplyList, n, func() value.Cursor {
+	form := value.SequenceForm
+	if name == "Map" {
+		form = value.MapForm
+	}
+	return sequence(named(value.Block, b, name).As(form), value.ApplyList, n, func() value.Cursor {
 		w := start
 		return func() (value.Child, bool) {
 			if w.done() {

@@ -36,7 +36,7 @@ func (d *Decoder) typed(r Ref, wrappers int) value.Value {
 		return wrapper(l, inner, d.typed(r, wrappers+1))
 	case l.Form == types.Lazy && !d.isLazyBox(r):
 		r.Type = l.Elem
-		return applied("lazy", d.typed(r, wrappers+1))
+		return applied("lazy", d.typed(r, wrappers+1)).As(value.BoxForm)
 	case r.Flat || l.Form == types.Unknown && l.Container == types.NoContainer:
 		return d.plain(r)
 	}
@@ -88,12 +88,12 @@ func applied(name string, arg value.Value) value.Value {
 func wrapper(l *types.Layout, f types.Field, v value.Value) value.Value {
 	child := value.Child{Label: value.Safe(f.Name), Step: "." + f.Name, Value: v}
 	if l.Form == types.Record {
-		return value.Value{}.With(value.Record, child)
+		return value.Value{Form: value.RecordForm}.With(value.Record, child)
 	}
 	if f.Name == "" {
-		return applied(constructorName(l.Constructors[0].Name), v)
+		return applied(constructorName(l.Constructors[0].Name), v).As(value.ConstructorForm)
 	}
-	return value.Value{Text: constructorName(l.Constructors[0].Name), Loose: true}.With(value.Inline, child)
+	return value.Value{Text: constructorName(l.Constructors[0].Name), Form: value.ConstructorForm, Loose: true}.With(value.Inline, child)
 }
 
 func constructorName(name string) string {
@@ -129,14 +129,16 @@ func (d *Decoder) shape(t *types.Type, b repr.Block) (*types.Shape, bool) {
 }
 
 func immediate(n int64, l *types.Layout) (value.Value, bool) {
-	v := value.Value{Kind: value.Int}
+	v := value.Value{Kind: value.Int, Form: variantForm(l)}
 	switch c := l.Constant(n); {
 	case l.Form == types.Int:
 		v = value.Integer(n)
 	case l.Form == types.Char && 0 <= n && n <= math.MaxUint8:
-		v.Text = charLiteral(byte(n))
+		v = value.Char(byte(n))
 	case c == nil:
 		return v, false
+	case v.Form == value.BoolForm:
+		v = value.Bool(n != 0)
 	case l.Form == types.Tags:
 		v.Text = "`" + value.Safe(c.Name)
 	case l.Container == types.Map || l.Container == types.Set:
@@ -144,17 +146,10 @@ func immediate(n int64, l *types.Layout) (value.Value, bool) {
 	default:
 		v.Text = constructorName(c.Name)
 	}
-	return v, true
-}
-
-func charLiteral(c byte) string {
-	switch c {
-	case '\'':
-		return `'\''`
-	case '"':
-		return `'"'`
+	if form, _, ok := containerForm(l); ok {
+		v.Form = form
 	}
-	return "'" + strings.Trim(value.Quote([]byte{c}), `"`) + "'"
+	return v, true
 }
 
 // labelledTuple is the syntax of (~x:(-1), ~y:2).
@@ -164,31 +159,31 @@ func (d *Decoder) byShape(b repr.Block, l *types.Layout, s *types.Shape) (value.
 	switch l.Form {
 	case types.Tuple:
 		if slices.ContainsFunc(s.Fields, func(f types.Field) bool { return f.Name != "" }) {
-			return d.components(describe(value.Block, b), labelledTuple, b, s, 0), true
+			return d.components(describe(value.Block, b).As(value.TupleForm), labelledTuple, b, s, 0), true
 		}
-		return d.components(describe(value.Block, b), value.Tuple, b, s, 0), true
+		return d.components(describe(value.Block, b).As(value.TupleForm), value.Tuple, b, s, 0), true
 	case types.Record:
-		return d.components(describe(blockKind(b), b), value.Record, b, s, 0), true
+		return d.components(describe(blockKind(b), b).As(recordForm(l)), value.Record, b, s, 0), true
 	case types.Module:
 		return d.module(b, s), true
 	case types.Array:
 		if l.Maker != "" {
-			return d.components(named(blockKind(b), b, l.Maker+".of_list"), value.ApplyList, b, s, 0), true
+			return d.components(named(blockKind(b), b, l.Maker+".of_list").As(value.SequenceForm), value.ApplyList, b, s, 0), true
 		}
-		return d.components(describe(blockKind(b), b), value.Array, b, s, 0), true
+		return d.components(describe(blockKind(b), b).As(value.SequenceForm), value.Array, b, s, 0), true
 	case types.Variant:
-		return d.constructor(b, constructorName(s.Constructor.Name), s, 0), true
+		return d.constructor(b, constructorName(s.Constructor.Name), s, 0).As(variantForm(l)), true
 	case types.Tags:
 		return d.constructor(b, "`"+value.Safe(s.Constructor.Name), s, 1), true
 	case types.Extensible:
 		return d.extension(b, l)
 	case types.Lazy:
 		if b.Tag() == repr.ForwardTag {
-			return d.components(named(value.Forward, b, "lazy"), value.Apply, b, s, 0), true
+			return d.components(named(value.Forward, b, "lazy").As(value.BoxForm), value.Apply, b, s, 0), true
 		}
 	case types.Bytes:
 		if v := d.string(b); v.Kind != value.Invalid {
-			return applied("Bytes.of_string", v), true
+			return applied("Bytes.of_string", v).As(value.BoxForm), true
 		}
 	case types.Custom:
 		v := d.custom(b)
@@ -235,7 +230,7 @@ func (d *Decoder) constructor(b repr.Block, name string, s *types.Shape, from in
 	} else if len(s.Fields) == from+1 {
 		syntax = value.Apply
 	}
-	return d.components(named(value.Block, b, name), syntax, b, s, from)
+	return d.components(named(value.Block, b, name).As(value.ConstructorForm), syntax, b, s, from)
 }
 
 // extension shows an exception or the like. Its name is in memory, and leads to the
@@ -272,7 +267,7 @@ func extensionName(name string) string {
 }
 
 func (d *Decoder) module(b repr.Block, s *types.Shape) value.Value {
-	return named(value.Block, b, "module").Indexed(value.Inline, b.Wosize(), func(i int) value.Child {
+	return named(value.Block, b, "module").As(value.RecordForm).Indexed(value.Inline, b.Wosize(), func(i int) value.Child {
 		child := d.component(b, s, i)
 		if w, _ := d.Field(b, i); Unset(w, s.Type(i)) {
 			child.Value = d.typed(Ref{Unset: true}, 0)

@@ -26,7 +26,15 @@ type element func(repr.Word) value.Value
 var contents = &value.Syntax{Open: " {", Sep: ";", Close: "}", Aside: true}
 
 // untyped decodes w with no knowledge of its type.
-func (d *Decoder) untyped(w repr.Word) value.Value {
+func (d *Decoder) untyped(w repr.Word) value.Value { return withoutType(d.byMemory(w)) }
+
+func withoutType(v value.Value) value.Value {
+	// A custom block says what it is.
+	v.Untyped = v.Kind != value.Custom
+	return v
+}
+
+func (d *Decoder) byMemory(w repr.Word) value.Value {
 	if w.IsInt() {
 		return value.Integer(w.Int())
 	}
@@ -86,11 +94,10 @@ func named(kind value.Kind, b repr.Block, name string) value.Value {
 	return v
 }
 
-// leaf returns v, which is a number, as the value of the block b.
+// leaf returns v, which is a scalar, as the value of the block b.
 func leaf(kind value.Kind, b repr.Block, v value.Value) value.Value {
-	boxed := describe(kind, b)
-	boxed.Text, boxed.Loose = v.Text, v.Loose
-	return boxed
+	v.Kind, v.Addr, v.Tag, v.Size, v.HasHeader = kind, b.Addr, int(b.Tag()), b.Wosize(), true
+	return v
 }
 
 // step returns the expression syntax for field i.
@@ -115,14 +122,18 @@ func (d *Decoder) fields(v value.Value, s *value.Syntax, b repr.Block, from int,
 // block shows a constructor's block for what it is. Tag 0 reads as a tuple,
 // which it may equally be.
 func (d *Decoder) block(b repr.Block, decode element) value.Value {
-	constructor := func() value.Value { return named(value.Block, b, "Tag"+strconv.Itoa(int(b.Tag()))) }
+	form := value.ConstructorForm
+	if b.Tag() == 0 {
+		form = value.TupleForm
+	}
+	constructor := func() value.Value { return named(value.Block, b, "Tag"+strconv.Itoa(int(b.Tag()))).As(form) }
 	switch n := b.Wosize(); {
 	case n == 0 && b.Tag() == 0:
-		return d.fields(describe(value.Block, b), value.Array, b, 0, decode)
+		return d.fields(describe(value.Block, b).As(value.SequenceForm), value.Array, b, 0, decode)
 	case n == 1:
 		return d.fields(constructor(), value.Apply, b, 0, decode)
 	case b.Tag() == 0:
-		return d.fields(describe(value.Block, b), value.Tuple, b, 0, decode)
+		return d.fields(describe(value.Block, b).As(form), value.Tuple, b, 0, decode)
 	}
 	return d.fields(constructor(), value.ApplyMany, b, 0, decode)
 }
@@ -138,7 +149,7 @@ func (d *Decoder) special(b repr.Block) value.Value {
 		}
 		return d.double(b, 0)
 	case repr.DoubleArrayTag:
-		return describe(value.DoubleArray, b).Indexed(value.Array, b.Wosize(), func(i int) value.Child {
+		return describe(value.DoubleArray, b).As(value.SequenceForm).Indexed(value.Array, b.Wosize(), func(i int) value.Child {
 			return value.Child{Step: step(i), Value: d.double(b, i)}
 		})
 	case repr.ClosureTag, repr.InfixTag:
@@ -148,7 +159,7 @@ func (d *Decoder) special(b repr.Block) value.Value {
 	case repr.ObjectTag:
 		return d.object(b)
 	case repr.ForwardTag:
-		return d.fields(named(value.Forward, b, "lazy"), value.Apply, b, 0, d.untyped)
+		return d.fields(named(value.Forward, b, "lazy").As(value.BoxForm), value.Apply, b, 0, d.untyped)
 	case repr.LazyTag:
 		return d.fields(named(value.Lazy, b, "<lazy, not yet forced>"), contents, b, 0, d.untyped)
 	case repr.ForcingTag:
@@ -180,9 +191,7 @@ func (d *Decoder) string(b repr.Block) value.Value {
 
 // prefix returns the first n bytes of the string b.
 func (d *Decoder) prefix(b repr.Block, n int) value.Value {
-	v := describe(value.String, b)
-	v.Literal = value.StringLiteral(n, func(n int) ([]byte, error) { return d.Bytes(b.Addr, n) })
-	return v
+	return leaf(value.String, b, value.StringOf(n, func(n int) ([]byte, error) { return d.Bytes(b.Addr, n) }))
 }
 
 func (d *Decoder) double(b repr.Block, i int) value.Value {
@@ -198,6 +207,9 @@ func (d *Decoder) object(b repr.Block) value.Value {
 	if name, ok := d.ExtensionName(repr.Word(b.Addr)); ok {
 		v := describe(value.Object, b)
 		v.Text, v.Name = value.Safe(name), name
+		if !d.Options.Raw {
+			return v.As(value.ConstructorForm)
+		}
 		return d.fields(v, nil, b, 0, d.untyped)
 	}
 	id, err := d.Field(b, 1)

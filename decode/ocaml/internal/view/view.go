@@ -3,6 +3,8 @@
 package view
 
 import (
+	"fmt"
+
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
@@ -20,6 +22,16 @@ type Ref struct {
 	Unit bool
 	// Flat says that the word is the bits of an unboxed float.
 	Flat bool
+	// Decoded, if set, is the value. It stands for what is no word of memory, such as a map's binding.
+	Decoded *value.Value
+}
+
+// As returns r at another type.
+func (r Ref) As(t *types.Type) (Ref, error) {
+	if r.Decoded != nil && r.Decoded.Addr == 0 {
+		return r, fmt.Errorf("%v is no word of memory, so it cannot be read at another type", r.Decoded)
+	}
+	return Ref{Word: r.Word, Flat: r.Flat, Unit: r.Unit, Type: t}, nil
 }
 
 // A Runtime knows what the words of a value alone cannot tell.
@@ -48,12 +60,15 @@ type Decoder struct {
 
 // Decode returns the value that r refers to.
 func (d *Decoder) Decode(r Ref) value.Value {
+	if r.Decoded != nil && (!d.Options.Raw || r.Decoded.Addr == 0) {
+		return *r.Decoded
+	}
 	if d.Options.Raw {
 		r.Type = nil
 	}
 	if r.Unit && r.Type.Layout().Form == types.Unknown {
 		if b, err := d.pointee(r.Word); err == nil && b.Tag() == 0 {
-			return d.fields(describe(value.Block, b), value.Tuple, b, 0, d.untyped)
+			return withoutType(d.fields(describe(value.Block, b).As(value.TupleForm), value.Tuple, b, 0, d.untyped))
 		}
 	}
 	return d.typed(r, 0)

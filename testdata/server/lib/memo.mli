@@ -1,0 +1,2 @@
+val memoize : (string -> 'a) -> string -> 'a
+(** Remembers every result, for ever. *)

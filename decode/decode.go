@@ -34,5 +34,11 @@ func New(p *core.Process) (*Target, error) { return ocaml.New(p) }
 
 // Detect returns the runtimes in a process, of whatever language. See [lang.Detect].
 func Detect(p *core.Process) ([]lang.Runtime, error) {
-	return lang.Detect(p, []lang.Detector{ocaml.Detector(), tinyactor.Detector()})
+	for runtime, err := range lang.Detect(p, []lang.Detector{ocaml.Detector(), tinyactor.Detector()}) {
+		if err != nil {
+			return nil, err
+		}
+		return []lang.Runtime{runtime}, nil
+	}
+	return nil, nil
 }

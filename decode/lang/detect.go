@@ -2,6 +2,7 @@ package lang
 
 import (
 	"errors"
+	"iter"
 
 	"github.com/camlscope/camlscope/core"
 )
@@ -18,39 +19,52 @@ type Detector struct {
 	Absent error
 }
 
-// Detect returns the runtimes in p, in the order of their detectors. Those whose
-// probe fails are tried only if no runtime has turned up.
-//
-// The error says why a runtime was refused, and may come with others that were
-// not. If none is there at all, it is the first detector's.
-func Detect(p *core.Process, detectors []Detector) (found []Runtime, err error) {
-	var absent error
-	open := func(d Detector) {
-		runtime, why := d.Open(p)
-		switch {
-		case why == nil:
-			found = append(found, runtime)
-		case !errors.Is(why, d.Absent):
-			err = errors.Join(err, why)
-		case d.Name == detectors[0].Name:
-			absent = why
+// Exports returns a probe for any of some symbols.
+func Exports(names ...string) func(*core.Process) bool {
+	return func(p *core.Process) bool {
+		for _, name := range names {
+			if _, ok := p.Lookup(name); ok {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// Detect yields each runtime in p, or why it is refused, and looks for the next
+// only when asked to. Detectors whose probe fails are tried last, and only until
+// one finds something. If none does, Detect yields the first detector's error.
+func Detect(p *core.Process, detectors []Detector) iter.Seq2[Runtime, error] {
+	return func(yield func(Runtime, error) bool) {
+		var absent error
+		found := false
+		try := func(d Detector) (more bool) {
+			runtime, err := d.Open(p)
+			if errors.Is(err, d.Absent) {
+				if d.Name == detectors[0].Name {
+					absent = err
+				}
+				return true
+			}
+			found = true
+			if err != nil {
+				return yield(nil, err)
+			}
+			return yield(runtime, nil)
+		}
+		var unlikely []Detector
+		for _, d := range detectors {
+			if !d.Probe(p) {
+				unlikely = append(unlikely, d)
+			} else if !try(d) {
+				return
+			}
+		}
+		for i := 0; i < len(unlikely) && !found; i++ {
+			try(unlikely[i])
+		}
+		if !found {
+			yield(nil, absent)
 		}
 	}
-	var unlikely []Detector
-	for _, d := range detectors {
-		if d.Probe(p) {
-			open(d)
-		} else {
-			unlikely = append(unlikely, d)
-		}
-	}
-	for _, d := range unlikely {
-		if found == nil && err == nil {
-			open(d)
-		}
-	}
-	if found == nil && err == nil {
-		return nil, absent
-	}
-	return found, err
 }

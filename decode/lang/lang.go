@@ -65,6 +65,12 @@ type StackWalker interface {
 	Stacks(ctx context.Context, o stack.Options) (stack.Report, error)
 }
 
+// An Interpreter keeps its calls apart from the native stack. It adds them to a
+// report of native frames, and adds its parked fibers. See [Stacks].
+type Interpreter interface {
+	AddFrames(report *stack.Report, o stack.Options)
+}
+
 // A HeapAnalyzer says what is reachable. Each method first copies and releases a
 // live process, so that it does not wait for the analysis.
 type HeapAnalyzer interface {

@@ -1,0 +1,130 @@
+package lang
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/verify"
+)
+
+// Checks gathers the findings of a [Verifier], and makes the checks that runtimes share.
+type Checks struct {
+	verify.Groups
+	Proc      *core.Process
+	Reachable *heap.Analysis
+	Skipped   []string
+}
+
+// Report returns what has been found.
+func (c *Checks) Report() verify.Report {
+	return verify.Report{Findings: c.Findings(), Blocks: c.Reachable.Blocks, Skipped: c.Skipped}
+}
+
+// IsReachable reports whether the roots reach the object at addr.
+func (c *Checks) IsReachable(addr core.Addr) bool {
+	_, ok := c.Reachable.Index(addr)
+	return ok
+}
+
+// Pointers reports the reachable objects that point to no allocated one. The
+// allocated function is called from several goroutines at once.
+func (c *Checks) Pointers(ctx context.Context, allocated func(core.Addr) bool, cause string) error {
+	const most = 1000
+	var mu sync.Mutex
+	targets := map[core.Addr]core.Addr{} // by holder
+	err := c.Reachable.Each(ctx, "Checking pointers", func(b *heap.Block) {
+		i := slices.IndexFunc(b.Fields, func(w uint64) bool { return w != 0 && w%8 == 0 && !allocated(core.Addr(w)) })
+		if i < 0 || !allocated(b.Addr) {
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if len(targets) < most {
+			targets[b.Addr] = core.Addr(b.Fields[i])
+		}
+	})
+	for _, holder := range slices.Sorted(maps.Keys(targets)) {
+		c.Add(verify.Error, verify.Dangling, "", holder, func(f *verify.Finding) {
+			why, _ := c.Reachable.Why(ctx, holder, 1) // a path is a convenience
+			if len(why.Paths) > 0 {
+				f.Path = why.Paths[0].Expr
+			}
+			f.Message = fmt.Sprintf("the %s at %v points to %v, where no object is allocated", why.Block.Name, holder, targets[holder])
+			f.Cause = cause
+		})
+	}
+	return err
+}
+
+// A Kept is a word that C code keeps, and who keeps it.
+type Kept struct {
+	CWord
+	// Thread and Frame are nil for a global variable. The function of a frame
+	// reads the word after its call in progress.
+	Thread *Thread
+	Frame  *unwind.Frame
+}
+
+// Kept yields the words of C's global variables, and the live words of the
+// frames that are wanted, outside the system's libraries.
+func (c *Checks) Kept(threads []Thread, wanted func(t *Thread, frame int) bool) iter.Seq[Kept] {
+	if c.Proc.Arch() != core.AMD64 {
+		c.Skipped = append(c.Skipped, "what C frames hold, since only amd64 code is followed")
+	}
+	return func(yield func(Kept) bool) {
+		for n := range threads {
+			t := &threads[n]
+			for i := range t.Frames {
+				if IsSystem(c.Proc, t.Frames[i].Site()) || !wanted(t, i) {
+					continue
+				}
+				for _, w := range LiveWords(c.Proc, &t.Frames[i]) {
+					if !yield(Kept{w, t, &t.Frames[i]}) {
+						return
+					}
+				}
+			}
+		}
+		for w := range variables(c.Proc) {
+			if !yield(Kept{CWord: w}) {
+				return
+			}
+		}
+	}
+}
+
+// Unrooted reports a word that C keeps and the collector does not know of. What
+// completes "holds". It is an error if its object has been freed and its frame will read it.
+func (c *Checks) Unrooted(k Kept, what string, freed bool, cause, fix string) {
+	who, addr := "the C variable "+CName(c.Proc, k.Slot), k.Slot
+	if k.Frame != nil {
+		who, addr = frameName(c.Proc, k.Frame), max(k.Slot, k.Frame.SP)
+	}
+	severity, kind, state := verify.Warning, verify.Unrooted, "no root reaches it, so the next collection will free it"
+	if freed {
+		kind, state = verify.Dangling, "the collector has freed it"
+	}
+	if freed && k.Frame != nil {
+		severity = verify.Error
+	}
+	c.Add(severity, kind, who, addr, func(f *verify.Finding) {
+		f.Path, f.Message, f.Cause, f.Fix = who, fmt.Sprintf("%s holds %s, and %s", who, what, state), cause, fix
+	})
+}
+
+// frameName names the function of a native frame, with its line where that is known.
+func frameName(p *core.Process, f *unwind.Frame) string {
+	name := CName(p, f.Site())
+	if file, line, ok := unwind.New(p).Line(f.Site()); ok {
+		return fmt.Sprintf("%s (%s:%d)", name, path.Base(file), line)
+	}
+	return name
+}

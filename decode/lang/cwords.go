@@ -1,0 +1,71 @@
+package lang
+
+import (
+	"fmt"
+	"iter"
+	"path"
+	"regexp"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
+)
+
+// A CWord is a word that C code keeps, in a frame or in a variable.
+type CWord struct {
+	Value uint64
+	Slot  core.Addr // 0 for a register
+}
+
+// FrameWords returns every word that a native frame holds, registers first. Many
+// are left over from earlier work; [LiveWords] leaves those out.
+func FrameWords(p *core.Process, f *unwind.Frame) (words []CWord) {
+	for _, w := range f.Regs.All() {
+		words = append(words, CWord{Value: w})
+	}
+	for i, w := range ReadWords(p, f.SP, int(max(f.CFA, f.SP)-f.SP)/8) {
+		words = append(words, CWord{w, f.SP.Add(8 * int64(i))})
+	}
+	return words
+}
+
+var systemLibrary = regexp.MustCompile(`^(ld-|linux-vdso|lib(c|m|dl|pthread|gcc_s|stdc\+\+|readline|tinfo)[.-])`)
+
+// IsSystem reports whether addr lies in the C library or its like, which keep no managed value.
+func IsSystem(p *core.Process, addr core.Addr) bool {
+	m := p.ModuleAt(addr)
+	return m == nil || m != p.Executable() && systemLibrary.MatchString(path.Base(m.Path))
+}
+
+// variables yields the words of C's global variables, outside the system's libraries.
+func variables(p *core.Process) iter.Seq[CWord] {
+	return func(yield func(CWord) bool) {
+		for _, m := range p.Modules() {
+			file, err := m.ELF()
+			if err != nil {
+				continue
+			}
+			for _, s := range file.Sections {
+				start := m.Bias + core.Addr(s.Addr+7)&^7
+				if s.Name != ".data" && s.Name != ".bss" || IsSystem(p, start) {
+					continue
+				}
+				for i, w := range ReadWords(p, start, int(s.Size/8)) {
+					if !yield(CWord{w, start.Add(8 * int64(i))}) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// CName names the C function or variable at addr by its symbol, or else by its file and offset.
+func CName(p *core.Process, addr core.Addr) string {
+	if s, ok := p.SymbolAt(addr); ok && (addr == s.Addr || uint64(addr-s.Addr) < s.Size) {
+		return core.Demangle(s.Name)
+	}
+	if m := p.ModuleAt(addr); m != nil {
+		return fmt.Sprintf("%s+%v", path.Base(m.Path), addr-m.Bias)
+	}
+	return addr.String()
+}

@@ -78,11 +78,20 @@ func (m *Module) loadDWARF() (*dwarf.Data, error) {
 		return nil, err
 	}
 	if !hasDWARF(f) {
-		if f, err = elfimage.Parse(m.debug()); err != nil || !hasDWARF(f) {
-			return nil, fmt.Errorf("%s has no debugging information", m.Path)
+		f, err = elfimage.Parse(m.debug())
+	}
+	if err != nil || !hasDWARF(f) {
+		return nil, fmt.Errorf("%s has no debugging information", m.Path)
+	}
+	// A snapshot empties the sections that it does not carry, and debug/elf fails on those.
+	present := *f
+	present.Sections = slices.Clone(f.Sections)
+	for i, s := range present.Sections {
+		if s.Type == elf.SHT_NOBITS {
+			present.Sections[i] = new(elf.Section)
 		}
 	}
-	return f.DWARF()
+	return present.DWARF()
 }
 
 func hasDWARF(f *elf.File) bool {

@@ -26,6 +26,9 @@ type Options struct {
 	// ForRecords allows members after an array whose length is another member.
 	// Their offsets hold only if it is empty; [Type.Records] finds the real ones.
 	ForRecords bool
+	// VulkanBuffers lays out a GLSL buffer block that names no layout as std430,
+	// as Vulkan does, and not by ABI.
+	VulkanBuffers bool
 }
 
 // A File is a set of declared types. Each is laid out when it is first asked

@@ -59,6 +59,26 @@ func TestReorderedBlocksEqualGlslang(t *testing.T) {
 	}
 }
 
+func TestBlocksThatNameNoLayoutEqualVulkans(t *testing.T) {
+	const source = `#version 450
+layout(binding = 0) buffer Plain { float a[4]; float last; } plain;
+layout(binding = 1) uniform Uniform { float a[4]; float last; } u;
+layout(std140) buffer;
+layout(binding = 2) buffer Later { float a[4]; float last; } later;
+void main() { plain.last = u.last + later.last; }
+`
+	_, report := compile(t, "glslangValidator", "t.comp", source, "-V", "-l", "-q")
+	f, err := cstruct.Parse("t.comp", []byte(source), cstruct.Options{ABI: cstruct.Std140, VulkanBuffers: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"Plain", "Uniform", "Later"} {
+		if offset, _ := lookup(t, f, name).Offset("last"); !strings.Contains(report, fmt.Sprintf("%s.last: offset %d,", name, offset)) {
+			t.Errorf("%s.last is not at %d in\n%s", name, offset, report)
+		}
+	}
+}
+
 func TestRandomBlocksEqualGlslang(t *testing.T) {
 	member := regexp.MustCompile(`(?m)^(B\d+)\.(\S+): offset (\d+),`)
 	for _, abi := range []cstruct.ABI{cstruct.Std140, cstruct.Std430} {

@@ -11,6 +11,9 @@ import (
 
 // record lays out the body of a struct, a union or a GLSL block.
 func (r *resolver) record(s *cdecl.Record) (*Type, error) {
+	if s.Keyword == "buffer" && r.file.options.VulkanBuffers {
+		r = r.file.resolver(dialect{abi: Std430})
+	}
 	r, err := r.under(s.Attrs)
 	if err != nil {
 		return nil, err

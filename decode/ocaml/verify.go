@@ -3,6 +3,7 @@ package ocaml
 import (
 	"context"
 
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/check"
 	"github.com/camlscope/camlscope/decode/verify"
 )
@@ -20,3 +21,9 @@ func (t *Target) Verify(ctx context.Context) (verify.Report, error) {
 // Settled reports whether [Target.Verify] can make all its checks: no thread was
 // stopped in the collector or in running C code. If not, another stop may do better.
 func (t *Target) Settled() bool { return check.Settled(t.rt) }
+
+var _ lang.Collector = (*Target)(nil)
+
+// Collecting reports whether the process stopped inside a collection, when blocks
+// may be half moved and the heap's lists half changed.
+func (t *Target) Collecting() bool { return check.Collecting(t.rt) }

@@ -38,11 +38,16 @@ const (
 
 // rank orders kinds from causes to symptoms: an overrun or a lost store makes
 // pointers dangle later, and a dangling pointer then seems to be anything.
+// A runtime's own kinds come last.
 func (k Kind) rank() int {
-	return slices.Index([]Kind{
+	order := []Kind{
 		BadHeader, BadPadding, BadCustom, BadClosure, MissingBarrier, BadRoot,
 		Dangling, InteriorPointer, WildPointer, TypeMismatch, Unrooted,
-	}, k)
+	}
+	if i := slices.Index(order, k); i >= 0 {
+		return i
+	}
+	return len(order)
 }
 
 // A Finding is one fault, and how many others seem to share its cause.

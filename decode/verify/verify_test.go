@@ -11,13 +11,14 @@ import (
 func TestCausesComeBeforeSymptoms(t *testing.T) {
 	var g Groups
 	g.Add(Warning, WildPointer, "", 8, func(*Finding) {})
+	g.Add(Error, "another runtime's", "", 32, func(*Finding) {})
 	g.Add(Error, Dangling, "", 16, func(*Finding) {})
 	g.Add(Error, BadHeader, "", 24, func(*Finding) {})
 	var got []Kind
 	for _, f := range g.Findings() {
 		got = append(got, f.Kind)
 	}
-	if want := []Kind{BadHeader, Dangling, WildPointer}; !slices.Equal(got, want) {
+	if want := []Kind{BadHeader, Dangling, "another runtime's", WildPointer}; !slices.Equal(got, want) {
 		t.Errorf("order is %v, want %v", got, want)
 	}
 }

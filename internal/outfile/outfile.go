@@ -4,6 +4,7 @@ package outfile
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -38,6 +39,33 @@ func replace(path string, write func(io.Writer) error) error {
 	if linked, err := filepath.EvalSymlinks(path); err == nil {
 		path = linked
 	}
+	f, err := createUnnamed(filepath.Dir(path), path)
+	if err != nil {
+		return replaceByName(path, write) // the file system cannot, or else this says what is wrong
+	}
+	defer f.Close()
+	if err := write(f); err != nil {
+		return err
+	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	if err := giveName(f, path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// Only a rename replaces a file in one step.
+	name := filepath.Join(filepath.Dir(path), temporary+rand.Text())
+	if err := giveName(f, name); err != nil {
+		return err
+	}
+	if err := os.Rename(name, path); err != nil {
+		return errors.Join(err, os.Remove(name))
+	}
+	return nil
+}
+
+// replaceByName writes to a hidden file, which is left behind if the program is killed.
+func replaceByName(path string, write func(io.Writer) error) error {
 	f, err := os.CreateTemp(filepath.Dir(path), temporary)
 	if err != nil {
 		return err

@@ -46,6 +46,7 @@ func Open(stdin io.Reader, path string, o cstruct.Options) (*cstruct.File, error
 	if err != nil {
 		return nil, err
 	}
+	o.VulkanBuffers = o.ABI == ""
 	o.ABI = cmp.Or(o.ABI, defaultABI(name, src))
 	return cstruct.Parse(name, src, o)
 }

@@ -28,10 +28,12 @@ type Command struct {
 	// Completes, if set, proposes endings for the argument after TARGET.
 	Completes func(s *Session, prefix string) []string
 
+	// Needs says at what instant a live TARGET should stop.
+	Needs Need
+
 	Standalone bool // takes over the terminal, so cannot run inside a session
 	OwnSignals bool // Ctrl-C does not cancel its context
 	OwnFlags   bool // gets its arguments unparsed
-	Settles    bool // a live TARGET is stopped again until its heap is at rest
 	NoReport   bool // returns no report, so has no --json
 }
 

@@ -22,17 +22,13 @@ type invocation struct {
 func (c *invocation) run(ctx context.Context, s *Session, args []string) (err error) {
 	if !c.command.OwnSignals {
 		var stop func()
-		ctx, stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		ctx, stop = signal.NotifyContext(ctx, endingSignals()...)
 		defer stop()
 		context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once
 	}
 	out := s.Streams.Out
 	if c.opens {
-		open := s.Open
-		if c.command.Settles {
-			open = s.openSettled
-		}
-		if s, err = open(ctx, args[0]); err != nil {
+		if s, err = s.open(ctx, args[0], c.command.Needs); err != nil {
 			return err
 		}
 		args = args[1:]
@@ -44,17 +40,22 @@ func (c *invocation) run(ctx context.Context, s *Session, args []string) (err er
 		defer func(previous int) { s.thread = previous }(s.thread)
 		s.thread = c.thread
 	}
-	report, err := c.action(ctx, s, args)
+	var report render.Report
+	page := render.NewPage(ctx, out, s.Streams.Out)
+	err = s.Guard(func() (err error) {
+		report, err = c.action(ctx, s, args)
+		return err
+	})
 	if err != nil || report == nil {
 		return err
 	}
 	s.status.Clear()
-	page := render.NewPage(ctx, out, s.Streams.Out)
-	if c.json {
-		err = page.JSON(report, s.Partial())
-	} else {
-		err = page.Text(report)
-	}
+	err = s.Guard(func() error {
+		if c.json {
+			return page.JSON(report, s.Partial())
+		}
+		return page.Text(report)
+	})
 	if err != nil {
 		return err
 	}
@@ -70,4 +71,13 @@ func (c *invocation) run(ctx context.Context, s *Session, args []string) (err er
 		return ExitStatus(v.ExitStatus())
 	}
 	return nil
+}
+
+// endingSignals returns those that cancel a command, so that it can tidy up.
+func endingSignals() []os.Signal {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -34,8 +33,10 @@ type Session struct {
 	thread  int          // from --thread
 	types   TypeFlags
 
-	proc    *core.Process // nil for a command that has no TARGET
-	runtime lang.Runtime  // nil until a command needs it
+	proc      *core.Process // nil for a command that has no TARGET
+	runtime   lang.Runtime  // nil until a command needs it
+	noRuntime error         // why none was found
+	fault     error         // see Guard
 }
 
 // NewSession returns a session without a target.
@@ -80,40 +81,8 @@ func (s *Session) Observer() core.Observer { return s.options.Observer }
 
 // Use makes p the target, and forgets all about the previous one. The caller
 // closes p. The runtime, if nil, is detected when a command first needs it.
-func (s *Session) Use(p *core.Process, runtime lang.Runtime) { s.proc, s.runtime = p, runtime }
-
-// Open returns a session like s on another target. The caller closes its process.
-func (s *Session) Open(ctx context.Context, target string) (*Session, error) {
-	p, err := core.Open(ctx, target, s.options)
-	if err != nil {
-		return nil, err
-	}
-	other := *s
-	other.Use(p, nil)
-	for _, reason := range p.Partial() {
-		s.Notef("results are partial: %s", reason)
-	}
-	return &other, nil
-}
-
-// openSettled opens a target. It lets a live one run on and stops it again, a
-// few times at most, until its heap is at rest.
-func (s *Session) openSettled(ctx context.Context, target string) (*Session, error) {
-	const attempts, pause = 30, 2 * time.Millisecond
-	for n := 1; ; n++ {
-		opened, err := s.Open(ctx, target)
-		if err != nil || !opened.proc.Live() || n == attempts {
-			return opened, err
-		}
-		// The command reports a runtime that is missing.
-		if runtime, _ := As[lang.Settler](opened, "settling"); runtime == nil || runtime.Settled() {
-			return opened, nil
-		}
-		if err := opened.proc.Close(); err != nil {
-			return nil, err
-		}
-		time.Sleep(pause)
-	}
+func (s *Session) Use(p *core.Process, runtime lang.Runtime) {
+	s.proc, s.runtime, s.noRuntime, s.fault = p, runtime, nil, nil
 }
 
 // KeepTarget readies the target for a long stay: a live process is copied and runs on.
@@ -141,16 +110,26 @@ func (s *Session) Notef(format string, args ...any) { s.Observer().Notef(format,
 // ValueOptions returns what the flags that all commands share say about values.
 func (s *Session) ValueOptions() value.Options { return value.Options{Thread: s.thread} }
 
+// detect looks for the target's runtime, once.
+func (s *Session) detect() error {
+	if s.runtime != nil || s.noRuntime != nil {
+		return s.noRuntime
+	}
+	found, err := decode.Detect(s.proc)
+	if found == nil {
+		s.noRuntime = err
+		return err
+	}
+	s.runtime = found[0]
+	return nil
+}
+
 // As returns the target's runtime as an I, or says that what the command
 // wants, such as "actors", does not apply to it.
 func As[I any](s *Session, what string) (I, error) {
 	var none I
-	if s.runtime == nil {
-		found, err := decode.Detect(s.proc)
-		if found == nil {
-			return none, err
-		}
-		s.runtime = found[0]
+	if err := s.detect(); err != nil {
+		return none, err
 	}
 	if err := s.types.apply(s.proc, s.runtime); err != nil {
 		return none, err

@@ -23,6 +23,7 @@ type Page struct {
 	Width int // in columns
 
 	ctx    context.Context
+	w      io.Writer
 	out    *bufio.Writer
 	colour bool
 	wraps  bool // a line longer than Width will be broken, as on a terminal
@@ -43,7 +44,7 @@ func NewPage(ctx context.Context, w, screen io.Writer) *Page {
 		width = usual
 	}
 	colour := terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return &Page{Width: width, ctx: ctx, out: bufio.NewWriter(w), colour: colour, wraps: terminal}
+	return &Page{Width: width, ctx: ctx, w: w, out: bufio.NewWriter(w), colour: colour, wraps: terminal}
 }
 
 // Context returns the command's context, for a report that decodes as it writes.
@@ -63,6 +64,12 @@ func (p *Page) Write(b []byte) (int, error) {
 	n, err := p.out.Write(b)
 	p.Fail(err)
 	return n, err
+}
+
+// EscapeJSON says that the rest of the page is JSON, and makes that safe to show.
+func (p *Page) EscapeJSON() {
+	p.Fail(p.out.Flush())
+	p.out.Reset(&jsonEscaper{w: p.w})
 }
 
 // Fail keeps err, unless it is nil or not the first.

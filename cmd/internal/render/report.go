@@ -30,6 +30,7 @@ func (p *Page) JSON(report Report, partial []string) error {
 		reasons, _ := json.Marshal(partial) // strings always can be
 		p.firstKey = `"partial":` + string(reasons) + ","
 	}
+	p.EscapeJSON()
 	if streamed, ok := report.(Streamed); ok {
 		streamed.WriteJSON(p)
 	} else {

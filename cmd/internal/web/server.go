@@ -23,6 +23,8 @@ var assets embed.FS
 type Target interface {
 	// JSON runs a command, and returns what its --json would write.
 	JSON(ctx context.Context, command string, args ...string) ([]byte, error)
+	// Guard runs work, and fails if the target's files changed under it.
+	Guard(work func() error) error
 	Value(expr string, raw bool) (value.Value, error)
 	Tree(ctx context.Context) (*heap.Tree, error)
 }
@@ -55,12 +57,13 @@ func Handler(ctx context.Context, target Target, hosts ...string) http.Handler {
 // api serves JSON: what answer gives, or {"error": ...}.
 func (s *server) api(answer func(*http.Request) ([]byte, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		body, err := []byte(nil), r.Context().Err()
-		if err == nil {
-			body, err = answer(r)
-		}
-		s.mu.Unlock()
+		var body []byte
+		err := s.alone(func() (err error) {
+			if err = r.Context().Err(); err == nil {
+				body, err = answer(r)
+			}
+			return err
+		})
 		w.Header().Set("Content-Type", "application/json")
 		if err != nil {
 			body, _ = json.Marshal(map[string]string{"error": err.Error()}) // strings always can be
@@ -68,6 +71,13 @@ func (s *server) api(answer func(*http.Request) ([]byte, error)) http.HandlerFun
 		}
 		_, _ = w.Write(body) // the browser may have left
 	}
+}
+
+// alone runs work that reads the target, with no other running.
+func (s *server) alone(work func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.target.Guard(work)
 }
 
 // report runs a command. The parameter "arg" is its argument, and any other is a flag.

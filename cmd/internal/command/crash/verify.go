@@ -34,7 +34,7 @@ collector or in C code is let go and stopped again, up to 30 times.
 
 The exit status is 3 if there are errors. Warnings do not change it.`,
 		Examples: []string{"verify core", "verify 4242 --json"},
-		Settles:  true,
+		Needs:    cli.SettledHeap,
 		Flags: func(flags *pflag.FlagSet) cli.Action {
 			limit := cli.CountFlag(flags, "limit", 0, "show the first `N` findings; 0 means all")
 			return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {

@@ -31,6 +31,7 @@ you can read the file.`,
 			"dump 4242 -o before.core",
 			"dump core --exe ./server.exe -o crash.core.zst",
 		},
+		Needs: cli.SettledHeap,
 		Flags: dumpFlags,
 	}
 }

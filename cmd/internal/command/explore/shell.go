@@ -35,6 +35,7 @@ the shell sees it as it was at that instant.
 
 Commands can also be piped in. The exit status is then that of the last one to fail.`,
 		Examples:   []string{"shell core", "shell 4242 < commands.txt"},
+		Needs:      cli.SettledHeap,
 		Standalone: true, OwnSignals: true, NoReport: true,
 		Flags: func(*pflag.FlagSet) cli.Action { return runShell },
 	}
@@ -75,6 +76,9 @@ func runScript(ctx context.Context, s *cli.Session) error {
 			failure = cli.ExitStatus(status)
 		}
 	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a line is longer than the limit of %d MiB; give one command to a line", longestLine>>20)
+	}
 	if err := lines.Err(); err != nil {
 		return fmt.Errorf("reading commands, one to a line: %w", err)
 	}
@@ -86,7 +90,13 @@ func interact(ctx context.Context, s *cli.Session) error {
 	defer editor.Close()
 	editor.SetCtrlCAborts(true)
 	editor.SetTabCompletionStyle(liner.TabPrints)
-	editor.SetCompleter(s.Complete)
+	editor.SetCompleter(func(line string) (endings []string) {
+		_ = s.Guard(func() error { // the next command reports it
+			endings = s.Complete(line)
+			return nil
+		})
+		return endings
+	})
 	defer keepHistory(editor)()
 	s.Say(`Type "help" for the commands, and "quit" to leave.`)
 	for {

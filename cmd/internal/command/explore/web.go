@@ -33,6 +33,7 @@ It has no login, and memory holds secrets: whoever can reach the port can read
 them. To look at another machine, keep it on loopback and forward the port with
 ssh -L. A live process is paused once, while its memory is copied.`,
 		Examples:   []string{"web core", "web 4242 --listen 127.0.0.1:8080"},
+		Needs:      cli.SettledHeap,
 		Standalone: true, NoReport: true,
 		Flags: func(flags *pflag.FlagSet) cli.Action {
 			listen := flags.String("listen", "127.0.0.1:0", "serve on this `HOST:PORT`; port 0 takes a free one")

@@ -24,6 +24,7 @@ string's padding, and the region that holds it. For an address that is no
 value, say what lies there instead. EXPR is as for print.`,
 		Examples:  []string{"explain core Server.banner", "explain core 0x7f3a10 --limit 0"},
 		Completes: cli.CompleteExpression,
+		Needs:     cli.FewValues,
 		Flags: func(flags *pflag.FlagSet) cli.Action {
 			limit := cli.CountFlag(flags, "limit", 24, "show at most `N` words; 0 means all")
 			return func(_ context.Context, s *cli.Session, args []string) (render.Report, error) {

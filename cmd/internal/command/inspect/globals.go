@@ -29,6 +29,7 @@ PATTERN is part of a name, or a glob such as 'Server.*'. Without one, the
 units of the standard library and of other installed libraries are left out.`,
 		Examples:  []string{"globals core", "globals core Server", "globals core '*cache*'"},
 		Completes: cli.CompleteExpression,
+		Needs:     cli.FewValues,
 		Flags: func(*pflag.FlagSet) cli.Action {
 			return func(_ context.Context, s *cli.Session, args []string) (render.Report, error) {
 				t, err := cli.As[lang.GlobalLister](s, "globals")

@@ -27,6 +27,7 @@ domains, what the collector was doing, and how the process's memory divides.
 Sizes are the runtime's own counts of what is mapped, so blocks include those
 that are dead and not yet swept. For what is reachable, use heap.`,
 		Examples: []string{"info core", "info 4242 --json"},
+		Needs:    cli.AsFound,
 		Flags: func(*pflag.FlagSet) cli.Action {
 			return func(_ context.Context, s *cli.Session, _ []string) (render.Report, error) {
 				t, err := cli.As[lang.Describer](s, "info")

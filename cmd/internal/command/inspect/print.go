@@ -43,6 +43,7 @@ With --json, "fields" follow memory block by block, whatever the type.`,
 			"print core Server.routes --dot | dot -Tsvg > routes.svg",
 		},
 		Completes: cli.CompleteExpression,
+		Needs:     cli.FewValues,
 		Flags:     printFlags,
 	}
 }

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/stack"
 )
@@ -35,6 +37,7 @@ is an EXPR for print.`,
 			"stack 4242 --values --thread 4250",
 			"stack core --json | jq '.fibers[0]'",
 		},
+		Needs: cli.AsFound,
 		Flags: stackFlags,
 	}
 }
@@ -47,7 +50,9 @@ func stackFlags(flags *pflag.FlagSet) cli.Action {
 	limit := cli.CountFlag(flags, "limit", 0, "show the `N` largest groups of parked fibers; 0 means all")
 	return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
 		runtime, err := cli.As[lang.Runtime](s, "stack")
-		if err != nil {
+		if errors.Is(err, decode.ErrNoRuntime) {
+			s.Notef("found no runtime that camlscope knows, so these are native frames only")
+		} else if err != nil {
 			return nil, err
 		}
 		report := StackReport{full: *full}

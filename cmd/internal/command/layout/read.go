@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -105,12 +106,16 @@ func (r *readFlags) load(s *cli.Session) ([]byte, error) {
 		return nil, err
 	}
 	defer in.Close()
+	tooLarge := fmt.Errorf("%s is larger than the limit of %d GiB; cut a part out of it", name, mostData>>30)
+	if info, err := os.Stat(r.path); err == nil && r.path != "-" && info.Size() > mostData {
+		return nil, tooLarge
+	}
 	data, err := io.ReadAll(io.LimitReader(in, mostData+1))
 	switch {
 	case err != nil:
 		return nil, err
 	case len(data) > mostData:
-		return nil, fmt.Errorf("%s is larger than %s; cut a part out of it", name, value.Bytes(mostData))
+		return nil, tooLarge
 	case *r.skip > len(data):
 		return nil, fmt.Errorf("cannot skip %d bytes: %s has %d", *r.skip, name, len(data))
 	}

@@ -111,6 +111,12 @@ func Settled(r *rt.Runtime) bool {
 	return !c.readMoment().busy
 }
 
+// Collecting reports whether a runtime's collector is at work, or is gathering the domains for it.
+func Collecting(r *rt.Runtime) bool {
+	c := checker{Target: Target{Runtime: r}, proc: r.Process()}
+	return r.Collecting() != threads.NoCollection || c.readMoment().minorGC
+}
+
 // functions returns the names of a stop's frames.
 func (c *checker) functions(stop threads.Status) []string {
 	var names []string

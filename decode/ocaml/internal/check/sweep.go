@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/camlscope/camlscope/core"
@@ -13,6 +12,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
+	"github.com/camlscope/camlscope/internal/mapped"
 )
 
 // A fault is a finding before it is put into words.
@@ -85,21 +85,17 @@ func (c *checker) sweep() (*sweeper, error) {
 
 func (c *checker) inParallel(task string, visit func(*sweeper, gcheap.Region)) *sweeper {
 	var next atomic.Int64
-	var group sync.WaitGroup
 	total := int64(len(c.regions))
 	sweepers := make([]*sweeper, runtime.GOMAXPROCS(0))
-	for n := range sweepers {
+	mapped.Parallel(len(sweepers), func(n int) {
 		sweepers[n] = &sweeper{checker: c}
-		group.Go(func() {
-			for i := next.Add(1) - 1; i < total && c.ctx.Err() == nil; i = next.Add(1) - 1 {
-				if n == 0 {
-					c.proc.Observer().Step(task, i, total)
-				}
-				visit(sweepers[n], c.regions[i])
+		for i := next.Add(1) - 1; i < total && c.ctx.Err() == nil; i = next.Add(1) - 1 {
+			if n == 0 {
+				c.proc.Observer().Step(task, i, total)
 			}
-		})
-	}
-	group.Wait()
+			visit(sweepers[n], c.regions[i])
+		}
+	})
 	c.proc.Observer().Step(task, total, total)
 	for _, other := range sweepers[1:] {
 		sweepers[0].merge(other)

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/internal/mapped"
+)
+
+// A Need is what a command wants of the instant at which a live target stops.
+type Need uint8
+
+// The needs.
+const (
+	// WholeHeap waits for the end of a collection, and needs room for a copy.
+	WholeHeap Need = iota
+	// SettledHeap also tries for an instant when no C code is running.
+	SettledHeap
+	// FewValues waits for the end of a collection, and seldom makes a copy.
+	FewValues
+	// AsFound takes the first instant, whatever the process is doing.
+	AsFound
+)
+
+const (
+	// maxPause is how long a live target stands still before the work goes on over a copy.
+	maxPause = 100 * time.Millisecond
+	// maxWait is how long a collection may keep a command waiting.
+	maxWait = 5 * time.Second
+	// settleAttempts is how many stops may go to finding no C code running.
+	settleAttempts = 30
+)
+
+// Open returns a session like s on another target, whose whole heap is wanted.
+// The caller closes its process.
+func (s *Session) Open(ctx context.Context, target string) (*Session, error) {
+	return s.open(ctx, target, WholeHeap)
+}
+
+// open lets a live target run on, and stops it again, until an instant suits the need.
+func (s *Session) open(ctx context.Context, target string, need Need) (*Session, error) {
+	options := s.options
+	options.MaxPause, options.WillRelease = maxPause, need == WholeHeap || need == SettledHeap
+	deadline := time.Now().Add(maxWait)
+	for attempt := 1; ; attempt++ {
+		stoppedAt := time.Now()
+		p, err := suspension.open(ctx, target, options)
+		if err != nil {
+			return nil, err
+		}
+		opened := *s
+		opened.Use(p, nil)
+		if !p.Live() || opened.suits(need, attempt) || time.Now().After(deadline) {
+			for _, reason := range p.Partial() {
+				s.Notef("results are partial: %s", reason)
+			}
+			return &opened, nil
+		}
+		if err := p.Close(); err != nil {
+			return nil, err
+		}
+		// The process runs for at least as long as it stood still. The random part
+		// grows, so that stops neither keep step with its collections nor pester it.
+		run := time.Since(stoppedAt) + rand.N(time.Duration(attempt)*time.Millisecond)
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(run):
+		}
+	}
+}
+
+func (s *Session) suits(need Need, attempt int) bool {
+	if need == AsFound || s.detect() != nil {
+		return true // the command reports a runtime that is missing
+	}
+	if collector, ok := s.runtime.(lang.Collector); ok && collector.Collecting() {
+		return false
+	}
+	settler, ok := s.runtime.(lang.Settler)
+	return !ok || need != SettledHeap || attempt >= settleAttempts || settler.Settled()
+}
+
+// Guard runs work that reads the target. If the target has changed under it, that
+// is the error, and not the wrong answer or the fault that came of it.
+func (s *Session) Guard(work func() error) error {
+	if err := s.spoiled(); err != nil {
+		return err
+	}
+	err := mapped.Catch(work)
+	if errors.As(err, new(ExitStatus)) {
+		return err // a shell has reported its commands' failures
+	}
+	if errors.Is(err, mapped.ErrFault) && s.proc != nil {
+		s.fault = fmt.Errorf("%w; open the target again", err) // what was being worked out is half done
+	}
+	return cmp.Or(s.spoiled(), err)
+}
+
+func (s *Session) spoiled() error {
+	if s.proc == nil {
+		return nil
+	}
+	return cmp.Or(s.proc.Err(), s.fault)
+}

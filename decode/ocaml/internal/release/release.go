@@ -70,6 +70,10 @@ const (
 	DLSRoot         Field = "dls_root"
 	MinorCount      Field = "stat_minor_collections"
 	MajorCount      Field = "stat_major_collections"
+	MinorWords      Field = "stat_minor_words"
+	PromotedWords   Field = "stat_promoted_words"
+	MajorWords      Field = "stat_major_words"
+	AllocatedWords  Field = "allocated_words" // on the major heap, and not yet in MajorWords
 	MemprofTrigger  Field = "memprof_young_trigger"
 	ExtraParams     Field = "extra_params" // arguments that do not fit in registers; on the stack before 4.14
 )
@@ -99,7 +103,7 @@ func Table() []Release {
 		InMinorGC: 88, RefTable: 104, StackHigh: 136, ExternSP: 152, TrapSP: 160,
 		TopOfStack: 192, BottomOfStack: 200, LastReturn: 208, GCRegs: 216,
 		LastException: 248, LocalRoots: 280, MinorCount: 312, MajorCount: 320,
-		ExternalRaise: 176,
+		ExternalRaise: 176, MinorWords: 288, PromotedWords: 296, MajorWords: 304,
 	})
 	row.RootFirst, row.RootNext = 0, 16
 	add(4, 11, "caml_memprof_do_roots", nil)
@@ -108,6 +112,7 @@ func Table() []Release {
 		StackHigh: 144, ExternSP: 160, TrapSP: 168, ExternalRaise: 184,
 		TopOfStack: 200, BottomOfStack: 208, LastReturn: 216, GCRegs: 224,
 		LastException: 256, LocalRoots: 288, MinorCount: 320, MajorCount: 328,
+		MinorWords: 296, PromotedWords: 304, MajorWords: 312,
 	})
 	add(4, 13, "caml_do_exit", map[Field]int64{YoungPtr: 8})
 	row.ChunkHead = 56
@@ -124,12 +129,12 @@ func Table() []Release {
 		CurrentStack: 32, ExnHandler: 40, CStack: 56, GCRegs: 80, MinorTables: 88,
 		LocalRoots: 160, EpheInfo: 168, FinalInfo: 176, LastException: 208,
 		SharedHeap: 272, DLSRoot: 320, MinorCount: 400, ExternalRaise: 456,
-		ExtraParams: 464,
+		ExtraParams: 464, AllocatedWords: 120, MinorWords: 376, PromotedWords: 384, MajorWords: 392,
 	})
 	add(5, 1, "caml_minor_collections_count", map[Field]int64{
 		CurrentStack: 40, ExnHandler: 48, CStack: 64, GCRegs: 88, MinorTables: 96,
 		LocalRoots: 152, EpheInfo: 160, FinalInfo: 168, LastException: 200,
-		DLSRoot: 296, MinorCount: gone, ExternalRaise: 448, ExtraParams: 456,
+		DLSRoot: 296, MinorCount: gone, ExternalRaise: 448, ExtraParams: 456, AllocatedWords: 128,
 	})
 	row.WasteFirst, row.ThreadRaise = true, 136
 	row.SlotWords = []int64{
@@ -142,13 +147,13 @@ func Table() []Release {
 	add(5, 3, "caml_process_pending_actions_res", map[Field]int64{
 		LocalRoots: 160, EpheInfo: 168, FinalInfo: 176, LastException: 208,
 		SharedHeap: 280, DLSRoot: 304, ExternalRaise: 456, MemprofTrigger: 472,
-		ExtraParams: 480,
+		ExtraParams: 480, MinorWords: 384, PromotedWords: 392, MajorWords: 400,
 	})
 	row.Domain = DomainLayout{Size: 272, State: 16, Running: 120, BackupThread: 144}
 	add(5, 4, "caml_gc_ramp_up", map[Field]int64{
 		LocalRoots: 192, EpheInfo: 200, FinalInfo: 208, LastException: 240,
 		SharedHeap: 312, DLSRoot: 336, ExternalRaise: 488, MemprofTrigger: 504,
-		ExtraParams: 512,
+		ExtraParams: 512, MinorWords: 416, PromotedWords: 424, MajorWords: 432,
 	})
 	return table
 }

@@ -85,22 +85,44 @@ func (r *Stacks) calls(s Status, functions ...string) bool {
 	})
 }
 
-// CollectionOf returns the collection that a thread is taking part in. Only
-// exported functions count, so that stripped programs give the same answer.
-func (r *Stacks) CollectionOf(s Status) Collection {
-	switch {
-	case r.calls(s, "caml_empty_minor_heap_promote", "caml_empty_minor_heap_domain_clear", "caml_oldify_one", "caml_oldify_mopup",
-		"caml_oldify_local_roots", "caml_empty_minor_heap_no_major_slice_from_stw"):
-		return MinorCollection
-	case r.calls(s, "caml_compact_heap"):
-		return Compaction
-	case r.calls(s, "caml_major_collection_slice", "caml_finish_major_cycle", "caml_finish_marking", "caml_finish_sweeping",
+// collectors lists the functions that do each collection, in order of precedence.
+// Only exported ones count, so that stripped programs give the same answer.
+var collectors = []struct {
+	collection Collection
+	functions  []string
+}{
+	{MinorCollection, []string{
+		"caml_empty_minor_heap_promote", "caml_empty_minor_heap_domain_clear", "caml_oldify_one", "caml_oldify_mopup",
+		"caml_oldify_local_roots", "caml_empty_minor_heap_no_major_slice_from_stw",
+	}},
+	{Compaction, []string{"caml_compact_heap"}},
+	{MajorCollection, []string{
+		"caml_major_collection_slice", "caml_finish_major_cycle", "caml_finish_marking", "caml_finish_sweeping",
 		"caml_opportunistic_major_collection_slice", "caml_cycle_heap", "caml_cycle_heap_stw", "caml_darken_all_roots_start",
-		"caml_sweep", "caml_darken_all_roots_slice"):
-		return MajorCollection
-	case r.calls(s, "caml_empty_minor_heap", "caml_empty_minor_heaps_once", "caml_try_empty_minor_heap_on_all_domains",
-		"caml_try_stw_empty_minor_heap_on_all_domains"):
-		return MinorCollection
+		"caml_sweep", "caml_darken_all_roots_slice",
+	}},
+	{MinorCollection, []string{
+		"caml_empty_minor_heap", "caml_empty_minor_heaps_once", "caml_try_empty_minor_heap_on_all_domains",
+		"caml_try_stw_empty_minor_heap_on_all_domains",
+	}},
+}
+
+// CollectionOf returns the collection that a thread is taking part in.
+func (r *Stacks) CollectionOf(s Status) Collection {
+	for _, c := range collectors {
+		if r.calls(s, c.functions...) {
+			return c.collection
+		}
+	}
+	return NoCollection
+}
+
+// CollectionIn returns the collection that a function of the runtime does.
+func CollectionIn(function string) Collection {
+	for _, c := range collectors {
+		if slices.Contains(c.functions, function) {
+			return c.collection
+		}
 	}
 	return NoCollection
 }

@@ -1,0 +1,84 @@
+package code
+
+import (
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+)
+
+// An Allocation is an instruction of native code that reserves room on the minor
+// heap. The compiler combines the blocks of one expression into one.
+type Allocation struct {
+	Descriptor *Descriptor
+	// Words holds the size of each block with its header, lowest address first.
+	Words []int64
+}
+
+// AllocationBefore returns the last allocation before pc in its function. The
+// code that initialises blocks follows their allocation directly. It needs amd64,
+// and OCaml 4.11 or later.
+func (r *Index) AllocationBefore(pc core.Addr) (a Allocation, ok bool) {
+	s, ok := r.Process().SymbolAt(pc - 1)
+	if !ok {
+		return a, false
+	}
+	var nearest core.Addr
+	calls := r.Descriptors(s.Addr, s.Addr+core.Addr(s.Size))
+	for i := range calls {
+		words := r.allocatedWords(&calls[i])
+		if len(words) == 0 {
+			continue
+		}
+		if resume := r.resumption(&calls[i]); nearest < resume && resume < pc {
+			nearest, a = resume, Allocation{&calls[i], words}
+		}
+	}
+	return a, nearest != 0
+}
+
+// allocatedWords returns nothing for a call that is no allocation, or is only a poll.
+func (r *Index) allocatedWords(d *Descriptor) []int64 {
+	if d.Boundary() || d.flags&allocates == 0 {
+		return nil
+	}
+	at := d.at.Add(descriptorHead + 2*int64(d.live))
+	count, err := r.Process().Bytes(at, 1)
+	if err != nil || count[0] == 0 {
+		return nil
+	}
+	lengths, _ := r.Process().Bytes(at+1, int(count[0]))
+	words := make([]int64, len(lengths))
+	for i, length := range lengths {
+		words[i] = int64(length) + 2 // it is stored less one, and without the header
+	}
+	return words
+}
+
+// resumption returns where the code goes on after an allocation. The call of the
+// collector lies out of line and jumps back there, except under -compact.
+func (r *Index) resumption(d *Descriptor) core.Addr {
+	const longestJump = 5
+	text, _ := r.Process().Bytes(d.PC, longestJump)
+	if len(text) < longestJump { // the unit's code ends with a short jump
+		text, _ = r.Process().Bytes(d.PC, 2)
+	}
+	inst, err := x86asm.Decode(text, 8*repr.WordSize)
+	offset, relative := inst.Args[0].(x86asm.Rel)
+	if err != nil || inst.Op != x86asm.JMP || !relative {
+		return d.PC
+	}
+	return d.PC.Add(int64(inst.Len) + int64(offset))
+}
+
+// BlockLocations describes where one block of an allocation is in the source, as
+// [Index.LocationsAt] does a frame. It returns nil if the compiler did not record that.
+func (r *Index) BlockLocations(d *Descriptor, block int) []Location {
+	const referenceSize = 4
+	if d.debug == 0 {
+		return nil
+	}
+	own := *d
+	own.debug += uint32(block * referenceSize)
+	return r.debugLocations(&own)
+}

@@ -1,0 +1,128 @@
+// Package sampler reads the samples of a running OCaml program: their stacks, and
+// the blocks that they allocate.
+package sampler
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+)
+
+// A Sampler implements [lang.AllocationSampler].
+type Sampler struct {
+	// r keeps what it has read of domains and threads, so it is replaced to see them anew.
+	r       *rt.Runtime
+	threads map[int]*knownThread
+	allocations
+}
+
+var _ lang.AllocationSampler = (*Sampler)(nil)
+
+// A knownThread is the result of looking for a thread among the runtime's.
+type knownThread struct {
+	handle threads.Handle
+	found  bool
+	domain string
+	ttl    int // samples until it is looked for again
+}
+
+// New returns a sampler for a runtime that has started.
+func New(r *rt.Runtime) (*Sampler, error) {
+	if _, err := r.Domains(); err != nil {
+		return nil, err
+	}
+	if r.Bytecode() && r.Peek().Global("caml_global_data") <= 1 { // still zero, or unit
+		return nil, errors.New("the interpreter has not loaded its program yet")
+	}
+	return &Sampler{r: r, threads: map[int]*knownThread{}}, nil
+}
+
+func (s *Sampler) refresh() { s.r = s.r.Program.At(s.r.Process()) }
+
+// Walk implements [lang.Sampler]. Native code nearly always leads from its
+// registers to the thread's start, so the runtime's saved state is read only if not.
+func (s *Sampler) Walk(t core.Thread, stack *lang.Stack) {
+	known := s.threads[t.ID]
+	if known != nil && known.found && s.r.Bytecode() {
+		s.walk(s.r.Current(known.handle, t), stack)
+	} else {
+		s.walk(threads.Thread{Thread: t}, stack)
+	}
+	if !s.r.Multicore() && !s.r.Bytecode() {
+		return
+	}
+	fresh := known == nil || known.ttl == 0
+	if fresh {
+		known = s.lookUp(t)
+	}
+	known.ttl--
+	stack.Domain = known.domain
+	if known.found && (s.r.Bytecode() && fresh || !s.r.Bytecode() && !stack.Whole && len(stack.Sites) < lang.MaxSites) {
+		s.walk(s.r.Current(known.handle, t), stack)
+	}
+}
+
+func (s *Sampler) walk(t threads.Thread, stack *lang.Stack) {
+	stack.Sites = stack.Sites[:0]
+	room := true
+	err := s.r.Walk(t, func(f *threads.Frame) bool {
+		if f.PC != 0 { // the interpreter's stack may hold values and no call
+			room = stack.Add(siteOf(f.Code()))
+		}
+		return room
+	})
+	stack.Whole = err == nil && room
+	if s.r.Bytecode() && t.Systhread == nil {
+		stack.Whole = stack.Whole && !s.interprets(stack)
+	}
+}
+
+// interprets reports whether the interpreter is among the C frames of a stack.
+func (s *Sampler) interprets(stack *lang.Stack) bool {
+	for _, site := range stack.Sites {
+		if name := s.r.SymbolName(site.PC - 1); name == "caml_interprete" || name == "caml_bytecode_interpreter" {
+			return true
+		}
+	}
+	return false
+}
+
+// lookUp finds a thread among the runtime's by its C frames, since a sample has
+// no thread pointer.
+func (s *Sampler) lookUp(t core.Thread) *knownThread {
+	const maxThreads, foundTTL, missingTTL = 1 << 12, 256, 4
+	var low, high core.Addr
+	frames := 0
+	_ = s.r.Walk(threads.Thread{Thread: t}, func(f *threads.Frame) bool { // any C frames will do
+		if f.Kind == code.C {
+			if low == 0 || f.SP < low {
+				low = f.SP
+			}
+			high = max(high, f.SP)
+		}
+		frames++
+		return frames < lang.MaxSites
+	})
+	s.refresh()
+	known := &knownThread{ttl: missingTTL}
+	known.handle, known.found = s.r.HandleOf(low, high)
+	if known.found {
+		known.ttl = foundTTL
+	}
+	if known.found && s.r.Multicore() {
+		known.domain = strconv.Itoa(known.handle.Domain)
+	}
+	if old := s.threads[t.ID]; old != nil && old.found && !known.found {
+		known.handle, known.found, known.domain = old.handle, true, old.domain
+	}
+	if len(s.threads) == maxThreads {
+		clear(s.threads)
+	}
+	s.threads[t.ID] = known
+	return known
+}

@@ -212,6 +212,13 @@ func (p *Probe) Set(a core.Addr) error {
 // Clear turns the probe off.
 func (p *Probe) Clear() error { return control(p.fds, unix.PERF_EVENT_IOC_DISABLE, nil) }
 
+// Sleep is [time.Sleep] for the short times that a probe is set, which Go's own
+// timers round up to a millisecond.
+func Sleep(d time.Duration) {
+	for left := unix.NsecToTimespec(int64(d)); errors.Is(unix.Nanosleep(&left, &left), unix.EINTR); {
+	}
+}
+
 // Start passes samples to handle until Close.
 func (e *Events) Start(handle Handler) {
 	for _, r := range e.rings {

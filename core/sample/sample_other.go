@@ -43,6 +43,9 @@ func (*Probe) Set(core.Addr) error { return errors.ErrUnsupported }
 // Clear fails.
 func (*Probe) Clear() error { return errors.ErrUnsupported }
 
+// Sleep is [time.Sleep].
+func Sleep(d time.Duration) { time.Sleep(d) }
+
 // Poll fails.
 func Poll(context.Context, int, time.Duration, bool, Handler) error { return errors.ErrUnsupported }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/camlscope/camlscope/cmd/internal/command/inspect"
 	"github.com/camlscope/camlscope/cmd/internal/command/layout"
 	"github.com/camlscope/camlscope/cmd/internal/command/memory"
+	"github.com/camlscope/camlscope/cmd/internal/command/record"
 )
 
 const about = `camlscope reads a core file or a running OCaml program, and says what a value
@@ -30,6 +31,7 @@ func table() []cli.Group {
 		{Title: "Find who holds the memory", Commands: []*cli.Command{
 			memory.Top(), memory.Why(), memory.Heap(), memory.Size(), memory.Find(), memory.Diff(), memory.Profile(),
 		}},
+		{Title: "Find where the time goes", Commands: []*cli.Command{record.Record()}},
 		{Title: "Find what corrupted the heap", Commands: []*cli.Command{crash.Verify(), crash.Run()}},
 		{Title: "Explore", Commands: []*cli.Command{explore.Demo(), explore.Shell(), explore.Web(), dlv.Command()}},
 		{Title: "Other", Commands: []*cli.Command{dump.Command(), layout.Command(), versionCommand()}},

@@ -173,7 +173,7 @@ func (s *Sampler) initialisedByC(a core.Addr) (lang.NewBlock, bool) {
 	if m.Err != nil || header == 0 || words > maxYoungWords {
 		return block, false
 	}
-	if header.Tag() >= repr.NoScanTag {
+	if !header.Tag().Scanned() {
 		block.Words = words
 		return block, a == block.Header
 	}

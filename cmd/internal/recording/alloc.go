@@ -1,0 +1,363 @@
+package recording
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/sample"
+	"github.com/camlscope/camlscope/decode/lang"
+)
+
+const wordSize = 8
+
+// An allocation samples who allocates, with three hardware probes.
+//
+//   - roaming watches a random word of the nurseries. It fires in the code that
+//     initialises that word, so every word allocated is equally likely to be sampled.
+//   - follower watches the header of a block that was sampled. The next write there is
+//     either the collector moving the block, or a new block: it survived, or it died.
+//   - direct is a breakpoint on the allocator of blocks too large for a nursery.
+//
+// Where a probe is set, and for how long, depends on the clock and on past rates
+// but never on a hit. Otherwise the samples would lock on to a loop's period.
+//
+// Its fields are guarded by the recorder's lock.
+type allocation struct {
+	r                         *recorder
+	roaming, follower, direct *sample.Probe
+
+	nurseries []lang.Nursery
+	size      int64   // of all nurseries, in bytes
+	rate      float64 // bytes allocated in them a second, lately
+	// boost is how many times as long as it is set the roaming probe could have been.
+	boost   float64
+	lastHit write // of the roaming probe
+
+	followed   followed
+	followCost time.Duration // of setting the follower
+	followAt   time.Time     // when that may be done again
+	movers     map[core.Addr]bool
+
+	directHits []directHit // in this epoch
+	epochAt    time.Time
+	epoch      lang.Allocated
+	estimate
+}
+
+// A write is a word being written in one cycle of its nursery.
+type write struct {
+	addr  core.Addr
+	cycle uint64
+}
+
+// followed is a block whose fate is not known yet.
+type followed struct {
+	write
+	entry  *entry // nil if no block is being followed
+	weight float64
+}
+
+type directHit struct {
+	entry *entry
+	bytes int64
+}
+
+// epochLength is how often rates and nurseries are read.
+const epochLength = 20 * time.Millisecond
+
+func (r *recorder) prepareAllocation() (run func(context.Context) error, err error) {
+	a := &allocation{r: r, boost: 1, movers: map[core.Addr]bool{}}
+	if err := a.readNurseries(); err != nil {
+		return nil, fmt.Errorf("cannot sample the allocation of process %d: %w", r.target.PID(), err)
+	}
+	events, err := sample.NewEvents(r.target.PID())
+	if err == nil {
+		err = a.addProbes(events)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("sampling allocation needs hardware watchpoints, but %w", err)
+	}
+	r.events, r.alloc = events, a
+	return a.run, nil
+}
+
+func (a *allocation) addProbes(events *sample.Events) (err error) {
+	a.roaming, err = events.AddWatchpoint()
+	if err == nil {
+		a.follower, err = events.AddWatchpoint()
+	}
+	if err == nil {
+		a.direct, err = events.AddBreakpoint()
+	}
+	if err != nil {
+		events.Close()
+	}
+	return err
+}
+
+// sampler returns nil while the process runs nothing whose allocation can be sampled.
+func (a *allocation) sampler() lang.AllocationSampler {
+	s, _ := a.r.program.sampler.(lang.AllocationSampler)
+	return s
+}
+
+func (a *allocation) readNurseries() error {
+	switch prog := &a.r.program; {
+	case prog.runtime == nil:
+		return prog.why
+	case a.sampler() == nil:
+		return errors.New(prog.runtime.Name() + " offers no way to")
+	}
+	nurseries, err := a.sampler().Nurseries()
+	if err != nil {
+		return err
+	}
+	a.nurseries, a.size = nurseries, 0
+	for _, n := range nurseries {
+		a.size += int64(n.End - n.Start)
+	}
+	return nil
+}
+
+func (a *allocation) randomWord() core.Addr {
+	offset := rand.Int64N(max(a.size/wordSize, 1)) * wordSize
+	for _, n := range a.nurseries {
+		if offset < int64(n.End-n.Start) {
+			return n.Start.Add(offset)
+		}
+		offset -= int64(n.End - n.Start)
+	}
+	return 0
+}
+
+// run moves the roaming probe until ctx is done.
+func (a *allocation) run(ctx context.Context) error {
+	a.r.events.Start(a.hit)
+	defer a.r.events.Close()
+	defer a.locked(func() { a.endEpoch(time.Now()) })
+	var cost time.Duration // of setting a probe, which grows with threads and processors
+	for ctx.Err() == nil {
+		var word core.Addr
+		var on, off time.Duration
+		var err error
+		a.locked(func() {
+			if now := time.Now(); now.Sub(a.epochAt) >= epochLength {
+				err = a.nextEpoch(now)
+			}
+			word = a.randomWord()
+			on, off = a.plan(cost)
+		})
+		began := time.Now()
+		if err := errors.Join(err, a.roaming.Set(word)); err != nil {
+			return fmt.Errorf("cannot move a watchpoint: %w", err)
+		}
+		cost = leastOf(cost, time.Since(began))
+		if err := a.expose(on, off); err != nil {
+			return fmt.Errorf("cannot clear a watchpoint: %w", err)
+		}
+	}
+	return nil
+}
+
+// leastOf follows the least of some times, which shows their cost without the
+// waits for a processor. It rises slowly if the cost does.
+func leastOf(least, latest time.Duration) time.Duration {
+	if least == 0 {
+		return min(latest, 20*time.Microsecond)
+	}
+	return min(latest, least+least/8)
+}
+
+func (a *allocation) locked(f func()) {
+	a.r.mu.Lock()
+	defer a.r.mu.Unlock()
+	a.r.target.Focus(nil)
+	f()
+}
+
+// restFactor keeps the setting of probes to a small part of the time.
+const restFactor = 25
+
+// plan says how long the roaming probe is to be on, and then off. It aims at one
+// hit for each setting, so it is off part of the time if the nurseries fill
+// faster than samples are wanted.
+func (a *allocation) plan(cost time.Duration) (on, off time.Duration) {
+	const shortest = 100 * time.Microsecond
+	period := max(a.r.period, restFactor*cost)
+	cycle := epochLength
+	if fills := a.rate / float64(max(a.size, 1)); fills > 1/epochLength.Seconds() {
+		cycle = max(time.Duration(float64(time.Second)/fills), shortest)
+	}
+	// Switching off costs about as much as a hit, so a few more hits are cheaper.
+	if 2*cycle > period {
+		a.boost = 1
+		return max(cycle, period), 0
+	}
+	a.boost = float64(period) / float64(cycle)
+	return cycle, period - cycle
+}
+
+// expose waits while the roaming probe is on and then off, and notes how much it could have seen.
+func (a *allocation) expose(on, off time.Duration) error {
+	if off == 0 {
+		sample.Sleep(on)
+		return nil
+	}
+	a.locked(func() { a.readCounts(0) })
+	sample.Sleep(on)
+	a.locked(func() { a.readCounts(a.boost) })
+	err := a.roaming.Clear()
+	sample.Sleep(off)
+	a.locked(func() { a.readCounts(0) })
+	return err
+}
+
+// readCounts adds what has been allocated since its last call. Each hit in that
+// time stood for boost times its size; boost is zero if the probe was off.
+func (a *allocation) readCounts(boost float64) {
+	if a.sampler() == nil {
+		return
+	}
+	n := a.sampler().Allocated()
+	a.exposed += boost * float64(n.Young)
+	for _, sum := range []*lang.Allocated{&a.epoch, &a.total} {
+		sum.Young += n.Young
+		sum.Direct += n.Direct
+		sum.Survived += n.Survived
+	}
+}
+
+// directBudget is how many large blocks are sampled in an epoch. All are, if there are fewer.
+func (a *allocation) directBudget() int {
+	return max(2, int(epochLength/a.r.period)/2)
+}
+
+func (a *allocation) nextEpoch(now time.Time) error {
+	first, wasOff := a.epochAt.IsZero(), len(a.directHits) >= a.directBudget()
+	_ = a.readNurseries() // while domains come and go, or the process ends, the last ones serve
+	a.endEpoch(now)
+	if (first || wasOff) && a.sampler() != nil {
+		return a.direct.Set(a.sampler().Direct())
+	}
+	return nil
+}
+
+func (a *allocation) endEpoch(now time.Time) {
+	const smoothing = 0.25
+	a.readCounts(1)
+	if !a.epochAt.IsZero() {
+		a.rate += smoothing * (float64(a.epoch.Young)/now.Sub(a.epochAt).Seconds() - a.rate)
+	}
+	a.shareDirect(a.directHits, a.epoch.Direct, len(a.directHits) >= a.directBudget())
+	a.epochAt, a.epoch, a.directHits = now, lang.Allocated{}, a.directHits[:0]
+}
+
+// hit handles a sample from any of the probes.
+func (a *allocation) hit(s *sample.Sample) bool {
+	a.r.mu.Lock()
+	defer a.r.mu.Unlock()
+	a.r.target.Focus(s)
+	switch {
+	case a.sampler() == nil:
+	case s.Probe == a.roaming:
+		a.hitRoaming(s)
+	case s.Probe == a.follower:
+		a.hitFollower(s)
+	default:
+		a.hitDirect(s)
+	}
+	return true
+}
+
+// record counts s, with innermost for its first frame unless that is zero.
+func (a *allocation) record(s *sample.Sample, innermost lang.Site) *entry {
+	a.r.target.Focus(s)
+	a.r.walk(s)
+	if innermost != (lang.Site{}) && len(a.r.stack.Sites) > 0 {
+		a.r.stack.Sites[0] = innermost
+	}
+	t := a.r.thread(s.Thread.ID)
+	a.r.enter(s, t)
+	a.r.count(t)
+	return t.last
+}
+
+func (a *allocation) hitRoaming(s *sample.Sample) {
+	block, ok := a.sampler().Initialised(s.Thread, s.Addr)
+	if !ok {
+		if s.Late() && a.r.target.ReadBeyondSample() { // the evidence has been overwritten
+			a.r.counts.Lost++
+		}
+		return
+	}
+	hit := write{s.Addr, a.sampler().Cycle(s.Addr)}
+	if hit == a.lastHit && !s.Late() {
+		return // a second write to the newest block
+	}
+	a.lastHit = hit
+	e := a.record(s, block.Site)
+	weight := a.boost * float64(a.size*block.Words)
+	a.add(e, weight, block.Words > 1)
+	if !s.Late() {
+		a.follow(followed{write{block.Header, hit.cycle}, e, weight})
+	}
+}
+
+// follow starts to follow a block, unless the fate of the last one is still open.
+// If its nursery has been emptied with no word from the collector, that one died.
+func (a *allocation) follow(block followed) {
+	now := time.Now()
+	if last := a.followed; now.Before(a.followAt) || last.entry != nil && a.sampler().Cycle(last.addr) == last.cycle {
+		return
+	}
+	a.followed = block
+	_ = a.follower.Set(block.addr) // if it can fail, so does the roaming probe, which reports that
+	a.followCost = leastOf(a.followCost, time.Since(now))
+	a.followAt = now.Add(restFactor * a.followCost)
+	a.follows++
+}
+
+func (a *allocation) hitFollower(s *sample.Sample) {
+	block := a.followed
+	if block.entry == nil || block.addr != s.Addr {
+		return
+	}
+	if a.isMover(s) {
+		block.entry.survived += block.weight
+		a.survivors++
+	} else if !s.Late() && a.sampler().Cycle(s.Addr) == block.cycle {
+		return // the program changed the header, as forcing a lazy value does
+	}
+	a.followed.entry = nil
+	_ = a.follower.Clear() // a further hit would be ignored
+}
+
+// isMover reports whether the instruction that s stopped after is the collector's.
+func (a *allocation) isMover(s *sample.Sample) bool {
+	mover, known := a.movers[s.Thread.Regs.PC]
+	if known {
+		return mover
+	}
+	a.r.walk(s)
+	for _, site := range a.r.stack.Sites {
+		info := a.sampler().Describe(site)
+		mover = info.Collector == "minor"
+		if info.Collector != "" || len(info.Frames) > 0 && a.r.program.kindOf(info.Frames[0]) != Native {
+			break
+		}
+	}
+	a.movers[s.Thread.Regs.PC] = mover
+	return mover
+}
+
+func (a *allocation) hitDirect(s *sample.Sample) {
+	bytes := a.sampler().DirectBytes(s.Thread)
+	a.directHits = append(a.directHits, directHit{a.record(s, lang.Site{}), bytes})
+	if len(a.directHits) >= a.directBudget() {
+		_ = a.direct.Clear() // further hits would only cost time
+	}
+}

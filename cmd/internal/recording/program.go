@@ -1,0 +1,140 @@
+package recording
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/stack"
+)
+
+// A program is what the process runs, until it loads a library or calls exec.
+type program struct {
+	path     string
+	unwinder *unwind.Unwinder
+	sampler  lang.Sampler
+	runtime  lang.Runtime // nil if the sampler reads native frames alone
+	why      error        // says why that is
+	starting bool         // a runtime is there, but has not started
+	// installed keeps the runtime's answers, by unit.
+	installed map[string]bool
+	reloadAt  time.Time
+}
+
+func detect(p *core.Process) program {
+	u := unwind.New(p)
+	prog := program{path: p.Executable().Path, unwinder: u, sampler: nativeSampler{p, u}, installed: map[string]bool{}}
+	var runtimes []lang.Runtime
+	runtimes, prog.why = decode.Detect(p)
+	for _, runtime := range runtimes {
+		sampled, ok := runtime.(lang.Sampled)
+		if !ok {
+			prog.why = fmt.Errorf("%s cannot be sampled", runtime.Name())
+			continue
+		}
+		sampler, err := sampled.Sampler()
+		if err != nil {
+			prog.why, prog.starting = err, true
+			continue
+		}
+		prog.sampler, prog.runtime, prog.why, prog.starting = sampler, runtime, nil, false
+		break
+	}
+	return prog
+}
+
+func (prog *program) notes() []string {
+	if prog.runtime != nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("only native frames were read: %v", prog.why)}
+}
+
+// kindOf says whose code a frame runs.
+func (prog *program) kindOf(f stack.Frame) FrameKind {
+	if f.Lang == stack.C {
+		return Native
+	}
+	unit, _, _ := strings.Cut(f.Function, ".")
+	installed, known := prog.installed[unit]
+	if lister, ok := prog.runtime.(lang.GlobalLister); ok && !known {
+		installed = lister.Installed(unit)
+		prog.installed[unit] = installed
+	}
+	if installed {
+		return Library
+	}
+	return Own
+}
+
+// load reads the process for the first time. One that has just been started is
+// given a while to start its runtime; a later start is caught by reloadIfDue.
+func (r *recorder) load(ctx context.Context) error {
+	patience := 200 * time.Millisecond
+	if r.Event == Alloc { // which cannot do without the runtime
+		patience = 30 * time.Second
+	}
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		err := r.reload()
+		switch {
+		case !r.Starting || r.program.runtime != nil || ctx.Err() != nil || time.Now().After(deadline):
+			return err
+		case r.target.Exited():
+			return errors.New("the program ended before it could be sampled")
+		}
+		time.Sleep(pause)
+	}
+}
+
+// reload detects the runtime anew if the process's modules have changed.
+func (r *recorder) reload() error {
+	for r.sites.nameOne(&r.program) {
+	}
+	replaced, err := r.target.Reload(r.program.starting)
+	if replaced {
+		r.program = detect(r.target.Process())
+		r.sites.forget()
+	}
+	return err
+}
+
+// reloadIfDue reloads when there is reason to, but spends little of the time on that.
+func (r *recorder) reloadIfDue(now time.Time) {
+	const restFactor = 100
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.suspect && r.program.runtime != nil || now.Before(r.program.reloadAt) {
+		return
+	}
+	r.target.Focus(nil)
+	began := time.Now()
+	_ = r.reload() // the process may be in exec, or ending; what was loaded last still serves
+	r.suspect, r.program.reloadAt = false, now.Add(min(restFactor*time.Since(began), time.Second))
+}
+
+// A nativeSampler reads the stacks of any program, by call-frame information.
+type nativeSampler struct {
+	proc     *core.Process
+	unwinder *unwind.Unwinder
+}
+
+func (n nativeSampler) Walk(t core.Thread, s *lang.Stack) {
+	for f, err := range n.unwinder.Frames(t) {
+		if !s.Add(lang.Site{PC: f.Site()}) || err != nil {
+			return
+		}
+	}
+	s.Whole = true
+}
+
+func (n nativeSampler) Describe(site lang.Site) lang.SiteInfo {
+	f := unwind.Frame{PC: site.PC, Interrupted: true}
+	return lang.SiteInfo{Frames: stack.Describe(n.proc, &f, stack.C, n.unwinder.Source(site.PC))}
+}

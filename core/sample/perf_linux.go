@@ -29,7 +29,7 @@ type Events struct {
 
 	wake    int // an eventfd that ends the readers
 	readers sync.WaitGroup
-	mu      sync.Mutex // held while a sample is handled
+	mu      *sync.Mutex // held while a sample is handled
 }
 
 // NewEvents prepares to sample a process. Add a clock or probes, then call Start.
@@ -212,17 +212,11 @@ func (p *Probe) Set(a core.Addr) error {
 // Clear turns the probe off.
 func (p *Probe) Clear() error { return control(p.fds, unix.PERF_EVENT_IOC_DISABLE, nil) }
 
-// Sleep is [time.Sleep] for the short times that a probe is set, which Go's own
-// timers round up to a millisecond.
-func Sleep(d time.Duration) {
-	for left := unix.NsecToTimespec(int64(d)); errors.Is(unix.Nanosleep(&left, &left), unix.EINTR); {
-	}
-}
-
-// Start passes samples to handle until Close.
-func (e *Events) Start(handle Handler) {
+// Start passes samples to handle, with mu locked, until Close.
+func (e *Events) Start(mu *sync.Mutex, handle Handler) {
+	e.mu = mu
 	for _, r := range e.rings {
-		e.readers.Go(func() { e.read(r, handle) })
+		e.readers.Go(func() { RunPromptly(func() { e.read(r, handle) }) })
 	}
 }
 

@@ -3,7 +3,6 @@ package sample
 import (
 	"encoding/binary"
 	"math/bits"
-	"runtime"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,8 +17,9 @@ import (
 // change. So the reader runs on the processor that took the sample, and takes it
 // over from the thread for the few microseconds that this needs.
 func (e *Events) read(r *ring, handle Handler) {
-	runtime.LockOSThread() // never unlocked, so the thread ends with the goroutine
-	preemptOn(r.cpu)
+	var only unix.CPUSet
+	only.Set(r.cpu)
+	_ = unix.SchedSetaffinity(0, &only) // a refusal shows as late samples
 	var s Sample
 	visit := func(kind uint32, flags uint16, body []byte) {
 		switch kind {
@@ -36,26 +36,8 @@ func (e *Events) read(r *ring, handle Handler) {
 	}
 }
 
-// preemptOn asks the scheduler to run this thread on one processor, as soon as
-// it wakes. Whatever is refused shows as late samples.
-func preemptOn(cpu int) {
-	const highest, shortestSlice = -20, 100 * time.Microsecond
-	var only unix.CPUSet
-	only.Set(cpu)
-	_ = unix.SchedSetaffinity(0, &only)
-	attr, err := unix.SchedGetAttr(0, 0)
-	if err != nil {
-		return
-	}
-	// From Linux 6.12 a short slice preempts a longer one, and needs no privilege.
-	attr.Runtime = uint64(shortestSlice)
-	_ = unix.SchedSetAttr(0, attr, 0)
-	attr.Nice = highest
-	_ = unix.SchedSetAttr(0, attr, 0)
-}
-
 // lateAfter is longer than a switch to the reader takes, and shorter than a time slice.
-const lateAfter = 200 * time.Microsecond
+const lateAfter = 250 * time.Microsecond
 
 func (e *Events) deliver(s *Sample, flags uint16, body []byte, handle Handler) {
 	word := func() uint64 {
@@ -84,11 +66,7 @@ func (e *Events) deliver(s *Sample, flags uint16, body []byte, handle Handler) {
 	if s.Probe == nil {
 		s.Weight = e.period
 	}
-	// The thread gets its processor back while this one waits for the lock.
-	if !e.mu.TryLock() {
-		e.mu.Lock()
-		s.late = true
-	}
+	s.late = Lock(e.mu)
 	defer e.mu.Unlock()
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // this clock always exists

@@ -5,6 +5,7 @@ package sample
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/camlscope/camlscope/core"
@@ -29,7 +30,7 @@ func (*Events) AddWatchpoint() (*Probe, error) { return nil, errors.ErrUnsupport
 func (*Events) AddBreakpoint() (*Probe, error) { return nil, errors.ErrUnsupported }
 
 // Start does nothing.
-func (*Events) Start(Handler) {}
+func (*Events) Start(*sync.Mutex, Handler) {}
 
 // Lost returns zero.
 func (*Events) Lost() int64 { return 0 }
@@ -45,6 +46,15 @@ func (*Probe) Clear() error { return errors.ErrUnsupported }
 
 // Sleep is [time.Sleep].
 func Sleep(d time.Duration) { time.Sleep(d) }
+
+// RunPromptly runs f.
+func RunPromptly(f func()) { f() }
+
+// Lock locks mu.
+func Lock(mu *sync.Mutex) bool {
+	mu.Lock()
+	return false
+}
 
 // Poll fails.
 func Poll(context.Context, int, time.Duration, bool, Handler) error { return errors.ErrUnsupported }

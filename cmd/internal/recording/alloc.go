@@ -134,10 +134,15 @@ func (a *allocation) randomWord() core.Addr {
 	return 0
 }
 
-// run moves the roaming probe until ctx is done.
-func (a *allocation) run(ctx context.Context) error {
-	a.r.events.Start(a.hit)
+func (a *allocation) run(ctx context.Context) (err error) {
+	a.r.events.Start(&a.r.mu, a.hit)
 	defer a.r.events.Close()
+	sample.RunPromptly(func() { err = a.roam(ctx) })
+	return err
+}
+
+// roam moves the roaming probe until ctx is done.
+func (a *allocation) roam(ctx context.Context) error {
 	defer a.locked(func() { a.endEpoch(time.Now()) })
 	var cost time.Duration // of setting a probe, which grows with threads and processors
 	for ctx.Err() == nil {
@@ -173,7 +178,7 @@ func leastOf(least, latest time.Duration) time.Duration {
 }
 
 func (a *allocation) locked(f func()) {
-	a.r.mu.Lock()
+	sample.Lock(&a.r.mu)
 	defer a.r.mu.Unlock()
 	a.r.target.Focus(nil)
 	f()
@@ -258,8 +263,6 @@ func (a *allocation) endEpoch(now time.Time) {
 
 // hit handles a sample from any of the probes.
 func (a *allocation) hit(s *sample.Sample) bool {
-	a.r.mu.Lock()
-	defer a.r.mu.Unlock()
 	a.r.target.Focus(s)
 	switch {
 	case a.sampler() == nil:

@@ -57,19 +57,22 @@ func (e *estimate) shareDirect(hits []directHit, counted int64, thinned bool) {
 // The samples miss the true total by some amount, which each class makes up in
 // proportion to its variance. So a few heavy samples of large strings take
 // nearly all of it, and leave the shares of the other blocks as they were measured.
-func (e *estimate) scale(stacks *stackTable) func(*weights) (allocated, survived int64) {
+// But samples that were lost, a fraction of those kept, may have been of any class.
+func (e *estimate) scale(stacks *stackTable, lost float64) func(*weights) (allocated, survived int64) {
 	var direct, survived float64
 	for _, s := range stacks.entries {
 		direct += s.direct
 		survived += s.survived
 	}
 	missed := e.exposed - e.words.sum - e.headers.sum
+	words, headers := e.words, e.headers
+	words.variance += lost * words.sum * lost * words.sum
 	corrected := func(c class) float64 {
-		return max(0, c.sum+missed*ratio(c.variance, e.words.variance+e.headers.variance))
+		return max(0, c.sum+missed*ratio(c.variance, words.variance+headers.variance))
 	}
-	young := ratio(float64(e.total.Young), corrected(e.words)+corrected(e.headers))
-	perWord := young * ratio(corrected(e.words), e.words.sum)
-	perHeader := young * ratio(corrected(e.headers), e.headers.sum)
+	young := ratio(float64(e.total.Young), corrected(words)+corrected(headers))
+	perWord := young * ratio(corrected(words), words.sum)
+	perHeader := young * ratio(corrected(headers), headers.sum)
 	perDirect := min(1, ratio(float64(max(e.total.Direct, 0)), direct))
 	perSurvivor := ratio(float64(e.total.Survived), survived)
 	return func(w *weights) (int64, int64) {

@@ -84,7 +84,9 @@ func (r *recorder) load(ctx context.Context) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		err := r.reload()
 		switch {
-		case !r.Starting || r.program.runtime != nil || ctx.Err() != nil || time.Now().After(deadline):
+		case r.Starting && r.program.runtime != nil:
+			return r.reload() // its libraries may have been loading when its mappings were read
+		case !r.Starting || ctx.Err() != nil || time.Now().After(deadline):
 			return err
 		case r.target.Exited():
 			return errors.New("the program ended before it could be sampled")

@@ -105,7 +105,11 @@ func Record(ctx context.Context, id int, o Options) (*Profile, error) {
 // prepare returns the function that takes samples until its context is done.
 func (r *recorder) prepare() (run func(context.Context) error, err error) {
 	poll := func(ctx context.Context) error {
-		return sample.Poll(ctx, r.target.PID(), r.period, r.Event == Wall, r.timed)
+		return sample.Poll(ctx, r.target.PID(), r.period, r.Event == Wall, func(s *sample.Sample) bool {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return r.timed(s)
+		})
 	}
 	switch r.Event {
 	case Wall:
@@ -119,7 +123,7 @@ func (r *recorder) prepare() (run func(context.Context) error, err error) {
 		return poll, nil
 	}
 	return func(ctx context.Context) error {
-		r.events.Start(r.timed)
+		r.events.Start(&r.mu, r.timed)
 		<-ctx.Done()
 		r.events.Close()
 		return nil
@@ -194,7 +198,7 @@ func (r *recorder) profile() *Profile {
 	}
 	value := func(w *weights) (int64, int64) { return int64(w.time), 0 }
 	if r.alloc != nil {
-		value = r.alloc.scale(&r.stacks)
+		value = r.alloc.scale(&r.stacks, ratio(float64(p.Lost), float64(p.Samples)))
 	}
 	for _, e := range r.stacks.entries {
 		s := r.describe(e)

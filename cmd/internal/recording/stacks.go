@@ -103,8 +103,6 @@ func (r *recorder) thread(id int) *thread {
 
 // timed handles a sample of time.
 func (r *recorder) timed(s *sample.Sample) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	t := r.thread(s.Thread.ID)
 	if !s.Repeat {
 		r.target.Focus(s)

@@ -165,7 +165,7 @@ func callee(s *Stack, i int) string {
 	const glue = "caml_c_call"
 	switch {
 	case s.Wait != "":
-		return s.Wait
+		return "a wait for " + s.Wait
 	case s.Collector != "":
 		return "the collector"
 	}

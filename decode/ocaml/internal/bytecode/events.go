@@ -85,8 +85,18 @@ const (
 	entrySlack   = 2 * OpcodeSize // that of a function follows its GRAB
 )
 
-// RunningLocation describes the instruction that the interpreter is about to run.
+// RunningLocation describes the instruction that the interpreter is about to run. The
+// GRAB that starts a function lies before that function's first event.
 func (r *Image) RunningLocation(pc core.Addr) unwind.Location {
+	const opGrab = 42
+	offset, linked := r.BytecodeOffset(pc)
+	code, _ := r.BytecodeSection("CODE")
+	// The code pointer may have passed the opcode already.
+	for back := core.Addr(0); linked && back <= min(OpcodeSize, offset) && int(offset)+OpcodeSize <= len(code); back += OpcodeSize {
+		if binary.LittleEndian.Uint32(code[offset-back:]) == opGrab {
+			return r.EntryLocation(pc - back)
+		}
+	}
 	return r.eventLocation(pc, runningSlack)
 }
 

@@ -63,6 +63,22 @@ func (u *Unwinder) Line(pc core.Addr) (file string, line int, ok bool) {
 	return loc.File, loc.Line, loc.Line != 0
 }
 
+// FirstLine is Line, except where DWARF has several rows for pc: it returns the first.
+// At the entry of a function that is the function's own, and the last may be inlined code.
+func (u *Unwinder) FirstLine(pc core.Addr) (file string, line int, ok bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	unit, at := u.unitAt(pc)
+	if unit == nil {
+		return "", 0, false
+	}
+	if row, ok := unit.first[at]; ok {
+		return row.file.Name, row.line, row.line != 0
+	}
+	loc := unit.line(at)
+	return loc.File, loc.Line, loc.Line != 0
+}
+
 // A Row says that the code from PC to the next row comes from one line.
 type Row struct {
 	PC   core.Addr
@@ -98,6 +114,7 @@ type unitSpan struct {
 
 // A sourceUnit is a compilation unit. Its line table is read on first use.
 type sourceUnit struct {
+	first map[uint64]lineRow // of the rows at an address that has several
 	data  *dwarf.Data
 	entry *dwarf.Entry
 	files []*dwarf.LineFile
@@ -173,13 +190,16 @@ func (s *sourceUnit) line(pc uint64) Location {
 }
 
 func (s *sourceUnit) readLines() {
-	s.lines = []lineRow{}
+	s.lines, s.first = []lineRow{}, map[uint64]lineRow{}
 	r, err := s.data.LineReader(s.entry)
 	if err != nil || r == nil {
 		return
 	}
 	for e := (dwarf.LineEntry{}); r.Next(&e) == nil; {
 		if last := len(s.lines) - 1; last >= 0 && s.lines[last].addr == e.Address {
+			if _, ok := s.first[e.Address]; !ok && s.lines[last].file != nil {
+				s.first[e.Address] = s.lines[last]
+			}
 			s.lines = s.lines[:last] // that row covers no code
 		}
 		row := lineRow{e.Address, e.File, e.Line}

@@ -2,6 +2,7 @@ package ocaml
 
 import (
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/inspect"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
@@ -11,12 +12,14 @@ import (
 type program struct {
 	latest    *rt.Runtime
 	scope     *scope.Scope
+	closures  *closures.Index
 	functions *inspect.Code
 }
 
 func newProgram() *program {
 	prog := &program{}
 	prog.scope = scope.New(func() *rt.Runtime { return prog.latest })
+	prog.closures = closures.New(func() *rt.Runtime { return prog.latest }, prog.scope)
 	return prog
 }
 

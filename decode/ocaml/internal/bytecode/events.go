@@ -76,6 +76,7 @@ func (r *Image) BytecodeOffset(pc core.Addr) (offset core.Addr, ok bool) {
 type event struct {
 	pc core.Addr
 	unwind.Location
+	function *FunctionEvent // if it starts one
 }
 
 // How far after a code pointer its event may lie.
@@ -247,7 +248,7 @@ func (u *debugUnit) decode(named bool) []event {
 			if named {
 				loc.Function = e.Field(4).Text()
 			}
-			events = append(events, event{u.offset.Add(int64(e.Field(0).Int())), loc})
+			events = append(events, event{u.offset.Add(int64(e.Field(0).Int())), loc, functionEvent(e, named)})
 		}
 		slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.pc, b.pc) })
 		return events, err

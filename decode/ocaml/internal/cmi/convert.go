@@ -80,6 +80,7 @@ func (c converter) convert(expr marshal.Value) *types.Type {
 		c.object(t, desc.Field(0))
 	case tVariant:
 		c.tags(t, desc.Field(0))
+		c.nameRow(t, desc.Field(0))
 	case tPackage:
 		c.pack(t, desc)
 	}
@@ -115,7 +116,20 @@ func (c converter) named(t *types.Type, desc marshal.Value) *types.Type {
 	}
 	t.Args = c.all(desc.Field(1))
 	t.Kind, t.Decl = types.KindNamed, c.declAt(path, len(t.Args))
+	if public := c.lib.env.Builtin(lwtTypes[t.Decl.Name]); public != nil && len(t.Args) > 0 {
+		t.Decl, t.Args = public, t.Args[:1]
+	}
 	return t.Decl.Apply(t.Args...)
+}
+
+// lwtTypes maps the types within lwt.ml to those that stand for them outside it. Lwt casts
+// between the two. The further parameters of the former claim a state, which does not last.
+var lwtTypes = map[string]string{
+	"Lwt.Main_internal_types.promise":   "Lwt.t",
+	"Lwt.Main_internal_types.state":     "Lwt.promise_state",
+	"Lwt.Main_internal_types.callbacks": "Lwt.callbacks",
+	"Lwt.Public_types.t":                "Lwt.t",
+	"Lwt.Public_types.u":                "Lwt.t",
 }
 
 // givenAt returns the type that a package's constraint gives to a path, or nil.
@@ -176,6 +190,18 @@ func (c converter) tags(t *types.Type, row marshal.Value) {
 			row = more.Field(0)
 		}
 	}
+}
+
+// nameRow makes t the abbreviation that the type checker expanded to get a row, if it is
+// still exactly that. A recursive row has no other finite name.
+func (c converter) nameRow(t *types.Type, row marshal.Value) {
+	name, more := last(row, 0).Field(0), canonical(row.Field(1)).Field(0)
+	if isNil := !more.IsBlock(); c.abstract == nil || !name.Valid() || t.Open || !isNil {
+		return
+	}
+	args := c.all(name.Field(1))
+	decl := c.declAt(name.Field(0), len(args))
+	t.Kind, t.Labels, t.Decl, t.Args = types.KindNamed, nil, decl, decl.Apply(args...).Args
 }
 
 // pack reads the type of a first-class module.

@@ -168,6 +168,17 @@ func (l *Library) Type(unit string, path []string) *types.Decl {
 	return nil
 }
 
+// Implemented returns a type as the .cmt of its unit defines it, or nil.
+func (l *Library) Implemented(unit, name string) *types.Decl {
+	l.begin()
+	defer l.end()
+	defer func() { l.failures = nil }() // the caller has another type to go by
+	if it := l.unit(unit).implementation().contents().find(typeItem, name); it != nil {
+		return it.asDecl()
+	}
+	return nil
+}
+
 // Extension returns the exception or extension constructor at a path from a unit.
 func (l *Library) Extension(unit string, path []string) (types.Constructor, bool) {
 	l.begin()

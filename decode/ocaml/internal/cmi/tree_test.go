@@ -25,6 +25,7 @@ var cmmToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[()]|[^\s()"{]*\{[^}]*\}|[^
 
 func parseCmm(text string) []sexp {
 	stack := [][]sexp{nil}
+	text = regexp.MustCompile(`block-hdr\((\d+)\)(\{[^}]*\})?`).ReplaceAllString(text, "$1") // before 4.12
 	for _, token := range cmmToken.FindAllString(text, -1) {
 		switch top := len(stack) - 1; {
 		case token == "(":
@@ -66,7 +67,7 @@ func findClosures(functions []sexp) (all []*cmmClosure, entries map[string]entry
 			return
 		}
 		m := cmmAlloc.FindStringSubmatch(s.list[0].atom)
-		header, _ := strconv.Atoi(regexp.MustCompile(`\d+`).FindString(s.list[1].atom))
+		header, _ := strconv.Atoi(s.list[1].atom)
 		if m == nil || header&0xff != 247 {
 			return
 		}

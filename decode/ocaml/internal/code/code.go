@@ -13,6 +13,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/bytecode"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
 )
 
 // A Program keeps what is known of the code from one stop to the next. Each part
@@ -62,6 +63,7 @@ type codeRange struct {
 	kind        Kind
 	tables      []core.Addr
 	descriptors cmem.Once[Frametable]
+	definitions cmem.Once[map[core.Addr]typedtree.Position] // by entry point
 }
 
 // A codeMap divides the address space by who wrote the code.

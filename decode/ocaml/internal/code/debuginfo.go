@@ -11,29 +11,33 @@ const maxInlined = 256
 
 // debugLocations decodes the source positions of a call site, innermost first.
 // There are none unless its unit was compiled with -g.
-func (r *Index) debugLocations(d *Descriptor) []Location {
+func (r *Index) debugLocations(d *Descriptor) (locs []Location) {
+	r.debugRecords(d, func(_ *cmem.Peeker, _ core.Addr, loc Location) { locs = append(locs, loc) })
+	return locs
+}
+
+// debugRecords calls visit with the address and contents of each record of a call site.
+func (r *Index) debugRecords(d *Descriptor, visit func(*cmem.Peeker, core.Addr, Location)) {
 	if d.debug == 0 {
-		return nil
+		return
 	}
 	m, reference := r.Peek(), d.at.Add(int64(d.debug))
 	at := m.Addr(reference)
 	if r.AtLeast(4, 11) {
 		offset := m.Int32(reference)
 		if offset == 0 {
-			return nil
+			return
 		}
 		at = reference.Add(int64(offset))
 	}
-	var locs []Location
-	for at != 0 && len(locs) < maxInlined {
-		var loc Location
-		loc, at = r.debugRecord(m, at)
+	for n := 0; at != 0 && n < maxInlined; n++ {
+		loc, next := r.debugRecord(m, at)
 		if m.Err != nil {
-			break
+			return
 		}
-		locs = append(locs, loc)
+		visit(m, at, loc)
+		at = next
 	}
-	return locs
 }
 
 // debugRecord decodes the record at a. Next is that of the call into which

@@ -85,10 +85,26 @@ func (r *Index) Source(pc core.Addr) Location {
 	case r.IsBytecode(pc):
 		return Location(r.EntryLocation(pc))
 	case r.CodeKind(pc) == OCaml:
-		return r.nativeLocation(pc)
+		return r.definitionOrLocation(pc)
 	}
 	locs := r.Unwinder().Source(pc)
 	return Location(locs[len(locs)-1])
+}
+
+// definitionOrLocation is nativeLocation, except that the entry of a function has the
+// line of its definition, and not that of whatever code comes first in it.
+func (r *Index) definitionOrLocation(pc core.Addr) Location {
+	loc := r.nativeLocation(pc)
+	s, ok := r.Process().SymbolAt(pc)
+	if !ok || s.Addr != pc {
+		return loc
+	}
+	if file, line, ok := r.Unwinder().FirstLine(pc); ok && (loc.File == "" || path.Base(file) == path.Base(loc.File)) {
+		loc.File, loc.Line = cmp.Or(loc.File, file), line
+	} else if p, ok := r.Definition(pc); ok && (loc.File == "" || repr.ParseSymbol(s.Name).Name == "fun") { // a named one may be second in a "let rec"
+		loc.File, loc.Line = p.File, p.Line
+	}
+	return loc
 }
 
 // nativeLocation describes an instruction of OCaml code that has no debug

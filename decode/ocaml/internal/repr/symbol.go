@@ -12,22 +12,41 @@ const duneWrapper = "Dune__exe__"
 // compiler's stamp: "Lib.Mod.>>=" for camlLib__Mod.$3e$3e$3d_12. It reports
 // false for any other symbol.
 func Demangle(symbol string) (string, bool) {
+	s := ParseSymbol(symbol)
+	switch {
+	case s.Unit == "":
+		return "", false
+	case s.Name == "":
+		return UnitName(s.Unit), true
+	}
+	return UnitName(s.Unit) + "." + s.Name, true
+}
+
+// A Symbol is the parts of a symbol of compiled OCaml.
+type Symbol struct {
+	Unit  string // as the compiler knows it; empty for any other symbol
+	Name  string // empty for the unit's block, and "fun" for an anonymous function
+	Stamp int
+}
+
+// ParseSymbol takes a symbol apart.
+func ParseSymbol(symbol string) Symbol {
 	name, ok := strings.CutPrefix(symbol, "caml")
 	if !ok || name == "" || name[0] < 'A' || name[0] > 'Z' {
-		return "", false
+		return Symbol{}
 	}
 	// From 5.1 a dot ends the unit. Before, the first part that is not a module's name starts the function.
 	unit, function, found := strings.Cut(name, ".")
 	if !found {
 		unit, function = splitUnit(name)
 	}
-	if function == "" {
-		return UnitName(unit), true
-	}
+	s := Symbol{Unit: unit}
 	if i := strings.LastIndexByte(function, '_'); i > 0 && strings.Trim(function[i+1:], "0123456789") == "" {
+		s.Stamp, _ = strconv.Atoi(function[i+1:]) // 0 if there is none
 		function = function[:i]
 	}
-	return UnitName(unit) + "." + unescape(function), true
+	s.Name = unescape(function)
+	return s
 }
 
 func splitUnit(name string) (unit, function string) {

@@ -34,8 +34,7 @@ func (c *closer) function(f *Func, given []*holder) []*holder {
 	c.expr(f.Body)
 	if f.Kind == Functor && c.native {
 		for _, h := range slices.Backward(params) {
-			c.stamps++
-			h.scoped, h.pass, h.stamp = false, translation, -c.stamps+len(c.open)<<32 // before any within it
+			c.restamp(translation, h)
 		}
 	}
 	return params
@@ -43,7 +42,7 @@ func (c *closer) function(f *Func, given []*holder) []*holder {
 
 // splits reports whether f becomes a wrapper that evaluates its defaults, and an inner
 // function with new parameters. That takes the defaults to come before any other binding.
-func (c *closer) splits(f *Func) bool {
+func (c Compiler) splits(f *Func) bool {
 	defaults, binds := false, false
 	for _, p := range f.Params {
 		if p.Default != nil && binds {

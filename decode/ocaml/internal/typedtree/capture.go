@@ -41,6 +41,26 @@ type Environment struct {
 // Environment returns what a closure of f holds.
 func (u *Unit) Environment(f *Func, b Backend) Environment { return u.environments[b]()[f] }
 
+// EnvironmentOffset returns the index of the first captured value in a native closure,
+// counted from the pointer to f, which may be into the middle of the block.
+func (u *Unit) EnvironmentOffset(f *Func) int {
+	group := f.Group
+	if group == nil {
+		group = []*Func{f}
+	}
+	words := -1 // the first has no infix header
+	for _, g := range group[max(0, slices.Index(group, f)):] {
+		size := 4
+		if g.Arity() == 1 {
+			size = 3
+		}
+		if words += size; u.compiler.splits(g) {
+			words += size
+		}
+	}
+	return words
+}
+
 // The compiler's passes, which give out stamps in this order.
 const (
 	typing = iota

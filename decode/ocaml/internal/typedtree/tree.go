@@ -19,13 +19,14 @@ type Unit struct {
 	Top   *Func   // its top level
 	Funcs []*Func // Top, then every other, each before those within it
 
+	compiler     Compiler
 	environments [2]func() map[*Func]Environment // by Backend
 	lines        func() map[int][]*Expr
 }
 
 // NewUnit returns the unit of the given functions, of which the first is the top level.
 func NewUnit(name string, funcs []*Func, compiler Compiler) *Unit {
-	u := &Unit{Name: name, Top: funcs[0], Funcs: funcs}
+	u := &Unit{Name: name, Top: funcs[0], Funcs: funcs, compiler: compiler}
 	u.lines = sync.OnceValue(u.indexLines)
 	for _, backend := range []Backend{Native, Bytecode} {
 		u.environments[backend] = sync.OnceValue(func() map[*Func]Environment { return closeOver(u, backend, compiler) })
@@ -196,6 +197,7 @@ type Expr struct {
 	Layout    Layout
 	Mutable   bool
 	Recursive bool
+	RawArgs   bool // a Primitive with an unboxed or untagged argument or result
 	Implicit  bool // a Match that the source writes as "function"; a Send to self
 	Span      Span
 	Type      TypeOf

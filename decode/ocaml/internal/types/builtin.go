@@ -48,9 +48,11 @@ type 'a Weak.t
 type Buffer.t
 type Z.t
 type 'a Lwt.t = { state : 'a Lwt.promise_state }
-and 'a Lwt.promise_state = Fulfilled of 'a | Rejected of exn | Pending of Lwt.callbacks | Proxy of 'a Lwt.t
-and Lwt.callbacks = { regular_callbacks : Lwt.callback_list; cancel_callbacks : _; how_to_cancel : Lwt.how_to_cancel; cleanups_deferred : int }
-and Lwt.callback_list = Empty | Concat of Lwt.callback_list * Lwt.callback_list | Callback of (_ -> unit) | Removable of (_ -> unit) option ref
+and 'a Lwt.promise_state = Fulfilled of 'a | Rejected of exn | Pending of 'a Lwt.callbacks | Proxy of 'a Lwt.t
+and 'a Lwt.callbacks = { regular_callbacks : 'a Lwt.callback_list; cancel_callbacks : Lwt.cancel_callbacks; how_to_cancel : Lwt.how_to_cancel; cleanups_deferred : int }
+and 'a Lwt.callback_list = Empty | Concat of 'a Lwt.callback_list * 'a Lwt.callback_list
+  | Callback of ('a Lwt.promise_state -> unit) | Removable of ('a Lwt.promise_state -> unit) option ref
+and Lwt.cancel_callbacks = Empty | Concat of Lwt.cancel_callbacks * Lwt.cancel_callbacks | Callback of _ * (unit -> unit) | Remove of _
 and Lwt.how_to_cancel = Not_cancelable | Cancel_this_promise | Propagate_to_one of _ Lwt.t | Propagate_to_several of _ Lwt.t list
 type 'a Lwt.u = 'a Lwt.t
 

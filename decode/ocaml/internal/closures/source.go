@@ -1,0 +1,213 @@
+// Package closures finds the source of compiled functions, and from that the names and
+// types of what their closures hold.
+package closures
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
+)
+
+// An Index keeps what is known of one program's functions. It is safe for concurrent use.
+type Index struct {
+	runtime func() *rt.Runtime
+	scope   *scope.Scope
+	flambda func() bool
+
+	mu      sync.Mutex
+	origins map[core.Addr]*origin
+	layouts map[layoutKey]*Layout
+	names   map[*typedtree.Unit]map[string][]*typedtree.Func
+}
+
+// New returns an index that has read nothing yet. Runtime returns the latest stop.
+func New(runtime func() *rt.Runtime, s *scope.Scope) *Index {
+	x := &Index{runtime: runtime, scope: s}
+	x.flambda = sync.OnceValue(func() bool {
+		for s := range runtime().Process().Executable().Symbols() {
+			if strings.HasSuffix(s.Name, "_closure") && strings.HasPrefix(s.Name, "camlStdlib") {
+				return true
+			}
+		}
+		return false
+	})
+	x.Reset()
+	return x
+}
+
+// Reset forgets what came from type files.
+func (x *Index) Reset() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.origins, x.layouts = map[core.Addr]*origin{}, map[layoutKey]*Layout{}
+	x.names = map[*typedtree.Unit]map[string][]*typedtree.Func{}
+}
+
+// An origin is the places in the source that a compiled function may come from.
+type origin struct {
+	unit string
+	tree *typedtree.Unit
+	err  error // why there is no tree
+
+	funcs []*typedtree.Func
+	// applications are partial ones, for which the compiler makes a function.
+	applications []*typedtree.Expr
+}
+
+// Function returns the source of the function that starts at entry, or nil unless it is
+// certain. The inner function of one with default arguments has the same source as that one.
+func (x *Index) Function(entry core.Addr) (*typedtree.Func, *typedtree.Unit) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	o := x.origin(entry)
+	if len(o.funcs) != 1 || len(o.applications) > 0 {
+		return nil, o.tree
+	}
+	return o.funcs[0], o.tree
+}
+
+func (x *Index) origin(entry core.Addr) *origin {
+	if x.origins[entry] == nil {
+		o := new(origin)
+		if x.runtime().Bytecode() {
+			x.findBytecode(o, entry)
+		} else {
+			x.findNative(o, entry)
+		}
+		x.origins[entry] = o
+	}
+	return x.origins[entry]
+}
+
+const innerSuffix = "_inner"
+
+func (x *Index) findNative(o *origin, entry core.Addr) {
+	r := x.runtime()
+	s, ok := r.Process().SymbolAt(entry)
+	symbol := repr.ParseSymbol(s.Name)
+	if !ok || s.Addr != entry || symbol.Unit == "" {
+		return
+	}
+	o.unit = symbol.Unit
+	o.tree, o.err = x.scope.Tree(symbol.Unit)
+	if o.err != nil {
+		return
+	}
+	if symbol.Name == "entry" && symbol.Stamp == 0 {
+		o.funcs = []*typedtree.Func{o.tree.Top}
+		return
+	}
+	named := x.named(o.tree, symbol.Name)
+	for _, f := range named {
+		if f.Var != nil && f.Var.Stamp == symbol.Stamp && !x.flambda() {
+			o.funcs = []*typedtree.Func{f}
+			return
+		}
+	}
+	if p, ok := r.Definition(entry); ok {
+		o.fromDefinition(p, named)
+		return
+	}
+	o.funcs = x.fromSites(o.tree, s, named)
+	if len(o.funcs) == 0 && len(named) == 1 && named[0].Name != "" {
+		o.funcs = named
+	}
+}
+
+// named returns the functions whose symbols would have a name.
+func (x *Index) named(tree *typedtree.Unit, name string) []*typedtree.Func {
+	byName := x.names[tree]
+	if byName == nil {
+		byName = map[string][]*typedtree.Func{}
+		for _, f := range tree.Funcs[1:] {
+			own := f.Name
+			if f.Kind == typedtree.Method {
+				own = "method_" + own
+			}
+			byName[own] = append(byName[own], f)
+		}
+		x.names[tree] = byName
+	}
+	if found := byName[name]; found != nil {
+		return found
+	}
+	name = strings.TrimSuffix(name, innerSuffix)
+	if name == "fun" || strings.HasPrefix(name, "anon_fn") { // flambda's
+		return byName[""]
+	}
+	return byName[name]
+}
+
+// fromDefinition finds what is at the place where the function's closures are allocated.
+func (o *origin) fromDefinition(p typedtree.Position, named []*typedtree.Func) {
+	for _, e := range o.tree.At(p) {
+		switch {
+		case e.Kind == typedtree.Apply && isAnonymous(named):
+			o.applications = append(o.applications, e)
+		case e.Kind == typedtree.Function && len(e.Func.Group) > 1:
+			for _, f := range e.Func.Group {
+				if slices.Contains(named, f) {
+					o.funcs = append(o.funcs, f)
+				}
+			}
+		case e.Kind == typedtree.Function:
+			o.funcs = append(o.funcs, e.Func) // its symbol may have the name of a variable that it was passed as
+		}
+	}
+}
+
+func isAnonymous(named []*typedtree.Func) bool { return len(named) == 0 || named[0].Name == "" }
+
+// fromSites returns those candidates that hold the most of a function's own calls and
+// allocations, or without any, that start at its first line.
+func (x *Index) fromSites(tree *typedtree.Unit, s core.Symbol, candidates []*typedtree.Func) []*typedtree.Func {
+	r := x.runtime()
+	votes, most := map[*typedtree.Func]int{}, 0
+	calls := r.Descriptors(s.Addr, s.Addr+core.Addr(s.Size))
+	for i := range calls {
+		for _, site := range r.Sites(&calls[i]) {
+			p, _ := site.Own()
+			for _, e := range tree.At(p) {
+				if isPartial(e) && len(site.Positions) > 1 {
+					continue // the function made for it has the callee inlined
+				}
+				votes[e.In]++
+			}
+		}
+	}
+	for _, f := range candidates {
+		most = max(most, votes[f])
+	}
+	_, line, hasLine := r.Unwinder().FirstLine(s.Addr)
+	return slices.DeleteFunc(slices.Clone(candidates), func(f *typedtree.Func) bool {
+		return votes[f] < most || hasLine && f.Span.Line != line || most == 0 && !hasLine
+	})
+}
+
+// findBytecode goes by the debugging event at the start of a function.
+func (x *Index) findBytecode(o *origin, entry core.Addr) {
+	e, ok := x.runtime().FunctionEvent(entry)
+	if !ok {
+		return
+	}
+	o.unit = e.Unit
+	o.tree, o.err = x.scope.Tree(e.Unit)
+	if o.err != nil {
+		return
+	}
+	for _, expr := range o.tree.At(typedtree.Position{File: e.File, Line: e.Line, Start: e.Start, End: e.End}) {
+		f := expr.In
+		if !e.InBody {
+			f = expr.Func
+		}
+		if f != nil && !slices.Contains(o.funcs, f) {
+			o.funcs = append(o.funcs, f)
+		}
+	}
+}

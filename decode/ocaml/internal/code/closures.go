@@ -1,0 +1,129 @@
+package code
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
+)
+
+// Definition returns the place of the function that starts at entry, if its closures are
+// allocated. From 4.11 the frame tables give such an allocation the place of the function
+// itself, which nothing else in a stripped program has. For a "let rec" that is the place
+// of its first function, and for a partial application that of the application.
+func (r *Index) Definition(entry core.Addr) (typedtree.Position, bool) {
+	unit := r.codeAt(entry)
+	definitions, _ := unit.definitions.Get(func() (map[core.Addr]typedtree.Position, error) {
+		found := map[core.Addr]typedtree.Position{}
+		table, err := r.FrametableAt(entry)
+		for i := 0; i < len(table) && r.AtLeast(4, 11); i++ {
+			if len(r.allocatedWords(&table[i])) > 0 {
+				r.findDefinitions(found, &table[i])
+			}
+		}
+		return found, err
+	})
+	p, ok := definitions[entry]
+	return p, ok
+}
+
+// A fill is what one instruction does while blocks are filled in.
+type fill struct {
+	size    int
+	header  bool      // it stores the header of the next block
+	address core.Addr // that it loads, or 0
+	last    bool      // it leaves, or allocates again
+}
+
+// findDefinitions reads the code after an allocation, for the functions that it stores.
+func (r *Index) findDefinitions(found map[core.Addr]typedtree.Position, d *Descriptor) {
+	const leastClosure, mostBytesForAField = 4, 64
+	var sites []Site
+	var words, largest int64
+	for _, n := range r.allocatedWords(d) {
+		words, largest = words+n, max(largest, n)
+	}
+	pc := r.resumption(d)
+	function, ok := r.Process().SymbolAt(pc)
+	if largest < leastClosure || !ok {
+		return
+	}
+	text, _ := r.Process().Bytes(pc, int(min(words*mostBytesForAField, int64(function.Addr+core.Addr(function.Size)-pc))))
+	decode := r.fillDecoder()
+	for started := 0; len(text) > 0; {
+		f := decode(pc, text)
+		if f.last {
+			return
+		}
+		if f.header {
+			started++
+		}
+		if s, ok := r.Process().SymbolAt(f.address); ok && s.Addr == f.address && r.codeAt(s.Addr) == r.codeAt(pc) && s.Kind == core.Func {
+			if sites == nil {
+				sites = r.Sites(d)
+			}
+			if i := len(sites) - started; i >= 0 && i < len(sites) && len(sites[i].Positions) > 0 {
+				found[s.Addr] = sites[i].Positions[0]
+			}
+		}
+		pc, text = pc.Add(int64(f.size)), text[f.size:]
+	}
+}
+
+func (r *Index) fillDecoder() func(pc core.Addr, text []byte) fill {
+	if r.Process().Arch() != core.ARM64 {
+		return r.fillAMD64
+	}
+	var pages [32]core.Addr
+	return func(pc core.Addr, text []byte) fill { return r.fillARM64(&pages, pc, text) }
+}
+
+func (r *Index) fillAMD64(pc core.Addr, text []byte) fill {
+	inst, err := x86asm.Decode(text, 8*repr.WordSize)
+	if err != nil || inst.Op == x86asm.CALL || inst.Op == x86asm.RET || inst.Op == x86asm.JMP || inst.Op == x86asm.SUB && inst.Args[0] == x86asm.R15 {
+		return fill{last: true}
+	}
+	f := fill{size: inst.Len}
+	if to, ok := inst.Args[0].(x86asm.Mem); ok {
+		f.header = inst.Op == x86asm.MOV && int32(to.Disp) == -repr.WordSize && to.Index == 0
+	}
+	switch from := inst.Args[1].(type) {
+	case x86asm.Imm: // in an executable at a fixed address
+		f.address = core.Addr(from)
+	case x86asm.Mem:
+		if from.Base == x86asm.RIP {
+			f.address = pc.Add(int64(inst.Len) + int64(int32(from.Disp)))
+		}
+		if from.Base == x86asm.RIP && inst.Op == x86asm.MOV { // from the global offset table
+			f.address = r.Peek().Addr(f.address)
+		}
+	}
+	return f
+}
+
+func (r *Index) fillARM64(pages *[32]core.Addr, pc core.Addr, text []byte) fill {
+	const size, allocationPointer = 4, 27
+	if len(text) < size {
+		return fill{last: true}
+	}
+	inst, f := binary.LittleEndian.Uint32(text), fill{size: size}
+	to, from, offset := inst&31, inst>>5&31, core.Addr(inst>>10&0xfff)
+	switch {
+	case inst&0x7c000000 == 0x14000000, inst&0xfe000000 == 0xd6000000: // b, bl; br, blr, ret
+		f.last = true
+	case inst&0xff800000 == 0xd1000000: // sub
+		f.last = to == allocationPointer
+	case inst&0xfffffc00 == 0xf81f8000: // stur, at -8
+		f.header = true
+	case inst&0x9f000000 == 0x90000000: // adrp
+		pages[to] = (pc &^ 0xfff).Add(int64(int32(inst<<8)>>13<<2|int32(inst>>29&3)) << 12)
+	case inst&0xffc00000 == 0x91000000 && pages[from] != 0: // add
+		f.address, pages[from] = pages[from]+offset, 0
+	case inst&0xffc00000 == 0xf9400000 && pages[from] != 0: // ldr, from the global offset table
+		f.address, pages[from] = r.Peek().Addr(pages[from]+offset*repr.WordSize), 0
+	}
+	return f
+}

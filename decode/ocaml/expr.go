@@ -19,6 +19,11 @@ import (
 
 // eval evaluates an expression. A type hint applies to its result.
 func (t *Target) eval(text string, o value.Options) (view.Ref, error) {
+	return t.evalWith(text, o, func(view.Ref, int) {})
+}
+
+// evalWith is eval, and calls onField with each field that is taken by number, if that ends the expression or fails.
+func (t *Target) evalWith(text string, o value.Options, onField func(of view.Ref, i int)) (view.Ref, error) {
 	e, err := query.Parse(text)
 	if err != nil {
 		return view.Ref{}, err
@@ -46,10 +51,24 @@ func (t *Target) eval(text string, o value.Options) (view.Ref, error) {
 		}
 		ref = view.Ref{Word: repr.Word(word)}
 	}
+	var lastField func()
 	for _, step := range e.Steps {
-		if ref, err = t.follow(ref, step, o.Thread); err != nil {
-			return ref, fmt.Errorf("%s: %w", text, err)
+		from := ref
+		ref, err = t.follow(ref, step, o.Thread)
+		if step.Kind == query.Field && step.Name == "" {
+			lastField = func() { onField(from, step.Index) }
+		} else if err == nil {
+			lastField = nil
 		}
+		if err != nil {
+			break
+		}
+	}
+	if lastField != nil {
+		lastField()
+	}
+	if err != nil {
+		return ref, fmt.Errorf("%s: %w", text, err)
 	}
 	if hint != nil {
 		return ref.As(hint)

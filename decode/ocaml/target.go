@@ -69,7 +69,14 @@ func (t *Target) Close() error { return t.proc.Close() }
 // "0x7f3a10" or "$rax". An error is about the expression: damage in memory
 // shows within the value, as nodes of kind [value.Invalid].
 func (t *Target) Value(expr string, o value.Options) (value.Value, error) {
-	ref, err := t.eval(expr, o)
+	ref, err := t.evalWith(expr, o, func(of view.Ref, i int) {
+		if o.Raw || o.Type != "" {
+			return
+		}
+		if advice := t.decoder(o).Slip(of, i); advice != "" {
+			t.proc.Observer().Notef("%s", advice)
+		}
+	})
 	if err != nil {
 		return value.Value{}, err
 	}

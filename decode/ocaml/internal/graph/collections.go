@@ -2,15 +2,21 @@ package graph
 
 import (
 	"fmt"
-	"math/bits"
 
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/libs"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// describeOrdinary recognises the standard collections by their first block or
-// two, since a description must not cost a walk.
+// libs returns a reader that checks only the first few entries of a collection, since a description must not cost a walk.
+func (g *Graph) libs() *libs.Reader {
+	const enough = 4
+	return &libs.Reader{Reader: g.reader, Budget: enough}
+}
+
+// describeOrdinary describes a constructor's block, as a collection if it keeps the invariants of one.
 func (g *Graph) describeOrdinary(b repr.Block) heap.Description {
 	d := heap.Description{Kind: "block", Shape: fmt.Sprintf("tag %d, %s", b.Tag(), sized(b.Wosize(), "field"))}
 	d.Name = value.Count(b.Wosize()) + "-field block"
@@ -18,17 +24,15 @@ func (g *Graph) describeOrdinary(b repr.Block) heap.Description {
 		d.Name += fmt.Sprintf(" with tag %d", b.Tag())
 		return d
 	}
+	c, isKnown := g.libs().Guess(b)
 	switch {
 	case b.Wosize() > longestRecord:
 		d.Name, d.Elements = "array", int64(b.Wosize())
-	case g.isHashtbl(b):
-		d.Name, d.Elements, d.Levels = "Hashtbl", g.number(b, 0), 2
-	case g.isQueue(b):
-		d.Name, d.Elements, d.Levels = "Queue", g.number(b, 0), 1
-	case b.Wosize() == 5 && g.isBalanced(b):
-		d.Name, d.Chain, d.Links = "Map", "Map", 1<<0|1<<3
-	case b.Wosize() == 4 && g.isBalanced(b):
-		d.Name, d.Chain, d.Links = "Set", "Set", 1<<0|1<<2
+	case isKnown && c.Links != 0 && c.Len != 1: // a lone node is too little evidence
+		d.Name, d.Chain, d.Links = c.Name, c.Name, c.Links
+	case isKnown && c.Links == 0:
+		d.Name = c.Name
+		countEntries(&d, c)
 	case g.isList(b):
 		d.Chain, d.Links = "list", 1<<1
 	default:
@@ -38,62 +42,28 @@ func (g *Graph) describeOrdinary(b repr.Block) heap.Description {
 	return d
 }
 
-// number returns the integer in a field, or -1.
-func (g *Graph) number(b repr.Block, i int) int64 {
-	if w, err := g.reader.Field(b, i); err == nil && w.IsInt() {
-		return w.Int()
+// countEntries gives a description the length of a collection that is not made of blocks like itself.
+func countEntries(d *heap.Description, c libs.Contents) {
+	d.Levels = c.Levels
+	if c.Levels > 0 {
+		d.Elements = int64(max(c.Len, 0))
 	}
-	return -1
 }
 
-// sub returns the block of tag 0 in a field, or one of size 0.
-func (g *Graph) sub(b repr.Block, i int) repr.Block {
-	if w, err := g.reader.Field(b, i); err == nil && !w.IsInt() {
-		if sub, err := g.reader.Block(w.Addr()); err == nil && sub.Tag() == 0 {
-			return sub
+// countTyped replaces a guess at a collection by what its type says.
+func (g *Graph) countTyped(d *heap.Description, b repr.Block, t *types.Type) {
+	if d.Guess && t.Layout().Form != types.Unknown {
+		d.Elements, d.Levels = 0, 0
+	}
+	if descriptor, _, _ := libs.For(t); descriptor != nil {
+		if c, ok := descriptor.Read(g.libs(), b); ok {
+			countEntries(d, c)
 		}
 	}
-	return repr.Block{}
-}
-
-// isHashtbl checks for {size; data; seed; initial_size}. The last is negated during an iteration.
-func (g *Graph) isHashtbl(b repr.Block) bool {
-	initial, err := g.reader.Field(b, 3)
-	buckets := g.sub(b, 1).Wosize()
-	return b.Wosize() == 4 && err == nil && initial.IsInt() && g.number(b, 0) >= 0 && g.number(b, 2) >= 0 &&
-		buckets >= 16 && bits.OnesCount(uint(buckets)) == 1 && bits.OnesCount64(uint64(max(initial.Int(), -initial.Int()))) == 1
 }
 
 // isList checks for two or more pairs, each the tail of the last, that end in [] or go on.
 func (g *Graph) isList(b repr.Block) bool {
-	const enough = 4
-	for cells := 1; b.Wosize() == 2; cells, b = cells+1, g.sub(b, 1) {
-		if cells == enough || g.number(b, 1) == 0 {
-			return cells > 1
-		}
-	}
-	return false
-}
-
-// isQueue checks for {length; first; last}.
-func (g *Graph) isQueue(b repr.Block) bool {
-	first, last := g.sub(b, 1), g.sub(b, 2)
-	return b.Wosize() == 3 && g.number(b, 0) > 1 && first.Wosize() == 2 && last.Wosize() == 2 &&
-		g.number(last, 1) == 0 && g.sub(first, 1).Wosize() == 2
-}
-
-// isBalanced checks for a node of a Map or Set, with its subtrees first and
-// last but one, and its height last.
-func (g *Graph) isBalanced(b repr.Block) bool {
-	last := b.Wosize() - 1
-	height := func(i int) int64 {
-		if sub := g.sub(b, i); sub.Wosize() == b.Wosize() {
-			return g.number(sub, last)
-		} else if g.number(b, i) == 0 {
-			return 0
-		}
-		return -1
-	}
-	l, r := height(0), height(last-1)
-	return min(l, r) >= 0 && max(l, r) > 0 && max(l, r)-min(l, r) <= 2 && g.number(b, last) == max(l, r)+1
+	l := g.libs().MeasureList(repr.Word(b.Addr), nil)
+	return l.Cells > 1 && l.End != libs.BadEnd
 }

@@ -62,15 +62,14 @@ func (g *Graph) Describe(a core.Addr, t heap.Type) heap.Description {
 	}
 	typ := g.places.value(int(t)).typ
 	if s := g.shape(a, typ); s != nil {
-		if d.Guess && !isContainer(typ) {
-			d.Elements, d.Levels = 0, 0
-		}
+		g.countTyped(&d, b, typ)
 		if s.Elem != nil && b.Tag() != repr.ForwardTag {
 			d.Elements = int64(b.Wosize())
 		}
 		d.Name, d.Chain, d.Guess = s.Name, s.Name, false
 		d.Links, d.Joint = links(typ, s)
 	} else if typ != nil && typ.Kind == types.KindNamed && typ.Layout().Form == types.Unknown {
+		g.countTyped(&d, b, typ)
 		d.Name, d.Guess = typ.String(), false
 	}
 	return d
@@ -90,8 +89,6 @@ func links(t *types.Type, s *types.Shape) (fields uint32, all bool) {
 	}
 	return fields, bits.OnesCount32(fields) == len(s.Fields)
 }
-
-func isContainer(t *types.Type) bool { return t.Layout().Container != types.NoContainer }
 
 func sized(n int, noun string) string {
 	if n >= largeShape {

@@ -8,6 +8,9 @@ import (
 	"github.com/camlscope/camlscope/core"
 )
 
+// ErrImmediate is the error for an integer where a block is wanted.
+var ErrImmediate = errors.New("an integer, not a block")
+
 // Memory is the part of a [core.Process] that reading values needs.
 type Memory interface {
 	Word(a core.Addr) (uint64, error)

@@ -10,6 +10,8 @@ import (
 type Layout struct {
 	Definition
 	Type *Type // the last named type on the way to the definition, if there was one
+	// Names are the named types on that way, in order.
+	Names []*Type
 
 	constants []*Constructor // by their integer
 	shapes    []Shape        // by tag for a variant, else at most one
@@ -36,21 +38,22 @@ func (t *Type) Layout() *Layout {
 // expand follows abbreviations to a definition.
 func (t *Type) expand() *Layout {
 	named, maker, partial := t, "", false
+	var names []*Type
 	for range maxExpansions {
 		def := t.define()
 		maker, partial = cmp.Or(maker, def.Maker), partial || def.Partial
 		if t.Decl != nil {
-			named = t
+			named, names = t, append(names, t)
 		}
 		if def.Form != Alias {
 			def.Maker, def.Partial = maker, partial
-			return &Layout{Definition: def, Type: named}
+			return &Layout{Definition: def, Type: named, Names: names}
 		}
 		if t = def.Elem; t == nil {
 			break
 		}
 	}
-	return &Layout{Type: named}
+	return &Layout{Type: named, Names: names}
 }
 
 // define returns what t stands for, one step down.

@@ -38,7 +38,7 @@ func (d *Decoder) closure(b repr.Block) value.Value {
 	// Steps count from the pointer, which for an infix one is not the start of the block.
 	offset := int(b.Addr-c.Block.Addr) / repr.WordSize
 	v.Loose = true
-	return v.Indexed(contents, c.Block.Wosize()-c.Env, func(i int) value.Child {
+	return v.Indexed(held, c.Block.Wosize()-c.Env, func(i int) value.Child {
 		return value.Child{Step: step(c.Env + i - offset), Value: d.field(c.Block, c.Env+i, d.untyped)}
 	})
 }

@@ -1,24 +1,18 @@
 package view
 
 import (
-	"math"
-
+	"github.com/camlscope/camlscope/decode/ocaml/internal/libs"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/value"
 )
-
-// budget returns how many elements of a collection to check before believing in it.
-func (d *Decoder) budget() int {
-	if d.Options.Thorough {
-		return math.MaxInt
-	}
-	return 10_000
-}
 
 // guess shows a constructor's block as what its invariants say that it is.
 func (d *Decoder) guess(b repr.Block) value.Value {
 	if b.Tag() != 0 {
 		return d.block(b, d.untyped)
+	}
+	if c, ok := d.libs().Guess(b); ok {
+		return guessed(d.contents(b, collection{Contents: c}), c.Name)
 	}
 	if b.Wosize() == 2 {
 		return d.pair(b)
@@ -26,23 +20,18 @@ func (d *Decoder) guess(b repr.Block) value.Value {
 	if v, ok := d.exception(b); ok {
 		return guessed(v, "exception")
 	}
-	recognisers := []func() (value.Value, bool){
-		func() (value.Value, bool) { return d.mapOf(b, d.untyped, d.untyped) },
-		func() (value.Value, bool) { return d.setOf(b, d.untyped) },
-		func() (value.Value, bool) { return d.hashtblOf(b, d.untyped, d.untyped) },
-		func() (value.Value, bool) { return d.queueOf(b, d.untyped) },
-		func() (value.Value, bool) { return d.buffer(b) },
-	}
-	for _, recognise := range recognisers {
-		// An empty Queue is three zeros, which are evidence of nothing.
-		if v, ok := recognise(); ok && (v.Len != 0 || b.Wosize() != 3) {
-			return guessed(v, v.Text)
-		}
+	if b.Wosize() == 1 && d.isPending(b) {
+		return guessed(opaque(value.Block, b, "pending promise"), "Lwt promise")
 	}
 	if d.looksLikeArray(b) {
 		return guessed(d.fields(describe(value.Block, b).As(value.SequenceForm), value.Array, b, 0, d.untyped), "array")
 	}
 	return d.block(b, d.untyped)
+}
+
+func (d *Decoder) isPending(b repr.Block) bool {
+	p, ok := d.libs().Promise(repr.Word(b.Addr))
+	return ok && p.State == libs.Pending
 }
 
 func guessed(v value.Value, what string) value.Value {
@@ -53,15 +42,15 @@ func guessed(v value.Value, what string) value.Value {
 // pair decides between a list, an exception with one argument and a tuple.
 func (d *Decoder) pair(b repr.Block) value.Value {
 	var heads classes
-	l := d.measure(repr.Word(b.Addr), func(cell repr.Block) bool { return heads.add(d, cell, 0) })
-	isList := heads.uniform() && (l.end != badEnd || l.cells > 2 && d.invalid(l.last))
-	if v, ok := d.exception(b); ok && (!isList || l.cells == 1) {
+	l := d.libs().MeasureList(repr.Word(b.Addr), func(head repr.Word) bool { return heads.add(d, head) })
+	isList := heads.uniform() && (l.End != libs.BadEnd || l.Cells > 2 && d.invalid(l.Last))
+	if v, ok := d.exception(b); ok && (!isList || l.Cells == 1) {
 		return guessed(v, "exception")
 	}
 	if isList {
-		return guessed(d.measuredList(b, l, d.untyped), "list")
+		return guessed(d.list(b, l, nil, nil), "list")
 	}
-	return d.pairs(b, l.cells)
+	return d.pairs(b, l.Cells)
 }
 
 // pairs shows the next n cells of a chain that is no list as tuples. Asking
@@ -109,7 +98,8 @@ func (d *Decoder) looksLikeArray(b repr.Block) bool {
 	const shortest, sample = 8, 64
 	var fields classes
 	for i := range min(b.Wosize(), sample) {
-		fields.add(d, b, i)
+		w, _ := d.Field(b, i) // one that cannot be read has no class
+		fields.add(d, w)
 	}
 	return b.Wosize() >= shortest && fields.uniform()
 }
@@ -124,10 +114,9 @@ const (
 	closureClass
 )
 
-// add adds the class of field i of b, and reports whether the set is still uniform.
-func (c *classes) add(d *Decoder, b repr.Block, i int) bool {
-	w, err := d.Field(b, i)
-	if err == nil && w.IsInt() {
+// add adds the class of w, and reports whether the set is still uniform.
+func (c *classes) add(d *Decoder, w repr.Word) bool {
+	if w.IsInt() {
 		*c |= variantClass
 	} else if field, err := d.Block(w.Addr()); err == nil {
 		switch tag := field.Tag(); {
@@ -145,19 +134,3 @@ func (c *classes) add(d *Decoder, b repr.Block, i int) bool {
 }
 
 func (c classes) uniform() bool { return c&(c-1) == 0 }
-
-// weakArray recognises an ephemeron that has no data.
-func (d *Decoder) weakArray(b repr.Block, decode element) (value.Value, bool) {
-	const data, firstKey = 1, 2
-	empty, known := d.Runtime.EmptySlot()
-	if w, err := d.Field(b, data); err != nil || b.Tag() != repr.AbstractTag || !known || w != empty || d.Options.Raw {
-		return value.Value{}, false
-	}
-	slot := func(w repr.Word) value.Value {
-		if w == empty {
-			return value.Value{Text: "None", Form: value.OptionForm}
-		}
-		return value.Value{Text: "Some", Form: value.OptionForm, Loose: true}.With(value.Apply, value.Child{Value: decode(w)})
-	}
-	return d.fields(named(value.Abstract, b, "Weak").As(value.SequenceForm), value.ApplyList, b, firstKey, slot), true
-}

@@ -14,7 +14,7 @@ import (
 // Index returns field i of the block that r points to.
 func (d *Decoder) Index(r Ref, i int) (Ref, error) {
 	b, err := d.pointee(r.Word)
-	_, weak := d.weakArray(b, d.untyped)
+	weak := d.libs().IsWeakArray(b)
 	if err != nil || r.Flat || !b.Tag().Scanned() && b.Tag() != repr.DoubleArrayTag && !weak {
 		const brief = 200
 		return r, fmt.Errorf("%s has no field %d", value.Summary(d.Decode(r), brief), i)

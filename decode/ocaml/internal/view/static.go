@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/decode/internal/query"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/libs"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -15,7 +16,7 @@ func Static(t *types.Type) *query.Type {
 	static := func(f value.Form, fields ...types.Field) *query.Type {
 		return &query.Type{Name: t.String(), Form: f, Open: l.Partial, Parts: func() []query.Part { return staticParts(fields) }}
 	}
-	if form, args, ok := containerForm(l); ok {
+	if form, args, ok := libraryForm(t); ok {
 		var fields []types.Field
 		for _, arg := range args {
 			fields = append(fields, types.Field{Type: arg})
@@ -96,15 +97,20 @@ func variantForm(l *types.Layout) value.Form {
 	return value.ConstructorForm
 }
 
-// containerForm returns the form of a library's type, and the types of its parts.
-func containerForm(l *types.Layout) (value.Form, []*types.Type, bool) {
-	switch l.Container {
-	case types.NoContainer:
-		return 0, nil, false
-	case types.Map, types.Hashtbl:
-		return value.MapForm, l.Type.Args, true
-	case types.List, types.Set, types.Queue, types.Stack:
+// libraryForm returns the form of a library's type, and the types of its parts.
+func libraryForm(t *types.Type) (value.Form, []*types.Type, bool) {
+	descriptor, key, data := libs.For(t)
+	switch l := t.Layout(); {
+	case l.Container == types.List:
 		return value.SequenceForm, l.Type.Args, true
+	case descriptor == nil:
+		return value.OpaqueForm, nil, l.Container != types.NoContainer
+	case descriptor.Form == value.MapForm:
+		return value.MapForm, []*types.Type{key, data}, true
+	case descriptor.Form == value.StringForm:
+		return value.StringForm, nil, true
+	case descriptor.Form == value.RecordForm || l.Container == types.Weak:
+		return value.OpaqueForm, nil, true
 	}
-	return value.OpaqueForm, nil, true
+	return descriptor.Form, []*types.Type{data}, true
 }

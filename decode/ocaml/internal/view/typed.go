@@ -16,19 +16,18 @@ import (
 // "type t = T of t [@@unboxed]" makes endless.
 const maxWrappers = 100
 
-// as returns the decoder of words that have type t.
-func (d *Decoder) as(t *types.Type) element {
-	return func(w repr.Word) value.Value { return d.typed(Ref{Word: w, Type: t}, 0) }
-}
-
 // typed decodes r by its type, within the given number of wrappers. What the type
 // leaves open goes to the heuristics, and so does what contradicts it.
 func (d *Decoder) typed(r Ref, wrappers int) value.Value {
+	if r.Unset {
+		return value.Value{Kind: value.Int, Text: "<not set yet>"}
+	}
+	if v, ok := d.library(r); ok {
+		return v
+	}
 	l := r.Type.Layout()
 	inner, unboxed := l.Wrapped()
 	switch {
-	case r.Unset:
-		return value.Value{Kind: value.Int, Text: "<not set yet>"}
 	case wrappers > maxWrappers:
 		return d.plain(r)
 	case unboxed:
@@ -112,9 +111,6 @@ func (d *Decoder) byLayout(r Ref, l *types.Layout) (value.Value, bool) {
 	if err != nil {
 		return value.Value{}, false
 	}
-	if v, ok := d.container(b, l); ok {
-		return v, true
-	}
 	// A container that is only presumed has nothing to go by but its invariants.
 	shape, _ := d.shape(r.Type, b)
 	if shape == nil || l.Partial && l.Container != types.NoContainer {
@@ -146,7 +142,7 @@ func immediate(n int64, l *types.Layout) (value.Value, bool) {
 	default:
 		v.Text = constructorName(c.Name)
 	}
-	if form, _, ok := containerForm(l); ok {
+	if form, _, ok := libraryForm(l.Type); ok {
 		v.Form = form
 	}
 	return v, true
@@ -195,10 +191,16 @@ func (d *Decoder) byShape(b repr.Block, l *types.Layout, s *types.Shape) (value.
 }
 
 func blockKind(b repr.Block) value.Kind {
-	if b.Tag() == repr.DoubleArrayTag {
+	switch b.Tag() {
+	case repr.DoubleArrayTag:
 		return value.DoubleArray
+	case repr.AbstractTag:
+		return value.Abstract
+	case repr.CustomTag:
+		return value.Custom
+	default:
+		return value.Block
 	}
-	return value.Block
 }
 
 // components returns v with the fields of b, from the given one on, as its children.

@@ -17,13 +17,11 @@ var ErrForeign = errors.New("outside OCaml's memory")
 // running collection has replaced by the address of its copy.
 var ErrMoved = errors.New("points to a block that the collector has moved")
 
-var errImmediate = errors.New("an integer, not a block")
-
 // An element decodes one word of a larger value.
 type element func(repr.Word) value.Value
 
-// contents is the syntax of what an opaque thing holds: <fun f> {1; 2}.
-var contents = &value.Syntax{Open: " {", Sep: ";", Close: "}", Aside: true}
+// held is the syntax of what an opaque thing holds: <fun f> {1; 2}.
+var held = &value.Syntax{Open: " {", Sep: ";", Close: "}", Aside: true}
 
 // untyped decodes w with no knowledge of its type.
 func (d *Decoder) untyped(w repr.Word) value.Value { return withoutType(d.byMemory(w)) }
@@ -55,7 +53,7 @@ func (d *Decoder) byMemory(w repr.Word) value.Value {
 // pointee returns the block that w points to, if it is a valid one.
 func (d *Decoder) pointee(w repr.Word) (repr.Block, error) {
 	if w.IsInt() {
-		return repr.Block{}, errImmediate
+		return repr.Block{}, repr.ErrImmediate
 	}
 	placeErr := d.Runtime.Check(w.Addr())
 	if errors.Is(placeErr, ErrMoved) {
@@ -161,7 +159,7 @@ func (d *Decoder) special(b repr.Block) value.Value {
 	case repr.ForwardTag:
 		return d.fields(named(value.Forward, b, "lazy").As(value.BoxForm), value.Apply, b, 0, d.untyped)
 	case repr.LazyTag:
-		return d.fields(named(value.Lazy, b, "<lazy, not yet forced>"), contents, b, 0, d.untyped)
+		return d.fields(named(value.Lazy, b, "<lazy, not yet forced>"), held, b, 0, d.untyped)
 	case repr.ForcingTag:
 		return opaque(value.Lazy, b, "lazy, being forced")
 	case repr.ContTag:
@@ -186,11 +184,6 @@ func (d *Decoder) string(b repr.Block) value.Value {
 	if err != nil {
 		return value.Bad(b.Addr, err.Error())
 	}
-	return d.prefix(b, n)
-}
-
-// prefix returns the first n bytes of the string b.
-func (d *Decoder) prefix(b repr.Block, n int) value.Value {
 	return leaf(value.String, b, value.StringOf(n, func(n int) ([]byte, error) { return d.Bytes(b.Addr, n) }))
 }
 
@@ -218,14 +211,14 @@ func (d *Decoder) object(b repr.Block) value.Value {
 	}
 	v := named(value.Object, b, fmt.Sprintf("<object %d>", id.Int()))
 	if d.Options.Raw {
-		return d.fields(v, contents, b, 0, d.untyped)
+		return d.fields(v, held, b, 0, d.untyped)
 	}
-	return d.fields(v, contents, b, firstVariable, d.untyped)
+	return d.fields(v, held, b, firstVariable, d.untyped)
 }
 
 func (d *Decoder) abstract(b repr.Block) value.Value {
-	if v, ok := d.weakArray(b, d.untyped); ok {
-		return guessed(v, "Weak")
+	if c, ok := d.libs().Guess(b); ok && !d.Options.Raw {
+		return guessed(d.contents(b, collection{Contents: c}), c.Name)
 	}
 	if w, err := d.Field(b, 0); err == nil && b.Wosize() == 1 {
 		return opaque(value.Abstract, b, "abstract "+d.Pointer(w.Addr()))

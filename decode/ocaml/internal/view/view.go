@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/libs"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
@@ -56,6 +57,8 @@ type Decoder struct {
 	CustomPayload func(c repr.Custom) (value.Value, bool)
 	// Extension, if set, finds the declaration of an exception or extension constructor.
 	Extension func(name string) (types.Constructor, bool)
+
+	structures *libs.Reader // see libs
 }
 
 // Decode returns the value that r refers to.

@@ -84,6 +84,12 @@ type HeapAnalyzer interface {
 	DuplicateStrings(ctx context.Context) ([]heap.Duplicate, error)
 }
 
+// A MemoryAccountant divides the resident size of its process, inside and outside
+// its heap. It first copies and releases a live process.
+type MemoryAccountant interface {
+	Memory(ctx context.Context) (info.Memory, error)
+}
+
 // A Verifier checks the heap for what faulty C code leaves behind. An error
 // means that the checks could not run: faults are in the report.
 type Verifier interface {

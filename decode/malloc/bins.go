@@ -105,7 +105,7 @@ func (w *walker) markList(link, offset core.Addr, state State) {
 			i, ok = w.heap.starting(plain + offset)
 		}
 		switch {
-		case !ok && w.stoppedShort():
+		case !ok && w.incomplete:
 			return
 		case !ok:
 			w.damagef(link, "a list of freed chunks leads to no chunk: the one at %v was written to after it was freed", link)
@@ -117,9 +117,4 @@ func (w *walker) markList(link, offset core.Addr, state State) {
 		w.heap.setState(i, state)
 		link = w.heap.Chunk(i).Addr
 	}
-}
-
-// stoppedShort reports whether some chunks are not in the table.
-func (w *walker) stoppedShort() bool {
-	return len(w.heap.Missing) > 0 || slices.ContainsFunc(w.heap.Damage, func(d Damage) bool { return d.Unwalked > 0 })
 }

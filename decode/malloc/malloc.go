@@ -132,6 +132,8 @@ type walker struct {
 	params   params
 	segments []*segment
 
+	// incomplete says that some chunks of an arena are not listed.
+	incomplete bool
 	// unplaced counts the bytes of the main arena that lie in segments not yet found.
 	unplaced int64
 	// budget is how many more headers may be read on the chance that a segment starts there.
@@ -139,6 +141,7 @@ type walker struct {
 }
 
 func (w *walker) missingf(format string, args ...any) {
+	w.incomplete = true
 	w.heap.Missing = append(w.heap.Missing, fmt.Sprintf(format, args...))
 }
 

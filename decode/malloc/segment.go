@@ -56,6 +56,7 @@ func (w *walker) stopped(s *segment, fault string) {
 		w.missingf("%d bytes of malloc's heap cannot be walked: %v", s.limit-s.end, err)
 		return
 	}
+	w.incomplete = true
 	d := Damage{Addr: at, Message: fault, Unwalked: int64(s.limit - s.end)}
 	if n := len(s.chunks); n > 0 {
 		d.Before = s.chunk(n - 1)
@@ -186,7 +187,8 @@ func (w *walker) searchMappings(skip []Range) {
 		}
 	}
 	if w.params.found && (count != w.params.mapped || bytes != w.params.mappedBytes) {
-		w.missingf("malloc has %d bytes in %d chunks with their own mapping, but %d bytes in %d were found", w.params.mappedBytes, w.params.mapped, bytes, count)
+		const format = "malloc has %d bytes in %d chunks with their own mapping, but %d bytes in %d were found"
+		w.heap.Missing = append(w.heap.Missing, fmt.Sprintf(format, w.params.mappedBytes, w.params.mapped, bytes, count))
 	}
 	if w.unplaced > 0 {
 		w.missingf("%d bytes of malloc's main arena were not found", w.unplaced)

@@ -6,16 +6,17 @@ import (
 )
 
 var (
-	_ lang.Describer    = (*Target)(nil)
-	_ lang.Explainer    = (*Target)(nil)
-	_ lang.GlobalLister = (*Target)(nil)
-	_ lang.StackWalker  = (*Target)(nil)
-	_ lang.HeapAnalyzer = (*Target)(nil)
-	_ lang.Verifier     = (*Target)(nil)
-	_ lang.Settler      = (*Target)(nil)
-	_ lang.Dumper       = (*Target)(nil)
-	_ lang.TypeLoader   = (*Target)(nil)
-	_ lang.CReader      = (*Target)(nil)
+	_ lang.Describer        = (*Target)(nil)
+	_ lang.Explainer        = (*Target)(nil)
+	_ lang.GlobalLister     = (*Target)(nil)
+	_ lang.StackWalker      = (*Target)(nil)
+	_ lang.HeapAnalyzer     = (*Target)(nil)
+	_ lang.MemoryAccountant = (*Target)(nil)
+	_ lang.Verifier         = (*Target)(nil)
+	_ lang.Settler          = (*Target)(nil)
+	_ lang.Dumper           = (*Target)(nil)
+	_ lang.TypeLoader       = (*Target)(nil)
+	_ lang.CReader          = (*Target)(nil)
 )
 
 // Detector finds OCaml's runtime. Looking is cheap enough to need no probe.

@@ -8,14 +8,16 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/graph"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/offheap"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
 // analysis is what a Target keeps about its heap. Its names come from the types
 // known when they were first needed.
 type analysis struct {
-	graph *graph.Graph
-	heap  *heap.Analysis
+	graph      *graph.Graph
+	accountant *offheap.Accountant
+	heap       *heap.Analysis
 }
 
 // Heap marks what is reachable, and keeps the result. A live process is first
@@ -28,12 +30,13 @@ func (t *Target) Heap(ctx context.Context) (*heap.Analysis, error) {
 	if err != nil {
 		return nil, err
 	}
-	a, err := heap.Analyze(ctx, g, t.proc.Observer())
+	accountant := offheap.New(g, t.rt)
+	a, err := heap.Analyze(ctx, accountant, t.proc.Observer())
 	if err != nil {
 		return nil, err
 	}
 	a.Missing = append(a.Missing, g.Missing()...)
-	t.analysis = analysis{g, a}
+	t.analysis = analysis{g, accountant, a}
 	return a, nil
 }
 
@@ -66,7 +69,7 @@ func (t *Target) Size(ctx context.Context, expr string, o value.Options) (heap.T
 	if err != nil {
 		return heap.Totals{}, err
 	}
-	totals, err := heap.Measure(ctx, g, ref.Word.Addr(), t.proc.Observer())
+	totals, err := heap.MeasureCharged(ctx, g, ref.Word.Addr(), t.Heap, t.proc.Observer())
 	totals.Missing = append(totals.Missing, g.Missing()...)
 	if t.rt.AtLeast(5, 0) {
 		totals.Blocks += totals.StaticBlocks

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/malloc"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/check"
 	"github.com/camlscope/camlscope/decode/verify"
 )
@@ -15,7 +16,12 @@ func (t *Target) Verify(ctx context.Context) (verify.Report, error) {
 	if err := t.proc.Release(ctx); err != nil {
 		return verify.Report{}, err
 	}
-	return check.Run(ctx, check.Target{Runtime: t.rt, Scope: t.names(), Reachable: t.Heap})
+	r, err := check.Run(ctx, check.Target{Runtime: t.rt, Scope: t.names(), Reachable: t.Heap})
+	if err != nil {
+		return r, err
+	}
+	err = malloc.Verify(ctx, t.proc, &r)
+	return r, err
 }
 
 // Settled reports whether [Target.Verify] can make all its checks: no thread was

@@ -27,6 +27,7 @@ const (
 	BadPadding      Kind = "bad-padding"      // a string's last word gives no length
 	BadCustom       Kind = "bad-custom"       // a custom block lacks its operations
 	BadClosure      Kind = "bad-closure"      // a closure lacks its code or its layout
+	BadMalloc       Kind = "bad-malloc"       // the C allocator's records are overwritten
 	MissingBarrier  Kind = "missing-barrier"  // an old block points to a young one, unbeknown to the collector
 	BadRoot         Kind = "bad-root"         // a registered root holds what the collector cannot take
 	Dangling        Kind = "dangling"         // a pointer to freed, moved or unallocated heap space
@@ -41,7 +42,7 @@ const (
 // A runtime's own kinds come last.
 func (k Kind) rank() int {
 	order := []Kind{
-		BadHeader, BadPadding, BadCustom, BadClosure, MissingBarrier, BadRoot,
+		BadHeader, BadPadding, BadCustom, BadClosure, BadMalloc, MissingBarrier, BadRoot,
 		Dangling, InteriorPointer, WildPointer, TypeMismatch, Unrooted,
 	}
 	if i := slices.Index(order, k); i >= 0 {
@@ -142,8 +143,16 @@ func (g *Groups) Add(severity Severity, kind Kind, cause string, addr core.Addr,
 // before symptoms, and otherwise in the order added.
 func (g *Groups) Findings() []Finding {
 	findings := append([]Finding{}, g.findings...)
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Kind.rank(), b.Kind.rank()))
-	})
+	slices.SortStableFunc(findings, compareFindings)
 	return findings
+}
+
+func compareFindings(a, b Finding) int {
+	return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Kind.rank(), b.Kind.rank()))
+}
+
+// Merge adds findings to r, in the order of [Groups.Findings].
+func (r *Report) Merge(findings []Finding) {
+	r.Findings = append(r.Findings, findings...)
+	slices.SortStableFunc(r.Findings, compareFindings)
 }

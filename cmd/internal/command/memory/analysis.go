@@ -54,11 +54,13 @@ type reachable struct {
 	Blocks        int64 `json:"blocks"`
 	Bytes         int64 `json:"bytes"`
 	ExternalBytes int64 `json:"external_bytes"`
+	// Conservative says that some of those are a guess at what C's pointers lead to.
+	Conservative bool `json:"external_conservative,omitempty"`
 	completeness
 }
 
 func reachableOf(t heap.Totals) reachable {
-	return reachable{t.Blocks, t.Bytes, t.ExternalBytes, completenessOf(t.Missing)}
+	return reachable{t.Blocks, t.Bytes, t.ExternalBytes, t.Conservative, completenessOf(t.Missing)}
 }
 
 func (r reachable) total() int64 { return r.Bytes + r.ExternalBytes }

@@ -61,9 +61,10 @@ func diffFlags(flags *pflag.FlagSet) cli.Action {
 // A side is one of the two heaps of a diff.
 type side struct {
 	*heap.Analysis
-	tree    *heap.Tree
-	types   []heap.Group
-	program string
+	tree     *heap.Tree
+	types    []heap.Group
+	program  string
+	coverage *coverage
 }
 
 func sideOf(ctx context.Context, s *cli.Session) (side, error) {
@@ -75,7 +76,11 @@ func sideOf(ctx context.Context, s *cli.Session) (side, error) {
 	if err != nil && ctx.Err() == nil { // the runtime has no types
 		types, err = a.Groups(ctx, "shape")
 	}
-	return side{a, tree, types, filepath.Base(s.Process().Executable().Path)}, err
+	if err != nil {
+		return side{}, err
+	}
+	covered, err := coverageOf(ctx, s)
+	return side{a, tree, types, filepath.Base(s.Process().Executable().Path), covered}, err
 }
 
 func diff(ctx context.Context, before, after side, limit int) (render.Report, error) {
@@ -85,6 +90,10 @@ func diff(ctx context.Context, before, after side, limit int) (render.Report, er
 		Entries: cli.FirstOf(changes, limit), completeness: completenessOf(before.Missing, after.Missing),
 	}
 	r.Delta = r.New - r.Old
+	if before.coverage != nil && after.coverage != nil {
+		r.growth = after.coverage.since(before.coverage)
+		r.ResidentDelta, r.ExplainedDelta, r.Estimated = &r.growth.Resident, &r.growth.Listed, r.growth.Estimated
+	}
 	types := map[string]typeChange{}
 	add := func(sign int64, groups []heap.Group) {
 		for _, g := range groups {
@@ -108,6 +117,12 @@ type diffReport struct {
 	Entries []heap.Change `json:"entries"`
 	Types   []typeChange  `json:"types"`
 	completeness
+
+	// These are absent for a runtime that does not account for its memory.
+	ResidentDelta  *int64 `json:"resident_delta_bytes,omitempty"`
+	ExplainedDelta *int64 `json:"explained_delta_bytes,omitempty"`
+	Estimated      bool   `json:"resident_estimated,omitempty"`
+	growth         *coverage
 }
 
 type typeChange struct {
@@ -125,7 +140,11 @@ func signed(n int64, format func(int64) string) string {
 
 func (r diffReport) WriteText(p *render.Page) {
 	defer r.warn(p)
-	p.Printf("Reachable: %s, from %s to %s\n\n", render.Bold(signed(r.Delta, value.Bytes)), value.Bytes(r.Old), value.Bytes(r.New))
+	p.Printf("Reachable: %s, from %s to %s\n", render.Bold(signed(r.Delta, value.Bytes)), value.Bytes(r.Old), value.Bytes(r.New))
+	if r.growth != nil {
+		r.growth.writeGrowth(p)
+	}
+	p.Printf("\n")
 	if len(r.Entries) == 0 {
 		p.Printf("Every root retains as much as before.\n")
 		return

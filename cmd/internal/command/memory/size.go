@@ -55,5 +55,8 @@ func (r sizeReport) WriteText(p *render.Page) {
 	if r.Static > 0 {
 		p.Printf("  %s of static data, not counted\n", value.Plural(r.Static, "byte"))
 	}
+	if r.Conservative {
+		p.Notef("malloc's chunks were " + conservativeText)
+	}
 	r.warn(p)
 }

@@ -42,6 +42,9 @@ func topFlags(flags *pflag.FlagSet) cli.Action {
 			return nil, err
 		}
 		r := topReport{reachable: reachableOf(a.Totals)}
+		if r.coverage, err = coverageOf(ctx, s); err != nil {
+			return nil, err
+		}
 		if r.Suspects, err = tree.Suspects(ctx); err != nil {
 			return nil, err
 		}
@@ -57,6 +60,7 @@ func topFlags(flags *pflag.FlagSet) cli.Action {
 
 type topReport struct {
 	reachable
+	*coverage
 	Suspects []heap.Suspect `json:"suspects"`
 	Entries  []heap.Entry   `json:"entries"`
 
@@ -65,7 +69,11 @@ type topReport struct {
 
 func (r topReport) WriteText(p *render.Page) {
 	const mostSuspects = 3
-	p.Printf("Reachable: %s\n\n", render.Bold(r.String()))
+	p.Printf("Reachable: %s\n", render.Bold(r.String()))
+	if r.coverage != nil {
+		r.writeShare(p)
+	}
+	p.Printf("\n")
 	if len(r.Suspects) == 0 {
 		p.Paragraph("", "No one place holds much of it. To see what grows, take two snapshots with dump and compare them with diff.")
 		p.Printf("\n")
@@ -81,6 +89,9 @@ func (r topReport) WriteText(p *render.Page) {
 	render.PathTree(p, render.PathRow{Figures: []string{"RETAINED", "%"}, Path: "PATH", What: "WHAT"}, branches)
 	if slices.ContainsFunc(r.shown, func(e heap.Entry) bool { return e.Guess }) {
 		p.Notef("a name with ? is guessed from the shape; --types DIR gives the real names and types")
+	}
+	if slices.ContainsFunc(r.shown, func(e heap.Entry) bool { return e.Conservative }) {
+		p.Notef("~ marks what was " + conservativeText)
 	}
 	r.warn(p)
 }
@@ -137,8 +148,11 @@ func entryText(e heap.Entry) string {
 	if e.Guess {
 		text += "?"
 	}
-	if e.Count > 1 {
-		text = value.Count(e.Count) + " × " + text
+	if e.Conservative {
+		text += " ~"
+	}
+	if count := max(e.Count, e.Pieces); count > 1 {
+		text = value.Count(count) + " × " + text
 	}
 	if e.Mixed {
 		text += " and others"
@@ -148,7 +162,7 @@ func entryText(e heap.Entry) string {
 		text += ", " + value.Plural(e.Elements, "element") + " in all"
 	case e.Elements > 0:
 		text += ", " + value.Plural(e.Elements, "element")
-	case e.External && e.Count == 1:
+	case e.External && e.Count == 1 && e.Pieces == 0:
 		text += ", kept by " + value.Plural(e.Views, "view")
 	}
 	return text
@@ -156,10 +170,10 @@ func entryText(e heap.Entry) string {
 
 // entryPhrase is entryText for a sentence.
 func entryPhrase(e heap.Entry) string {
-	if e.External {
+	if e.External && e.Pieces == 0 {
 		e.Name += " outside the heap"
 	}
-	if e.Count == 1 {
+	if max(e.Count, e.Pieces) == 1 {
 		return "one " + entryText(e)
 	}
 	return entryText(e)

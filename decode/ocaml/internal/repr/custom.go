@@ -135,14 +135,14 @@ func (r *Reader) Channel(c Custom) (Channel, error) {
 		Bytes:  bufferSize,
 	}
 	// A name that cannot be read is left out: the rest is still true.
-	if name, err := r.Word(ch.Addr.Add(r.channelNameOffset())); err == nil && name != 0 {
+	if name, err := r.Word(ch.Addr.Add(r.ChannelNameOffset())); err == nil && name != 0 {
 		ch.Name, _ = r.CString(core.Addr(name), longestPath)
 	}
 	return ch, nil
 }
 
-// channelNameOffset is where the name follows the buffer, which is inline until 5.2.
-func (r *Reader) channelNameOffset() int64 {
+// ChannelNameOffset is where the name follows the buffer, which is inline until 5.2.
+func (r *Reader) ChannelNameOffset() int64 {
 	switch {
 	case r.AtLeast(5, 2):
 		return 120

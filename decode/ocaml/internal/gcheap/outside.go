@@ -1,0 +1,86 @@
+package gcheap
+
+import (
+	"iter"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+)
+
+// Pool returns the whole pool whose slots a PoolRegion is.
+func (g Region) Pool() (start, end core.Addr) {
+	start = g.Start &^ (pageSize - 1)
+	return start, start + poolSize
+}
+
+// GlobalRootCells yields the cells of the lists of registered roots, which the runtime has from malloc.
+func (r *Heap) GlobalRootCells() iter.Seq[core.Addr] {
+	return func(yield func(core.Addr) bool) {
+		for _, list := range []string{"caml_global_roots", "caml_global_roots_young", "caml_global_roots_old"} {
+			m := r.Peek() // Roots reports a broken list
+			for cell := range m.List(m.Addr(m.Symbol(list).Add(r.Release.RootFirst)), r.Release.RootNext) {
+				if !yield(cell) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Offsets in a struct channel. In OCaml 5 its mutex is inline, and moves what follows.
+const (
+	channelEnd        = 16
+	channelCurrent    = 24
+	channelMutex      = 40
+	channelBufferSize = 65536
+)
+
+// Channels yields each struct channel on the runtime's list, as far as that is sound.
+func (r *Heap) Channels() iter.Seq[core.Addr] {
+	next := int64(channelMutex + repr.WordSize)
+	if r.Multicore() {
+		next = channelMutex + r.MutexSize()
+	}
+	m := r.Peek()
+	return m.List(m.Global("caml_all_opened_channels"), next)
+}
+
+// An Allocation is memory that the runtime has from malloc.
+type Allocation struct {
+	Addr  core.Addr
+	Bytes int64
+}
+
+// ChannelParts returns the buffer and the name of a struct channel. Before 5.2 the buffer lies within it.
+func (r *Heap) ChannelParts(channel core.Addr) (parts []Allocation) {
+	m := r.Peek()
+	end, closed := m.Addr(channel+channelEnd), m.Int32(channel) == -1
+	if end-m.Addr(channel+channelCurrent) <= channelBufferSize && m.Err == nil && (!closed || !r.AtLeast(5, 2)) {
+		parts = append(parts, Allocation{end - channelBufferSize, channelBufferSize})
+	}
+	if name := m.Addr(channel.Add(r.Reader().ChannelNameOffset())); name != 0 {
+		parts = append(parts, Allocation{name, 1})
+	}
+	return parts
+}
+
+// SizeAfterCompaction estimates how much of the major heap would be resident after Gc.compact, given its live bytes.
+func (r *Heap) SizeAfterCompaction(live int64) int64 {
+	if !r.Multicore() { // it keeps the free space that space_overhead asks for
+		const most = 1 << 20
+		return live + live*min(int64(r.Peek().Global("caml_percent_free")), most)/100
+	}
+	// Blocks are rounded up to their slots, and the last pool of each size is half empty.
+	const statPoolFragments = 32
+	var pooled, rounding int64
+	domains, _ := r.Domains()
+	for _, d := range domains {
+		pooled += int64(r.Peek().Word(d.SharedHeap + heapStats + statPoolLiveWords))
+		rounding += int64(r.Peek().Word(d.SharedHeap + heapStats + statPoolFragments))
+	}
+	size := live + int64(len(domains))*sizeClasses*poolSize/2
+	if pooled > 0 {
+		size += int64(float64(min(live, pooled*repr.WordSize)) * min(1, float64(rounding)/float64(pooled)))
+	}
+	return size
+}

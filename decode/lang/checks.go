@@ -106,7 +106,7 @@ func (c *Checks) Kept(threads []Thread, wanted func(t *Thread, frame int) bool) 
 func (c *Checks) Unrooted(k Kept, what string, freed bool, cause, fix string) {
 	who, addr := "the C variable "+CName(c.Proc, k.Slot), k.Slot
 	if k.Frame != nil {
-		who, addr = frameName(c.Proc, k.Frame), max(k.Slot, k.Frame.SP)
+		who, addr = "the C function "+frameName(c.Proc, k.Frame), max(k.Slot, k.Frame.SP)
 	}
 	severity, kind, state := verify.Warning, verify.Unrooted, "no root reaches it, so the next collection will free it"
 	if freed {

@@ -1,9 +1,9 @@
 package lang
 
 import (
-	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -107,11 +107,8 @@ func (r *Reader) base(text string, thread int) (value.Value, []query.Step, error
 	// The grammar has no names such as null?, so the longest name is cut off first.
 	for end := len(text); end > 0; end = strings.LastIndexByte(text[:end], '.') {
 		if name, ok := r.names()[text[:end]]; ok {
-			e, err := query.Parse(strings.Repeat("_", end) + text[end:])
-			if err != nil {
-				return value.Value{}, nil, errors.New(strings.Replace(err.Error(), strings.Repeat("_", end), text[:end], 1))
-			}
-			return name.Value(), append(query.NameSteps(e.Names[1:]), e.Steps...), nil
+			steps, err := parseSteps(text[end:])
+			return name.Value(), steps, err
 		}
 	}
 	e, err := query.Parse(text)
@@ -124,6 +121,15 @@ func (r *Reader) base(text string, thread int) (value.Value, []query.Step, error
 	}
 	word, err := e.Base(r.proc, thread, 0)
 	return r.model.Word(word), e.Steps, err
+}
+
+// leadingFields matches the names that steps start with, whatever their characters.
+var leadingFields = regexp.MustCompile(`^(\.[^.(\[{\s]+)*`)
+
+func parseSteps(text string) ([]query.Step, error) {
+	fields := leadingFields.FindString(text)
+	e, err := query.Parse(query.Self + text[len(fields):])
+	return append(query.NameSteps(strings.Split(fields, ".")[1:]), e.Steps...), err
 }
 
 func (r *Reader) follow(v value.Value, step query.Step, eval query.Eval) (value.Value, error) {

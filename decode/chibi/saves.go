@@ -1,0 +1,94 @@
+package chibi
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
+)
+
+// A save is a link in a context's chain of preserved variables. It lies in the
+// frame of the function that preserves the variable.
+type save struct {
+	link, variable core.Addr
+	value          word
+	context        object
+	thread         *lang.Thread
+	frame          int
+}
+
+func (s save) site() core.Addr { return s.thread.Frames[s.frame].Site() }
+
+// A brokenChain is a chain with a link that no frame owns.
+type brokenChain struct {
+	context object
+	link    core.Addr
+	why     string
+	before  *save // the last sound link, if there is one
+}
+
+// frameAt returns the native frame that holds addr, or nil.
+func (vm *vm) frameAt(addr core.Addr) (*lang.Thread, int) {
+	threads := vm.threads()
+	for n := range threads {
+		for i, f := range threads[n].Frames {
+			if f.SP <= addr && addr < f.CFA {
+				return &threads[n], i
+			}
+		}
+	}
+	return nil, 0
+}
+
+// chainOf returns a context's saves, latest first, as far as they are sound.
+func (vm *vm) chainOf(context object) (saves []save, broken *brokenChain) {
+	const longest = 1 << 16
+	for link := core.Addr(context.field(contextSaves)); link != 0 && len(saves) < longest; {
+		s, why := vm.readSave(link, saves)
+		if why != "" {
+			broken = &brokenChain{context: context, link: link, why: why}
+			if len(saves) > 0 {
+				broken.before = &saves[len(saves)-1]
+			}
+			break
+		}
+		next, _ := vm.proc.Word(link + 8) // readSave has read it
+		s.context = context
+		saves, link = append(saves, s), core.Addr(next)
+	}
+	return saves, broken
+}
+
+// readSave says why a link is not sound, if it is not.
+func (vm *vm) readSave(link core.Addr, later []save) (s save, why string) {
+	s.link = link
+	s.thread, s.frame = vm.frameAt(link)
+	words := lang.ReadWords(vm.proc, link, 2)
+	if s.thread == nil || words == nil {
+		return s, "it lies in no frame of any thread"
+	}
+	s.variable = core.Addr(words[0])
+	w, err := vm.proc.Word(s.variable)
+	s.value = word(w)
+	owner, frame := vm.frameAt(s.variable)
+	inOwnFrame := owner == s.thread && frame >= s.frame
+	switch {
+	case lang.IsSystem(vm.proc, s.site()), err != nil, !inOwnFrame && vm.proc.ModuleAt(s.variable) == nil:
+		return s, fmt.Sprintf("it lies in the frame of %s, which has overwritten it", vm.functionAt(s.site()))
+	case slices.ContainsFunc(later[max(0, len(later)-16):], func(l save) bool { return l.link == link || l.thread == s.thread && l.frame > s.frame }):
+		return s, "the chain comes back to it, as a later call has used its place again"
+	}
+	return s, ""
+}
+
+// preserved returns the sound saves of all contexts.
+func (vm *vm) preserved() (all []save) {
+	for _, context := range vm.census().contexts {
+		saves, _ := vm.chainOf(context) // verify reports a broken one
+		all = append(all, saves...)
+	}
+	return all
+}
+
+func (vm *vm) functionAt(site core.Addr) string { return lang.CName(vm.proc, site) }

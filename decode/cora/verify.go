@@ -1,0 +1,50 @@
+package cora
+
+import (
+	"context"
+	"slices"
+
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/decode/verify"
+)
+
+// Verify looks for values that C keeps across a safepoint: in a frame that has
+// called the trampoline, or in a global variable.
+func (r runtime) Verify(ctx context.Context) (verify.Report, error) {
+	const cause = "Each return to the trampoline is a safepoint, where only the globals and the frames' slots are roots."
+	const fix = "Store the value in R, call saveCont, and return to the trampoline instead of calling coraRun. Or keep it in a global of cora."
+	p := r.p
+	reachable, err := r.Heap(ctx)
+	if err != nil {
+		return verify.Report{}, err
+	}
+	c := lang.Checks{Proc: p.proc, Reachable: reachable}
+	var runs []run
+	for _, vm := range p.vms {
+		runs = append(runs, p.runs(vm)...)
+	}
+	if !lang.Exports(trampoline)(p.proc) {
+		c.Skipped = append(c.Skipped, "what C frames hold, since the trampoline has no symbol")
+	}
+	waitsForRun := func(t *lang.Thread, frame int) bool {
+		return slices.ContainsFunc(runs, func(r run) bool { return r.thread == t && r.frame < frame })
+	}
+	for k := range c.Kept(p.threads(), waitsForRun) {
+		w := word(k.Value)
+		_, arena := p.arenaAt(w.pointer())
+		switch {
+		case arena == nil:
+		case !p.isAllocated(w.pointer()):
+			c.Unrooted(k, "a value at "+w.addr().String(), true, cause, fix)
+		case !c.IsReachable(w.pointer()):
+			c.Unrooted(k, value.Summary(p.decode(w), 60), false, cause, fix)
+		}
+	}
+	err = c.Pointers(ctx, p.isAllocated, "C code kept a value across a safepoint and stored it afterwards, or stored one without the write barrier.")
+	report := c.Report()
+	if len(report.Findings) > 0 && slices.ContainsFunc(p.vms, (*vm).isPending) {
+		report.Notes = append(report.Notes, "a collection is pending, and starts at the next safepoint")
+	}
+	return report, err
+}

@@ -1,0 +1,231 @@
+package lua
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/stack"
+)
+
+const frameLang stack.Lang = "lua"
+
+// A run is calls that one native frame carries out: a call of a C function, or
+// Lua functions that called each other within one call of the interpreter.
+type run struct {
+	from, to int // among its thread's calls
+	nativeFrame
+}
+
+// runs divides a thread's calls, and finds the native frame of each run. Lua's
+// own functions have no symbols, but that frame holds the run's innermost CallInfo.
+// Calls that were made before a yield have no frame, and join the run above them.
+func (t thread) runs(calls []call) (runs []run) {
+	for i := 0; i < len(calls) && t.status() == 0; i++ {
+		r := run{from: i}
+		for !calls[i].isC() && calls[i].status&callIsFresh == 0 && i+1 < len(calls) && !calls[i+1].isC() {
+			i++
+		}
+		r.to = i + 1
+		r.nativeFrame = t.holders()[calls[r.from].addr]
+		last := len(runs) - 1
+		switch {
+		case last >= 0 && (r.native != runs[last].native || r.frame <= runs[last].frame || calls[r.from].callee.isNil()):
+			runs[last].to = r.to
+		case r.native != nil:
+			if last < 0 {
+				r.from = 0
+			}
+			runs = append(runs, r)
+		}
+	}
+	return runs
+}
+
+// A nativeFrame is a frame of a thread of the operating system.
+type nativeFrame struct {
+	native *lang.Thread
+	frame  int
+}
+
+// findHolders returns, for each word that Lua's own code holds, the outermost
+// frame that holds it. Inner frames may merely inherit its register. Slots may be
+// left over from earlier calls, so they count only for words that no register has.
+func (vm *vm) findHolders() map[core.Addr]nativeFrame {
+	inSlots, inRegisters := map[core.Addr]nativeFrame{}, map[core.Addr]nativeFrame{}
+	threads := vm.threads()
+	for n := range threads {
+		for i, f := range threads[n].Frames {
+			if vm.proc.ModuleAt(f.Site()) != vm.library {
+				continue
+			}
+			for _, w := range lang.FrameWords(vm.proc, &f) {
+				if w.Slot == 0 {
+					inRegisters[core.Addr(w.Value)] = nativeFrame{&threads[n], i}
+				} else {
+					inSlots[core.Addr(w.Value)] = nativeFrame{&threads[n], i}
+				}
+			}
+		}
+	}
+	maps.Copy(inSlots, inRegisters)
+	return inSlots
+}
+
+func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
+	vm := r.vm
+	var groups lang.FiberGroups
+	var key []byte
+	for _, t := range vm.allThreads(!o.NoFibers) {
+		calls, err := t.calls()
+		if t.splice(report, calls, err, o.Values) || o.NoFibers {
+			continue
+		}
+		noun := t.noun(calls)
+		if noun == "" {
+			continue
+		}
+		key = append(key[:0], noun...)
+		for _, c := range calls {
+			key = binary.LittleEndian.AppendUint64(key, uint64(t.site(c)))
+		}
+		groups.Add(key, func() stack.Fibers {
+			return stack.Fibers{Addr: t.addr, Noun: noun, Trace: t.trace(calls, run{to: len(calls)}, err, o.Values)}
+		})
+	}
+	groups.AddTo(report)
+	if !o.NoFibers {
+		report.Missing = append(report.Missing, vm.sideList().missing...)
+	}
+}
+
+// allThreads returns the main threads and the coroutines. Unless parked ones are
+// wanted, it takes only those that native frames hold, which needs no walk of the heap.
+func (vm *vm) allThreads(parked bool) (threads []thread) {
+	var addrs []core.Addr
+	for _, s := range vm.states {
+		addrs = append(addrs, s.main)
+	}
+	if parked {
+		addrs = append(addrs, vm.sideList().coroutines...)
+	} else {
+		addrs = slices.AppendSeq(addrs, maps.Keys(vm.holders()))
+	}
+	slices.Sort(addrs)
+	for _, addr := range slices.Compact(addrs) {
+		o, ok := vm.as(threadTag, uint64(addr))
+		if ok && slices.ContainsFunc(vm.states, func(s *state) bool { return o.words[threadGlobal] == uint64(s.main+threadSize) }) {
+			threads = append(threads, thread{vm, o})
+		}
+	}
+	return threads
+}
+
+// splice puts a running thread's calls among the native frames, and reports whether it could.
+func (t thread) splice(report *stack.Report, calls []call, damage error, values bool) (shown bool) {
+	for i, r := range t.runs(calls) {
+		if i == 0 && !calls[r.from].isC() {
+			t.updatePC(&calls[r.from], r)
+		}
+		if native := r.native.Splice(report, r.frame, t.trace(calls, r, damage, values)); native != nil {
+			native.State, shown = cmp.Or(native.State, "running Lua"), true
+		}
+	}
+	return shown
+}
+
+// updatePC takes a running function's position from a register of the interpreter,
+// which stores it only before it calls or may fail.
+func (t thread) updatePC(c *call, r run) {
+	start, length := c.prototype.words[code.address], uint64(c.prototype.int32At(code.length))
+	frame := &r.native.Frames[r.frame]
+	var inCode []uint64
+	for _, w := range frame.Regs.All() {
+		if w > start && w-start <= 4*length {
+			inCode = append(inCode, w)
+		}
+	}
+	if len(inCode) > 0 {
+		c.pc = int(slices.Max(inCode)-start)/4 - 1
+	}
+}
+
+// noun says what a thread that is not running is, or "" if it is of no interest.
+func (t thread) noun(calls []call) string {
+	switch {
+	case t.status() == yielded:
+		return "suspended coroutine"
+	case t.status() > yielded:
+		return "failed coroutine"
+	case len(calls) > 1:
+		return "Lua thread"
+	case len(calls) == 1 && calls[0].end > 1:
+		return "idle Lua thread"
+	}
+	return ""
+}
+
+// site identifies where a call stands.
+func (t thread) site(c call) core.Addr {
+	if c.isC() {
+		return core.Addr(t.cCode(c.callee))
+	}
+	return core.Addr(c.prototype.words[code.address]).Add(4 * int64(c.pc+1))
+}
+
+func (t thread) trace(calls []call, r run, damage error, values bool) (trace stack.Trace) {
+	var b stack.Builder
+	for i := r.from; i < r.to; i++ {
+		c := calls[i]
+		if c.callee.isNil() && (c.end <= 1 || !values && len(calls) > 1) {
+			continue // the host holds nothing to show
+		}
+		b.Add(t.site(c), func() []stack.Frame {
+			f := stack.Frame{Lang: frameLang, Function: t.callName(calls, i), PC: t.site(c)}
+			if c.isC() {
+				f.Function += " [C]"
+			} else {
+				f.File, f.Line = c.prototype.file(), c.prototype.line(c.pc)
+			}
+			if values {
+				f.Values = t.values(c)
+			}
+			return []stack.Frame{f}
+		})
+	}
+	trace.Frames = b.Frames()
+	if damage != nil {
+		trace.Incomplete = damage.Error()
+	}
+	return trace
+}
+
+// values returns a Lua function's variables, or all that a C function has on its stack.
+func (t thread) values(c call) (values []stack.Slot) {
+	slots := t.slots()
+	add := func(i int, place, name string) {
+		if 2*i < len(slots) {
+			s := slotAt(slots, 2*i)
+			values = append(values, stack.Slot{Place: cmp.Or(name, place), Word: core.Addr(s.bits), Value: t.decode(s)})
+		}
+	}
+	if c.isC() {
+		for i := c.function + 1; i < min(c.end, len(slots)/2); i++ {
+			add(i, fmt.Sprint("index ", i-c.function), "")
+		}
+		return values
+	}
+	for register, name := range c.prototype.locals(c.pc) {
+		if identifier.MatchString(name) {
+			add(c.function+1+register, fmt.Sprint("R", register), name)
+		}
+	}
+	for i := range c.varargs {
+		add(c.function-c.varargs+i, fmt.Sprint("...", i+1), "")
+	}
+	return values
+}

@@ -1,0 +1,145 @@
+package lua
+
+import (
+	"bytes"
+	"math/bits"
+	"regexp"
+	"strconv"
+
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// A table has an array for the keys from 1 up, and nodes for all others.
+type table struct {
+	object
+	array, nodes []uint64
+}
+
+func (v view) table(o object) (t table, ok bool) {
+	const sizeIsRoundedUp = 0x80
+	flags, logNodes, length := uint8(o.words[1]>>16), uint8(o.words[1]>>24), int(o.words[1]>>32)
+	if flags&sizeIsRoundedUp != 0 && length > 0 {
+		length = 1 << bits.Len(uint(length-1))
+	}
+	t.object = o
+	if length > 0 {
+		t.array = v.read(o.words[tableArray], length*slotSize/8)
+	}
+	hashed := o.words[tableLastFree] != 0 // otherwise the nodes are a shared dummy
+	if hashed {
+		t.nodes = v.read(o.words[tableNodes], nodeSize/8<<min(logNodes, 36))
+	}
+	return t, (length == 0 || t.array != nil) && (!hashed || t.nodes != nil)
+}
+
+func (vm *vm) tableAt(addr uint64) (table, bool) {
+	o, ok := vm.as(tableTag, addr)
+	if !ok {
+		return table{}, false
+	}
+	return view{vm: vm}.table(o)
+}
+
+// capacity counts the table's places, filled or not: first the array's, then the nodes.
+func (t table) capacity() int { return len(t.array)/2 + len(t.nodes)/3 }
+
+// entry returns the key and the value in place i. The value is nil if it is empty.
+func (t table) entry(i int) (key, data slot) {
+	if 2*i < len(t.array) {
+		return slot{uint64(i + 1), integerTag}, slotAt(t.array, 2*i)
+	}
+	node := t.nodes[3*(i-len(t.array)/2):]
+	return slot{node[2], tag(node[1] >> 8)}, slotAt(node, 0)
+}
+
+func (t table) entries(yield func(key, data slot) bool) {
+	for i := range t.capacity() {
+		if key, data := t.entry(i); !data.isNil() && !yield(key, data) {
+			return
+		}
+	}
+}
+
+// length counts the entries.
+func (t table) length() (n int) {
+	for range t.entries {
+		n++
+	}
+	return n
+}
+
+// get returns the value under a string. It looks at no more nodes than a metatable or a class has.
+func (vm *vm) get(t table, name string) slot {
+	const most = 1 << 10
+	for i := len(t.array) / 2; i < min(t.capacity(), len(t.array)/2+most); i++ {
+		if key, data := t.entry(i); !data.isNil() && key.tag == shortStringTag|collectable && string(vm.text(key.bits)) == name {
+			return data
+		}
+	}
+	return slot{}
+}
+
+// weakness reports which halves of a table's entries do not keep their objects alive.
+func (v view) weakness(t object) (keys, values bool) {
+	if t.words[tableMetatable] == 0 {
+		return false, false
+	}
+	o, ok := v.load(t.words[tableMetatable])
+	// Once Lua has found that a metatable lacks an event, it sets a bit.
+	if !ok || o.tag != tableTag || o.words[1]>>16&(1<<modeEvent) != 0 {
+		return false, false
+	}
+	meta, _ := v.table(o) // a damaged one has no entries
+	for node := meta.nodes; len(node) > 0; node = node[3:] {
+		for _, s := range v.states {
+			if node[2] == s.global[globalEventNames+modeEvent] {
+				mode := v.text(slotAt(node, 0).pointer())
+				return bytes.ContainsRune(mode, 'k'), bytes.ContainsRune(mode, 'v')
+			}
+		}
+	}
+	return false, false
+}
+
+// className returns the name that a metatable gives its objects, or "".
+func (vm *vm) className(metatable uint64) string {
+	meta, ok := vm.tableAt(metatable)
+	if !ok {
+		return ""
+	}
+	if name := vm.text(vm.get(meta, "__name").pointer()); name != nil {
+		return value.Safe(string(name))
+	}
+	return vm.loaded()[metatable]
+}
+
+var (
+	identifier = regexp.MustCompile(`^[A-Za-z_]\w{0,79}$`)
+	keyword    = regexp.MustCompile(`^(and|break|do|else|elseif|end|false|for|function|goto|if|in|local|nil|not|or|repeat|return|then|true|until|while)$`)
+)
+
+// fieldName returns a key that Lua can write after a dot, or "".
+func (vm *vm) fieldName(key slot) string {
+	if !key.tag.isString() {
+		return ""
+	}
+	if text := vm.text(key.bits); identifier.Match(text) && !keyword.Match(text) {
+		return string(text)
+	}
+	return ""
+}
+
+// keyStep returns the step that leads to the value under a key, or "" if the grammar has none.
+func (vm *vm) keyStep(key slot) string {
+	const longest = 80
+	if name := vm.fieldName(key); name != "" {
+		return "." + name
+	}
+	switch {
+	case key.tag == integerTag:
+		return ".{" + strconv.FormatInt(int64(key.bits), 10) + "}"
+	case key.tag.isString() && len(vm.text(key.bits)) <= longest:
+		return ".{" + value.Quote(vm.text(key.bits)) + "}"
+	}
+	return ""
+}

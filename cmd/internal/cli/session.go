@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/camlscope/camlscope/cmd/internal/render"
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -33,10 +31,12 @@ type Session struct {
 	thread  int          // from --thread
 	types   TypeFlags
 
-	proc      *core.Process // nil for a command that has no TARGET
-	runtime   lang.Runtime  // nil until a command needs it
-	noRuntime error         // why none was found
-	fault     error         // see Guard
+	proc      *core.Process  // nil for a command that has no TARGET
+	runtime   lang.Runtime   // nil until a command needs it
+	runtimes  []lang.Runtime // all of them, once they have been asked for
+	picked    string         // the value of --runtime for which runtime was found
+	noRuntime error          // why none was found
+	fault     error          // see Guard
 }
 
 // NewSession returns a session without a target.
@@ -82,7 +82,7 @@ func (s *Session) Observer() core.Observer { return s.options.Observer }
 // Use makes p the target, and forgets all about the previous one. The caller
 // closes p. The runtime, if nil, is detected when a command first needs it.
 func (s *Session) Use(p *core.Process, runtime lang.Runtime) {
-	s.proc, s.runtime, s.noRuntime, s.fault = p, runtime, nil, nil
+	s.proc, s.runtime, s.runtimes, s.picked, s.noRuntime, s.fault = p, runtime, nil, "", nil, nil
 }
 
 // KeepTarget readies the target for a long stay: a live process is copied and runs on.
@@ -109,37 +109,6 @@ func (s *Session) Notef(format string, args ...any) { s.Observer().Notef(format,
 
 // ValueOptions returns what the flags that all commands share say about values.
 func (s *Session) ValueOptions() value.Options { return value.Options{Thread: s.thread} }
-
-// detect looks for the target's runtime, once.
-func (s *Session) detect() error {
-	if s.runtime != nil || s.noRuntime != nil {
-		return s.noRuntime
-	}
-	found, err := decode.Detect(s.proc)
-	if found == nil {
-		s.noRuntime = err
-		return err
-	}
-	s.runtime = found[0]
-	return nil
-}
-
-// As returns the target's runtime as an I, or says that what the command
-// wants, such as "actors", does not apply to it.
-func As[I any](s *Session, what string) (I, error) {
-	var none I
-	if err := s.detect(); err != nil {
-		return none, err
-	}
-	if err := s.types.apply(s.proc, s.runtime); err != nil {
-		return none, err
-	}
-	able, ok := s.runtime.(I)
-	if !ok {
-		return none, fmt.Errorf("%s does not apply to this target, which runs %s", what, s.runtime.Name())
-	}
-	return able, nil
-}
 
 // Report runs a command on the session's target, and returns its report unwritten.
 func (s *Session) Report(ctx context.Context, name string, args ...string) (render.Report, error) {

@@ -11,11 +11,12 @@ import (
 	"github.com/camlscope/camlscope/decode/lang"
 )
 
-// TypeFlags say where types come from. Every command with a target has them, and in
+// TypeFlags say where types come from, and whose they are. Every command with a target has them, and in
 // a shell what one command adds stays for the next.
 type TypeFlags struct {
-	paths   []string
-	headers headerFlags
+	paths       []string
+	headers     headerFlags
+	runtimeName runtimeFlag
 
 	runtime lang.Runtime // the one that has been given the first few paths
 	applied int
@@ -37,6 +38,7 @@ func (f *TypeFlags) Declare(flags *pflag.FlagSet) {
 	flags.Var(pathList{&f.paths}, "types", "also look for .cmi and .cmt files under `DIR` (repeatable)")
 	flags.Var(pathList{&f.paths}, "hints", "read type declarations from `FILE` (repeatable)")
 	f.headers.declare(flags)
+	flags.Var(&f.runtimeName, "runtime", "in a process with several runtimes, read the one with this `NAME`, such as lua")
 }
 
 // apply hands the runtime what the flags have named since the last call.

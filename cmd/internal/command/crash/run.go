@@ -102,13 +102,11 @@ func diagnoseCrash(ctx context.Context, s *cli.Session, outcome core.Outcome, ou
 	} else {
 		report.Snapshot = output
 	}
-	stacks := inspect.StackReport{Report: stack.Native(s.Process())}
-	if runtime, err := cli.As[lang.StackWalker](s, "stack"); err == nil {
-		if ocaml, err := runtime.Stacks(ctx, stack.Options{NoFibers: true}); err == nil {
-			stacks.Report = ocaml
-		}
+	stacks, err := lang.Stacks(ctx, s.Process(), s.Runtimes(), stack.Options{NoFibers: true})
+	if err != nil {
+		stacks = stack.Native(s.Process())
 	}
-	report.Stack = stacks
+	report.Stack = inspect.StackReport{Report: stacks}
 	if findings, err := check(ctx, s); err != nil {
 		s.Notef("the heap was not verified: %v", err)
 	} else {

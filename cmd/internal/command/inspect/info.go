@@ -34,7 +34,11 @@ that are dead and not yet swept. For what is reachable, use heap.`,
 				if err != nil {
 					return nil, err
 				}
-				return infoReport{t.Info(), s.Runtime().Name()}, nil
+				report := infoReport{t.Info(), s.Runtime().Name()}
+				for _, other := range s.Runtimes()[1:] {
+					report.Facts = append(report.Facts, info.Fact{Name: "also runs", Text: other.Name() + "; choose it with --runtime"})
+				}
+				return report, nil
 			}
 		},
 	}

@@ -49,7 +49,7 @@ func stackFlags(flags *pflag.FlagSet) cli.Action {
 	full := flags.Bool("full", false, "show recursion, equal stacks and idle threads in full")
 	limit := cli.CountFlag(flags, "limit", 0, "show the `N` largest groups of parked fibers; 0 means all")
 	return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
-		runtime, err := cli.As[lang.Runtime](s, "stack")
+		_, err := cli.As[lang.Runtime](s, "stack")
 		if errors.Is(err, decode.ErrNoRuntime) {
 			s.Notef("found no runtime that camlscope knows, so these are native frames only")
 		} else if err != nil {
@@ -58,9 +58,8 @@ func stackFlags(flags *pflag.FlagSet) cli.Action {
 		report := StackReport{full: *full}
 		one := flags.Changed("thread")
 		options.NoFibers = options.NoFibers || one
-		if r, ok := runtime.(lang.StackWalker); !ok {
-			report.Report = stack.Native(s.Process())
-		} else if report.Report, err = r.Stacks(ctx, options); err != nil {
+		report.Report, err = lang.Stacks(ctx, s.Process(), s.Runtimes(), options)
+		if err != nil {
 			return nil, err
 		}
 		if one {

@@ -26,10 +26,10 @@ TARGET is a core file or a process id. New here? Try: camlscope demo`
 func table() []cli.Group {
 	return []cli.Group{
 		{Title: "Look at a target", Commands: []*cli.Command{
-			inspect.Info(), inspect.Print(), inspect.Explain(), inspect.Globals(), inspect.Stack(), inspect.Actors(),
+			inspect.Info(), inspect.Print(), inspect.Export(), inspect.Explain(), inspect.Globals(), inspect.Stack(), inspect.Actors(),
 		}},
 		{Title: "Find who holds the memory", Commands: []*cli.Command{
-			memory.Top(), memory.Why(), memory.Heap(), memory.Size(), memory.Find(), memory.Diff(), memory.Profile(),
+			memory.Resident(), memory.Top(), memory.Why(), memory.Heap(), memory.Size(), memory.Find(), memory.Diff(), memory.Profile(),
 		}},
 		{Title: "Find where the time goes", Commands: []*cli.Command{record.Record()}},
 		{Title: "Find what corrupted the heap", Commands: []*cli.Command{crash.Verify(), crash.Run()}},

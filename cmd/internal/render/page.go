@@ -72,6 +72,9 @@ func (p *Page) EscapeJSON() {
 	p.out.Reset(&jsonEscaper{w: p.w})
 }
 
+// OmitPartialKey says that the JSON on the page is the target's own data, to which nothing may be added.
+func (p *Page) OmitPartialKey() { p.firstKey = "" }
+
 // Fail keeps err, unless it is nil or not the first.
 func (p *Page) Fail(err error) {
 	if p.err == nil {

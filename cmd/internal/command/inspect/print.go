@@ -21,7 +21,10 @@ const expressionHelp = `An EXPR is one of:
   $rax, $x0            a register of the selected thread
   caml_exn_Not_found   any other symbol that names a value
   E.(3)                field 3 of a block, element 3 of an array
-  E.name               a record field, when the type is known`
+  E.name               a record field, when the type is known
+  E.[3]                element 3 of a list, queue, set or other collection
+  E.{"ada"}            what a map or table binds to this key
+  (E : T)              E, read at the type T`
 
 // Print returns the print command.
 func Print() *cli.Command {

@@ -30,16 +30,13 @@ func checkAccess(pid, tid int) error {
 
 // Poll samples the threads of a process once a period, until ctx is done or the
 // process ends. It needs no perf events: it stops each running thread briefly.
-//
-// With wall, every thread is sampled, and weighs the time that has passed.
-// Otherwise only those that run are, and weigh the processor time that they used.
-func Poll(ctx context.Context, pid int, period time.Duration, wall bool, handle Handler) error {
-	p := poller{pid: pid, wall: wall, handle: handle, threads: map[int]*polledThread{}, registers: map[sleepSite]core.Regs{}}
+func Poll(ctx context.Context, pid int, o Polling, handle Handler) error {
+	p := poller{Polling: o, pid: pid, handle: handle, threads: map[int]*polledThread{}, registers: map[sleepSite]core.Regs{}}
 	done := make(chan error)
 	ptrace.OnTracerThread(func() {
-		err := p.run(ctx, period)
+		err := p.run(ctx)
 		for _, t := range p.threads {
-			t.close()
+			p.forget(t)
 		}
 		done <- err
 	})
@@ -47,12 +44,14 @@ func Poll(ctx context.Context, pid int, period time.Duration, wall bool, handle 
 }
 
 type poller struct {
+	Polling
 	pid     int
-	wall    bool
 	handle  Handler
 	threads map[int]*polledThread
 	// registers holds those of sleeping threads whose stacks need more than /proc tells.
 	registers map[sleepSite]core.Regs
+	holds     int // threads that have been asked to stop
+	unguard   func()
 }
 
 // A sleepSite is where a thread sleeps. Its frame pointer is the same each time.
@@ -69,8 +68,8 @@ type polledThread struct {
 	asleep  string        // its scheduler statistics at its last sample, if it was asleep
 }
 
-func (p *poller) run(ctx context.Context, period time.Duration) error {
-	ticker := time.NewTicker(period)
+func (p *poller) run(ctx context.Context) error {
+	ticker := time.NewTicker(p.Period)
 	defer ticker.Stop()
 	for {
 		tids := procfs.Threads(p.pid)
@@ -87,11 +86,10 @@ func (p *poller) run(ctx context.Context, period time.Duration) error {
 			return nil
 		case <-ticker.C:
 		}
-		for tid, t := range p.threads {
+		for _, t := range p.threads {
 			err := p.sample(t)
 			if errors.Is(err, procfs.ErrExited) {
-				t.close()
-				delete(p.threads, tid)
+				p.forget(t)
 			} else if err != nil {
 				return err
 			}
@@ -108,10 +106,32 @@ func newPolledThread(tid int) *polledThread {
 	return t
 }
 
-func (t *polledThread) close() {
-	if t.hold != nil {
-		t.hold.Release()
+func (p *poller) hold(t *polledThread) {
+	if p.holds == 0 && p.Guard != nil {
+		p.unguard = p.Guard()
 	}
+	p.holds++
+	t.hold = &ptrace.Hold{PID: p.pid}
+}
+
+func (p *poller) release(t *polledThread) {
+	t.hold.Release()
+	t.hold = nil
+	p.holds--
+	if p.holds == 0 && p.Guard != nil {
+		p.unguard()
+	}
+}
+
+func (p *poller) forget(t *polledThread) {
+	if t.hold != nil {
+		// Only a thread that has stopped can have its system call restarted.
+		if len(t.hold.Stuck) > 0 && !procfs.IsGone(t.id) {
+			_, _ = t.hold.StopThread(t.id, ptrace.Patience)
+		}
+		p.release(t)
+	}
+	delete(p.threads, t.id)
 	_ = t.syscall.Close() // they were only read
 	_ = t.schedstat.Close()
 }
@@ -141,7 +161,7 @@ func usedTime(schedstat string) time.Duration {
 func (p *poller) takeWeight(t *polledThread, schedstat string) time.Duration {
 	now, used := time.Now(), usedTime(schedstat)
 	weight := now.Sub(t.sampled)
-	if !p.wall && used != 0 {
+	if !p.Wall && used != 0 {
 		weight = used - t.used
 	}
 	t.sampled, t.used = now, used
@@ -168,7 +188,7 @@ func (p *poller) sample(t *polledThread) error {
 	if pc == 0 { // it is exiting, or is a worker of the kernel, as io_uring starts
 		return nil
 	}
-	if !p.wall {
+	if !p.Wall {
 		t.sampled = time.Now()
 		return nil
 	}
@@ -204,16 +224,14 @@ func (p *poller) sampleAsleep(t *polledThread, s *Sample, site sleepSite, scheds
 func (p *poller) sampleStopped(t *polledThread, s *Sample) error {
 	const limit = 20 * time.Millisecond
 	if t.hold == nil {
-		t.hold = &ptrace.Hold{PID: p.pid}
+		p.hold(t)
 	}
 	stopped, err := t.hold.StopThread(t.id, limit)
 	if err != nil || !stopped {
 		return err
 	}
-	hold := t.hold
-	t.hold = nil
-	defer hold.Release()
-	threads, err := hold.Threads()
+	defer p.release(t)
+	threads, err := t.hold.Threads()
 	if err != nil || len(threads) == 0 {
 		return err
 	}

@@ -39,6 +39,13 @@ func (e *Events) read(r *ring, handle Handler) {
 // lateAfter is longer than a switch to the reader takes, and shorter than a time slice.
 const lateAfter = 250 * time.Microsecond
 
+// Age returns how long ago a perf event took the sample.
+func (s *Sample) Age() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // this clock always exists
+	return time.Duration(now.Nano()) - s.taken
+}
+
 func (e *Events) deliver(s *Sample, flags uint16, body []byte, handle Handler) {
 	word := func() uint64 {
 		w := binary.LittleEndian.Uint64(body)
@@ -51,7 +58,7 @@ func (e *Events) deliver(s *Sample, flags uint16, body []byte, handle Handler) {
 		return // a forked process, on a kernel that cannot leave those out
 	}
 	s.Thread.ID = int(ids >> 32)
-	taken := time.Duration(word())
+	s.taken = time.Duration(word())
 	s.Addr = core.Addr(word())
 	if word() != unix.PERF_SAMPLE_REGS_ABI_64 {
 		e.lost.Add(1)
@@ -68,8 +75,6 @@ func (e *Events) deliver(s *Sample, flags uint16, body []byte, handle Handler) {
 	}
 	s.late = Lock(e.mu)
 	defer e.mu.Unlock()
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // this clock always exists
-	s.late = s.late || time.Duration(now.Nano())-taken > lateAfter
+	s.late = s.late || s.Age() > lateAfter
 	handle(s)
 }

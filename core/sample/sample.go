@@ -37,6 +37,7 @@ type Sample struct {
 	// Repeat reports that the thread has not run since its last sample.
 	Repeat bool
 
+	taken time.Duration // on the monotonic clock
 	late  bool
 	moved func() bool
 }
@@ -44,6 +45,17 @@ type Sample struct {
 // Late reports whether the thread may have run on since the sample. Memory
 // outside Stack may then be of a later instant.
 func (s *Sample) Late() bool { return s.late || s.moved != nil && s.moved() }
+
+// Polling says how [Poll] samples.
+type Polling struct {
+	Period time.Duration
+	// Wall samples every thread, which weighs the time that has passed. Otherwise
+	// only those that run are sampled, and weigh the processor time that they used.
+	Wall bool
+	// Guard, if not nil, is called before threads are stopped, and its result once
+	// all run again. This program must not be suspended in between.
+	Guard func() (done func())
+}
 
 // A Handler receives samples, one at a time. It should be quick, since the
 // thread waits for it. It may report false for a Partial sample that it cannot

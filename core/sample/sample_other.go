@@ -56,7 +56,10 @@ func Lock(mu *sync.Mutex) bool {
 	return false
 }
 
+// Age returns zero.
+func (*Sample) Age() time.Duration { return 0 }
+
 // Poll fails.
-func Poll(context.Context, int, time.Duration, bool, Handler) error { return errors.ErrUnsupported }
+func Poll(context.Context, int, Polling, Handler) error { return errors.ErrUnsupported }
 
 func checkAccess(int, int) error { return errors.ErrUnsupported }

@@ -29,6 +29,7 @@ func (h *Hold) StopThread(tid int, limit time.Duration) (stopped bool, err error
 		}
 		_ = unix.Nanosleep(&pause, nil) // an interrupted sleep is only shorter
 	}
+	RestartCall(tid)
 	h.stopped, h.Stuck = h.Stuck, nil
 	return true, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/camlscope/camlscope/core"
@@ -35,7 +36,8 @@ type allocation struct {
 	rate      float64 // bytes allocated in them a second, lately
 	// boost is how many times as long as it is set the roaming probe could have been.
 	boost   float64
-	lastHit write // of the roaming probe
+	lastHit write        // of the roaming probe
+	stolen  atomic.Int64 // nanoseconds for which hits have kept threads waiting
 
 	followed   followed
 	followCost time.Duration // of setting the follower
@@ -209,16 +211,27 @@ func (a *allocation) plan(cost time.Duration) (on, off time.Duration) {
 // expose waits while the roaming probe is on and then off, and notes how much it could have seen.
 func (a *allocation) expose(on, off time.Duration) error {
 	if off == 0 {
-		sample.Sleep(on)
+		a.wait(on)
 		return nil
 	}
 	a.locked(func() { a.readCounts(0) })
-	sample.Sleep(on)
+	a.wait(on)
 	a.locked(func() { a.readCounts(a.boost) })
 	err := a.roaming.Clear()
 	sample.Sleep(off)
 	a.locked(func() { a.readCounts(0) })
 	return err
+}
+
+// wait lets the program run for d. The time that hits take from it is made up,
+// or else words that are hit would be watched for less of its work than others.
+func (a *allocation) wait(d time.Duration) {
+	const rounds, negligible = 8, 20 * time.Microsecond
+	a.stolen.Store(0)
+	for i := 0; i < rounds && d > negligible; i++ {
+		sample.Sleep(d)
+		d = min(time.Duration(a.stolen.Swap(0)), epochLength)
+	}
 }
 
 // readCounts adds what has been allocated since its last call. Each hit in that
@@ -261,6 +274,9 @@ func (a *allocation) endEpoch(now time.Time) {
 	a.epochAt, a.epoch, a.directHits = now, lang.Allocated{}, a.directHits[:0]
 }
 
+// trapTime is about what a hit costs its thread outside the age of its sample.
+const trapTime = 20 * time.Microsecond
+
 // hit handles a sample from any of the probes.
 func (a *allocation) hit(s *sample.Sample) bool {
 	a.r.target.Focus(s)
@@ -272,6 +288,10 @@ func (a *allocation) hit(s *sample.Sample) bool {
 		a.hitFollower(s)
 	default:
 		a.hitDirect(s)
+		return true
+	}
+	if !s.Late() {
+		a.stolen.Add(int64(s.Age() + trapTime))
 	}
 	return true
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -26,6 +27,8 @@ type Options struct {
 	Starting bool
 	// Watch, if not nil, is shown the profile so far, every second.
 	Watch func(*Profile)
+	// Guard is as [sample.Polling.Guard].
+	Guard func() (done func())
 	Open  core.Options
 }
 
@@ -60,6 +63,8 @@ type recorder struct {
 	suspect bool           // a stack was cut short, perhaps for want of a library loaded since
 }
 
+var moreProcessors sync.Once
+
 // Record samples a process until ctx is done, the duration has passed or the
 // process ends. None of those is an error.
 func Record(ctx context.Context, id int, o Options) (*Profile, error) {
@@ -72,6 +77,8 @@ func Record(ctx context.Context, id int, o Options) (*Profile, error) {
 	}
 	r := &recorder{Options: o, period: time.Second / time.Duration(o.Rate), target: target, sites: newSiteTable(), threads: map[int]*thread{}}
 	defer target.Close()
+	// A reader that wakes must not wait for Go to take a processor from one that sleeps.
+	moreProcessors.Do(func() { runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 4) })
 	if err := r.load(ctx); err != nil {
 		return nil, err
 	}
@@ -105,7 +112,8 @@ func Record(ctx context.Context, id int, o Options) (*Profile, error) {
 // prepare returns the function that takes samples until its context is done.
 func (r *recorder) prepare() (run func(context.Context) error, err error) {
 	poll := func(ctx context.Context) error {
-		return sample.Poll(ctx, r.target.PID(), r.period, r.Event == Wall, func(s *sample.Sample) bool {
+		polling := sample.Polling{Period: r.period, Wall: r.Event == Wall, Guard: r.Guard}
+		return sample.Poll(ctx, r.target.PID(), polling, func(s *sample.Sample) bool {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			return r.timed(s)

@@ -41,9 +41,8 @@ type server struct {
 	cache  map[string][]byte // of the reports that take no arguments
 }
 
-// Handler serves the explorer until ctx ends. It answers only to loopback
-// names, to the address that a request came in on, and to the given hosts.
-func Handler(ctx context.Context, target Target, hosts ...string) http.Handler {
+// Handler serves the explorer until ctx ends.
+func Handler(ctx context.Context, target Target) http.Handler {
 	s := &server{ctx: ctx, target: target, cache: map[string][]byte{}}
 	files, _ := fs.Sub(assets, "assets") // a valid path
 	mux := http.NewServeMux()
@@ -51,7 +50,7 @@ func Handler(ctx context.Context, target Target, hosts ...string) http.Handler {
 	mux.Handle("GET /api/report/{command}", s.api(s.report))
 	mux.Handle("GET /api/value", s.api(s.value))
 	mux.Handle("GET /api/tree", s.api(s.tree))
-	return guard(mux, hosts)
+	return mux
 }
 
 // api serves JSON: what answer gives, or {"error": ...}.

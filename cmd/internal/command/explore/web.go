@@ -3,17 +3,12 @@ package explore
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"os"
-	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/command/memory"
+	"github.com/camlscope/camlscope/cmd/internal/listen"
 	"github.com/camlscope/camlscope/cmd/internal/render"
 	"github.com/camlscope/camlscope/cmd/internal/web"
 	"github.com/camlscope/camlscope/decode/heap"
@@ -36,49 +31,22 @@ ssh -L. A live process is paused once, while its memory is copied.`,
 		Needs:      cli.SettledHeap,
 		Standalone: true, NoReport: true,
 		Flags: func(flags *pflag.FlagSet) cli.Action {
-			listen := flags.String("listen", "127.0.0.1:0", "serve on this `HOST:PORT`; port 0 takes a free one")
+			server := listen.Server{
+				Path: "/", Hint: "Open that address in a browser. Ctrl-C stops the explorer.",
+				Warning: "The target's memory holds its secrets, and whoever can reach this port can read them.",
+			}
+			server.Flag(flags, "127.0.0.1:0")
 			return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
-				return nil, serve(ctx, s, *listen)
+				if err := server.Check(); err != nil {
+					return nil, err
+				}
+				if err := s.KeepTarget(ctx); err != nil {
+					return nil, err
+				}
+				return nil, server.Run(ctx, s, web.Handler(ctx, explored{s}))
 			}
 		},
 	}
-}
-
-func serve(ctx context.Context, s *cli.Session, address string) error {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return cli.Usagef("--listen wants HOST:PORT, such as 127.0.0.1:8080: %w", err)
-	}
-	if err := s.KeepTarget(ctx); err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
-	}
-	bound := listener.Addr().(*net.TCPAddr).AddrPort()
-	hosts, shown := []string{host}, bound.String()
-	if !bound.Addr().IsLoopback() {
-		s.Say("warning: listening beyond loopback. The target's memory holds its secrets, and whoever can reach this port can read them.")
-		machine, _ := os.Hostname() // without a name, its addresses still work
-		hosts = append(hosts, machine)
-	}
-	if bound.Addr().IsUnspecified() {
-		shown = fmt.Sprintf("127.0.0.1:%d", bound.Port())
-	}
-	server := &http.Server{Handler: web.Handler(ctx, explored{s}, hosts...), ReadHeaderTimeout: time.Minute}
-	if _, err := fmt.Fprintf(s.Streams.Out, "http://%s/\n", shown); err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	s.Say("Open that address in a browser. Ctrl-C stops the explorer.")
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
-	}
-	// Handlers read the target's memory, so they must end before it is closed.
-	return errors.Join(err, server.Shutdown(context.Background()))
 }
 
 // explored is a session as the explorer sees it.

@@ -58,7 +58,7 @@ type request struct {
 }
 
 func recordFlags(flags *pflag.FlagSet) cli.Action {
-	var r request
+	r := request{Options: recording.Options{Guard: cli.PutOffSuspension}}
 	flags.StringVarP(&r.output, "output", "o", "", "save the profile in `FILE`")
 	event := flags.String("event", string(recording.CPU), "what to sample: `cpu`, wall or alloc")
 	flags.DurationVar(&r.Duration, "duration", 0, "stop after this `TIME`, such as 10s or 2m")

@@ -10,7 +10,6 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml"
-	"github.com/camlscope/camlscope/decode/tinyactor"
 )
 
 // The types of an OCaml target.
@@ -31,14 +30,3 @@ func Open(ctx context.Context, target string, o core.Options) (*Target, error) {
 
 // New finds the OCaml runtime in a process that is open already.
 func New(p *core.Process) (*Target, error) { return ocaml.New(p) }
-
-// Detect returns the runtimes in a process, of whatever language. See [lang.Detect].
-func Detect(p *core.Process) ([]lang.Runtime, error) {
-	for runtime, err := range lang.Detect(p, []lang.Detector{ocaml.Detector(), tinyactor.Detector()}) {
-		if err != nil {
-			return nil, err
-		}
-		return []lang.Runtime{runtime}, nil
-	}
-	return nil, nil
-}

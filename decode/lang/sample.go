@@ -2,6 +2,7 @@ package lang
 
 import (
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
@@ -102,4 +103,26 @@ type NewBlock struct {
 	Words int64
 	// Site, if it is not zero, is more exact than the thread's innermost frame.
 	Site Site
+}
+
+// NativeSampler returns a sampler of native frames alone. Its sites have no detail.
+func NativeSampler(p *core.Process) Sampler { return nativeSampler{p, unwind.New(p)} }
+
+type nativeSampler struct {
+	proc     *core.Process
+	unwinder *unwind.Unwinder
+}
+
+func (n nativeSampler) Walk(t core.Thread, s *Stack) {
+	for f, err := range n.unwinder.Frames(t) {
+		if !s.Add(Site{PC: f.Site()}) || err != nil {
+			return
+		}
+	}
+	s.Whole = true
+}
+
+func (n nativeSampler) Describe(site Site) SiteInfo {
+	f := unwind.Frame{PC: site.PC, Interrupted: true}
+	return SiteInfo{Frames: stack.Describe(n.proc, &f, stack.C, n.unwinder.Source(site.PC))}
 }

@@ -47,6 +47,7 @@ type runtime struct {
 var (
 	_ lang.Describer   = runtime{}
 	_ lang.Interpreter = runtime{}
+	_ lang.Sampled     = runtime{}
 	_ lang.Verifier    = runtime{}
 )
 
@@ -60,7 +61,8 @@ func open(p *core.Process) (lang.Runtime, error) {
 		return nil, errAbsent
 	}
 	vm.threads = sync.OnceValue(func() []lang.Thread { return lang.Threads(p, vm.unwinder) })
-	vm.holders, vm.loaded, vm.sideList = sync.OnceValue(vm.findHolders), sync.OnceValue(vm.nameLoaded), sync.OnceValue(vm.listAside)
+	vm.holders = sync.OnceValue(func() map[core.Addr]nativeFrame { return vm.findHolders(vm.threads()) })
+	vm.loaded, vm.sideList = sync.OnceValue(vm.nameLoaded), sync.OnceValue(vm.listAside)
 	return runtime{lang.NewReader("Lua", p, vm), vm}, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/stack"
 )
@@ -24,14 +25,14 @@ type run struct {
 // runs divides a thread's calls, and finds the native frame of each run. Lua's
 // own functions have no symbols, but that frame holds the run's innermost CallInfo.
 // Calls that were made before a yield have no frame, and join the run above them.
-func (t thread) runs(calls []call) (runs []run) {
+func (t thread) runs(calls []call, holders map[core.Addr]nativeFrame) (runs []run) {
 	for i := 0; i < len(calls) && t.status() == 0; i++ {
 		r := run{from: i}
 		for !calls[i].isC() && calls[i].status&callIsFresh == 0 && i+1 < len(calls) && !calls[i+1].isC() {
 			i++
 		}
 		r.to = i + 1
-		r.nativeFrame = t.holders()[calls[r.from].addr]
+		r.nativeFrame = holders[calls[r.from].addr]
 		last := len(runs) - 1
 		switch {
 		case last >= 0 && (r.native != runs[last].native || r.frame <= runs[last].frame || calls[r.from].callee.isNil()):
@@ -39,6 +40,7 @@ func (t thread) runs(calls []call) (runs []run) {
 		case r.native != nil:
 			if last < 0 {
 				r.from = 0
+				calls[0].updatePC(&r.native.Frames[r.frame])
 			}
 			runs = append(runs, r)
 		}
@@ -55,9 +57,8 @@ type nativeFrame struct {
 // findHolders returns, for each word that Lua's own code holds, the outermost
 // frame that holds it. Inner frames may merely inherit its register. Slots may be
 // left over from earlier calls, so they count only for words that no register has.
-func (vm *vm) findHolders() map[core.Addr]nativeFrame {
+func (vm *vm) findHolders(threads []lang.Thread) map[core.Addr]nativeFrame {
 	inSlots, inRegisters := map[core.Addr]nativeFrame{}, map[core.Addr]nativeFrame{}
-	threads := vm.threads()
 	for n := range threads {
 		for i, f := range threads[n].Frames {
 			if vm.proc.ModuleAt(f.Site()) != vm.library {
@@ -103,23 +104,38 @@ func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
 	}
 }
 
+// thread returns the thread at addr. Its global state must lie just after the main thread that it names.
+func (vm *vm) thread(addr core.Addr) (thread, bool) {
+	const lowest = 1 << 16
+	if addr%8 != 0 || addr < lowest {
+		return thread{}, false
+	}
+	o, ok := vm.as(threadTag, uint64(addr))
+	if !ok {
+		return thread{}, false
+	}
+	main, err := vm.proc.Word(core.Addr(o.words[threadGlobal]) + 8*globalMainThread)
+	return thread{vm, o}, err == nil && main+threadSize == o.words[threadGlobal]
+}
+
 // allThreads returns the main threads and the coroutines. Unless parked ones are
 // wanted, it takes only those that native frames hold, which needs no walk of the heap.
-func (vm *vm) allThreads(parked bool) (threads []thread) {
-	var addrs []core.Addr
+func (vm *vm) allThreads(parked bool) []thread {
+	addrs := slices.Collect(maps.Keys(vm.holders()))
+	if parked {
+		addrs = slices.Clone(vm.sideList().coroutines)
+	}
 	for _, s := range vm.states {
 		addrs = append(addrs, s.main)
 	}
-	if parked {
-		addrs = append(addrs, vm.sideList().coroutines...)
-	} else {
-		addrs = slices.AppendSeq(addrs, maps.Keys(vm.holders()))
-	}
+	return vm.threadsAmong(addrs)
+}
+
+func (vm *vm) threadsAmong(addrs []core.Addr) (threads []thread) {
 	slices.Sort(addrs)
 	for _, addr := range slices.Compact(addrs) {
-		o, ok := vm.as(threadTag, uint64(addr))
-		if ok && slices.ContainsFunc(vm.states, func(s *state) bool { return o.words[threadGlobal] == uint64(s.main+threadSize) }) {
-			threads = append(threads, thread{vm, o})
+		if t, ok := vm.thread(addr); ok {
+			threads = append(threads, t)
 		}
 	}
 	return threads
@@ -127,10 +143,7 @@ func (vm *vm) allThreads(parked bool) (threads []thread) {
 
 // splice puts a running thread's calls among the native frames, and reports whether it could.
 func (t thread) splice(report *stack.Report, calls []call, damage error, values bool) (shown bool) {
-	for i, r := range t.runs(calls) {
-		if i == 0 && !calls[r.from].isC() {
-			t.updatePC(&calls[r.from], r)
-		}
+	for _, r := range t.runs(calls, t.holders()) {
 		if native := r.native.Splice(report, r.frame, t.trace(calls, r, damage, values)); native != nil {
 			native.State, shown = cmp.Or(native.State, "running Lua"), true
 		}
@@ -140,9 +153,11 @@ func (t thread) splice(report *stack.Report, calls []call, damage error, values 
 
 // updatePC takes a running function's position from a register of the interpreter,
 // which stores it only before it calls or may fail.
-func (t thread) updatePC(c *call, r run) {
+func (c *call) updatePC(frame *unwind.Frame) {
+	if c.isC() {
+		return
+	}
 	start, length := c.prototype.words[code.address], uint64(c.prototype.int32At(code.length))
-	frame := &r.native.Frames[r.frame]
 	var inCode []uint64
 	for _, w := range frame.Regs.All() {
 		if w > start && w-start <= 4*length {
@@ -185,12 +200,7 @@ func (t thread) trace(calls []call, r run, damage error, values bool) (trace sta
 			continue // the host holds nothing to show
 		}
 		b.Add(t.site(c), func() []stack.Frame {
-			f := stack.Frame{Lang: frameLang, Function: t.callName(calls, i), PC: t.site(c)}
-			if c.isC() {
-				f.Function += " [C]"
-			} else {
-				f.File, f.Line = c.prototype.file(), c.prototype.line(c.pc)
-			}
+			f := t.frame(calls, i)
 			if values {
 				f.Values = t.values(c)
 			}
@@ -202,6 +212,17 @@ func (t thread) trace(calls []call, r run, damage error, values bool) (trace sta
 		trace.Incomplete = damage.Error()
 	}
 	return trace
+}
+
+func (t thread) frame(calls []call, i int) stack.Frame {
+	c := calls[i]
+	f := stack.Frame{Lang: frameLang, Function: t.callName(calls, i), PC: t.site(c)}
+	if c.isC() {
+		f.Function += " [C]"
+	} else {
+		f.File, f.Line = c.prototype.file(), c.prototype.line(c.pc)
+	}
+	return f
 }
 
 // values returns a Lua function's variables, or all that a C function has on its stack.

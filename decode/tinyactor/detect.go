@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
 )
 
 const (
@@ -66,23 +67,16 @@ func findVM(p *core.Process, l vmLayout) (header, error) {
 // occurrences yields the addresses in writable memory that hold pattern.
 func occurrences(p *core.Process, pattern []byte) iter.Seq[core.Addr] {
 	return func(yield func(core.Addr) bool) {
-		for _, m := range p.Mappings() {
-			for at := m.Start; m.Perm&core.Write != 0 && at < m.End; {
-				start, data, err := p.Span(at)
-				if err != nil {
+		for start, data := range lang.Writable(p) {
+			for from := 0; ; from++ {
+				i := bytes.Index(data[from:], pattern)
+				if i < 0 {
 					break
 				}
-				data = data[at-start : min(core.Addr(len(data)), m.End-start)]
-				for from := 0; ; from++ {
-					i := bytes.Index(data[from:], pattern)
-					if i < 0 {
-						break
-					}
-					if from += i; !yield(at.Add(int64(from))) {
-						return
-					}
+				from += i
+				if !yield(start.Add(int64(from))) {
+					return
 				}
-				at = at.Add(int64(max(len(data), 1)))
 			}
 		}
 	}

@@ -1,78 +1,35 @@
 package tinyactor
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
 // Heap returns the analysis of all that actors keep alive: in their heaps, in
 // their mailboxes, and in the arenas of their C calls. A live process is first
 // copied and released.
-func (vm *VM) Heap(ctx context.Context) (*heap.Analysis, error) {
-	if vm.reachable != nil {
-		return vm.reachable, nil
-	}
-	if err := vm.proc.Release(ctx); err != nil {
-		return nil, err
-	}
-	analysis, err := heap.Analyze(ctx, heapRuntime{vm}, vm.proc.Observer())
-	if err == nil {
-		vm.reachable = analysis
-	}
-	return analysis, err
-}
+func (vm *VM) Heap(ctx context.Context) (*heap.Analysis, error) { return vm.analyzer.Heap(ctx) }
 
 // Size measures what is reachable from one value.
 func (vm *VM) Size(ctx context.Context, text string, o value.Options) (heap.Totals, error) {
-	h, err := vm.eval(text, o)
-	if err != nil || !h.word.isPointer() {
-		return heap.Totals{}, err
-	}
-	if _, _, err := vm.resolve(h.word, h.area); err != nil {
-		return heap.Totals{}, fmt.Errorf("%v is no value: %w", h.word.addr(), err)
-	}
-	return heap.Measure(ctx, heapRuntime{vm}, h.word.addr(), vm.proc.Observer())
+	return vm.analyzer.Size(ctx, text, o)
 }
 
 // Find returns the reachable objects that match a query, listing the largest up
 // to limit, or all if that is zero. A tag is an object's type, from 1 to 4.
 func (vm *VM) Find(ctx context.Context, q heap.Query, limit int) (heap.Matches, error) {
-	if q.Custom != "" || q.Type != "" {
-		return heap.Matches{}, errors.New("tinyactor has neither custom blocks nor types; search by string, tag, closure or size")
-	}
-	analysis, err := vm.Heap(ctx)
-	if err != nil {
-		return heap.Matches{}, err
-	}
-	return analysis.Find(ctx, func(b *heap.Block) bool {
-		o, ok := heapRuntime{vm}.objectAt(b.Addr)
-		return ok && o.size() >= q.MinSize &&
-			(q.Tag == nil || *q.Tag == int(o.data[0])) &&
-			(q.Text == nil || o.isText() && bytes.Contains(o.text(), []byte(*q.Text))) &&
-			(q.Closure == "" || o.tag == closureTag && strings.Contains(vm.functionName(o.function()), q.Closure))
-	}, limit)
+	return vm.analyzer.Find(ctx, q, limit)
 }
 
 // DuplicateStrings returns the reachable strings of which there are several
 // copies, the most wasteful first.
 func (vm *VM) DuplicateStrings(ctx context.Context) ([]heap.Duplicate, error) {
-	analysis, err := vm.Heap(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return analysis.Duplicates(ctx, func(b *heap.Block) []byte {
-		if o, ok := (heapRuntime{vm}).objectAt(b.Addr); ok && o.tag == stringTag {
-			return o.text()
-		}
-		return nil
-	})
+	return vm.analyzer.DuplicateStrings(ctx)
 }
 
 // heapRuntime keeps the methods of [heap.Runtime] out of the VM's own.
@@ -158,19 +115,17 @@ func (h heapRuntime) Describe(addr core.Addr, _ heap.Type) heap.Description {
 	return d
 }
 
-// Grouping adds "closure", which groups closures by their function.
-func (h heapRuntime) Grouping(_ context.Context, _ *heap.Analysis, by string) (heap.Grouping, error) {
-	if by != "closure" {
-		return heap.Grouping{}, fmt.Errorf("tinyactor's heap cannot be grouped by %s; choose kind, shape or closure", by)
+func (h heapRuntime) Class(b *heap.Block) lang.Class {
+	o, ok := h.objectAt(b.Addr)
+	if !ok {
+		return lang.Class{}
 	}
-	return heap.Grouping{
-		Key: func(b *heap.Block) (uint64, bool) {
-			o, ok := h.objectAt(b.Addr)
-			if !ok || o.tag != closureTag {
-				return 0, false
-			}
-			return uint64(o.function()), true
-		},
-		Name: func(id uint64, _ core.Addr) string { return h.functionName(int64(id)) },
-	}, nil
+	c := lang.Class{Tag: int(o.data[0]), Key: uint64(o.data[0]), Closure: o.tag == closureTag}
+	if c.Closure {
+		c.Key |= uint64(o.function()) << 8
+	}
+	if o.isText() {
+		c.Text = o.text()
+	}
+	return c
 }

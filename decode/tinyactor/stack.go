@@ -1,13 +1,13 @@
 package tinyactor
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
@@ -16,52 +16,39 @@ const frameLang stack.Lang = "tinyactor"
 // Stacks returns the stack of every thread, with the frames of the actor that
 // it runs in their place. The other actors are its fibers.
 func (vm *VM) Stacks(ctx context.Context, o stack.Options) (stack.Report, error) {
-	report := stack.Native(vm.proc)
-	report.Missing = vm.actors().missing
+	return lang.Stacks(ctx, vm.proc, []lang.Runtime{vm}, o)
+}
+
+// AddFrames adds those frames and fibers to a report of native frames.
+func (vm *VM) AddFrames(report *stack.Report, o stack.Options) {
+	report.Missing = append(report.Missing, vm.actors().missing...)
 	shown := map[*actor]bool{}
 	for _, w := range vm.workers() {
 		i := slices.IndexFunc(report.Threads, func(t stack.Thread) bool { return t.ID == w.thread.ID })
 		if i < 0 || w.actor == nil {
 			continue
 		}
-		t := &report.Threads[i]
-		t.State = fmt.Sprint("running ", w.actor)
-		// Functions inlined into the interpreter share its pc, and belong with it.
-		if at := slices.IndexFunc(t.Frames, func(f stack.Frame) bool { return slices.Contains(interpreters(), f.Function) }); at >= 0 {
-			at = slices.IndexFunc(t.Frames, func(f stack.Frame) bool { return f.PC == t.Frames[at].PC })
-			trace := vm.trace(w.actor, o.Values)
-			t.Frames, t.Incomplete = slices.Insert(t.Frames, at, trace.Frames...), cmp.Or(t.Incomplete, trace.Incomplete)
-			shown[w.actor] = true
-		}
+		report.Threads[i].State = fmt.Sprint("running ", w.actor)
+		shown[w.actor] = len(w.frames) < len(w.thread.Frames) && w.thread.Splice(report, len(w.frames), vm.trace(w.actor, o.Values)) != nil
 	}
-	if !o.NoFibers {
-		report.Fibers = vm.groups(shown, o.Values)
+	if o.NoFibers {
+		return
 	}
-	return report, ctx.Err()
-}
-
-// groups gathers the actors that have equal stacks and states.
-func (vm *VM) groups(skip map[*actor]bool, values bool) []stack.Fibers {
-	groups := []stack.Fibers{}
-	index := map[string]int{}
+	var groups lang.FiberGroups
 	var key []byte
 	for _, a := range vm.actors().actors {
-		if skip[a] {
+		if shown[a] {
 			continue
 		}
 		key = append(key[:0], a.state...)
 		for f := range a.frames() {
 			key = binary.LittleEndian.AppendUint32(key, uint32(f.pc))
 		}
-		i, seen := index[string(key)]
-		if !seen {
-			i, index[string(key)] = len(groups), len(groups)
-			groups = append(groups, stack.Fibers{Addr: a.addr, Noun: string(a.state) + " actor", Example: a.String(), Trace: vm.trace(a, values)})
-		}
-		groups[i].Count++
+		groups.Add(key, func() stack.Fibers {
+			return stack.Fibers{Addr: a.addr, Noun: string(a.state) + " actor", Example: a.String(), Trace: vm.trace(a, o.Values)}
+		})
 	}
-	slices.SortStableFunc(groups, func(a, b stack.Fibers) int { return cmp.Compare(b.Count, a.Count) })
-	return groups
+	groups.AddTo(report)
 }
 
 func (vm *VM) trace(a *actor, values bool) (t stack.Trace) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
 )
@@ -44,15 +45,9 @@ func (c *checker) heldBy(w worker) []local {
 		return locals
 	}
 	for _, f := range w.frames {
-		slots, _ := c.proc.Bytes(f.SP, int(max(f.CFA, f.SP)-f.SP)) // none, if it cannot be read
-		for i := range len(slots) / 8 {
-			if v := wordAt(slots, i); v.isPointer() {
-				locals = append(locals, local{v, f.SP.Add(8 * int64(i)), f.Site()})
-			}
-		}
-		for _, v := range f.Regs.All() {
-			if word(v).isPointer() && !f.Interrupted { // else scratch registers count too
-				locals = append(locals, local{word(v), 0, f.Site()})
+		for _, held := range lang.FrameWords(c.proc, &f) {
+			if word(held.Value).isPointer() && (held.Slot != 0 || !f.Interrupted) { // else scratch registers count too
+				locals = append(locals, local{word(held.Value), held.Slot, f.Site()})
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -73,12 +74,6 @@ func text(object value.Value, kind value.Kind, b []byte, format string) value.Va
 	return v
 }
 
-// written returns a scalar as the VM knows and writes it.
-func written(v value.Value, kind value.Kind, text string) value.Value {
-	v.Kind, v.Text, v.Literal, v.Loose = kind, text, nil, false
-	return v
-}
-
 func literal(text []byte, format string) func(limit int) (string, bool) {
 	return func(limit int) (string, bool) {
 		if limit > 0 && len(text) > limit {
@@ -93,14 +88,14 @@ func (vm *VM) immediate(w word) value.Value {
 	case intTag:
 		return value.Integer(w.int())
 	case nilTag:
-		return written(value.Null(""), nilKind, "nil")
+		return lang.Written(value.Null(""), nilKind, "nil")
 	case trueTag, falseTag:
-		return written(value.Bool(w.tag() == trueTag), boolKind, w.tag().String())
+		return lang.Written(value.Bool(w.tag() == trueTag), boolKind, w.tag().String())
 	case pidTag:
 		return value.Value{Kind: pidKind, Text: fmt.Sprintf("<pid %d>", uint32(w))}
 	case symbolTag:
 		if name, ok := vm.symbols.name(vm.proc, w.int()); ok {
-			return written(value.StringFrom([]byte(name)), symbolKind, value.Safe(name))
+			return lang.Written(value.StringFrom([]byte(name)), symbolKind, value.Safe(name))
 		}
 		return value.Bad(0, fmt.Sprintf("the VM has no symbol %d", w.int()))
 	case functionTag:
@@ -111,7 +106,7 @@ func (vm *VM) immediate(w word) value.Value {
 		return value.Value{Kind: value.Closure, Name: name, Text: "<fn " + name + ">"}
 	default:
 		f := math.Float64frombits(uint64(w))
-		return written(value.Float(f), value.Double, floatLiteral(f))
+		return lang.Written(value.Float(f), value.Double, floatLiteral(f))
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/lang"
 )
 
@@ -26,12 +25,12 @@ type VM struct {
 	header
 	layout *procLayout
 
-	actors    func() census
-	areas     func() areaMap
-	workers   func() []worker
-	extents   func() []extent
-	pcNames   map[int32]string
-	reachable *heap.Analysis
+	actors   func() census
+	areas    func() areaMap
+	workers  func() []worker
+	extents  func() []extent
+	pcNames  map[int32]string
+	analyzer lang.HeapAnalyzer
 }
 
 // New finds the VM in a process, with or without symbols. A VM whose layout is
@@ -50,6 +49,7 @@ func New(p *core.Process) (*VM, error) {
 	}
 	vm.actors, vm.areas = sync.OnceValue(vm.readActors), sync.OnceValue(vm.mapAreas)
 	vm.workers, vm.extents = sync.OnceValue(vm.findWorkers), sync.OnceValue(vm.readExtents)
+	vm.analyzer = lang.NewAnalyzer(p, vm, heapRuntime{vm})
 	return vm, nil
 }
 
@@ -59,6 +59,7 @@ func (vm *VM) Name() string { return "tinyactor" }
 var (
 	_ lang.Describer    = (*VM)(nil)
 	_ lang.Explainer    = (*VM)(nil)
+	_ lang.Interpreter  = (*VM)(nil)
 	_ lang.StackWalker  = (*VM)(nil)
 	_ lang.HeapAnalyzer = (*VM)(nil)
 	_ lang.Verifier     = (*VM)(nil)
@@ -67,11 +68,8 @@ var (
 // Detector finds a tinyactor VM. Without its symbols, that takes a search of all writable memory.
 func Detector() lang.Detector {
 	return lang.Detector{
-		Name: "tinyactor",
-		Probe: func(p *core.Process) bool {
-			_, ok := p.Lookup(currentActorSymbol)
-			return ok
-		},
+		Name:   "tinyactor",
+		Probe:  lang.Exports(currentActorSymbol),
 		Open:   func(p *core.Process) (lang.Runtime, error) { return New(p) },
 		Absent: ErrNoVM,
 	}

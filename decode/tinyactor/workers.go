@@ -5,6 +5,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/decode/lang"
 )
 
 // interpreters are the names of the function that runs an actor's code. The VM
@@ -13,7 +14,7 @@ func interpreters() []string { return []string{"vm_step", "vm_run_proc"} }
 
 // A worker is a thread that may be running an actor.
 type worker struct {
-	thread core.Thread
+	thread lang.Thread
 	actor  *actor // nil if the program does not say which
 	// frames are the native ones that the interpreter has called, or all of
 	// them in a program that does not name its interpreter.
@@ -27,33 +28,30 @@ func (vm *VM) findWorkers() (workers []worker) {
 		return ok
 	})
 	u := unwind.New(vm.proc)
-	for _, t := range vm.proc.Threads() {
+	for _, t := range lang.Threads(vm.proc, u) {
 		w, interpreting := nativeCalls(u, t)
 		if named && !interpreting {
 			continue
 		}
 		var known bool
-		if w.actor, known = vm.lastRun(t); !known || w.actor != nil && w.actor.state == Running {
+		if w.actor, known = vm.lastRun(t.Thread); !known || w.actor != nil && w.actor.state == Running {
 			workers = append(workers, w)
 		}
 	}
 	return workers
 }
 
-// nativeCalls unwinds t up to the interpreter, and reports whether it met that.
-func nativeCalls(u *unwind.Unwinder, t core.Thread) (w worker, interpreting bool) {
-	const most = 1 << 16
+// nativeCalls takes the frames of t up to the interpreter, and reports whether it met that.
+func nativeCalls(u *unwind.Unwinder, t lang.Thread) (w worker, interpreting bool) {
 	w.thread = t
-	for f := range u.Frames(t) {
+	for _, f := range t.Frames {
 		switch name := u.Function(f.Site()); {
 		case slices.Contains(interpreters(), name):
 			return w, true
 		case name == "gc_collect", name == "gc_fixup_heap_pointers", name == "proc_grow", name == "realloc":
 			w.moving = true
 		}
-		if len(w.frames) < most {
-			w.frames = append(w.frames, f)
-		}
+		w.frames = append(w.frames, f)
 	}
 	return w, false
 }

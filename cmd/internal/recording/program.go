@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,13 +30,18 @@ type program struct {
 
 func detect(p *core.Process) program {
 	u := unwind.New(p)
-	prog := program{path: p.Executable().Path, unwinder: u, sampler: nativeSampler{p, u}, installed: map[string]bool{}}
-	var runtimes []lang.Runtime
-	runtimes, prog.why = decode.Detect(p)
-	for _, runtime := range runtimes {
+	prog := program{path: p.Executable().Path, unwinder: u, sampler: lang.NativeSampler(p), installed: map[string]bool{}}
+	detectors := decode.Detectors()
+	// An embedded runtime's library is there before its first state is. OCaml's probe always passes.
+	prog.starting = slices.ContainsFunc(detectors[1:], func(d lang.Detector) bool { return d.Probe(p) })
+	for runtime, err := range lang.Detect(p, detectors) {
+		if err != nil {
+			prog.why = err
+			continue
+		}
 		sampled, ok := runtime.(lang.Sampled)
 		if !ok {
-			prog.why = fmt.Errorf("%s cannot be sampled", runtime.Name())
+			prog.why, prog.starting = fmt.Errorf("%s cannot be sampled", runtime.Name()), false
 			continue
 		}
 		sampler, err := sampled.Sampler()
@@ -119,24 +125,4 @@ func (r *recorder) reloadIfDue(now time.Time) {
 	began := time.Now()
 	_ = r.reload() // the process may be in exec, or ending; what was loaded last still serves
 	r.suspect, r.program.reloadAt = false, now.Add(min(restFactor*time.Since(began), time.Second))
-}
-
-// A nativeSampler reads the stacks of any program, by call-frame information.
-type nativeSampler struct {
-	proc     *core.Process
-	unwinder *unwind.Unwinder
-}
-
-func (n nativeSampler) Walk(t core.Thread, s *lang.Stack) {
-	for f, err := range n.unwinder.Frames(t) {
-		if !s.Add(lang.Site{PC: f.Site()}) || err != nil {
-			return
-		}
-	}
-	s.Whole = true
-}
-
-func (n nativeSampler) Describe(site lang.Site) lang.SiteInfo {
-	f := unwind.Frame{PC: site.PC, Interrupted: true}
-	return lang.SiteInfo{Frames: stack.Describe(n.proc, &f, stack.C, n.unwinder.Source(site.PC))}
 }

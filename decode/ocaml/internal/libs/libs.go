@@ -28,6 +28,7 @@ type Descriptor struct {
 
 	container types.Container // if the type is built in
 	types     []string        // its names otherwise
+	fields    []string        // those of its record, if a functor makes it and so gives it any name
 	evident   evidence
 	read      func(r *Reader, b repr.Block) (Contents, bool)
 }
@@ -90,9 +91,9 @@ var byName = func() map[string]*Descriptor {
 func For(t *types.Type) (d *Descriptor, key, data *types.Type) {
 	l := t.Layout()
 	named := l.Type
-	if l.Container != types.NoContainer {
-		if i := slices.IndexFunc(stdlib, func(d *Descriptor) bool { return d.container == l.Container }); i >= 0 {
-			d = stdlib[i]
+	for _, standard := range stdlib {
+		if standard.describes(l) {
+			d = standard
 		}
 	}
 	// The first name says the most: a hash set is a table, and a condition a sequence.
@@ -105,11 +106,20 @@ func For(t *types.Type) (d *Descriptor, key, data *types.Type) {
 		return nil, nil, nil
 	}
 	var args [2]*types.Type
-	copy(args[:], named.Args)
+	if d.fields == nil {
+		copy(args[:], named.Args)
+	}
 	if d.Form != value.MapForm {
 		return d, args[0], args[0]
 	}
 	return d, args[0], args[1]
+}
+
+func (d *Descriptor) describes(l *types.Layout) bool {
+	if d.fields != nil {
+		return slices.EqualFunc(l.Fields, d.fields, func(f types.Field, name string) bool { return f.Name == name })
+	}
+	return d.container == l.Container && d.container != types.NoContainer
 }
 
 // Read returns the contents of b, or false if b breaks the type's invariants.

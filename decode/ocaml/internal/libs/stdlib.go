@@ -18,7 +18,10 @@ var stdlib = []*Descriptor{
 	{Name: "Atomic.make", Form: value.BoxForm, container: types.Atomic, read: (*Reader).atomic},
 	{Name: "Dynarray", Form: value.SequenceForm, Levels: 1, types: []string{"Dynarray.t"}, evident: always, read: (*Reader).dynarray},
 	{Name: "Weak", Form: value.SequenceForm, container: types.Weak, evident: always, read: (*Reader).weakArray},
-	{Name: "Weak.S", Form: value.SequenceForm, Levels: 2, evident: always, read: (*Reader).weakSet},
+	{
+		Name: "Weak.S", Form: value.SequenceForm, Levels: 2, evident: always, read: (*Reader).weakSet,
+		fields: []string{"table", "hashes", "limit", "oversize", "rover"},
+	},
 }
 
 var (

@@ -137,6 +137,11 @@ func (u *Unwinder) Step(f *Frame) (Frame, error) {
 		return u.apply(u.abi.entryRow(), f)
 	case u.inStart(f.PC):
 		return Frame{}, ErrOutermost
+	case errors.Is(err, errNoEntry) && u.proc.Arch() == core.AMD64:
+		caller, lost := u.stepWithoutCFI(f)
+		if !errors.Is(lost, errNoEntry) {
+			return caller, lost
+		}
 	}
 	return Frame{}, err
 }

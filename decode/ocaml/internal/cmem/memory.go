@@ -73,7 +73,7 @@ func (r *Memory) Exports(name string) bool {
 func (r *Memory) Symbol(name string) (core.Addr, error) {
 	s, ok := r.proc.Lookup(name)
 	if !ok {
-		return 0, fmt.Errorf("the OCaml runtime does not export %s", name)
+		return 0, fmt.Errorf("%s was not found in the OCaml runtime", name)
 	}
 	return s.Addr, nil
 }

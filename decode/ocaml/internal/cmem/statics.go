@@ -19,8 +19,12 @@ const maxFunction = 4096
 // choice, so the score has to come from what they hold.
 func (r *Memory) Static(name, user string, score func(a core.Addr, all []core.Addr) int) core.Addr {
 	if s, ok := r.proc.Lookup(name); ok && s.Kind == core.Data {
-		// A static link may drop user, if nothing calls it.
-		if f, ok := r.proc.Lookup(user); (!ok || f.Module == s.Module) && score(s.Addr, r.VariablesOf(user)) > 0 {
+		f, ok := r.proc.Lookup(user)
+		all := r.VariablesOf(user)
+		if !ok { // a static link drops it if nothing calls it
+			all = []core.Addr{s.Addr}
+		}
+		if (!ok || f.Module == s.Module) && score(s.Addr, all) > 0 {
 			return s.Addr
 		}
 	}

@@ -16,6 +16,9 @@ type Release struct {
 	// Marker is a symbol that both backends export from this release on. It
 	// tells the release of a program that holds no version string.
 	Marker string
+	// Message is a string that the runtime holds from this release on, or "". It
+	// serves where the linker dropped the marker, or strip took it.
+	Message string
 
 	// State gives the offsets of the fields of the domain state. It is empty
 	// up to 4.09, where each field is a global variable.
@@ -93,6 +96,7 @@ func Table() []Release {
 		maps.DeleteFunc(state, func(_ Field, offset int64) bool { return offset == gone })
 		row.Major, row.Minor, row.Marker, row.State = major, minor, marker, state
 		table = append(table, row)
+		row.Message = ""
 	}
 
 	row.RootFirst, row.RootNext, row.ChunkHead, row.ThreadRaise = 8, 8, 32, 72
@@ -108,12 +112,14 @@ func Table() []Release {
 	row.RootFirst, row.RootNext = 0, 16
 	add(4, 11, "caml_memprof_do_roots", nil)
 	row.ChunkHead = 48
+	row.Message = "Growing mark stack to"
 	add(4, 12, "caml_shrink_mark_stack", map[Field]int64{
 		StackHigh: 144, ExternSP: 160, TrapSP: 168, ExternalRaise: 184,
 		TopOfStack: 200, BottomOfStack: 208, LastReturn: 216, GCRegs: 224,
 		LastException: 256, LocalRoots: 288, MinorCount: 320, MajorCount: 328,
 		MinorWords: 296, PromotedWords: 304, MajorWords: 312,
 	})
+	row.Message = "overhead at start of cycle"
 	add(4, 13, "caml_do_exit", map[Field]int64{YoungPtr: 8})
 	row.ChunkHead = 56
 	add(4, 14, "caml_ml_set_buffered", map[Field]int64{ExtraParams: 416})
@@ -131,6 +137,7 @@ func Table() []Release {
 		SharedHeap: 272, DLSRoot: 320, MinorCount: 400, ExternalRaise: 456,
 		ExtraParams: 464, AllocatedWords: 120, MinorWords: 376, PromotedWords: 384, MajorWords: 392,
 	})
+	row.Message = "Mark Ephemeron: %s."
 	add(5, 1, "caml_minor_collections_count", map[Field]int64{
 		CurrentStack: 40, ExnHandler: 48, CStack: 64, GCRegs: 88, MinorTables: 96,
 		LocalRoots: 152, EpheInfo: 160, FinalInfo: 168, LastException: 200,
@@ -141,15 +148,18 @@ func Table() []Release {
 		1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 17, 19, 22, 25,
 		28, 32, 33, 37, 42, 47, 53, 59, 65, 73, 81, 89, 99, 108, 118, 128,
 	}
+	row.Message = "Compacting heap start"
 	add(5, 2, "caml_interrupt_all_signal_safe", map[Field]int64{ExtraParams: 472})
 	row.ThreadTable, row.TablesMoved = 144, true
 	row.Domain = DomainLayout{Size: 264, State: 8, Running: 112, BackupThread: 144}
+	row.Message = "Failed to allocate all_domains"
 	add(5, 3, "caml_process_pending_actions_res", map[Field]int64{
 		LocalRoots: 160, EpheInfo: 168, FinalInfo: 176, LastException: 208,
 		SharedHeap: 280, DLSRoot: 304, ExternalRaise: 456, MemprofTrigger: 472,
 		ExtraParams: 480, MinorWords: 384, PromotedWords: 392, MajorWords: 400,
 	})
 	row.Domain = DomainLayout{Size: 272, State: 16, Running: 120, BackupThread: 144}
+	row.Message = "allocated (suspended)"
 	add(5, 4, "caml_gc_ramp_up", map[Field]int64{
 		LocalRoots: 192, EpheInfo: 200, FinalInfo: 208, LastException: 240,
 		SharedHeap: 312, DLSRoot: 336, ExternalRaise: 488, MemprofTrigger: 504,

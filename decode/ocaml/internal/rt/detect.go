@@ -13,23 +13,37 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/release"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/stripped"
 )
 
 // ErrNoRuntime reports a process in which no OCaml runtime can be found.
-var ErrNoRuntime = errors.New("no OCaml runtime found: this is not an OCaml program, " +
-	"or it is linked statically and stripped (name an unstripped copy with --exe)")
+var ErrNoRuntime = errors.New("no OCaml runtime found: this is not an OCaml program")
 
-// Detect finds the OCaml runtime of p. It succeeds for a release or fork that
-// is unknown, which [Runtime.Supported] then refuses.
+// Detect finds the OCaml runtime of p, recovering its symbols if it has none. It
+// succeeds for a release or fork that is unknown, which Supported then refuses.
 func Detect(p *core.Process) (*Runtime, error) {
-	build := &cmem.Build{Interpreter: !exports(p, "caml_frametable")}
-	if build.Interpreter && !exports(p, "caml_start_code") {
+	native := exports(p, "caml_frametable")
+	if !native && exports(p, "caml_start_code") {
+		return load(p, true), nil
+	}
+	if !native && !stripped.AddTables(p) {
 		return nil, ErrNoRuntime
 	}
-	build.Release = newestMarked(p)
+	r := load(p, false)
+	if !stripped.Incomplete(p) || r.Supported() != nil && r.Version() != r.Release.String() {
+		return r, nil // a release that is refused by name still has plain values
+	}
+	if err := stripped.AddRest(r.Index); err != nil {
+		return nil, err
+	}
+	return load(p, false), nil // what r has read, it read without those symbols
+}
+
+func load(p *core.Process, interpreter bool) *Runtime {
+	build := &cmem.Build{Interpreter: interpreter, Release: newestMarked(p)}
 	identify(build, p, versionString(build.At(p)))
 	prog := &Program{modules: p.Modules(), build: build, code: code.NewProgram(p)}
-	return prog.At(p), nil
+	return prog.At(p)
 }
 
 func exports(p *core.Process, name string) bool {
@@ -41,20 +55,36 @@ func exports(p *core.Process, name string) bool {
 // it exports. OCaml 5 dropped and kept symbols of 4.x at will, so the family
 // is settled first.
 func newestMarked(p *core.Process) *release.Release {
-	major := 4
-	if !exports(p, "caml_heap_start") {
-		major = 5
+	major := 5
+	// Until its symbols are recovered, a program shows its family by the calls in its
+	// assembly code: OCaml 5 added one that starts a fiber.
+	if exports(p, "caml_heap_start") || stripped.SystemCalls(p) == 1 {
+		major = 4
 	}
 	var found *release.Release
 	for _, rel := range release.Table() {
 		// 4.10 dropped the marker of 4.08, so the first row needs none.
-		if rel.Major == major && (found == nil || exports(p, rel.Marker)) {
+		if rel.Major == major && (found == nil || isMarked(p, &rel, found)) {
 			found = &rel
-		} else if found != nil {
-			break
 		}
 	}
 	return found
+}
+
+// isMarked reports whether the runtime has something that came with rel, and that an older release lacks.
+func isMarked(p *core.Process, rel, older *release.Release) bool {
+	if exports(p, rel.Marker) {
+		return true
+	}
+	if tables, native := p.Lookup("caml_frametable"); native && rel.Message != "" {
+		constants, _, _ := tables.Module.Section(".rodata")
+		return bytes.Contains(constants, []byte(rel.Message))
+	}
+	// The head of a heap chunk starts with the address of the allocation that holds it.
+	const alignment = 8192
+	m := (&cmem.Build{Release: older}).At(p).Peek()
+	head := m.Global("caml_heap_start").Add(-rel.ChunkHead)
+	return rel.ChunkHead > older.ChunkHead && head-m.Addr(head) < alignment && m.Err == nil
 }
 
 // identify lets the version string, if there is one, overrule the markers, which

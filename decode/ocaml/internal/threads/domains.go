@@ -44,8 +44,8 @@ type Domain struct {
 // heapOwner is the offset in a caml_heap_state of its domain.
 const heapOwner = 1048
 
-// maxDomains is the most that any release can be asked to allow.
-const maxDomains = 4096
+// MaxDomains is the most that any release can be asked to allow.
+const MaxDomains = 4096
 
 var errNotStarted = errors.New("the OCaml runtime had not started yet, or had shut down")
 
@@ -110,7 +110,7 @@ func (r *Stacks) readDomains() ([]*Domain, error) {
 	}
 	var domains []*Domain
 	size := r.Release.Domain.Size + 2*(r.MutexSize()-release.MutexSize)
-	for id := range int(min(max(reserved/each, 1), maxDomains)) {
+	for id := range int(min(max(reserved/each, 1), MaxDomains)) {
 		if d := r.readDomain(first.Add(int64(id)*size), id); d != nil {
 			domains = append(domains, d)
 		}
@@ -128,13 +128,16 @@ func (r *Stacks) layoutError(what string) error {
 
 // firstDomainRecord returns the address of all_domains[0], or 0.
 func (r *Stacks) firstDomainRecord() core.Addr {
-	isFirst := func(record core.Addr) bool {
-		m := r.Peek()
-		state := m.Addr(record.Add(r.Release.Domain.State))
-		// The next word points to young_limit, with which a state begins.
-		return m.Int32(record) == 0 && state != 0 && m.Addr(record.Add(r.Release.Domain.State+repr.WordSize)) == state
-	}
-	return r.staticTable("all_domains", "caml_init_domain_self", isFirst)
+	return r.staticTable("all_domains", "caml_init_domain_self", func(record core.Addr) bool { return IsFirstDomain(r.Memory, record) })
+}
+
+// IsFirstDomain reports whether the dom_internal of a running domain 0 lies at record.
+func IsFirstDomain(r *cmem.Memory, record core.Addr) bool {
+	m, at := r.Peek(), record.Add(r.Release.Domain.State)
+	state := m.Addr(at)
+	// The next word points to young_limit, with which a state begins.
+	return m.Int32(record) == 0 && state != 0 && m.Addr(at+repr.WordSize) == state &&
+		m.Addr(m.Field(state, release.SharedHeap)+heapOwner) == state
 }
 
 // staticTable finds a static table with an entry for each domain.
@@ -190,16 +193,13 @@ func (r *Stacks) DomainOf(t core.Thread) *Domain {
 	if !r.Multicore() {
 		return domains[0]
 	}
-	state, ok := r.Process().Lookup("caml_state")
-	if !ok {
-		return nil
-	}
-	at, err := r.Process().ThreadLocal(t, state)
+	runtime, _ := r.Process().Lookup("caml_minor_heaps_start") // which the domains were found by
+	block, err := r.Process().ThreadLocal(t, core.Symbol{Kind: core.TLS, Module: runtime.Module})
 	if err != nil {
 		return nil
 	}
 	m := r.Peek()
-	for slot := range m.Array(at-state.Addr, tlsSize(state.Module)/repr.WordSize, repr.WordSize) {
+	for slot := range m.Array(block, tlsSize(runtime.Module)/repr.WordSize, repr.WordSize) {
 		record := m.Addr(slot)
 		for _, d := range domains {
 			if d.Record == record {

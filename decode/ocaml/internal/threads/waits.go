@@ -1,7 +1,6 @@
 package threads
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -34,17 +33,17 @@ type Wait struct {
 
 // WaitOf returns what a thread, stopped at s, waits for.
 func (r *Stacks) WaitOf(t Thread, s Status) Wait {
-	futex, onMutex, ok := r.futexOf(s)
+	futex, mutex, ok := r.futexOf(s)
 	switch {
 	case !ok:
 		return Wait{}
-	case t.Domain != nil && (futex == t.Domain.Lock ||
+	case t.Domain != nil && (mutex != 0 && mutex == t.Domain.Lock ||
 		r.calls(s, "caml_leave_blocking_section", "caml_thread_yield", "caml_c_thread_register")):
 		holder, _ := r.LockHolder(t.Domain)
 		return Wait{Kind: RuntimeWait, Thread: holder}
-	case onMutex:
-		owner, alive := r.mutexOwner(futex)
-		w := Wait{Kind: MutexWait, Addr: futex, Thread: owner, Abandoned: owner != 0 && !alive}
+	case mutex != 0:
+		owner, alive := r.mutexOwner(mutex)
+		w := Wait{Kind: MutexWait, Addr: mutex, Thread: owner, Abandoned: owner != 0 && !alive}
 		if slices.ContainsFunc(s.Frames, r.isChannelPrimitive) {
 			w.Kind = ChannelWait
 		}
@@ -66,74 +65,9 @@ func (r *Stacks) isChannelPrimitive(f Frame) bool {
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// futexOf returns the futex that a thread sleeps on, from the arguments of its
-// system call, and whether that is the first word of a mutex.
-func (r *Stacks) futexOf(s Status) (futex core.Addr, onMutex, ok bool) {
-	const futexWait, futexFlags, contended = 0, 128 | 256, 2
-	inPthread := func(f Frame) bool {
-		name := r.SymbolName(f.Site())
-		return strings.Contains(name, "pthread_mutex_") || strings.Contains(name, "pthread_cond_")
-	}
-	if len(s.Frames) == 0 || !r.atSyscall(s.Frames[0].PC) || !slices.ContainsFunc(s.Frames, inPthread) {
-		return 0, false, false
-	}
-	top := &s.Frames[0].Frame
-	futex, _ = r.Register(top, "rdi", "x0")
-	operation, _ := r.Register(top, "rsi", "x1")
-	expected, _ := r.Register(top, "rdx", "x2")
-	return futex, uint32(operation)&^futexFlags == futexWait && uint32(expected) == contended, true
-}
-
-// atSyscall reports whether pc is just after a system call, or at one that
-// the kernel is to restart.
-func (r *Stacks) atSyscall(pc core.Addr) bool {
-	instruction := "\x0f\x05"
-	if r.Process().Arch() == core.ARM64 {
-		instruction = "\x01\x00\x00\xd4"
-	}
-	n := len(instruction)
-	around, err := r.Process().Bytes(pc.Add(-int64(n)), 2*n)
-	return err == nil && (string(around[:n]) == instruction || string(around[n:]) == instruction)
-}
-
-// mutexOwner returns the thread that holds a glibc mutex, or 0.
-func (r *Stacks) mutexOwner(mutex core.Addr) (id int, alive bool) {
-	const ownerOffset = 8
-	owner := r.Peek().Int32(mutex + ownerOffset)
-	if !r.Exports("gnu_get_libc_version") || owner <= 0 {
-		return 0, false
-	}
-	// In a container, a thread knows itself by another number than the one we see.
-	ids, _ := r.threadIDs.Get(func() (map[int]int, error) {
-		ids := map[int]int{}
-		for _, t := range r.Process().Threads() {
-			ids[r.ownID(t)] = t.ID
-		}
-		return ids, nil
-	})
-	id, alive = ids[owner]
-	return cmp.Or(id, owner), alive
-}
-
-// ownID returns the ID that glibc keeps for a thread, at an offset that it
-// publishes for debuggers.
-func (r *Stacks) ownID(t core.Thread) int {
-	const offsetInDescriptor = 8
-	m := r.Peek()
-	pthread := t.Regs.TLS
-	if r.Process().Arch() == core.ARM64 {
-		pthread = pthread.Add(-int64(m.Int32(m.Symbol("_thread_db_sizeof_pthread"))))
-	}
-	id := m.Int32(pthread.Add(int64(m.Int32(m.Symbol("_thread_db_pthread_tid") + offsetInDescriptor))))
-	if m.Err != nil {
-		return t.ID
-	}
-	return id
-}
-
 // joinedThread returns the systhread whose end is signalled through futex, or 0.
 func (r *Stacks) joinedThread(futex core.Addr) int {
-	const statusField, condSize = 2, 48
+	const statusField = 2
 	threads, _ := r.Threads()
 	for _, t := range threads {
 		if t.Systhread == nil || t.Systhread.Addr == 0 {
@@ -142,7 +76,7 @@ func (r *Stacks) joinedThread(futex core.Addr) int {
 		// The status is a custom block that points to a mutex, a flag and a condition.
 		m := r.Peek()
 		event := m.Addr(m.Addr(m.Addr(t.Systhread.Addr+threadDescr)+statusField*repr.WordSize) + repr.WordSize)
-		if m.Err == nil && futex >= event && futex < event.Add(r.MutexSize()+repr.WordSize+condSize) {
+		if m.Err == nil && r.waitsOnCondition(futex, event.Add(r.MutexSize()+repr.WordSize)) {
 			return t.ID
 		}
 	}
@@ -179,12 +113,15 @@ func (r *Stacks) IsTick(t Thread, s Status) bool {
 	if !ok || t.Systhread != nil || s.Activity != OutsideOCaml {
 		return false
 	}
+	if r.Exports("caml_thread_tick") {
+		return r.calls(s, "caml_thread_tick")
+	}
 	for _, f := range slices.Backward(s.Frames) {
 		if r.Process().ModuleAt(f.PC) != near.Module {
 			continue
 		}
-		if name := r.SymbolName(f.Site()); name != "" {
-			return r.calls(s, "caml_thread_tick")
+		if r.SymbolName(f.Site()) != "" {
+			return false
 		}
 		sleeps := !slices.ContainsFunc(s.Frames, func(f Frame) bool { return strings.HasPrefix(r.SymbolName(f.Site()), "caml_") })
 		return sleeps && max(f.PC, near.Addr)-min(f.PC, near.Addr) < librarySize && r.WaitOf(t, s).Kind == NoWait

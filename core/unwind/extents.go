@@ -1,0 +1,23 @@
+package unwind
+
+import (
+	"iter"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// Extents yields, in address order, the start and end of each function of m that
+// has call-frame information. It needs no symbols.
+func (u *Unwinder) Extents(m *core.Module) iter.Seq2[core.Addr, core.Addr] {
+	return func(yield func(start, end core.Addr) bool) {
+		t := &table{}
+		t.frames, t.framesAddr, _ = m.Section(".eh_frame")
+		t.header, t.headerAddr, _ = m.Section(".eh_frame_hdr")
+		n, entry := t.entries()
+		for i := range n {
+			if f, err := t.fde(entry(i).offset); err == nil && f.start < f.end && !yield(f.start, f.end) {
+				return
+			}
+		}
+	}
+}

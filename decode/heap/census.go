@@ -106,11 +106,15 @@ func (c *census) totals(mem Memory) Totals {
 		t.Bytes += c.shapes[i].bytes
 	}
 	t.countBuffers(buffersOf(c.claims))
+	advice := "; run verify"
+	if mem.Collecting || len(mem.Missing) > 0 {
+		advice = "" // a healthy heap would look the same
+	}
 	if d := c.damaged; d.blocks > 0 {
-		t.Missing = append(t.Missing, fmt.Sprintf("pointers lead to damaged blocks (%d, the first at %v); run verify", d.blocks, d.example))
+		t.Missing = append(t.Missing, fmt.Sprintf("pointers lead to damaged blocks (%d, the first at %v)%s", d.blocks, d.example, advice))
 	}
 	if s := c.strays; s.blocks > 0 && mem.Closed {
-		t.Missing = append(t.Missing, fmt.Sprintf("pointers lead out of the known heap (%d, the first to %v); run verify", s.blocks, s.example))
+		t.Missing = append(t.Missing, fmt.Sprintf("pointers lead out of the known heap (%d, the first to %v)%s", s.blocks, s.example, advice))
 	}
 	return t
 }

@@ -52,6 +52,8 @@ type Memory struct {
 	// Closed promises that every pointer leads into a region, so that one
 	// which does not is a sign of something missed.
 	Closed bool
+	// Collecting says that the collector was at work, which may explain what looks like damage.
+	Collecting bool
 	// Missing says why the regions are not the whole heap.
 	Missing []string
 }

@@ -21,7 +21,7 @@ type places struct {
 
 func newPlaces(r *rt.Runtime) places {
 	return places{r, sync.OnceFunc(func() {
-		r.Process().Observer().Notef("the process was stopped inside a minor collection, so some blocks may show half copied")
+		r.Process().Observer().Notef("the process was stopped inside a minor collection, so a value that it was moving may be missing")
 	})}
 }
 

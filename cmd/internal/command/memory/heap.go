@@ -53,8 +53,11 @@ func heapFlags(flags *pflag.FlagSet) cli.Action {
 			return nil, err
 		}
 		r := &heapReport{
-			reachable: reachableOf(a.Totals), Garbage: a.Garbage, Free: a.Free,
+			reachable: reachableOf(a.Totals), Unreached: a.Garbage, Free: a.Free,
 			By: *by, Groups: cli.FirstOf(groups, *limit), External: a.External, all: groups,
+		}
+		if r.Complete {
+			r.Garbage = &r.Unreached
 		}
 		if *by == "type" {
 			r.Untyped = new(untypedBytes(groups))
@@ -82,7 +85,9 @@ func untypedBytes(groups []heap.Group) (bytes int64) {
 
 type heapReport struct {
 	reachable
-	Garbage    int64             `json:"garbage_bytes"`
+	// Unreached is garbage if the analysis is complete. Otherwise Garbage is null.
+	Unreached  int64             `json:"unreached_bytes"`
+	Garbage    *int64            `json:"garbage_bytes"`
 	Free       int64             `json:"free_bytes"`
 	Untyped    *int64            `json:"untyped_bytes,omitempty"`
 	By         string            `json:"by"`
@@ -133,7 +138,11 @@ func findDuplicates(ctx context.Context, s *cli.Session, limit int) (*duplicateS
 
 func (r *heapReport) WriteText(p *render.Page) {
 	p.Printf("Reachable: %s\n", render.Bold(r.String()))
-	p.Printf("Garbage:   %s not yet collected\n", value.Bytes(r.Garbage))
+	if r.Garbage != nil {
+		p.Printf("Garbage:   %s not yet collected\n", value.Bytes(*r.Garbage))
+	} else {
+		p.Printf("Unreached: %s, some of which may be live\n", value.Bytes(r.Unreached))
+	}
 	p.Printf("Free:      %s\n\n", value.Bytes(r.Free))
 	groups := r.Groups
 	if rest := r.all[len(groups):]; len(rest) > 0 {

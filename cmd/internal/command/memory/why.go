@@ -91,6 +91,10 @@ type whyReport struct {
 func (r whyReport) WriteText(p *render.Page) {
 	defer r.warn(p)
 	b := r.Block
+	if !r.Reachable && !r.Complete {
+		p.Paragraph("", fmt.Sprintf("No root that could be followed reaches %v. The analysis is incomplete, so it may be live.", b.Addr))
+		return
+	}
 	if !r.Reachable {
 		p.Paragraph("", fmt.Sprintf("No root reaches %v. It is garbage that has not been collected yet, or is held only weakly.", b.Addr))
 		return

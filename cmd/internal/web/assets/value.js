@@ -127,7 +127,9 @@ function reasons(why) {
   const hop = (step) => h("li", null, valueLink(step.addr, step.step), step.times > 1 && ` × ${count(step.times)}`, " ", h("span.quiet", null, step.name));
   return [
     why.retained_bytes > 0 && h("p", null, `It retains ${bytes(why.retained_bytes)}.`),
-    !why.reachable && !why.block.static && h("p", null, "No root reaches it: it is garbage that has not been collected yet."),
+    !why.reachable && !why.block.static && h("p", null, why.complete
+      ? "No root reaches it: it is garbage that has not been collected yet."
+      : "No root that could be followed reaches it. The analysis is incomplete, so it may be live."),
     why.block.static && h("p", null, "It is static data, which is never collected."),
     (why.paths ?? []).map((path) => [h("h3", null, pathLink(path.path)), h("ol.hops", null, path.hops.map(hop))]),
     h("h3", null, "Referrers"),

@@ -27,7 +27,11 @@ func (s *sweeper) checkBlock(g *gcheap.Region, b gcheap.Block, fields []byte) {
 		}
 		var kind verify.Kind
 		var err error
-		if first, kind, err = s.firstValue(b, fields); err != nil {
+		first, kind, err = s.firstValue(b, fields)
+		if s.Runtime.Lacks(err) {
+			return
+		}
+		if err != nil {
 			s.suspect(g, fault{severity: verify.Error, kind: kind, block: b, reason: err.Error()})
 			return
 		}

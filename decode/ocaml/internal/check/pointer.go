@@ -124,7 +124,7 @@ func (s *sweeper) judgeForeign(f fault) (fault, bool) {
 	if s.multicore() {
 		// The manual allows blocks outside the heap, if the collector is told to pass them by.
 		b, err := s.reader.Block(a)
-		return f, err != nil || b.Colour() != black
+		return f, !s.Runtime.Lacks(err) && (err != nil || b.Colour() != black)
 	}
 	if _, mapped := s.proc.MappingAt(a); mapped {
 		s.naked++

@@ -128,10 +128,19 @@ func (c *checker) onSystemStack(t threads.Thread, a core.Addr) bool {
 // collector overwrites the first field of a block before following it, so its
 // own registers may have the only copy.
 func (c *checker) checkCollector(s *sweeper) {
-	if slices.ContainsFunc(s.faults, func(f fault) bool { return f.severity == verify.Error }) {
+	held := c.moment.collectorHeld
+	// A walk that broke down in the minor heap proves little by itself.
+	isHole := func(f fault) bool { return f.victim != 0 && f.word == 0 && c.isYoung(f.victim) }
+	for _, f := range s.faults {
+		if isHole(f) && slices.Contains(held, f.victim) {
+			f.word = repr.Word(f.victim)
+			s.add(c.inCollector(f))
+			return
+		}
+	}
+	if slices.ContainsFunc(s.faults, func(f fault) bool { return f.severity == verify.Error && !isHole(f) }) {
 		return // most of its words are not values, so they are a last resort
 	}
-	held := c.moment.collectorHeld
 	for _, a := range held {
 		if a%wordSize != 0 || !c.isYoung(a) || c.starts.has(a) || c.starts.has(a+wordSize) {
 			continue
@@ -143,13 +152,19 @@ func (c *checker) checkCollector(s *sweeper) {
 		if !bad || a == c.youngStart || f.target.Block != 0 && slices.Contains(held, f.target.Block) {
 			continue // it is a cursor in a block that the collector is reading
 		}
-		f.root = &gcheap.Root{Kind: gcheap.RuntimeRoot, Name: "the pointer that the collector was following"}
-		if i := slices.IndexFunc(held, c.isCopiedBox); i >= 0 {
-			f.root, f.slot, f.block = nil, held[i], gcheap.Block{Addr: held[i]}
-		}
-		s.add(f)
+		s.add(c.inCollector(f))
 		return
 	}
+}
+
+// inCollector says where the pointer that the collector was following came from.
+func (c *checker) inCollector(f fault) fault {
+	held := c.moment.collectorHeld
+	f.root = &gcheap.Root{Kind: gcheap.RuntimeRoot, Name: "the pointer that the collector was following"}
+	if i := slices.IndexFunc(held, c.isCopiedBox); i >= 0 {
+		f.root, f.slot, f.block = nil, held[i], gcheap.Block{Addr: held[i]}
+	}
+	return f
 }
 
 // isCopiedBox reports whether the running collection made a block of one field at a.

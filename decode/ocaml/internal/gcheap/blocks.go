@@ -136,9 +136,8 @@ func (w *walker) slotState(a core.Addr, h repr.Header) State {
 // adjacentBlock is block for the regions in which only a header tells where the next one is.
 func (w *walker) adjacentBlock(a core.Addr, h repr.Header) Block {
 	b := Block{Addr: a + repr.WordSize, Header: h}
-	if w.region.Kind == MinorRegion && h == 0 && w.r.Collecting() != threads.NoCollection {
-		m := w.r.Peek()
-		b.Header, b.Forwarded = repr.Header(m.Word(m.Addr(b.Addr)-repr.WordSize))&^colourBits, true
+	if w.isForwarded(h) {
+		b.Header, b.Forwarded = w.headerOfCopy(a), true
 	}
 	if !w.sound(a, b.Header) {
 		b.State, b.End = Damaged, w.resync(a+repr.WordSize)
@@ -149,14 +148,26 @@ func (w *walker) adjacentBlock(a core.Addr, h repr.Header) Block {
 	}
 	b.End = blockEnd(a, b.Header)
 	switch {
+	case b.Header.Wosize() == 0:
+		b.State = Free
 	case w.region.Kind == MinorRegion:
 		b.State = Allocated
-	case b.Header.Wosize() == 0 || b.Header.Colour() == blue:
+	case b.Header.Colour() == blue:
 		b.State = Free
 	default:
 		b.State = w.majorState(a, b.Header)
 	}
 	return b
+}
+
+func (w *walker) isForwarded(h repr.Header) bool {
+	return h == 0 && w.region.Kind == MinorRegion && w.r.Collecting() != threads.NoCollection
+}
+
+// headerOfCopy returns the header that was at a before its block was forwarded.
+func (w *walker) headerOfCopy(a core.Addr) repr.Header {
+	m := w.r.Peek()
+	return repr.Header(m.Word(m.Addr(a+repr.WordSize)-repr.WordSize)) &^ colourBits
 }
 
 // maxYoungWosize is the size of the largest block in a minor heap.
@@ -168,11 +179,13 @@ func (w *walker) sound(a core.Addr, h repr.Header) bool {
 	switch {
 	case blockEnd(a, h) > w.region.End:
 		return false
+	case wosize == 0 && h.Tag() == repr.AbstractTag && !w.r.Multicore(): // what Obj.truncate leaves of one word
+		return h.Colour() == white || h.Colour() == black
 	case w.region.Kind == MinorRegion:
 		// C code made black ones up to 4.10. Any other colour shows a stray word.
 		return 0 < wosize && wosize <= maxYoungWosize && (h.Colour() == white || h.Colour() == black && !w.r.AtLeast(4, 11))
 	case wosize == 0: // a fragment
-		return h == 0 || h == repr.Header(repr.AbstractTag)
+		return h == 0
 	}
 	return true
 }
@@ -191,6 +204,9 @@ func (w *walker) resync(a core.Addr) core.Addr {
 			h, ok := w.header(at)
 			if !ok && n == 0 {
 				return a
+			}
+			if ok && w.isForwarded(h) {
+				h = w.headerOfCopy(at)
 			}
 			if !ok || !w.sound(at, h) || n == 0 && h.Wosize() == 0 {
 				break

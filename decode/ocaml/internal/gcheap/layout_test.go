@@ -13,6 +13,9 @@ func TestConstantsAgreeWithHeaders(t *testing.T) {
 		l.Equal("CAML_EPHE_DATA_OFFSET", EphemeronData)
 		l.Equal("CAML_EPHE_FIRST_KEY", EphemeronFirstKey)
 		l.Equal("Max_young_wosize", maxYoungWosize)
+		if c.AtLeast(5, 3) {
+			l.Equal("offsetof(caml_domain_state, memprof_young_trigger) - offsetof(caml_domain_state, memprof)", memprofBeforeTrigger)
+		}
 		if c.AtLeast(5, 0) {
 			l.Include("finalise", "gc_stats", "sizeclasses")
 			l.Equal("POOL_WSIZE * 8", poolSize)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
@@ -48,6 +49,7 @@ func (r *Heap) listSharedHeap(heap *heapMap, domains []*threads.Domain) {
 		r.listLarge(heap, d.SharedHeap+heapLarge, d.ID, owner)
 		r.listLarge(heap, d.SharedHeap+heapLarge+repr.WordSize, d.ID, owner)
 	}
+	r.listPoolsInUse(heap, domains)
 	const finished = "finished domains"
 	orphans := r.orphanHeap()
 	if orphans == 0 {
@@ -59,6 +61,27 @@ func (r *Heap) listSharedHeap(heap *heapMap, domains []*threads.Domain) {
 	m := r.Peek() // spare pools hold nothing, so a broken list of them loses nothing
 	for pool := range m.List(m.Addr(orphans+orphanSpare), poolNext) {
 		heap.regions = append(heap.regions, Region{Kind: PoolRegion, Start: pool, End: pool + poolSize, Domain: NoDomain})
+	}
+}
+
+// listPoolsInUse adds the pools that the registers of running C code point into.
+// A pool is on no list while it is swept, which any allocation may do.
+func (r *Heap) listPoolsInUse(heap *heapMap, domains []*threads.Domain) {
+	all, _ := r.Threads() // what is lost is among the missing roots
+	for _, t := range all {
+		if t.Domain == nil || t.Systhread != nil && !t.Systhread.Active {
+			continue
+		}
+		for _, f := range r.StatusOf(t).Frames {
+			if f.Kind != code.C {
+				break
+			}
+			for _, w := range f.Regs.All() {
+				if pool, _ := r.guessPool(core.Addr(w), domains); pool.Kind == PoolRegion {
+					heap.regions = append(heap.regions, pool)
+				}
+			}
+		}
 	}
 }
 

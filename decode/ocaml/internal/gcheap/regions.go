@@ -21,6 +21,7 @@ type Heap struct {
 	someLarge  cmem.Once[[]core.Addr]
 	ephemerons cmem.Once[Ephemerons]
 	liveness   cmem.Once[liveness]
+	copies     cmem.Once[Copies]
 	locator    locator
 }
 
@@ -206,6 +207,12 @@ func (r *Heap) staticData() []Region {
 		}
 		for begin, end := range r.DataSegments {
 			add(begin, end)
+		}
+		// Without its file, a plugin's data is known only by the mapping that holds it.
+		tables, _ := r.namelessTables()
+		for _, table := range tables {
+			mapping, _ := r.Process().MappingAt(table)
+			add(mapping.Start, mapping.End-repr.WordSize)
 		}
 		if atoms, ok := r.Process().Lookup("caml_atom_table"); ok {
 			if atoms.Size == repr.WordSize { // a pointer, after 4.09.0

@@ -2,11 +2,11 @@ package gcheap
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/release"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
@@ -91,6 +91,7 @@ func (r *Heap) Roots(ctx context.Context) (RootSet, error) {
 		r.bytecodeGlobals(&set)
 	} else {
 		r.nativeGlobals(&set)
+		r.namelessGlobals(&set)
 	}
 	r.cGlobalRoots(&set, domains)
 	r.stackRoots(ctx, &set)
@@ -98,7 +99,8 @@ func (r *Heap) Roots(ctx context.Context) (RootSet, error) {
 		r.threadRoots(&set, d)
 	}
 	r.finaliserRoots(&set, domains)
-	r.noteHiddenRoots(&set, domains)
+	r.memprofRoots(&set, domains)
+	r.noteHooks(&set)
 	return set, ctx.Err()
 }
 
@@ -164,7 +166,8 @@ func (r *Heap) threadRoots(set *RootSet, d *threads.Domain) {
 	set.note(m, "some threads")
 	for _, t := range all {
 		name := r.threadName(d, t)
-		if r.localRoots(m, set, t.LocalRoots, "a C local root of "+name); m.Err != nil {
+		r.localRoots(m, set, t.LocalRoots, "a C local root of "+name)
+		if m.Err != nil && !r.Lacks(m.Err) {
 			set.Unreadable = append(set.Unreadable, Root{Kind: LocalRoot, Name: "the C local roots of " + name, Slot: t.LocalRoots})
 		}
 		if t.Addr != 0 {
@@ -203,29 +206,14 @@ func (r *Heap) localRoots(m *cmem.Peeker, set *RootSet, first core.Addr, name st
 	}
 }
 
-// noteHiddenRoots says which roots are in structures private to their owner.
-func (r *Heap) noteHiddenRoots(set *RootSet, domains []*threads.Domain) {
-	// The Thread library's hook has no symbol once stripped, but lies near.
-	const threadLibrarySize = 32 << 10
-	if hook := r.Peek().Global("caml_scan_roots_hook"); hook != 0 {
-		self, err := r.Symbol("caml_thread_self")
-		if err != nil || max(hook, self)-min(hook, self) > threadLibrarySize {
-			set.Missing = append(set.Missing, fmt.Sprintf("those of a library that set caml_scan_roots_hook (to %v)", hook))
-		}
+// Lacks reports whether err is about memory that the process could read, and that
+// the target does not hold. That is no fault of the program.
+func (r *Heap) Lacks(err error) bool {
+	missing, ok := errors.AsType[*core.MemoryError](err)
+	if !ok {
+		return false
 	}
-	if r.sampling(domains[0]) {
-		set.Missing = append(set.Missing, "those of Gc.Memprof, which is sampling")
-	}
-}
-
-// sampling reports whether Gc.Memprof is waiting for an allocation.
-func (r *Heap) sampling(d *threads.Domain) bool {
-	var trigger core.Addr
-	switch {
-	case r.AtLeast(5, 3):
-		trigger = r.Peek().Field(d.State, release.MemprofTrigger)
-	case r.AtLeast(4, 11) && !r.Multicore():
-		trigger = r.Peek().Global("caml_memprof_young_trigger")
-	}
-	return trigger > d.YoungStart
+	mapping, _ := r.Process().MappingAt(missing.Addr)
+	_, unreadable := r.Process().Bytes(missing.Addr, 1)
+	return mapping.Perm&core.Read != 0 && unreadable != nil
 }

@@ -27,6 +27,7 @@ type Graph struct {
 	hasCont    bool
 
 	minor   []gcheap.Region
+	copies  gcheap.Copies
 	regions []heap.Region
 	roots   []heap.Root
 	unnamed []global // the roots that types may give a better name
@@ -53,7 +54,7 @@ type Names struct {
 // New returns the graph of a runtime's heap.
 func New(r *rt.Runtime, names Names) *Graph {
 	const blue, noColour = 2, 4
-	g := &Graph{rt: r, reader: r.Reader(), names: names, freeColour: blue, hasEnv: r.AtLeast(4, 12)}
+	g := &Graph{rt: r, reader: r.WholeReader(), copies: r.Copies(), names: names, freeColour: blue, hasEnv: r.AtLeast(4, 12)}
 	if r.AtLeast(5, 0) {
 		g.freeColour, g.hasCont = noColour, true
 	}

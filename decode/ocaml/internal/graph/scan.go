@@ -3,6 +3,7 @@ package graph
 import (
 	"slices"
 
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -26,7 +27,7 @@ func (g *Graph) Scan(b *heap.Block) {
 	h := header(b)
 	tag, size := h.Tag(), h.Wosize()
 	if tag == repr.InfixTag || size == 0 && !b.Static {
-		g.scanSignpost(b, h)
+		g.scanRedirect(b, h)
 		return
 	}
 	if size > len(b.Words)-b.Index || h.Colour() == g.freeColour {
@@ -35,6 +36,9 @@ func (g *Graph) Scan(b *heap.Block) {
 	}
 	b.Size, b.Shape = h.Bytes(), uint16(tag)<<8|uint16(min(size, largeShape))
 	fields := b.Words[b.Index : b.Index+size]
+	if g.copies != nil {
+		fields = g.wholeFields(b.Addr, fields)
+	}
 	switch {
 	case tag < repr.ContTag:
 		if !g.modules.mayHave(b) || !g.modules.has(b, fields) {
@@ -46,9 +50,21 @@ func (g *Graph) Scan(b *heap.Block) {
 	}
 }
 
-// scanSignpost follows a pointer into a closure, or to a young block that a
+// wholeFields returns the fields of a block that a minor collection may not have filled in yet.
+func (g *Graph) wholeFields(a core.Addr, fields []uint64) []uint64 {
+	if second := a + repr.WordSize; len(fields) < 2 || g.copies.Source(second) == second {
+		return fields
+	}
+	whole := make([]uint64, len(fields))
+	for i := range whole {
+		whole[i], _ = g.reader.Word(a.Add(int64(i) * repr.WordSize)) // the walk has read the original
+	}
+	return whole
+}
+
+// scanRedirect follows a pointer into a closure, or to a young block that a
 // collection in progress has moved.
-func (g *Graph) scanSignpost(b *heap.Block, h repr.Header) {
+func (g *Graph) scanRedirect(b *heap.Block, h repr.Header) {
 	young := func(r gcheap.Region) bool { return r.Contains(b.Addr) }
 	switch {
 	case h.Tag() == repr.InfixTag && h.Wosize() > 0 && h.Wosize() < b.Index:

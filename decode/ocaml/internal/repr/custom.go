@@ -145,9 +145,9 @@ func (r *Reader) Channel(c Custom) (Channel, error) {
 func (r *Reader) ChannelNameOffset() int64 {
 	switch {
 	case r.AtLeast(5, 2):
-		return 120
+		return 120 + r.MutexExcess
 	case r.AtLeast(5, 0):
-		return 65648
+		return 65648 + r.MutexExcess
 	case r.AtLeast(4, 13):
 		return 65608
 	}

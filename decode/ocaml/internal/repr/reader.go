@@ -26,6 +26,8 @@ type Reader struct {
 	Memory
 	Major, Minor int
 	Bytecode     bool
+	// MutexExcess is how much larger a pthread_mutex_t is than on amd64.
+	MutexExcess int64
 }
 
 // AtLeast reports whether the release is major.minor or later.

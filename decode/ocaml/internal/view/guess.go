@@ -6,12 +6,33 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
+// A value has one budget for guessing, counted in blocks looked at. In a dense
+// graph every block can start a long list, and each walk would take the most.
+const (
+	guessBudget = 30_000
+	// lateBudget is how far each guess may still look after that.
+	lateBudget = 8
+)
+
+// guesser returns the reader for the next guess.
+func (d *Decoder) guesser() *libs.Reader {
+	guesser := *d.libs()
+	guesser.Check = func(w repr.Word) (repr.Block, error) {
+		d.guessWork++
+		return d.pointee(w)
+	}
+	if d.guessWork > guessBudget && !d.Options.Thorough {
+		guesser.Budget = lateBudget
+	}
+	return &guesser
+}
+
 // guess shows a constructor's block as what its invariants say that it is.
 func (d *Decoder) guess(b repr.Block) value.Value {
 	if b.Tag() != 0 {
 		return d.block(b, d.untyped)
 	}
-	if c, ok := d.libs().Guess(b); ok {
+	if c, ok := d.guesser().Guess(b); ok {
 		return guessed(d.contents(b, collection{Contents: c}), c.Name)
 	}
 	if b.Wosize() == 2 {
@@ -30,7 +51,7 @@ func (d *Decoder) guess(b repr.Block) value.Value {
 }
 
 func (d *Decoder) isPending(b repr.Block) bool {
-	p, ok := d.libs().Promise(repr.Word(b.Addr))
+	p, ok := d.guesser().Promise(repr.Word(b.Addr))
 	return ok && p.State == libs.Pending
 }
 
@@ -42,7 +63,7 @@ func guessed(v value.Value, what string) value.Value {
 // pair decides between a list, an exception with one argument and a tuple.
 func (d *Decoder) pair(b repr.Block) value.Value {
 	var heads classes
-	l := d.libs().MeasureList(repr.Word(b.Addr), func(head repr.Word) bool { return heads.add(d, head) })
+	l := d.guesser().MeasureList(repr.Word(b.Addr), func(head repr.Word) bool { return heads.add(d, head) })
 	isList := heads.uniform() && (l.End != libs.BadEnd || l.Cells > 2 && d.invalid(l.Last))
 	if v, ok := d.exception(b); ok && (!isList || l.Cells == 1) {
 		return guessed(v, "exception")

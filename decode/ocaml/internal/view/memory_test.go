@@ -164,3 +164,24 @@ func TestRandomMemoryNeverPanics(t *testing.T) {
 }
 
 func tagged(n int64) repr.Word { return repr.Word(n)<<1 | 1 }
+
+func TestGuessingHasOneBudgetForAValue(t *testing.T) {
+	// Both fields of each node lead on, so that each starts a list of all of them.
+	const n = 50_000
+	var m arena
+	nodes := make([]repr.Word, n)
+	for i := range nodes {
+		nodes[i] = m.block(0, repr.Unit, repr.Unit)
+	}
+	for i, node := range nodes {
+		m.set(node, 0, nodes[(7*i+3)%n])
+		m.set(node, 1, nodes[(i+1)%n])
+	}
+	const shown = 1000
+	if _, err := value.WriteText(t.Context(), io.Discard, m.decode(nodes[0], value.Options{}), value.Limits{Depth: 10, Length: 10, Nodes: shown}, 80); err != nil {
+		t.Fatal(err)
+	}
+	if m.reads > 10*(guessBudget+10_000+shown*lateBudget) {
+		t.Errorf("%d reads to show %d values", m.reads, shown)
+	}
+}

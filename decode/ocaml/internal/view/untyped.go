@@ -159,7 +159,7 @@ func (d *Decoder) special(b repr.Block) value.Value {
 	case repr.ForwardTag:
 		return d.fields(named(value.Forward, b, "lazy").As(value.BoxForm), value.Apply, b, 0, d.untyped)
 	case repr.LazyTag:
-		return d.fields(named(value.Lazy, b, "<lazy, not yet forced>"), held, b, 0, d.untyped)
+		return d.lazy(b)
 	case repr.ForcingTag:
 		return opaque(value.Lazy, b, "lazy, being forced")
 	case repr.ContTag:
@@ -217,7 +217,7 @@ func (d *Decoder) object(b repr.Block) value.Value {
 }
 
 func (d *Decoder) abstract(b repr.Block) value.Value {
-	if c, ok := d.libs().Guess(b); ok && !d.Options.Raw {
+	if c, ok := d.guesser().Guess(b); ok && !d.Options.Raw {
 		return guessed(d.contents(b, collection{Contents: c}), c.Name)
 	}
 	if w, err := d.Field(b, 0); err == nil && b.Wosize() == 1 {

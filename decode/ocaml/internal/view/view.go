@@ -59,6 +59,7 @@ type Decoder struct {
 	Extension func(name string) (types.Constructor, bool)
 
 	structures *libs.Reader // see libs
+	guessWork  int          // see guesser
 }
 
 // Decode returns the value that r refers to.

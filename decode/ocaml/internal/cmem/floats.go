@@ -1,0 +1,38 @@
+package cmem
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+// BoxesFloatArrays reports whether the compiler was configured with
+// --disable-flat-float-array. The runtime then reads an element of an array
+// without first testing its tag.
+func (r *Memory) BoxesFloatArrays() bool {
+	get, _ := r.proc.Lookup("caml_array_unsafe_get")
+	code, err := r.proc.Bytes(get.Addr, int(min(get.Size, maxFunction)))
+	if err != nil || len(code) == 0 {
+		return false
+	}
+	if r.proc.Arch() == core.ARM64 {
+		const conditionalBranch = 0x54
+		for ; len(code) >= 4; code = code[4:] {
+			if binary.LittleEndian.Uint32(code)>>24 == conditionalBranch {
+				return false
+			}
+		}
+		return true
+	}
+	for code = bytes.TrimPrefix(code, []byte("\xf3\x0f\x1e\xfa")); len(code) > 0; { // x86asm does not know endbr64
+		inst, err := x86asm.Decode(code, 64)
+		if err != nil || inst.Op == x86asm.JE || inst.Op == x86asm.JNE {
+			return false
+		}
+		code = code[inst.Len:]
+	}
+	return true
+}

@@ -1,0 +1,3 @@
+let () =
+  Dynlink.loadfile Sys.argv.(1);
+  Counted.ready ()

@@ -145,7 +145,11 @@ func (w *walker) missingf(format string, args ...any) {
 	w.heap.Missing = append(w.heap.Missing, fmt.Sprintf(format, args...))
 }
 
+// damagef records damage, unless the read that showed it was of missing memory.
 func (w *walker) damagef(at core.Addr, format string, args ...any) {
+	if w.mem.lacking {
+		return
+	}
 	w.heap.Damage = append(w.heap.Damage, Damage{Addr: at, Message: fmt.Sprintf(format, args...)})
 }
 

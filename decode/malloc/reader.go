@@ -16,13 +16,17 @@ type reader struct {
 	proc  *core.Process
 	start core.Addr
 	data  []byte
+	// lacking says that the last read was of memory that the process had, and the target lacks.
+	lacking bool
 }
 
 // read returns the word at a, or false if it is missing.
 func (r *reader) read(a core.Addr) (uint64, bool) {
+	r.lacking = false
 	if !r.holds(a) {
 		r.start, r.data, _ = r.proc.Span(a) // an error leaves no data
 		if !r.holds(a) {
+			r.lacking = r.mapped(a, a+1)
 			return 0, false
 		}
 	}

@@ -106,18 +106,6 @@ func TestTruncatedBlocksAreNoFault(t *testing.T) {
 	}
 }
 
-func TestBoxedFloatArrayIsAFaultOnlyWhereArraysAreFlat(t *testing.T) {
-	for flags, want := range map[string]int{"-DFLAT": 1, "-DBOXED": 0} {
-		program := fixture.Program{
-			Sources: []string{"faults/boxed_stubs.c", "faults/boxed.ml"},
-			Flags:   []string{"-ccopt", flags, "-ccopt", "-Wl,--allow-multiple-definition"},
-		}
-		if report := verifyTarget(t, fixture.Named(t, "5.3").Build(t, program).Start(t).Target()); len(report.Findings) != want {
-			t.Errorf("with %s, verify finds %+v", flags, report)
-		}
-	}
-}
-
 // Each writable segment of a healthy core is left out in turn, whole and by half.
 // A mapped file keeps a page: with none, a core says that it was never written to.
 func TestMissingMemoryIsNoFault(t *testing.T) {

@@ -35,7 +35,9 @@ type Memory struct {
 // At returns the memory of p, which runs this build.
 func (b *Build) At(p *core.Process) *Memory {
 	reader := repr.Reader{Memory: p, Major: b.Release.Major, Minor: b.Release.Minor, Bytecode: b.Interpreter}
-	return &Memory{Release: b.Release, build: b, proc: p, reader: reader}
+	r := &Memory{Release: b.Release, build: b, proc: p, reader: reader}
+	r.reader.MutexExcess = r.MutexSize() - release.MutexSize
+	return r
 }
 
 // Process returns the process that the runtime runs in.

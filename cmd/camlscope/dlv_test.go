@@ -91,10 +91,9 @@ func TestDlvStepping(t *testing.T) {
 			(dlv) print order.item
 				"pie"
 			(dlv) print each
-				Command failed: Till.handle has no parameter or captured variable each
+				Command failed: each is not bound at this point of Till.handle
 			(dlv) print takings
-				Command failed
-				the top-level value is Till.takings
+				{contents = 3}
 			(dlv) print !Till.takings
 				3
 			(dlv) print 1000 * !Till.takings + 1
@@ -324,14 +323,13 @@ func TestDlvFibersAndDomains(t *testing.T) {
 	}
 }
 
-// At every instruction of a function, and from inside its calls, each argument
-// is either what the program passed or said to be gone, and each live value is
-// one that the function has.
+// At every instruction of a function, and from inside its calls, each variable
+// either has the value that the program gave it or is said to be gone.
 func TestDlvNeverShowsAClobberedArgument(t *testing.T) {
 	passed := regexp.MustCompile(`^(kept = "kept"|dropped = "dropped"|number = 42|choice = [012]|floating = 1\.5|pair = \(1, 1\)|` +
 		`f = 1|g = 2|h = 3|i = 4|j = 5|extra = "extra"|\w+ = <no longer held>)$`)
-	place := regexp.MustCompile(`^live_\w+`)
-	live := regexp.MustCompile(`^(live_\w+ = ("kept"|"dropped"|"extra"|"keptextra"|\(1, 1\)|1\.5|\d+)|\(no locals\))$`)
+	const hashOfText = "430470911"
+	bound := regexp.MustCompile(`^(size = 22|countdown = \{contents = 4[012]\}|text = "keptextra"|n = (0|3|` + hashOfText + `)|\(no locals\))$`)
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
 		t.Parallel()
 		const steps = 260
@@ -350,13 +348,13 @@ func TestDlvNeverShowsAClobberedArgument(t *testing.T) {
 				continue
 			}
 			for line := range strings.Lines(replies[i+1] + replies[i+2]) {
-				if line = strings.TrimSpace(line); !passed.MatchString(line) && !live.MatchString(line) {
+				if line = strings.TrimSpace(line); !passed.MatchString(line) && !bound.MatchString(line) {
 					t.Fatalf("%s, at %s", line, replies[i])
 				}
-				seen[place.ReplaceAllString(line, "live")]++
+				seen[line]++
 			}
 		}
-		for _, want := range []string{`kept = "kept"`, `extra = "extra"`, "j = 5", "choice = 2", "dropped = <no longer held>", `live = "keptextra"`} {
+		for _, want := range []string{`kept = "kept"`, `extra = "extra"`, "j = 5", "choice = 2", "dropped = <no longer held>", `text = "keptextra"`, "size = 22", "countdown = {contents = 40}"} {
 			if seen[want] < 10 {
 				t.Errorf("too little of %s in %v", want, seen)
 			}

@@ -84,6 +84,8 @@ type Row struct {
 	PC   core.Addr
 	File string
 	Line int
+	// Column is as the compiler gave it: OCaml counts from 0, and C from 1.
+	Column int
 }
 
 // Lines returns the rows that DWARF gives for the function in [start, end).
@@ -98,7 +100,7 @@ func (u *Unwinder) Lines(start, end core.Addr) []Row {
 	var rows []Row
 	for _, row := range unit.lines[unit.after(at-1):unit.after(uint64(max(start, end)-bias)-1)] {
 		if row.file != nil {
-			rows = append(rows, Row{bias + core.Addr(row.addr), row.file.Name, row.line})
+			rows = append(rows, Row{bias + core.Addr(row.addr), row.file.Name, row.line, row.column})
 		}
 	}
 	return rows
@@ -122,9 +124,9 @@ type sourceUnit struct {
 }
 
 type lineRow struct {
-	addr uint64
-	file *dwarf.LineFile // nil where a sequence ends
-	line int
+	addr         uint64
+	file         *dwarf.LineFile // nil where a sequence ends
+	line, column int
 }
 
 // unitAt returns the unit that covers pc, and pc as that unit knows it.
@@ -202,7 +204,7 @@ func (s *sourceUnit) readLines() {
 			}
 			s.lines = s.lines[:last] // that row covers no code
 		}
-		row := lineRow{e.Address, e.File, e.Line}
+		row := lineRow{e.Address, e.File, e.Line, e.Column}
 		if e.EndSequence {
 			row.file = nil
 		}

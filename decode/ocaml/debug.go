@@ -14,6 +14,12 @@ func (t *Target) Debug(earlier *Target) debuginfo.Program {
 			t.program, t.rt = next.program, next.rt
 		}
 	}
-	t.debug = t.program.functions.At(inspect.Target{Process: t.proc, Runtime: t.rt, Scope: t.names, Decoder: t.decoder, Eval: t.eval})
+	t.debug = t.inspector()
 	return t.debug
+}
+
+func (t *Target) inspector() *inspect.Program {
+	return t.program.functions.At(inspect.Target{
+		Process: t.proc, Runtime: t.rt, Scope: t.names, Locals: t.program.locals, Decoder: t.decoder, Eval: t.eval,
+	})
 }

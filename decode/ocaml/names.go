@@ -22,6 +22,7 @@ func (t *Target) AddTypes(path string) error {
 	defer file.Close()
 	t.analysis = analysis{} // its roots have the old names
 	defer t.program.closures.Reset()
+	defer t.program.locals.Reset()
 	if info, err := file.Stat(); err == nil && info.IsDir() || scope.IsTypeFile(path) {
 		t.names().AddPlace(path)
 		return nil

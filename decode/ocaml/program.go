@@ -4,6 +4,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/inspect"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
 )
@@ -13,6 +14,7 @@ type program struct {
 	latest    *rt.Runtime
 	scope     *scope.Scope
 	closures  *closures.Index
+	locals    *locals.Index
 	functions *inspect.Code
 }
 
@@ -20,6 +22,7 @@ func newProgram() *program {
 	prog := &program{}
 	prog.scope = scope.New(func() *rt.Runtime { return prog.latest })
 	prog.closures = closures.New(func() *rt.Runtime { return prog.latest }, prog.scope)
+	prog.locals = locals.New(func() *rt.Runtime { return prog.latest }, prog.scope, prog.closures)
 	return prog
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/stack"
@@ -103,6 +104,9 @@ func (tr *tracer) describe(f *threads.Frame) []stack.Frame {
 	}
 	if tr.options.Values && f.Kind != code.Glue {
 		own.Values = tr.frameValues(f)
+		for i := range frames {
+			frames[i].Variables = tr.variables(f, len(frames)-1-i)
+		}
 	}
 	return frames
 }
@@ -131,6 +135,10 @@ func (tr *tracer) callSite(f *threads.Frame) []stack.Frame {
 // descriptor, it keeps those that point at the start of a block.
 func (tr *tracer) frameValues(f *threads.Frame) []stack.Slot {
 	decoder := tr.decoder(value.Options{})
+	site := &locals.Site{}
+	if f.Kind == code.OCaml && f.Exact() {
+		site = tr.program.locals.Site(f.PC)
+	}
 	var slots []stack.Slot
 	for s := range tr.rt.Slots(f) {
 		if s.Conservative && (s.Value.IsInt() || !tr.rt.Locate(s.Value.Addr()).Value) || !f.Holds(s) {
@@ -140,7 +148,23 @@ func (tr *tracer) frameValues(f *threads.Frame) []stack.Slot {
 		if s.Register >= 0 {
 			place = tr.rt.RegisterName(s.Register)
 		}
-		slots = append(slots, stack.Slot{Place: place, Word: s.Value.Addr(), Unsure: s.Conservative, Value: decoder.Decode(view.Ref{Word: s.Value})})
+		known := site.Of(f, s)
+		slot := stack.Slot{Place: place, Word: s.Value.Addr(), Unsure: s.Conservative, Name: known.Name, Value: decoder.Decode(view.Ref{Word: s.Value, Type: known.Type})}
+		if known.Type != nil {
+			slot.Type = known.Type.String()
+		}
+		slots = append(slots, slot)
 	}
 	return slots
+}
+
+// variables returns those of the call that is inlined level deep in a frame.
+func (tr *tracer) variables(f *threads.Frame, level int) (list []stack.Variable) {
+	const room = 200
+	for _, v := range tr.inspector().Held(f, level) {
+		list = append(list, stack.Variable{
+			Name: v.Name, Type: v.Type, Text: value.Summary(v.Value, room), Shadowed: v.Shadowed, Guesses: v.Guesses(), Value: v.Value,
+		})
+	}
+	return list
 }

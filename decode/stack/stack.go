@@ -110,6 +110,8 @@ type Frame struct {
 	Mark Mark `json:"mark,omitempty"`
 
 	Values []Slot `json:"values,omitempty"`
+	// Variables are those in scope whose values the frame still has.
+	Variables []Variable `json:"variables,omitempty"`
 	// Fold stands for frames that were left out after this one.
 	Fold *Fold `json:"fold,omitempty"`
 }
@@ -132,4 +134,20 @@ type Slot struct {
 	// Unsure marks a word that may be left over from earlier work.
 	Unsure bool        `json:"unsure,omitempty"`
 	Value  value.Value `json:"value"`
+	// Name is that of the variable that it holds, and Type is its type. Either may be unknown.
+	Name string `json:"name,omitempty"`
+	Type string `json:"type,omitempty"`
+}
+
+// A Variable is a named value in a frame.
+type Variable struct {
+	Name string `json:"name"`
+	Type string `json:"type"` // empty if it is not known
+	// Text is the value on one line, which may be cut short.
+	Text string `json:"text"`
+	// Shadowed says that a later variable has taken the name.
+	Shadowed bool `json:"shadowed,omitempty"`
+	// Guesses names the heuristics that shaped Text, where the type does not say all.
+	Guesses []string    `json:"guesses,omitempty"`
+	Value   value.Value `json:"-"`
 }

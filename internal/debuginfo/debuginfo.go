@@ -4,6 +4,8 @@
 package debuginfo
 
 import (
+	"io"
+
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
@@ -18,6 +20,9 @@ type Program interface {
 	// Lines returns where each stretch of a source line starts in the function
 	// around pc, in address order. A stripped program knows only the lines of its calls.
 	Lines(pc core.Addr) []stack.Frame
+	// Statements is like Lines, but has only the function's own lines. It follows the
+	// source where it can: inlined code counts as the line of its call.
+	Statements(pc core.Addr) []stack.Frame
 	// Functions returns the name and first instruction of each function of native
 	// OCaml. Where the compiler has split off a function's default arguments, it is
 	// the start of the part that every call reaches.
@@ -35,6 +40,8 @@ type Program interface {
 	// expressions. If f is not OCaml, names go to foreign, which may be nil: it
 	// gives the word in a variable of C or Go.
 	Select(f Frame, foreign func(name string) (uint64, bool))
+	// UseFloats gives the program a way to read the low bits of floating-point register n of a thread.
+	UseFloats(read func(thread, n int) (uint64, bool))
 	// Evaluate decodes an expression, which may follow a ! as in OCaml.
 	Evaluate(expr string, o value.Options) (Variable, error)
 }
@@ -44,6 +51,17 @@ type Variable struct {
 	Name  string
 	Type  string // "" if unknown
 	Value value.Value
+	// Shadowed says that a later variable has taken the name.
+	Shadowed bool
+	// Gone says that the frame no longer has the value.
+	Gone bool
+}
+
+// Guesses names the heuristics that shape the first screen of the value.
+func (v Variable) Guesses() []string {
+	const width = 80
+	outcome, _ := value.WriteScreen(io.Discard, v.Value, width) // discarding does not fail
+	return outcome.Guesses
 }
 
 // A Frame is a call in progress.
@@ -62,8 +80,8 @@ type Contents interface {
 	// there is a .cmt file, and else as arg1, arg2... One that the code has
 	// overwritten, or that a collection may have moved, is shown as no longer held.
 	Arguments() []Variable
-	// Locals returns what the function captured, then whatever else the frame
-	// tables say is live. The compiler records no names for the latter.
+	// Locals returns what the function captured, then its other variables in scope.
+	// Without a .cmt file, it returns what the frame tables say is live, by place.
 	Locals() []Variable
 	// Result returns the value that callee has just returned to this frame, which must be on top.
 	Result(callee Frame) Variable

@@ -118,7 +118,7 @@ func (r StackReport) writeThread(p *render.Page, t stack.Thread, shown map[strin
 func traceKey(t stack.Trace) string {
 	var key []byte
 	for _, f := range t.Frames {
-		if f.Values != nil || f.Fold != nil || t.Incomplete != "" {
+		if f.Values != nil || f.Variables != nil || f.Fold != nil || t.Incomplete != "" {
 			return ""
 		}
 		key = fmt.Appendf(key, "%x ", uint64(f.PC))
@@ -190,15 +190,7 @@ func writeFrame(p *render.Page, f stack.Frame, langWidth, width int) {
 	line += framePlace(f)
 	p.Printf("%s\n", style(strings.TrimRight(line, " ")))
 	indent := strings.Repeat(" ", langWidth+4) // as far as the function's name
-	for _, slot := range f.Values {
-		label := fmt.Sprintf("%s  %-6s %-14s", indent, slot.Place, slot.Word.String())
-		sign := "="
-		if slot.Unsure {
-			sign = "?"
-		}
-		const leastRoom = 30
-		p.Printf("%s %s %s\n", render.Dim(label), sign, value.Summary(slot.Value, max(p.Width-len(label)-3, leastRoom)))
-	}
+	writeFrameValues(p, f, indent+"  ")
 	if f.Fold != nil {
 		p.Printf("%s%s\n", indent, render.Yellow(foldText(f.Fold)))
 	}

@@ -211,3 +211,6 @@ func (x *Index) findBytecode(o *origin, entry core.Addr) {
 		}
 	}
 }
+
+// Flambda reports whether the program was built by that optimiser, whose closures the source does not predict.
+func (x *Index) Flambda() bool { return x.flambda() }

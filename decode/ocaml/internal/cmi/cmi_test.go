@@ -185,29 +185,3 @@ func load(files *folder, path string) error {
 var sharedEnv = types.NewEnv(nil)
 
 var shop = fixture.Program{Sources: []string{"types/shop.mli", "types/shop.ml", "types/forms.ml", "types/wait.ml"}}
-
-func (v Variable) String() string {
-	return fmt.Sprintf("%s/%s/%v/%v: %v %v", v.Label, v.Name, v.Optional, v.HasDefault, v.Type, v.Parts)
-}
-
-func TestFunctions(t *testing.T) {
-	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
-		lib := NewLibrary(newFolder(t, filepath.Dir(c.Build(t, shop).Path)), sharedEnv)
-		for _, f := range []struct {
-			unit, name string
-			line       int
-			want       string
-		}{
-			{"Shop", "greet", 0, "{[greeting/greeting/true/true: string option [] name/name/false/false: string [] " +
-				"//false/false: int * bool [/times/false/false: int [] /loud/false/false: bool []]] string []}"},
-			{"Shop", "shout", 42, "{[/s/false/false: string []] string [/name/false/false: string [] /loud/false/false: bool []]}"},
-			{"Shop", "fun", 43, "{[//false/false: int []] string [/greeting/false/false: string [] /shout/false/false: string -> string []]}"},
-			{"Forms", "make", 0, "{[/c/false/false: 'a []] 'a []}"},
-			{"Shop", "shout", 1, "{[] _ []}"},
-		} {
-			if got, _ := lib.Function(f.unit, f.name, f.line); fmt.Sprint(got) != f.want {
-				t.Errorf("%s, line %d:\n got %v\nwant %s", f.name, f.line, got, f.want)
-			}
-		}
-	})
-}

@@ -53,7 +53,6 @@ func FuzzTypeFile(f *testing.F) {
 			lib.Members("Shop", []string{name})
 			lib.Extension("Shop", []string{name})
 		}
-		lib.Function("Shop", "greet", 0)
 		if lib.depth != 0 {
 			t.Error("a level of recursion was entered and not left")
 		}

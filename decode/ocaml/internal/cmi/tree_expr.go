@@ -132,9 +132,13 @@ func (r *treeReader) value(path, description marshal.Value, span typedtree.Span)
 	if kind := description.Field(1); kind.Tag() == valPrim {
 		primitive := kind.Field(0)
 		e.Kind, e.Var, e.Text, e.Int = typedtree.Primitive, nil, primitive.Field(0).Text(), int64(primitive.Field(1).Int())
-		const argumentReprs, resultRepr = 4, 5 // each is Same_as_ocaml_repr, or else raw
+		const argumentReprs, resultRepr = 4, 5
 		for _, how := range append(slices.Collect(primitive.Field(argumentReprs).List()), primitive.Field(resultRepr)) {
-			e.RawArgs = e.RawArgs || how.IsBlock() || how.Int() != 0
+			passing := typedtree.UnboxedInteger // the only case with an argument
+			if how.IsInt() {
+				passing = typedtree.Passing(how.Int())
+			}
+			e.Passing = append(e.Passing, passing)
 		}
 	}
 	return e

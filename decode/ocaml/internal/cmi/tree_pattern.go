@@ -134,7 +134,7 @@ func (r *treeReader) recordPattern(p *typedtree.Pattern, fields marshal.Value, s
 		for len(p.Args) <= l.index {
 			p.Args = append(p.Args, nil)
 		}
-		p.Args[l.index], p.Layout = part, l.layout
+		p.Args[l.index], p.Layout, part.InMutableField = part, l.layout, l.mutable
 		p.Mutable = p.Mutable || l.mutable && part.Kind != typedtree.Any
 	}
 }

@@ -13,10 +13,6 @@ func (a *analysis) execute(n *node) []cell {
 		return a.call(n)
 	case n.control == jump && len(n.next) == 0:
 		a.Calls = append(a.Calls, &Call{PC: n.pc, Target: n.target})
-	case n.control == leave:
-		if result := a.value(a.get(n.before, Place{Register, 0})); result != nil {
-			a.Returns = append(a.Returns, result)
-		}
 	}
 	if len(n.assignments) == 0 {
 		return n.before
@@ -48,7 +44,7 @@ func (a *analysis) assign(n *node, s []cell, as assignment) []cell {
 	p, isPlace := placeAt(address)
 	switch _, isTracked := a.index[p]; {
 	case !isPlace:
-		a.Stores = append(a.Stores, Store{n.pc, address, a.value(c), dst.n})
+		a.Stores = append(a.Stores, Store{n.pc, address, a.value(c), dst.n, dst.op == LoadFloat})
 	case p.Kind == Stack && dst.n == wordSize:
 		return a.set(s, p, c)
 	case isTracked:
@@ -85,6 +81,9 @@ func (a *analysis) evaluate(n *node, o *operand) cell {
 	}
 	if c == 0 {
 		return a.define(Value{Op: Opaque, PC: n.pc}).id
+	}
+	if v := a.value(c); v.Op == Argument {
+		a.Used = max(a.Used, int(v.N)+1)
 	}
 	return c
 }

@@ -61,31 +61,54 @@ func asFloat(f *Fingerprint) *Fingerprint {
 	return sampled(func(i int) uint64 { return math.Float64bits(1) | f[i]>>12 })
 }
 
-// Fingerprint returns that of v. It is not safe for concurrent use.
-func (v *Value) Fingerprint() *Fingerprint {
-	if v.fingerprint != nil {
-		return v.fingerprint
+// A Sampler gives values their fingerprints. Two loads from one address may read
+// different words, so each is a random input, unless the address is immutable.
+type Sampler struct {
+	// Immutable holds the addresses whose contents never change.
+	Immutable map[Fingerprint]bool
+
+	known map[*Value]*Fingerprint
+}
+
+// Of returns the fingerprint of v.
+func (s *Sampler) Of(v *Value) *Fingerprint {
+	if s.known == nil {
+		s.known = map[*Value]*Fingerprint{}
 	}
+	if s.known[v] == nil {
+		s.known[v] = s.sample(v)
+	}
+	return s.known[v]
+}
+
+func (s *Sampler) sample(v *Value) *Fingerprint {
+	input := sampled(func(i int) uint64 { return mix(uint64(v.id)<<8 + uint64(i)) })
 	switch {
 	case v.Op == Const:
-		v.fingerprint = Constant(uint64(v.N))
-	case v.Op == Load:
-		v.fingerprint = Loaded(v.Args[0].Fingerprint(), v.N)
-	case v.Op == LoadFloat:
-		v.fingerprint = LoadedFloat(v.Args[0].Fingerprint())
+		return Constant(uint64(v.N))
 	case v.Op.IsArithmetic():
-		v.fingerprint = Apply(v.Op, v.Args[0].Fingerprint(), v.Args[1].Fingerprint())
-	default:
-		v.fingerprint = sampled(func(i int) uint64 { return mix(uint64(v.id)<<8+uint64(i)) | 1 })
-		if v.N == floating && v.Op != Argument {
-			v.fingerprint = asFloat(v.fingerprint)
+		return Apply(v.Op, s.Of(v.Args[0]), s.Of(v.Args[1]))
+	case v.Op == Load || v.Op == LoadFloat:
+		if address := s.Of(v.Args[0]); s.Immutable[*address] {
+			input = address
 		}
+		if v.Op == Load {
+			return Loaded(input, v.N)
+		}
+		return LoadedFloat(input)
+	case v.IsFloat():
+		return LoadedFloat(input)
 	}
-	return v.fingerprint
+	return Loaded(input, wordSize)
 }
 
 // floating is the N of a Phi, a Result or an Opaque value that is an unboxed float.
 const floating = 1
+
+// IsFloat reports whether a value that is not computed from others is an unboxed float.
+func (v *Value) IsFloat() bool {
+	return v.N == floating && (v.Op == Phi || v.Op == Result || v.Op == Opaque)
+}
 
 func sampled(sample func(i int) uint64) *Fingerprint {
 	var f Fingerprint

@@ -8,6 +8,7 @@
 package flow
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -34,8 +35,8 @@ type Function struct {
 // A Callee is what one call does to its caller.
 type Callee struct {
 	NoReturn bool
-	// SlowPath marks a routine of the runtime that allocates, collects or grows the
-	// stack. It gives no result.
+	// SlowPath marks a routine of the runtime that allocates, collects, grows the
+	// stack or fails a bounds check. It gives no result.
 	SlowPath bool
 	// Allocates says that it moves the allocation pointer on its caller's behalf.
 	Allocates bool
@@ -50,21 +51,25 @@ type Callee struct {
 
 // A Flow is the result of the analysis. It no longer needs the process.
 type Flow struct {
+	// Body is the first instruction past the prologue.
+	Body core.Addr
 	// Reentry is where a tail call of the function itself goes, past the prologue. It is 0 if there is none.
 	Reentry core.Addr
 	// Args holds a value for each of the function's Args.
 	Args []*Value
+	// Used is a lower bound on the number of arguments: the code reads the last of them.
+	Used int
 	// Values holds every value, operands first except for those of a Phi.
 	Values []*Value
 	Calls  []*Call // in address order, as are the next two
 	Stores []Store
-	// Returns holds the results that the function returns itself, and not through a tail call.
-	Returns []*Value
+	Loops  []Loop
 
 	nodes  []*node
 	places []Place // by their index in a state
 	index  map[Place]int
 	sp     Place
+	blocks map[blockKey]*Block
 }
 
 // A Call is a call or a tail call.
@@ -77,6 +82,8 @@ type Call struct {
 	Result, FloatResult *Value
 	// Heap is the lowest address allocated, for a slow path.
 	Heap *Value
+	// Exception is what the innermost handler of this function receives. It is nil if there is none.
+	Exception *Value
 }
 
 // A Store writes to memory outside the frame.
@@ -84,7 +91,11 @@ type Store struct {
 	PC             core.Addr
 	Address, Value *Value
 	Size           int64
+	IsFloat        bool
 }
+
+// A Loop is the code from the head of a loop to the last jump back there.
+type Loop struct{ Head, End core.Addr }
 
 // maxCode bounds the bytes of a function that are analysed.
 const maxCode = 1 << 20
@@ -106,7 +117,7 @@ func Analyse(fn Function) *Flow {
 		for i := range code {
 			a.nodes = append(a.nodes, &node{instruction: code[i]})
 		}
-		a.body = afterPrologue(code)
+		a.Body = afterPrologue(code)
 		order = a.link()
 	}
 	if order == nil || !a.solve(order) {
@@ -114,6 +125,7 @@ func Analyse(fn Function) *Flow {
 		a.nodes, a.Reentry = []*node{entry}, 0
 		a.solve(a.nodes)
 	}
+	a.summarise()
 	return a.Flow
 }
 
@@ -148,7 +160,7 @@ func (f *Flow) During(ret core.Addr) State {
 
 // CallAt returns the call that returns to ret, or nil.
 func (f *Flow) CallAt(ret core.Addr) *Call {
-	i, _ := slices.BinarySearchFunc(f.Calls, ret, func(c *Call, pc core.Addr) int { return int(int64(c.PC - pc)) })
+	i, _ := slices.BinarySearchFunc(f.Calls, ret, func(c *Call, pc core.Addr) int { return cmp.Compare(c.PC, pc) })
 	if i > 0 && f.Calls[i-1].Return == ret {
 		return f.Calls[i-1]
 	}

@@ -161,13 +161,13 @@ func (a *analysis) isTailCall(n *node) bool {
 	if !a.contains(n.target) {
 		return true
 	}
-	if n.target != a.body || a.returnsFromSlowPath(n) || !a.CallsItself(n.pc) {
+	if n.target != a.Body || n.endsSlowPath() || !a.CallsItself(n.pc) {
 		return false
 	}
 	a.Reentry = n.target
 	return true
 }
 
-func (a *analysis) returnsFromSlowPath(n *node) bool {
-	return len(n.previous) > 0 && n.previous[0].control == call && n.previous[0].callee.SlowPath
+func (n *node) endsSlowPath() bool {
+	return len(n.previous) > 0 && n.previous[0].callee.SlowPath
 }

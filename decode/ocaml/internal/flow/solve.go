@@ -3,8 +3,6 @@ package flow
 import (
 	"encoding/binary"
 	"slices"
-
-	"github.com/camlscope/camlscope/core"
 )
 
 // An analysis is a Flow in the making. It runs through the code in reverse
@@ -14,7 +12,6 @@ type analysis struct {
 	*Flow
 	Function
 	machine
-	body  core.Addr // past the prologue
 	loops map[*node]*loop
 }
 
@@ -37,7 +34,7 @@ const (
 func (a *analysis) solve(order []*node) bool {
 	a.loops = map[*node]*loop{}
 	for range maxPasses {
-		a.Values, a.Calls, a.Stores, a.Returns = nil, nil, nil, nil
+		a.Values, a.Calls, a.Stores, a.Used = nil, nil, nil, 0
 		entry := a.entryState()
 		for _, n := range order {
 			if len(order)*len(a.places) > maxCells {
@@ -52,8 +49,6 @@ func (a *analysis) solve(order []*node) bool {
 		}
 		if settled {
 			a.closeLoops()
-			slices.SortFunc(a.Calls, func(x, y *Call) int { return int(int64(x.PC - y.PC)) })
-			slices.SortStableFunc(a.Stores, func(x, y Store) int { return int(int64(x.PC - y.PC)) })
 			return true
 		}
 	}

@@ -56,8 +56,7 @@ type Value struct {
 	N    int64
 	Args []*Value
 
-	id          cell
-	fingerprint *Fingerprint
+	id cell
 }
 
 // Offset returns v as the sum of a value and a constant.

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"sort"
 	"strings"
-
-	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/query"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/argflow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/stack"
 )
@@ -19,13 +18,9 @@ import (
 // A function is what has been worked out about one function of native OCaml.
 type function struct {
 	core.Symbol
-	lines     []stack.Frame
-	start     core.Addr  // 0 until it is needed
-	signature *signature // nil until it is needed
+	lines      []stack.Frame
+	statements []stack.Frame // nil until they are needed
 }
-
-// isTopLevel reports whether fn is a unit's top level. Other names end in a number.
-func (fn *function) isTopLevel() bool { return strings.HasSuffix(fn.Name, "entry") }
 
 // Source implements [debuginfo.Program].
 func (p *Program) Source(pc core.Addr) stack.Frame {
@@ -36,12 +31,11 @@ func (p *Program) Source(pc core.Addr) stack.Frame {
 		f.Lang = stack.C
 	case code.OCaml:
 		f.Lang, f.Function = stack.OCaml, p.unwrapped(pc, f.Function)
-		own := slices.DeleteFunc(slices.Clone(p.Lines(pc)), func(l stack.Frame) bool { return l.Inlined })
-		if i := slices.IndexFunc(own, func(l stack.Frame) bool { return l.PC > pc }); len(own) > 0 {
-			if i < 0 {
-				i = len(own)
-			}
-			f.File, f.Line = own[max(i-1, 0)].File, own[max(i-1, 0)].Line
+		if fn := p.functionAt(pc); fn != nil && fn.Addr == pc && len(fn.lines) > 0 && fn.lines[0].PC == pc {
+			f.File = p.fullPath(pc, f.File) // the line is that of the definition
+		} else if own := p.Statements(pc); len(own) > 0 {
+			last := max(sort.Search(len(own), func(i int) bool { return own[i].PC > pc })-1, 0)
+			f.File, f.Line = own[last].File, own[last].Line
 		}
 	default:
 	}
@@ -79,7 +73,11 @@ func (p *Program) dwarfLines(s core.Symbol) (lines []stack.Frame) {
 	}
 	home := ""
 	if isOCaml {
-		home = p.Runtime.Source(s.Addr).File
+		definition := p.Runtime.Source(s.Addr)
+		home = definition.File
+		if first != 0 {
+			first = definition.Line
+		}
 	}
 	for i, row := range rows {
 		home = cmp.Or(home, row.File)
@@ -95,13 +93,13 @@ func (p *Program) dwarfLines(s core.Symbol) (lines []stack.Frame) {
 // callLines returns the call instructions of a function, whose lines the frame tables have.
 func (p *Program) callLines(s core.Symbol) (lines []stack.Frame) {
 	calls := p.Runtime.Calls(s.Addr+1, s.Addr+core.Addr(s.Size)+1)
-	if len(calls) == 0 || p.Process.Arch() != core.AMD64 {
+	if len(calls) == 0 {
 		return nil
 	}
 	starts := map[core.Addr]core.Addr{} // by return address
-	for pc, inst := range argflow.Instructions(s.Addr, p.code(s)) {
-		if inst.Op == x86asm.CALL && !p.Runtime.IsSlowPath(argflow.Target(pc, inst)) {
-			starts[pc.Add(int64(inst.Len))] = pc
+	for _, c := range p.bareFlow(s).Calls {
+		if !c.SlowPath {
+			starts[c.Return] = c.PC
 		}
 	}
 	for _, call := range calls {
@@ -112,16 +110,6 @@ func (p *Program) callLines(s core.Symbol) (lines []stack.Frame) {
 		}
 	}
 	return lines
-}
-
-// code returns a function's instructions from its file, where no breakpoint has changed them.
-func (p *Program) code(s core.Symbol) []byte {
-	text, start, ok := s.Module.Section(".text")
-	if offset := uint64(s.Addr - start); ok && offset <= uint64(len(text)) && s.Size <= uint64(len(text))-offset {
-		return text[offset : offset+s.Size]
-	}
-	code, _ := p.Process.Bytes(s.Addr, int(s.Size)) // without code, nothing is claimed about it
-	return code
 }
 
 // Functions implements [debuginfo.Program].
@@ -148,11 +136,36 @@ func (p *Program) Start(pc core.Addr) core.Addr {
 	if fn == nil || p.Runtime.CodeKind(pc) != code.OCaml {
 		return 0
 	}
-	if fn.start == 0 && p.Process.Arch() == core.AMD64 {
-		fn.start = argflow.Analyse(p.machineCode(fn, nil)).Reentry
+	return cmp.Or(p.Locals.Function(pc).Flow.Reentry, fn.Addr)
+}
+
+// bareFlow analyses a function's code without its source.
+func (p *Program) bareFlow(s core.Symbol) *flow.Flow {
+	return flow.Analyse(flow.Function{
+		Arch: p.Process.Arch(), Entry: s.Addr, Code: p.Runtime.Code(s), Callee: p.Runtime.Callee,
+		CallsItself: func(core.Addr) bool { return false }, Constant: p.Runtime.Constants(s.Module),
+	})
+}
+
+// Statements implements [debuginfo.Program].
+func (p *Program) Statements(pc core.Addr) []stack.Frame {
+	fn := p.functionAt(pc)
+	if fn == nil {
+		return nil
 	}
-	fn.start = cmp.Or(fn.start, fn.Addr)
-	return fn.start
+	if fn.statements != nil {
+		return fn.statements
+	}
+	own := slices.DeleteFunc(slices.Clone(fn.lines), func(l stack.Frame) bool { return l.Inlined })
+	if analysed := p.Locals.Function(pc); analysed != nil {
+		for _, s := range analysed.Statements() {
+			fn.statements = append(fn.statements, stack.Frame{PC: s.PC, File: p.fullPath(pc, s.File), Line: s.Line})
+		}
+	}
+	if fn.statements == nil {
+		fn.statements = own
+	}
+	return fn.statements
 }
 
 // Suggest implements [debuginfo.Program].

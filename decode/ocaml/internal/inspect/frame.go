@@ -19,6 +19,8 @@ type frame struct {
 	source  stack.Frame
 	thread  threads.Thread
 	native  threads.Frame
+	// level is how many inlined calls lie between it and the function that holds the code.
+	level int
 }
 
 // Frames implements [debuginfo.Program].
@@ -34,8 +36,9 @@ func (p *Program) Frames(thread, limit int) (frames []debuginfo.Frame, incomplet
 			base = f.SP
 		}
 		depth := p.Runtime.Depth(all[i], base)
-		for _, source := range p.sources(f) {
-			frames = append(frames, debuginfo.Frame{Frame: source, Depth: depth, Contents: &frame{p, source, all[i], *f}})
+		sources := p.sources(f)
+		for n, source := range sources {
+			frames = append(frames, debuginfo.Frame{Frame: source, Depth: depth, Contents: &frame{p, source, all[i], *f, len(sources) - 1 - n}})
 		}
 		return len(frames) < limit
 	})
@@ -50,7 +53,7 @@ func (p *Program) sources(f *threads.Frame) []stack.Frame {
 	source := p.Source(f.Site())
 	source.PC = f.PC
 	if f.Interrupted && f.Kind == code.OCaml {
-		return []stack.Frame{source}
+		return append(p.inlinedAt(f), source)
 	}
 	var list []stack.Frame
 	locations := p.Runtime.Locations(f)
@@ -61,6 +64,33 @@ func (p *Program) sources(f *threads.Frame) []stack.Frame {
 		})
 	}
 	return list
+}
+
+// inlinedAt describes the inlined calls that an interrupted frame is in, innermost first.
+func (p *Program) inlinedAt(f *threads.Frame) (list []stack.Frame) {
+	reader := p.Locals.Frame(f)
+	if reader == nil {
+		return nil
+	}
+	innermost, ok := reader.Inlined(f.PC)
+	if !ok {
+		return nil
+	}
+	for _, s := range slices.Backward(reader.Scopes()[1:]) {
+		name := moduleOf(s.Span.File) + "." + cmp.Or(s.Func.Name, "(fun)")
+		list = append(list, stack.Frame{Lang: stack.OCaml, Function: name, File: p.fullPath(f.PC, s.Span.File), Line: s.Span.Line, PC: f.PC, Inlined: true})
+	}
+	if len(list) == 0 || path.Base(list[0].File) != path.Base(innermost.File) { // its source is not known
+		unknown := stack.Frame{Lang: stack.OCaml, Function: moduleOf(innermost.File) + ".(inlined)", File: innermost.File, Line: innermost.Line, PC: f.PC, Inlined: true}
+		list = slices.Insert(list, 0, unknown)
+	}
+	return list
+}
+
+// moduleOf returns the name of the module in a source file.
+func moduleOf(file string) string {
+	name, _, _ := strings.Cut(path.Base(file), ".")
+	return strings.ToUpper(name[:min(1, len(name))]) + name[min(1, len(name)):]
 }
 
 // fullPath adds the folder, which only DWARF has, to a file that the function at pc draws on.

@@ -1,10 +1,10 @@
-// Package inspect implements [debuginfo.Program]. OCaml's debug information has
-// only lines, so variables are pieced together from the frame tables, the .cmt
-// files and the machine code.
+// Package inspect implements [debuginfo.Program]. It gives a debugger the functions,
+// lines and frames of a program, and resolves names as OCaml does.
 package inspect
 
 import (
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
@@ -17,6 +17,7 @@ type Target struct {
 	Process *core.Process
 	Runtime *rt.Runtime
 	Scope   func() *scope.Scope
+	Locals  *locals.Index
 	Decoder func(value.Options) *view.Decoder
 	Eval    func(expr string, o value.Options) (view.Ref, error)
 }
@@ -28,6 +29,7 @@ type Program struct {
 
 	selected *frame // nil unless it is one of OCaml
 	foreign  func(name string) (uint64, bool)
+	floats   func(thread, n int) (uint64, bool)
 }
 
 // Code is what has been worked out about a program's functions. All its stops share it.

@@ -1,31 +1,73 @@
 package inspect
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/argflow"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
-// A binding is a variable before it is decoded.
-type binding struct {
-	name string
-	typ  *types.Type
-	word repr.Word
-	held bool // false if the frame no longer has it
+// A frameScope is the variables of one source-level frame, and the means to read them.
+type frameScope struct {
+	*Program
+	locals.Scope
+	reader *locals.Frame // nil for a frame that is not native OCaml
 }
 
-func (b binding) ref() view.Ref { return view.Ref{Word: b.word, Type: b.typ} }
+// scopeAt returns the scope of the call that is inlined level deep in a frame.
+func (p *Program) scopeAt(native *threads.Frame, thread, level int) frameScope {
+	s := frameScope{Program: p, reader: p.Locals.Frame(native)}
+	if s.reader == nil {
+		return s
+	}
+	s.reader.Global = p.global
+	if p.floats != nil && !native.Signal {
+		s.reader.Float = func(n int) (uint64, bool) { return p.floats(thread, n) }
+	}
+	if scopes := s.reader.Scopes(); level < len(scopes) {
+		s.Scope = scopes[level]
+	}
+	return s
+}
+
+func (f *frame) scope() frameScope { return f.program.scopeAt(&f.native, f.thread.ID, f.level) }
+
+// read returns the value of v, unless the frame no longer has it.
+func (s frameScope) read(v locals.Variable) (view.Ref, bool) {
+	content, ok := s.reader.Value(v)
+	ref := view.Ref{Word: content.Word, Type: v.Type(), Flat: content.IsFloat}
+	switch {
+	case ok && v.IsRef:
+		return s.boxed(ref), true
+	case !ok && v.Var != nil && v.Var.Value != nil && v.Var.Value.Kind == typedtree.Function:
+		// A local function may have no closure at all.
+		return view.Ref{Type: ref.Type, Decoded: &value.Value{Kind: value.Closure, Text: "<fun>"}}, true
+	}
+	return ref, ok
+}
+
+// boxed returns the ref, which is no block of memory, whose contents are in a register.
+func (s frameScope) boxed(contents view.Ref) view.Ref {
+	whole, field := contents.Type, types.Field{Name: "contents"}
+	if whole != nil && len(whole.Layout().Fields) == 1 {
+		field = whole.Layout().Fields[0]
+	}
+	contents.Type = field.Type
+	child := value.Child{Label: field.Name, Step: "." + field.Name, Value: s.Decoder(value.Options{}).Decode(contents)}
+	record := value.Value{}.As(value.RecordForm).Indexed(value.Record, 1, func(int) value.Child { return child })
+	if field.Name == "contents" {
+		record.Form = value.BoxForm
+	}
+	return view.Ref{Type: whole, Decoded: &record}
+}
 
 func typeName(typ *types.Type) string {
 	if typ == nil {
@@ -34,185 +76,59 @@ func typeName(typ *types.Type) string {
 	return typ.String()
 }
 
-func (p *Program) variables(bindings []binding) []debuginfo.Variable {
-	list := make([]debuginfo.Variable, len(bindings))
-	for i, b := range bindings {
-		list[i] = debuginfo.Variable{Name: b.name, Type: typeName(b.typ), Value: value.Value{Text: "<no longer held>"}}
-		if b.held {
-			list[i].Value = p.Decoder(value.Options{}).Decode(b.ref())
+// list decodes the variables that have one of the given roles.
+func (s frameScope) list(roles ...locals.Role) (list []debuginfo.Variable) {
+	for _, v := range s.Variables {
+		if !slices.Contains(roles, v.Role) {
+			continue
 		}
+		out := debuginfo.Variable{Name: v.Name, Type: typeName(v.Type()), Shadowed: v.Shadowed}
+		if ref, held := s.read(v); held {
+			out.Value = s.Decoder(value.Options{}).Decode(ref)
+		} else {
+			out.Value, out.Gone = value.Value{Text: "<no longer held>"}, true
+		}
+		list = append(list, out)
 	}
 	return list
 }
 
-func (f *frame) Arguments() []debuginfo.Variable { return f.program.variables(f.bindings().args) }
+// Held returns the variables that the call inlined level deep in a frame still has.
+// It returns none without a .cmt file.
+func (p *Program) Held(native *threads.Frame, level int) []debuginfo.Variable {
+	s := p.scopeAt(native, 0, level)
+	if s.Func == nil {
+		return nil
+	}
+	return slices.DeleteFunc(s.list(locals.Parameter, locals.Captured, locals.Local), func(v debuginfo.Variable) bool { return v.Gone })
+}
+
+func (f *frame) Arguments() []debuginfo.Variable { return f.scope().list(locals.Parameter) }
 
 func (f *frame) Locals() []debuginfo.Variable {
-	b := f.bindings()
-	return f.program.variables(slices.Concat(b.captured, b.live))
+	s := f.scope()
+	list := slices.Concat(s.instanceVariables(), s.list(locals.Captured, locals.Local))
+	if s.reader == nil || s.reader.Source != nil || f.level > 0 {
+		return list
+	}
+	for _, u := range s.reader.Unnamed(s.Variables) {
+		list = append(list, debuginfo.Variable{Name: "live_" + f.placeName(u.Place), Value: s.Decoder(value.Options{}).Decode(view.Ref{Word: u.Word})})
+	}
+	return list
 }
 
-func (f *frame) Result(callee debuginfo.Frame) debuginfo.Variable {
-	const resultRegister = 0 // rax and x0 alike
-	b := binding{name: "result", word: repr.Word(f.thread.Regs.GP[resultRegister]), held: true}
-	if fn := f.program.functionAt(callee.Contents.(*frame).native.Site()); fn != nil {
-		b.typ = f.program.signatureOf(fn).result()
-	}
-	return f.program.variables([]binding{b})[0]
-}
-
-type frameBindings struct{ args, captured, live []binding }
-
-func (f *frame) bindings() (b frameBindings) {
-	if f.native.Kind != code.OCaml || f.source.Inlined {
-		return b
-	}
-	p := f.program
-	fn := p.functionAt(f.native.Site())
-	if fn == nil {
-		return b
-	}
-	sig := p.signatureOf(fn)
-	words, places := f.held(fn, sig)
-	closure, hasClosure := p.ownClosure(fn, words)
-	arity := sig.arity
-	if hasClosure {
-		arity = closure.Arity
-		b.captured = p.captured(closure, sig)
-	}
-	for i, param := range sig.params(arity) {
-		word, held := words[i]
-		b.args = append(b.args, p.bind(param, binding{fmt.Sprintf("arg%d", i+1), param.Type, word, held})...)
-	}
-	for _, place := range f.livePlaces(fn, sig) {
-		word, ok := f.read(place)
-		_, isArgument := places[place]
-		isSpilled := place.Kind == argflow.Register && slices.ContainsFunc(b.live, func(b binding) bool { return b.word == word })
-		if ok && !isArgument && !isSpilled {
-			b.live = append(b.live, binding{name: "live_" + f.placeName(place), word: word, held: true})
-		}
-	}
-	return b
-}
-
-// livePlaces returns where the frame has values that the collector must keep.
-func (f *frame) livePlaces(fn *function, sig *signature) (places []argflow.Place) {
-	if f.native.Interrupted && sig.flow != nil {
-		return sig.flow.Live(f.program.machineCode(fn, nil), f.native.PC)
-	}
-	for slot := range f.program.Runtime.Slots(&f.native) {
-		switch {
-		case slot.Conservative || !f.native.Holds(slot):
-		case slot.Register >= 0:
-			places = append(places, argflow.Place{Kind: argflow.Register, N: int64(slot.Register)})
-		default:
-			places = append(places, argflow.Place{Kind: argflow.Stack, N: int64(slot.Addr - f.native.CFA)})
-		}
-	}
-	return places
-}
-
-func (f *frame) placeName(place argflow.Place) string {
-	if place.Kind == argflow.Register {
+func (f *frame) placeName(place flow.Place) string {
+	if place.Kind == flow.Register {
 		return f.program.Runtime.RegisterName(int(place.N))
 	}
 	return fmt.Sprintf("sp%d", f.native.CFA.Add(place.N)-f.native.SP)
 }
 
-// bind gives an argument the name of its parameter, or takes it apart as a tuple pattern does.
-func (p *Program) bind(param cmi.Variable, arg binding) (list []binding) {
-	if name := cmp.Or(param.Name, param.Label); name != "" || len(param.Parts) == 0 {
-		arg.name = cmp.Or(name, arg.name)
-		return []binding{arg}
+func (f *frame) Result(callee debuginfo.Frame) debuginfo.Variable {
+	const resultRegister = 0 // rax and x0 alike
+	ref := view.Ref{Word: repr.Word(f.thread.Regs.GP[resultRegister])}
+	if fn := f.program.Locals.Function(callee.Contents.(*frame).native.Site()); fn != nil && fn.Source != nil && fn.Source.Kind != typedtree.Functor {
+		ref.Type = fn.Source.Result()
 	}
-	for i, part := range param.Parts {
-		field, err := p.Decoder(value.Options{}).Index(view.Ref{Word: arg.word}, i)
-		list = append(list, binding{cmp.Or(part.Name, fmt.Sprintf("%s_%d", arg.name, i+1)), part.Type, field.Word, arg.held && err == nil})
-	}
-	return list
-}
-
-// held returns, by number, the arguments that the frame certainly still has, and where they are.
-func (f *frame) held(fn *function, sig *signature) (map[int]repr.Word, map[argflow.Place]argflow.Copy) {
-	var places map[argflow.Place]argflow.Copy
-	switch {
-	case sig.flow != nil && f.native.Interrupted:
-		places = sig.flow.Before(f.native.PC)
-	case sig.flow != nil:
-		places = sig.flow.During(f.native.PC)
-	case f.native.Interrupted && f.native.PC == fn.Addr:
-		places = map[argflow.Place]argflow.Copy{}
-		for i, p := range sig.places {
-			places[p] = argflow.Copy{Arg: i}
-		}
-	}
-	words := map[int]repr.Word{}
-	for place, held := range places {
-		// The collector moves neither integers nor static data.
-		if w, ok := f.read(place); ok && (!held.Stale || w.IsInt() || f.program.Process.ModuleAt(w.Addr()) != nil) {
-			words[held.Arg] = w
-		}
-	}
-	return words, places
-}
-
-// read returns the word in a place of the frame.
-func (f *frame) read(p argflow.Place) (repr.Word, bool) {
-	const r14 = 14
-	base := f.native.CFA
-	switch p.Kind {
-	case argflow.Register:
-		if f.native.Interrupted {
-			w, ok := f.native.Regs.Get(int(p.N))
-			return repr.Word(w), ok
-		}
-		for slot := range f.program.Runtime.Slots(&f.native) {
-			if slot.Register == int(p.N) && !slot.Conservative {
-				return slot.Value, true
-			}
-		}
-		return 0, false
-	case argflow.Domain:
-		state, _ := f.native.Regs.Get(r14)
-		base = core.Addr(state)
-	case argflow.Stack:
-	}
-	w, err := f.program.Process.Word(base.Add(p.N))
-	return repr.Word(w), err == nil && base != 0
-}
-
-// ownClosure finds the closure of fn, which follows the arguments if fn captured anything.
-func (p *Program) ownClosure(fn *function, words map[int]repr.Word) (repr.Closure, bool) {
-	for _, i := range slices.Sorted(maps.Keys(words)) {
-		if c, ok := p.closureOf(fn, words[i].Addr()); ok && i == max(c.Arity, -c.Arity) {
-			return c, true
-		}
-	}
-	return repr.Closure{}, false
-}
-
-// closureOf reads the closure at a, if there is one and fn is its code.
-func (p *Program) closureOf(fn *function, a core.Addr) (repr.Closure, bool) {
-	block, err := p.Runtime.Reader().Block(a)
-	if err != nil || !block.Tag().IsFunction() {
-		return repr.Closure{}, false
-	}
-	c, err := p.Runtime.Reader().Closure(block)
-	return c, err == nil && c.Code == fn.Addr
-}
-
-// captured returns a closure's environment, which has names only if the source accounts for every field.
-func (p *Program) captured(c repr.Closure, sig *signature) (list []binding) {
-	const maxCaptured = 1000
-	size := c.Block.Wosize() - c.Env
-	for i := range min(size, maxCaptured) {
-		b := binding{name: fmt.Sprintf("env%d", i+1)}
-		if free := sig.source.Captured; len(free) == size {
-			b.name, b.typ = free[i].Name, free[i].Type
-		}
-		word, err := p.Runtime.Reader().Field(c.Block, c.Env+i)
-		b.word, b.held = word, err == nil
-		list = append(list, b)
-	}
-	return list
+	return debuginfo.Variable{Name: "result", Type: typeName(ref.Type), Value: f.program.Decoder(value.Options{}).Decode(ref)}
 }

@@ -180,12 +180,6 @@ func (s *Scope) Extension(name string) (types.Constructor, bool) {
 	return c, c.Name != ""
 }
 
-// Function finds a function's parameters in its unit's .cmt: see [cmi.Library.Function].
-// The unit is named as the compiler does, or as the user does.
-func (s *Scope) Function(unit, name string, line int) (cmi.Function, bool) {
-	return s.lib.Function(s.unitCalled(unit), name, line)
-}
-
 // findType resolves a name in a hint through the type files.
 func (s *Scope) findType(path string) (*types.Decl, error) {
 	names := strings.Split(path, ".")

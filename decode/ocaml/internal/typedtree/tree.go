@@ -197,7 +197,6 @@ type Expr struct {
 	Layout    Layout
 	Mutable   bool
 	Recursive bool
-	RawArgs   bool // a Primitive with an unboxed or untagged argument or result
 	Implicit  bool // a Match that the source writes as "function"; a Send to self
 	Span      Span
 	Type      TypeOf
@@ -213,9 +212,22 @@ type Expr struct {
 	Text     string
 	Int      int64
 
+	// Passing says how a Primitive in C takes each argument, and last how it gives its result.
+	Passing []Passing
 	// Bound is the pattern that "let" matches the value against, or nil.
 	Bound *Pattern
 }
+
+// A Passing is the form in which a word goes between OCaml and C.
+type Passing uint8
+
+// The forms.
+const (
+	AsValue Passing = iota
+	AsFloat
+	Untagged
+	UnboxedInteger
+)
 
 // A Binding is one definition of a Let. Its Value is nil if the source has no
 // expression for it, as for an exception or an included name.
@@ -257,6 +269,8 @@ type Pattern struct {
 	Type    TypeOf
 	Var     *Var
 	Args    []*Pattern
+	// InMutableField says that it matches a field of a record that may change.
+	InMutableField bool
 	// Extension is the exception or extension constructor that it tests for, or nil.
 	Extension *Expr
 }

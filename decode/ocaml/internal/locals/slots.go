@@ -1,0 +1,105 @@
+package locals
+
+import (
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+)
+
+// A Site is what every frame that waits at one return address keeps alive.
+type Site struct {
+	// Source is the function of the frame, or nil if it is not known.
+	Source *typedtree.Func
+	// Slots has one for each place that the frame table marks as live. Their types share
+	// their variables with each other and with Source, and those may stand for
+	// something else in each frame.
+	Slots []Slot
+}
+
+// A Slot is a place in a frame that holds an OCaml value.
+type Slot struct {
+	Offset   int64 // from the stack pointer
+	Register int   // by DWARF number; -1 for a slot of the stack
+
+	Name string      // of a variable; empty for an intermediate result
+	Type *types.Type // nil if it is not known
+	// IsClosure says that it holds the closure of the frame's own function.
+	IsClosure bool
+}
+
+// Of returns what is known of a slot of the frame f, which waits at the site.
+func (s *Site) Of(f *threads.Frame, slot threads.Slot) Slot {
+	for _, known := range s.Slots {
+		if known.Register == slot.Register && !slot.Conservative && (slot.Register >= 0 || f.SP.Add(known.Offset) == slot.Addr) {
+			return known
+		}
+	}
+	return Slot{Register: slot.Register}
+}
+
+// Site describes the frames that return to ret. The result is never nil, and is the
+// same pointer each time.
+func (x *Index) Site(ret core.Addr) *Site {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.sites[ret] == nil {
+		x.sites[ret] = &Site{}
+		if f := x.function(ret - 1); f != nil && f.Source != nil {
+			x.sites[ret] = &Site{f.Source, f.slots(ret)}
+		}
+	}
+	return x.sites[ret]
+}
+
+func (f *Function) slots(ret core.Addr) (slots []Slot) {
+	call := f.Flow.CallAt(ret)
+	if call == nil {
+		return nil
+	}
+	state, points := f.Flow.During(ret), f.pointsOf(ret, false)
+	sp, onStack := state.SP()
+	for _, offset := range call.LiveOffsets {
+		if onStack {
+			slots = append(slots, f.describe(Slot{Offset: offset, Register: -1}, state.At(flow.Place{Kind: flow.Stack, N: sp + offset}), points))
+		}
+	}
+	for _, n := range call.LiveRegisters {
+		slots = append(slots, f.describe(Slot{Register: n}, state.At(flow.Place{Kind: flow.Register, N: int64(n)}), points))
+	}
+	return slots
+}
+
+// describe gives a slot the name and type of v, which may be nil. It prefers the frame's
+// own function to one inlined in it, whose type variables are not the frame's.
+func (f *Function) describe(slot Slot, v *flow.Value, points []*point) Slot {
+	holds := func(t *term) bool { return t != nil && slices.Contains(t.values, v) }
+	if holds(f.closure) {
+		slot.IsClosure, slot.Name = true, f.Source.Name
+		if f.Source.Kind != typedtree.Functor {
+			slot.Type = f.Source.Type()
+		}
+		return slot
+	}
+	own := points[0]
+	for _, variable := range slices.Backward(own.variables()) {
+		switch {
+		case !holds(variable.term):
+		case variable.IsRef:
+			slot.Name = variable.Name // its contents have their type where they are used
+		default:
+			slot.Name, slot.Type = variable.Name, variable.Type()
+		}
+	}
+	// What another branch says of a field's type need not hold in this one.
+	innermost := points[len(points)-1]
+	for _, o := range f.occurrences {
+		if slot.Type == nil && o.call.depth == 0 && o.arm.encloses(innermost.arm) && holds(o.term) {
+			slot.Type = o.typ()
+		}
+	}
+	return slot
+}

@@ -28,7 +28,12 @@ const demoSnapshot = "../internal/command/explore/demo/shop.zst"
 
 // explorer starts camlscope web, and returns the address that it prints.
 func explorer(t *testing.T, args ...string) string {
-	cmd := exec.Command("camlscope", append([]string{"web"}, args...)...)
+	return serving(t, append([]string{"web"}, args...)...)
+}
+
+// serving starts a command that listens, and returns the address that it prints.
+func serving(t *testing.T, args ...string) string {
+	cmd := exec.Command("camlscope", args...)
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()

@@ -25,8 +25,9 @@ type Options struct {
 	Duration time.Duration
 	// Starting says that the process has only just been started, so its runtime is waited for.
 	Starting bool
-	// Watch, if not nil, is shown the profile so far, every second.
-	Watch func(*Profile)
+	// Watch, if not nil, is shown the profile so far, at the interval WatchEvery.
+	Watch      func(*Profile)
+	WatchEvery time.Duration
 	// Guard is as [sample.Polling.Guard].
 	Guard func() (done func())
 	Open  core.Options
@@ -160,7 +161,7 @@ func (r *recorder) tend(ctx context.Context) {
 	const every = 100 * time.Millisecond
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
-	nextWatch := time.Now().Add(time.Second)
+	nextWatch := time.Now().Add(r.WatchEvery)
 	for {
 		select {
 		case <-ctx.Done():
@@ -176,7 +177,7 @@ func (r *recorder) tend(ctx context.Context) {
 			r.reloadIfDue(now)
 			if r.Watch != nil && now.After(nextWatch) {
 				r.Watch(r.profile())
-				nextWatch = now.Add(time.Second)
+				nextWatch = now.Add(r.WatchEvery)
 			}
 		}
 	}

@@ -176,8 +176,8 @@ func (r *recorder) describe(e *entry) Stack {
 		site := &r.sites.sites[id]
 		s.Frames = append(s.Frames, site.frames...)
 		inRuntime = inRuntime && !slices.ContainsFunc(site.frames, (*Frame).managed)
-		if inRuntime {
-			s.Collector, wait = cmp.Or(s.Collector, site.collector), cmp.Or(wait, site.wait)
+		if inRuntime && s.Collector == "" {
+			s.Collector, wait = site.collector, cmp.Or(wait, site.wait)
 		}
 	}
 	if e.blocked {

@@ -2,7 +2,6 @@ package recording
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -179,7 +178,7 @@ func callee(s *Stack, i int) string {
 
 func sortedLines(lines map[Frame]*lineTotals) []Line {
 	sorted := []Line{}
-	for key, line := range maps.All(lines) {
+	for key, line := range lines {
 		key.Approximate = line.approximate
 		line.Position = key.Position()
 		if callees := line.callees.sorted(); len(callees) > 0 && 2*callees[0].Value > line.Value {

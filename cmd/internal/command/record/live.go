@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
@@ -30,6 +31,7 @@ func (r *request) recordLive(ctx context.Context, s *cli.Session, pid int) (rend
 		return r.record(ctx, s, pid)
 	}
 	r.Watch = func(p *recording.Profile) { draw(ctx, screen, p) }
+	r.WatchEvery = time.Second
 	fmt.Fprint(screen, enterScreen, home, "Recording; Ctrl-C ends it.")
 	defer fmt.Fprint(screen, leaveScreen)
 	return r.record(ctx, s, pid)

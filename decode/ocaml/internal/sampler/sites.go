@@ -94,7 +94,8 @@ func collectorWork(function string) string {
 // waitUnder says what a thread waits for when it sleeps under a function of the runtime.
 func waitUnder(function string) string {
 	switch function {
-	case "caml_leave_blocking_section", "caml_thread_yield", "caml_c_thread_register":
+	case "caml_leave_blocking_section", "caml_thread_yield", "caml_c_thread_register",
+		"caml_do_pending_actions_res": // where a thread is preempted, by a function without a symbol
 		return "the runtime lock"
 	case "caml_mutex_lock", "caml_ml_mutex_lock":
 		return "a mutex"

@@ -9,8 +9,10 @@ let price (sku, quantity) =
   each * quantity
 
 let invoice order =
-  let add text item = text ^ fst item ^ " " ^ string_of_int (price item) ^ "\n" in
-  List.fold_left add order.customer order.items
+  let text = ref order.customer in
+  let add item = text := !text ^ Printf.sprintf "%s %d\n" (fst item) (price item) in
+  List.iter add order.items;
+  !text
 
 let random_order () =
   let item _ = (Printf.sprintf "sku-%05d" (Random.int 5_000), 1 + Random.int 3) in

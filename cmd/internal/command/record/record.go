@@ -26,7 +26,7 @@ import (
 func Record() *cli.Command {
 	return &cli.Command{
 		Name:    "record",
-		Args:    "[PID] [-- PROGRAM ARG...]",
+		Args:    "[PID] [-- PROGRAM...]",
 		Summary: "Record where a running program spends its time, or what it allocates",
 		Help: `Sample a running process, or a program that it starts, and print the hottest
 functions and lines. It needs no rebuild, and works on stripped programs.

@@ -154,7 +154,7 @@ type object struct {
 }
 
 func (o object) field(i int) word {
-	if i >= len(o.words) {
+	if uint(i) >= uint(len(o.words)) {
 		return 0
 	}
 	return word(o.words[i])

@@ -55,8 +55,9 @@ func (s *liveSearch) step(at codePath) {
 	s.seen[at.pc] = true
 	assigns := inst.Op == x86asm.MOV || inst.Op == x86asm.LEA || inst.Op == x86asm.POP || inst.Op == x86asm.MOVZX ||
 		inst.Op == x86asm.MOVSXD || inst.Op == x86asm.MOVAPS || inst.Op == x86asm.MOVUPS || inst.Op == x86asm.XOR && inst.Args[0] == inst.Args[1]
-	for i, arg := range inst.Args {
-		s.read(&at, inst.Op, arg, assigns && (i == 0 || inst.Op == x86asm.XOR))
+	// A call that never returns may be followed by another function, which starts by pushing registers.
+	for i := 0; i < len(inst.Args) && inst.Op != x86asm.PUSH; i++ {
+		s.read(&at, inst.Op, inst.Args[i], assigns && (i == 0 || inst.Op == x86asm.XOR))
 	}
 	if assigns {
 		s.assign(&at, inst.Args[0])

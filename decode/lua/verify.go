@@ -3,7 +3,6 @@ package lua
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 	"unicode/utf8"
@@ -116,25 +115,11 @@ func (c *checker) checkKeptStrings() {
 	}
 }
 
-// isApplications reports whether a native frame is the application's, and not Lua's
-// own. Where the two share a file, that is all that is known of any frame without a symbol.
+// isApplications reports whether a native frame may be the application's. It may
+// wherever Lua is linked into the executable.
 func (c *checker) isApplications(t *lang.Thread, frame int) bool {
-	site := t.Frames[frame].Site()
-	return c.proc.ModuleAt(site) != c.library || c.library == c.proc.Executable() && !c.isLuas(site)
+	return c.proc.ModuleAt(t.Frames[frame].Site()) != c.library || c.library == c.proc.Executable()
 }
-
-// isLuas reports whether code lies between the first and the last function of Lua's interface.
-func (c *checker) isLuas(site core.Addr) bool {
-	low, high := ^core.Addr(0), core.Addr(0)
-	for s := range c.library.Symbols() {
-		if s.Kind == core.Func && interfaceName.MatchString(s.Name) {
-			low, high = min(low, s.Addr), max(high, s.Addr+core.Addr(s.Size))
-		}
-	}
-	return high == 0 || low <= site && site < high
-}
-
-var interfaceName = regexp.MustCompile(`^lua[A-Z]?_|^luaopen_(base|coroutine|debug|io|math|os|package|string|table|utf8)$`)
 
 // freedString returns the text of a string that lay at addr and has been freed.
 // Freeing overwrites an object's header, but leaves its text, and the size that

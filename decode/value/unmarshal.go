@@ -2,6 +2,7 @@ package value
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/camlscope/camlscope/core"
 )
@@ -13,6 +14,7 @@ type node struct {
 	Addr                             core.Addr
 	Tag                              *int
 	Size                             int
+	Truncated                        bool
 	Fields                           []node
 }
 
@@ -29,6 +31,9 @@ func (n node) value() Value {
 	v := Value{Kind: n.Kind, Addr: n.Addr, Size: n.Size, Text: n.Text, Name: n.Name, Guess: n.Guess, Reason: n.Reason}
 	if n.Tag != nil {
 		v.Tag, v.HasHeader = *n.Tag, true
+	}
+	if n.Truncated {
+		n.Fields = append(slices.Clip(n.Fields), node{Kind: Invalid, Text: "...", Reason: "the rest was left out of the JSON"})
 	}
 	if n.Fields == nil {
 		return v

@@ -74,3 +74,10 @@ func AppendExtent(extents []Extent, start, end Addr) []Extent {
 
 // DeletedSuffix is what the kernel adds to the path of a file that is gone.
 const DeletedSuffix = " (deleted)"
+
+// UnmarshalText reads what MarshalText wrote.
+func (a *Addr) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 0, 64)
+	*a = Addr(n)
+	return err
+}

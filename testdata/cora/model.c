@@ -126,7 +126,7 @@ static void wait_for_line(struct vm *co, int label, word *R) {
 /* A primitive that calls back, and so has safepoints within it. */
 void each(struct vm *co, int label, word *R) {
   word total = cons(number(1), EMPTY);
-  if (is("sound")) R[2] = total, push(co->running);
+  if (is("sound") || is("dangling")) R[2] = total, push(co->running);
   if (is("freed")) UNBOX(total)[0] -= 2ull << 40;
   if (is("global")) remembered = total, total = EMPTY;
   call(wait_value, number(5));

@@ -24,6 +24,7 @@ const vdsoName = "[vdso]"
 // inExe lies in the executable.
 func (p *Process) findModules(inExe Addr) error {
 	exe, _ := p.MappingAt(inExe)
+	exe = p.startedBy(exe)
 	for i, m := range p.mappings {
 		if m.Start == p.auxv.Get(corefile.AtVDSO) {
 			p.addVDSO(m)
@@ -46,6 +47,29 @@ func (p *Process) findModules(inExe Addr) error {
 		return errors.New("the target does not say where its executable was loaded; it may be damaged")
 	}
 	return nil
+}
+
+// startedBy returns a mapping of the program that the dynamic linker was asked to
+// run, if that is what the kernel started. Otherwise it returns the mapping given.
+func (p *Process) startedBy(exe Mapping) Mapping {
+	if name := filepath.Base(exe.File); !strings.HasPrefix(name, "ld-") && !strings.HasPrefix(name, "ld.so") {
+		return exe
+	}
+	for _, m := range p.mappings {
+		if m.File == "" || m.Offset != 0 {
+			continue
+		}
+		page, _ := p.Bytes(m.Start, machine.PageSize)
+		h, err := elfimage.ParseHeaders(page)
+		if err != nil {
+			continue
+		}
+		// Only a program has the entry through which debuggers find the linker.
+		if _, ok := h.Dynamic(newModule(m.File, m.Start, h).Bias, p.Bytes)[elf.DT_DEBUG]; ok {
+			return m
+		}
+	}
+	return exe
 }
 
 // startsModule tells a loaded file, which takes several mappings, from one that
@@ -163,10 +187,16 @@ func (p *Process) candidates(first Mapping, isExe bool) []string {
 		return paths
 	}
 	// These reach the very file that is mapped, even after it was deleted.
-	if isExe {
+	if isExe && first.File == p.kernelsExecutable() {
 		return slices.Insert(paths, 0, filepath.Join(p.live.dir, "exe"))
 	}
 	return append(paths, fmt.Sprintf("%s/map_files/%x-%x", p.live.dir, uint64(first.Start), uint64(first.End)))
+}
+
+// kernelsExecutable returns the path of the file that the kernel started.
+func (p *Process) kernelsExecutable() string {
+	m, _ := p.MappingAt(p.auxv.Get(corefile.AtPhdr))
+	return m.File
 }
 
 // A wrongFileError says that the file at local is not what the target had at path.

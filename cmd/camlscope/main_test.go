@@ -20,6 +20,7 @@ func TestMain(m *testing.M) {
 //
 //	build COMPILER [-bytecode|-strip|-nodebug|-LIBRARY]... SOURCE...
 //	                     sets $EXE; a source is absolute or under $TESTDATA
+//	launcher ld.so PATH  makes start run the program at PATH through the dynamic linker
 //	start [ARG...]       runs $EXE until it is ready; sets $PID, and $key for each line "key value"
 //	next                 lets it run until it is ready again, and sets the same
 //	crash [ARG...]       runs $EXE until it dies; sets the same, and $CORE
@@ -41,6 +42,9 @@ func TestScripts(t *testing.T) {
 			"start": withState(func(s *state, ts *testscript.TestScript, args []string) {
 				s.process = s.exe.Start(s.t, args...)
 				s.export(ts)
+			}),
+			"launcher": withState(func(s *state, _ *testscript.TestScript, args []string) {
+				s.exe.Command = []string{fixture.Need(s.t, args[0]), args[1]}
 			}),
 			"next": withState(func(s *state, ts *testscript.TestScript, _ []string) {
 				s.process.Next(s.t)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/dwarfscan"
 )
 
 // A Location is a place in a program's source. What is unknown is left zero.
@@ -164,7 +165,7 @@ func indexUnits(m *core.Module) *sourceIndex {
 		return index
 	}
 	for r := data.Reader(); ; r.SkipChildren() {
-		entry, err := r.Next()
+		entry, err := dwarfscan.Next(r)
 		if err != nil || entry == nil {
 			break
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/camlscope/camlscope/internal/dwarfscan"
 )
 
 // FromDWARF returns the types in the debugging information of a program that
@@ -46,7 +48,7 @@ func (d *debugInfo) scan() error {
 	r := d.data.Reader()
 	unit := ""
 	for {
-		e, err := r.Next()
+		e, err := dwarfscan.Next(r)
 		if e == nil {
 			return err
 		}

@@ -56,7 +56,13 @@ func (s *statusReader) read(t threads.Thread, out *stack.Thread) {
 		role, out.Idle = append(role, "tick"), true
 	}
 	out.Role = strings.Join(role, ", ")
-	if out.Idle = out.Idle && t.Signal == nil; !out.Idle {
+	out.Idle = out.Idle && t.Signal == nil
+	switch {
+	case t.ID == 0 && len(s.proc.Partial()) > 0:
+		out.State = "known only to the runtime"
+	case t.ID == 0: // it has frames, so it did start
+		out.State = "ended"
+	case !out.Idle:
 		out.State, out.Wait = state(t, stop, collection), s.wait(t, stop)
 	}
 }

@@ -85,7 +85,11 @@ func joinLike(names []string) string {
 }
 
 func (r StackReport) writeThread(p *render.Page, t stack.Thread, shown map[string]int) {
-	p.Printf("%s", render.Bold(fmt.Sprint("Thread ", t.ID)))
+	heading := fmt.Sprint("Thread ", t.ID)
+	if t.ID == 0 {
+		heading = "A thread"
+	}
+	p.Printf("%s", render.Bold(heading))
 	if t.Role != "" {
 		p.Printf(" (%s)", t.Role)
 	}

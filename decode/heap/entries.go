@@ -18,7 +18,7 @@ type Entry struct {
 	// ID is the same whenever the same heap is analysed. A child's extends its
 	// parent's by a dot and a number, and that of the whole heap is empty.
 	ID string `json:"id"`
-	// Path leads from a root to the block. It contains "…" if it stands for
+	// Path leads to the block from a root, or from the user's function that holds it. It contains "…" if it stands for
 	// several blocks or was shortened, and starts with "shared" if the memory
 	// has no one owner.
 	Path string `json:"path"`
@@ -51,8 +51,10 @@ type Entry struct {
 	// Children is the number of the entry's children.
 	Children int `json:"children"`
 
-	code    bool
-	wrapper bool // it merely leads to its first child
+	code     bool
+	own      bool // its path starts at the user's code
+	wrapper  bool // it merely leads to its first child, or is plumbing
+	plumbing bool // it is a library's, on the way to the user's data
 }
 
 // Children returns the largest children of an entry, up to limit, or all if
@@ -87,11 +89,12 @@ func (t *Tree) lookup(ctx context.Context, id string) (*entry, error) {
 }
 
 // Top returns the entries that retain most, at any depth, up to limit or all if
-// that is zero. Each comes after its parent.
+// that is zero. Each comes after its parent. Of a library's data on the way from a root
+// to the user's, it has only the first entry.
 func (t *Tree) Top(ctx context.Context, limit int) ([]Entry, error) {
 	t.a.mu.Lock()
 	defer t.a.mu.Unlock()
-	return t.largest(ctx, t.root, limit, 1, func(Entry) bool { return true })
+	return t.largest(ctx, t.root, limit, 1, func(x Entry) bool { return !x.plumbing || !x.wrapper })
 }
 
 // Outline is Top for a reader in a hurry. It leaves out entries under a
@@ -138,6 +141,10 @@ func (t *Tree) export(ctx context.Context, e *entry) (Entry, error) {
 	if x.Count > 0 {
 		t.describe(e, &x)
 		x.wrapper = !x.code && x.Elements == 0 && e.leadsOn()
+	}
+	x.own, x.plumbing = t.isOwn(e), t.isPlumbing(ctx, e)
+	if x.plumbing || x.code && e.leadsOn() && t.isOwn(e.children[0]) { // the child's path names the code
+		x.wrapper = e.depth > 1
 	}
 	return x, nil
 }

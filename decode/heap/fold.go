@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
@@ -12,7 +13,7 @@ import (
 
 const (
 	// maxDepth is the depth of the folded tree. An entry there has no children.
-	maxDepth = 64
+	maxDepth = 200
 	// outlier is the inverse of the share of a group that earns a member its own entry.
 	outlier = 8
 )
@@ -36,6 +37,10 @@ type entry struct {
 	// path is exact where it can be. pattern has no indices, and so is the
 	// same in another snapshot. Both are set when first needed.
 	path, pattern string
+	root          string // the name of an entry that is all of one holder
+
+	own      int64 // the bytes below the user's code, once measured
+	measured bool
 
 	expanded bool
 	children []*entry // largest first
@@ -117,7 +122,7 @@ func (t *Tree) foldTop() *entry {
 				v, name = t.children.of(v)[0], roots[0].Name
 			}
 			e := t.single(v)
-			e.path, e.pattern = name, name
+			e.root = name
 			children = append(children, e)
 		default:
 			var owners uint32
@@ -208,15 +213,37 @@ func (t *Tree) expand(ctx context.Context, e *entry) error {
 	for _, g := range indirect {
 		children = append(children, t.split(g)...)
 	}
-	for _, r := range s.rules {
-		for _, g := range r.groups {
-			if g != nil {
-				children = append(children, t.splitUneven(g)...)
-			}
-		}
+	for _, g := range t.fieldGroups(s) {
+		children = append(children, t.splitUneven(g)...)
 	}
 	e.setChildren(children)
 	return nil
+}
+
+// fieldGroups returns what hangs from a spine that has been walked. The leaves and the inner
+// nodes of a tree have different shapes, and yet their fields of one name are one group.
+func (t *Tree) fieldGroups(s structure) (groups []*entry) {
+	byName := map[string]*entry{}
+	for _, shape := range slices.Sorted(maps.Keys(s.rules)) {
+		for _, g := range s.rules[shape].groups {
+			if g == nil {
+				continue
+			}
+			var name string
+			if s.declared && len(s.rules) > 1 && !t.isJoin(g.first()) {
+				name = t.stepTo(g.first())
+			}
+			same := byName[name]
+			if same == nil || name == "" || strings.HasSuffix(name, ")") {
+				byName[name], groups = g, append(groups, g)
+				continue
+			}
+			for v := range g.heads.all() {
+				t.include(same, v)
+			}
+		}
+	}
+	return groups
 }
 
 // count finds the number of elements in a spine that has been walked. Where

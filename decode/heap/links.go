@@ -149,7 +149,7 @@ func (a *Analysis) linked(ctx context.Context) (*links, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	l.names = namer{a: a, parent: l.parent, known: map[node]trail{}}
+	l.names = namer{a: a, links: l, known: map[node]trail{}}
 	a.links = l
 	return l, nil
 }

@@ -1,5 +1,8 @@
 package heap
 
+// sharedPrefix starts the path of what has no one owner.
+const sharedPrefix = "shared: "
+
 // name sets an entry's path and pattern.
 func (t *Tree) name(e *entry) {
 	if e.path != "" {
@@ -12,9 +15,23 @@ func (t *Tree) name(e *entry) {
 	}
 	prefix := ""
 	if e.shared {
-		prefix = "shared: "
+		prefix = sharedPrefix
 	}
 	first := t.names.trail(e.first())
+	switch p := e.parent; {
+	case first.function && (p.heads.len == 0 || t.names.trail(p.first()).root != first.root):
+		e.pattern = t.names.pattern(first)
+		e.path = e.pattern
+		if e.heads.len == 1 {
+			e.path = first.String()
+		}
+		return
+	case first.function:
+		prefix = ""
+	case e.root != "":
+		e.path, e.pattern = e.root, e.root
+		return
+	}
 	// A root of a holder has a name of its own, as has what no holder retains.
 	if p := e.parent; p.heads.len > 0 && (e.heads.len > 1 || !t.a.isHolder(t.parent[e.first()])) {
 		t.name(p)

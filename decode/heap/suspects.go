@@ -3,6 +3,7 @@ package heap
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -22,6 +23,10 @@ type Suspect struct {
 	// Contents are the entries below it that hold most of its bytes, or that
 	// point to a place in the source.
 	Contents []Entry `json:"contents"`
+	// Root names the holder that the shortest path to it starts at.
+	Root string `json:"root"`
+	// Remark says what is wrong with the collection, if anything is.
+	Remark string `json:"remark,omitempty"`
 }
 
 // Suspects returns the places that hold a large share of the heap, largest first.
@@ -29,30 +34,104 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 	t.a.mu.Lock()
 	defer t.a.mu.Unlock()
 	suspects := []Suspect{}
-	for pending := t.large(t.root); len(pending) > 0; pending = pending[1:] {
+	split, parts := t.cutCollections()
+	for pending := slices.Concat(split, t.large(t.root)); len(pending) > 0; pending = pending[1:] {
 		e := pending[0]
+		isCut := slices.Contains(split, e)
+		if !isCut && (parts[e.heaviest] < 0 || e.heads.len == 1 && parts[e.heaviest] > 0) {
+			continue
+		}
 		x, err := t.export(ctx, e)
 		if err != nil {
 			return nil, err
 		}
-		if inner := t.culprits(e, x); len(inner) > 0 {
+		if isCut {
+			x.Retained += parts[e.heaviest]
+		} else if inner := t.culprits(e, x); len(inner) > 0 {
 			pending = append(pending, inner...)
 			continue
 		}
-		if x.Count <= 1 && x.Elements == 0 && e.retained < leastLump {
+		if x.Count <= 1 && x.Elements == 0 && x.Retained < leastLump {
 			continue
 		}
-		s := Suspect{Entry: x}
-		for up := e; up != nil && s.Holders == nil; up = up.parent {
-			s.Holders = t.holderNames(up.owners)
-		}
-		if s.Contents, err = t.contents(ctx, e); err != nil {
+		s, err := t.suspect(ctx, e, x)
+		if err != nil {
 			return nil, err
 		}
 		suspects = append(suspects, s)
 	}
 	slices.SortStableFunc(suspects, func(a, b Suspect) int { return cmp.Compare(b.Retained, a.Retained) })
 	return suspects, nil
+}
+
+func (t *Tree) suspect(ctx context.Context, e *entry, x Entry) (s Suspect, err error) {
+	s.Entry = x
+	if e.heads.len > 0 {
+		s.Root = t.names.trail(e.heaviest).holder
+	}
+	for up := e; up != nil && s.Holders == nil; up = up.parent {
+		s.Holders = t.holderNames(up.owners)
+	}
+	if narrator, ok := t.a.rt.(Narrator); ok && x.Count == 1 && x.Elements > 0 {
+		s.Remark = narrator.Remark(x.Addr, t.names.trail(e.heaviest).typ)
+	}
+	s.Contents, err = t.contents(ctx, e)
+	return s, err
+}
+
+// cutCollections returns the suspicious collections that do not retain all their cells, since a
+// stack points to some. For each, parts has the bytes of those; for each such part, it has -1.
+func (t *Tree) cutCollections() (collections []*entry, parts map[node]int64) {
+	const detail = 1000
+	pieces := map[node][]*entry{}
+	for _, e := range t.root.children {
+		if e.retained*detail < t.root.retained {
+			break
+		}
+		if e.owners == 0 || e.heads.len == 0 || t.a.isBuffer(e.heaviest) {
+			continue
+		}
+		if whole := t.collectionOf(e.heaviest); whole != e.heaviest {
+			pieces[whole] = append(pieces[whole], e)
+		}
+	}
+	parts = map[node]int64{}
+	for _, v := range slices.Sorted(maps.Keys(pieces)) {
+		var bytes int64
+		for _, e := range pieces[v] {
+			bytes += e.retained
+		}
+		whole := t.single(v)
+		whole.parent, whole.depth, whole.owners = t.root, 1, pieces[v][0].owners
+		whole.index = pieces[v][0].index // its ID is that of its largest part
+		if (whole.retained+bytes)*suspicious < t.root.retained {
+			continue
+		}
+		collections, parts[v] = append(collections, whole), bytes
+		for _, e := range pieces[v] {
+			parts[e.heaviest] = -1
+		}
+	}
+	return collections, parts
+}
+
+// collectionOf returns the first block of the collection that v is a cell of, or else v.
+func (t *Tree) collectionOf(v node) node {
+	const mostLevels = 3
+	describe := func(v node) Description { return t.a.describe(v, t.names.trail(v).typ) }
+	isBlock := func(v node) bool { return v >= t.a.firstBlock }
+	first := v
+	if isBlock(t.parent[v]) && describe(v).Links != 0 {
+		for isBlock(t.parent[first]) && t.weights[t.parent[first]].shape() == t.weights[v].shape() {
+			first = t.parent[first]
+		}
+	}
+	for level, up := 1, t.parent[first]; level <= mostLevels && isBlock(up); level, up = level+1, t.parent[up] {
+		if describe(up).Levels >= level {
+			return up
+		}
+	}
+	return first
 }
 
 func (t *Tree) large(e *entry) []*entry {
@@ -65,6 +144,9 @@ func (t *Tree) large(e *entry) []*entry {
 
 // culprits returns the children that explain e's size better than e does.
 func (t *Tree) culprits(e *entry, x Entry) []*entry {
+	if x.plumbing && len(t.large(e)) > 0 {
+		return t.large(e)
+	}
 	inner := slices.DeleteFunc(t.large(e), func(c *entry) bool {
 		return x.Count > 0 && (c.heads.len > 1 || t.a.isBuffer(c.heaviest))
 	})

@@ -12,12 +12,15 @@ import (
 
 // A Path leads from a root to a block.
 type Path struct {
-	// Expr is the whole path in one line, less the middle of a long one.
+	// Expr is the path in one line, less the middle of a long one. It starts at the user's
+	// function, if it passes through one.
 	Expr string `json:"path"`
 	// Steps counts its steps, before any folding.
 	Steps int `json:"steps"`
 	// Hops starts with the root.
 	Hops []Hop `json:"hops"`
+	// Alike names the other roots whose paths end as this one does.
+	Alike []string `json:"alike,omitempty"`
 }
 
 // A Hop is a step of a path, or a run of steps that repeats.
@@ -63,7 +66,8 @@ func (a *Analysis) FieldPath(ctx context.Context, addr core.Addr, i int) (string
 	if err != nil {
 		return "", err
 	}
-	return t.then(a.rt.Step(addr, t.typ, i)).String(), nil
+	text, typ := a.rt.Step(addr, t.typ, i)
+	return t.then(top, i, text, typ).String(), nil
 }
 
 func (a *Analysis) trailTo(ctx context.Context, addr core.Addr) (trail, error) {
@@ -81,7 +85,7 @@ func (a *Analysis) trailTo(ctx context.Context, addr core.Addr) (trail, error) {
 }
 
 // Why returns up to limit paths to the block at addr, and as many referrers.
-// Zero means no limit.
+// Zero means no limit. If the runtime is a [Narrator], paths that end alike are merged.
 func (a *Analysis) Why(ctx context.Context, addr core.Addr, limit int) (Reasons, error) {
 	v, ok := a.node(addr)
 	if !ok {
@@ -100,15 +104,26 @@ func (a *Analysis) Why(ctx context.Context, addr core.Addr, limit int) (Reasons,
 	holders, toward := a.searchBack(ctx, l, v)
 	defer discard(toward)
 	r := Reasons{Block: l.names.match(addr), Roots: len(holders), Paths: []Path{}, Referrers: referrers}
-	for _, h := range cut(holders, limit) {
-		if ctx.Err() != nil {
+	const mostAlike = 100
+	endings := map[ending]int{}
+	_, narrates := a.rt.(Narrator)
+	for i, h := range holders {
+		if ctx.Err() != nil || limit > 0 && i >= limit+mostAlike {
 			break
 		}
 		route := []node{h}
 		for u := h; u != v; u = toward[u] {
 			route = append(route, toward[u])
 		}
-		r.Paths = append(r.Paths, l.names.path(route))
+		path, end := l.names.path(route)
+		if j, ok := endings[end]; ok && narrates {
+			r.Paths[j].Alike = append(r.Paths[j].Alike, path.Hops[0].Step)
+			continue
+		}
+		if limit > 0 && len(r.Paths) == limit {
+			break
+		}
+		endings[end], r.Paths = len(r.Paths), append(r.Paths, path)
 	}
 	return r, ctx.Err()
 }
@@ -144,21 +159,38 @@ func (a *Analysis) searchBack(ctx context.Context, l *links, v node) (holders, t
 	return holders, toward
 }
 
+// An ending is what paths that end alike have in common: their text from the user's code
+// on, or else a block some steps before the last.
+type ending struct {
+	text    string
+	through node
+}
+
 // path spells out a route, which starts at a holder.
-func (n *namer) path(route []node) Path {
+func (n *namer) path(route []node) (Path, ending) {
+	const sharedSteps = 3
 	t := n.origin(route[0])
 	steps, types := make([]string, len(route)-1), make([]Type, len(route)-1)
 	for i := range steps {
 		t, steps[i] = n.advance(t, route[i], route[i+1])
 		types[i] = t.typ
+		if i == 0 {
+			steps[0] = t.root + steps[0]
+		}
+		if i == 0 && t.function {
+			steps[0] = t.String()
+		}
 	}
-	steps[0] = t.root + steps[0]
+	end := ending{text: t.String()}
+	if !t.own && len(route) > sharedSteps+1 {
+		end = ending{through: route[len(route)-1-sharedSteps]}
+	}
 	p := Path{Expr: t.String(), Steps: t.steps}
 	for _, r := range foldSteps(steps) {
 		v := route[r.end]
 		p.Hops = append(p.Hops, Hop{r.step, r.times, n.a.address(v), n.a.describe(v, types[r.end-1]).Name})
 	}
-	return p
+	return p, end
 }
 
 // A run is a group of steps taken some times in a row, up to but not including steps[end].

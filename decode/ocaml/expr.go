@@ -24,7 +24,11 @@ func (t *Target) eval(text string, o value.Options) (view.Ref, error) {
 
 // evalWith is eval, and calls onField with each field that is taken by number, if that ends the expression or fails.
 func (t *Target) evalWith(text string, o value.Options, onField func(of view.Ref, i int)) (view.Ref, error) {
-	e, err := query.Parse(text)
+	source, start, err := t.cutFunction(text)
+	if err != nil {
+		return view.Ref{}, err
+	}
+	e, err := query.Parse(source)
 	if err != nil {
 		return view.Ref{}, err
 	}
@@ -50,6 +54,12 @@ func (t *Target) evalWith(text string, o value.Options, onField func(of view.Ref
 			return ref, err
 		}
 		ref = view.Ref{Word: repr.Word(word)}
+	}
+	switch isAddress := strings.HasPrefix(strings.TrimLeft(source, " ("), "0x"); {
+	case start != nil:
+		ref.Type = start.Type
+	case isAddress && !o.Raw && hint == nil && (len(e.Steps) == 0 || e.Steps[0].Kind != query.Cast):
+		ref = t.typeAt(ref)
 	}
 	var lastField func()
 	for _, step := range e.Steps {
@@ -89,7 +99,11 @@ func (t *Target) follow(ref view.Ref, step query.Step, thread int) (view.Ref, er
 	if err != nil {
 		return ref, err
 	}
-	return t.decoder(value.Options{}).Follow(ref, step)
+	next, err := t.decoder(value.Options{}).Follow(ref, step)
+	if form := ref.Type.Layout().Form; err != nil && step.Name != "" && (form == types.Unknown || form == types.Object) {
+		return t.decoder(value.Options{}).Follow(t.typeAt(ref), step)
+	}
+	return next, err
 }
 
 // resolve evaluates a dotted name, which may run on into record fields.

@@ -36,6 +36,7 @@ func (t *Target) Heap(ctx context.Context) (*heap.Analysis, error) {
 		return nil, err
 	}
 	a.Missing = append(a.Missing, g.Missing()...)
+	g.Marked(a)
 	t.analysis = analysis{g, accountant, a}
 	return a, nil
 }
@@ -51,13 +52,14 @@ func (t *Target) newGraph(ctx context.Context) (*graph.Graph, error) {
 		}
 		return ref.Word.Addr()
 	}
-	return graph.New(t.rt, graph.Names{UnitType: t.names().UnitType, Resolve: resolve}), nil
+	return graph.New(t.rt, graph.Names{Scope: t.names(), Closures: t.program.closures, Locals: t.program.locals, Resolve: resolve}), nil
 }
 
 // Size measures what is reachable from the value of an expression. Blocks and
 // Bytes count as Obj.reachable_words does in the target's release, so they
 // include static data from OCaml 5 on. Unlike it, Size looks into continuations.
 func (t *Target) Size(ctx context.Context, expr string, o value.Options) (heap.Totals, error) {
+	o.Raw = true // a type would not change the answer
 	ref, err := t.eval(expr, o)
 	if err != nil || ref.Flat || ref.Word.IsInt() {
 		return heap.Totals{}, err

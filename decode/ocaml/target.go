@@ -84,5 +84,5 @@ func (t *Target) Value(expr string, o value.Options) (value.Value, error) {
 }
 
 func (t *Target) decoder(o value.Options) *view.Decoder {
-	return &view.Decoder{Reader: t.rt.WholeReader(), Runtime: newPlaces(t.rt), Options: o, CustomPayload: t.customPayload, Extension: t.names().Extension}
+	return &view.Decoder{Reader: t.rt.WholeReader(), Runtime: newPlaces(t.rt), Options: o, CustomPayload: t.customPayload, Extension: t.names().Extension, Variables: t.variables}
 }

@@ -177,6 +177,7 @@ func TestEveryKindOfValue(t *testing.T) {
 	check := func(t *testing.T, c fixture.Compiler, program fixture.Program, tables ...map[string]string) {
 		program.Sources = []string{"values/kinds_stubs.c", "values/kinds.ml"}
 		program.Libraries = []string{"unix", "threads"}
+		program.NoDebug, program.Flags = true, append(program.Flags, "-g") // no .cmt, so that shapes alone tell
 		p := c.Build(t, program).Start(t)
 		printed := *p
 		p.Next(t)

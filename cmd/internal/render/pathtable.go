@@ -14,8 +14,8 @@ type PathRow struct {
 }
 
 // PathRows is a table in which a long row pushes only itself out of shape.
-// Paths are never cut, since they are there to be copied. In a pipe, a row is
-// always one line.
+// On a terminal it may take two lines, and what is wider still loses its middle.
+// In a pipe, a row is always one whole line.
 func PathRows(p *Page, heading PathRow, rows []PathRow) {
 	rows = append([]PathRow{heading}, rows...)
 	widths := make([]int, len(heading.Figures))
@@ -32,6 +32,10 @@ func PathRows(p *Page, heading PathRow, rows []PathRow) {
 		figures := ""
 		for i, figure := range row.Figures {
 			figures += fmt.Sprintf("%*s  ", widths[i], figure)
+		}
+		if p.wraps {
+			row.Path = shorten(row.Path, p.Width-Columns(figures))
+			row.What = shorten(row.What, p.Width-Columns(figures+row.guides+"  "))
 		}
 		room := p.Width - Columns(figures+"  "+row.What) // for the path
 		if !p.wraps {
@@ -51,15 +55,24 @@ func PathRows(p *Page, heading PathRow, rows []PathRow) {
 	}
 }
 
+// shorten replaces the middle of a text that is wider than some columns.
+func shorten(text string, columns int) string {
+	const least = 20
+	runes, columns := []rune(text), max(columns, least)
+	if len(runes) <= columns {
+		return text
+	}
+	return string(runes[:columns/2]) + "…" + string(runes[len(runes)-(columns-1)/2:])
+}
+
 // A Branch is a row in a tree. One whose parent is absent is at the top.
 type Branch struct {
 	ID, Parent string
 	PathRow
 }
 
-// PathTree writes rows under their parents. A path that cannot be typed
-// anyway, since it stands for many blocks or starts at no global, shows only what
-// it adds to its parent's.
+// PathTree writes rows under their parents. A path that stands for many blocks,
+// or starts at no global, shows only what it adds to its parent's.
 func PathTree(p *Page, heading PathRow, branches []Branch) {
 	present := map[string]bool{}
 	for _, b := range branches {
@@ -82,8 +95,8 @@ func PathTree(p *Page, heading PathRow, branches []Branch) {
 			} else if i == len(children[parent.ID])-1 {
 				twig, below = "└ ", "  "
 			}
-			if rest, ok := strings.CutPrefix(b.Path, parent.Path); ok && rest != "" && strings.ContainsAny(b.Path, "…<") {
-				row.Path = rest
+			if rest, ok := strings.CutPrefix(b.Path, parent.Path); ok && rest != "" && strings.ContainsAny(b.Path, "…<›") {
+				row.Path = strings.TrimPrefix(rest, " ")
 			}
 			row.Path = indent + twig + strings.TrimPrefix(row.Path, "shared: ")
 			if row.guides = indent + below + "  "; len(children[b.ID]) > 0 {

@@ -27,7 +27,7 @@ freed, and how much is free.
   --by kind      blocks, strings, closures, floats...
   --by shape     tag and size
   --by closure   closures only, by function and source line
-  --by type      types are carried down from the globals; needs .cmi or .cmt
+  --by type      from globals, closures and frames; needs the .cmt files
 
 Duplicate strings are looked for if there are up to 250,000 strings, and
 otherwise with --duplicates. A live process stops only while it is copied.`,
@@ -155,9 +155,6 @@ func (r *heapReport) WriteText(p *render.Page) {
 	writeGroups(p, "BLOCKS", strings.ToUpper(r.By), groups, r.Bytes)
 	if r.Untyped != nil {
 		p.Printf("\n%s (%s) stayed untyped.\n", value.Bytes(*r.Untyped), render.Share(*r.Untyped, r.Bytes))
-		if *r.Untyped > r.Bytes/2 {
-			p.Notef("types come from the globals' .cmi and .cmt files (--types DIR), and stop at closures, stacks and abstract types")
-		}
 	}
 	if len(r.External) > 0 && r.By == "kind" {
 		p.Printf("\n")

@@ -23,9 +23,11 @@ func Top() *cli.Command {
 		Help: `Name the places where memory piles up, then list what each root retains: the
 bytes that would be freed without it, buffers outside the heap included.
 
-A list, Map or Hashtbl is one entry, and its elements are grouped below it. In
-a path, .(…) stands for any element or cell. A path from a global that has no …
-can be given to print, size and why. Roots that are not globals are in <...>.
+A list, Map or Hashtbl is one entry, and its elements are grouped below it. A
+path starts at a global, or at your own function that holds the value, as in
+"serve (main.ml:6) › ctx.cache". A library's data on the way there is one row.
+In a path, .(…) stands for any element or cell. A path that has no … can be
+given to print, size and why, unless it starts at a root in <...>.
 
 Memory that several roots hold is retained by none of them, and is listed as
 shared. If just one of them is a global, it goes by that global's name.`,
@@ -88,7 +90,7 @@ func (r topReport) WriteText(p *render.Page) {
 	adoptOrphans(branches)
 	render.PathTree(p, render.PathRow{Figures: []string{"RETAINED", "%"}, Path: "PATH", What: "WHAT"}, branches)
 	if slices.ContainsFunc(r.shown, func(e heap.Entry) bool { return e.Guess }) {
-		p.Notef("a name with ? is guessed from the shape; --types DIR gives the real names and types")
+		p.Notef("a name with ? is guessed from the shape")
 	}
 	if slices.ContainsFunc(r.shown, func(e heap.Entry) bool { return e.Conservative }) {
 		p.Notef("~ marks what was " + conservativeText)
@@ -127,6 +129,9 @@ func (r topReport) writeSuspect(p *render.Page, n int, s heap.Suspect) {
 		p.Printf("%d. %s holds %s.\n", n, render.Bold(path), render.Bold(size))
 		p.Paragraph(indent, "It is "+entryPhrase(s.Entry)+".")
 	}
+	if s.Remark != "" {
+		p.Paragraph(indent, s.Remark)
+	}
 	for _, c := range s.Contents {
 		what := entryPhrase(c)
 		if c.Count == 1 && !c.External {
@@ -134,7 +139,9 @@ func (r topReport) writeSuspect(p *render.Page, n int, s heap.Suspect) {
 		}
 		p.Paragraph(indent, fmt.Sprintf("%s of that is held by %s.", value.Bytes(c.Retained), what))
 	}
-	if shared {
+	if strings.Contains(path, heap.Within) {
+		p.Paragraph(indent, fmt.Sprintf("It is at %v, and why shows the way there from %s.", s.Addr, s.Root))
+	} else if shared {
 		p.Paragraph(indent, "It is shared by "+holderList(s.Holders, 0)+": it is freed only when all let go.")
 	} else if others := otherHolders(s.Entry); others != "" {
 		p.Paragraph(indent, "It is also held by "+others+".")
@@ -181,7 +188,7 @@ func entryPhrase(e heap.Entry) string {
 
 // otherHolders names who else holds an entry that goes by its first holder's name.
 func otherHolders(e heap.Entry) string {
-	if len(e.Holders) < 2 || strings.HasPrefix(e.Path, "shared") {
+	if len(e.Holders) < 2 || strings.HasPrefix(e.Path, "shared") || strings.Contains(e.Path, heap.Within) {
 		return ""
 	}
 	return holderList(e.Holders, 1)

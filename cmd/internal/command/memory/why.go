@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -22,8 +23,9 @@ func Why() *cli.Command {
 		Args:    "TARGET EXPR",
 		Summary: "Show the paths from the roots to a block",
 		Help: `Say why a block is alive: the shortest path to it from each root that reaches
-it, globals first, with repeated steps folded. Then list the blocks that point
-straight at it. The block is freed only when every path is cut.
+it, globals first, with repeated steps folded and paths that end alike merged.
+Then list the blocks that point straight at it.
+The block is freed only when every path is cut.
 
 Addresses come from find, top --json and explain.`,
 		Examples:  []string{"why core 0x7f3a10", "why 4242 'Server.sessions.data.(17)' --limit 0"},
@@ -88,6 +90,23 @@ type whyReport struct {
 	completeness
 }
 
+// shownRoots counts the roots that have a path, or share one.
+func (r whyReport) shownRoots() (n int) {
+	for _, path := range r.Paths {
+		n += 1 + len(path.Alike)
+	}
+	return n
+}
+
+func alikeText(roots []string) string {
+	const named = 3
+	text := strings.Join(cli.FirstOf(roots, named), ", ")
+	if len(roots) > named {
+		text += " and " + value.Plural(len(roots)-named, "other")
+	}
+	return "It ends the same way from " + text + "."
+}
+
 func (r whyReport) WriteText(p *render.Page) {
 	defer r.warn(p)
 	b := r.Block
@@ -103,7 +122,7 @@ func (r whyReport) WriteText(p *render.Page) {
 		p.Printf("%v: %s, %s, in static data, which is never collected.\n", b.Addr, render.Bold(b.Name), value.Bytes(b.Bytes))
 	} else {
 		p.Printf("%v: %s, %s; it retains %s.\n", b.Addr, render.Bold(b.Name), value.Bytes(b.Bytes), value.Bytes(r.Retained))
-		p.Printf("It is reached from %s%s.\n", value.Plural(r.Roots, "root"), render.Showing(len(r.Paths), int64(r.Roots)))
+		p.Printf("It is reached from %s%s.\n", value.Plural(r.Roots, "root"), render.Showing(r.shownRoots(), int64(r.Roots)))
 	}
 	for _, path := range r.Paths {
 		p.Printf("\n%s\n", render.Bold(path.Expr))
@@ -116,6 +135,9 @@ func (r whyReport) WriteText(p *render.Page) {
 			rows = append(rows, []string{step, hop.Addr.String(), hop.Name})
 		}
 		p.Table("lll", nil, rows)
+		if len(path.Alike) > 0 {
+			p.Paragraph("  ", alikeText(path.Alike))
+		}
 	}
 	if n := r.Referrers.Blocks; n > 0 {
 		p.Printf("\nIt is referred to by %s%s:\n", value.Plural(n, "block"), render.Showing(len(r.Referrers.List), n))

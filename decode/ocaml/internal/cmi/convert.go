@@ -116,20 +116,8 @@ func (c converter) named(t *types.Type, desc marshal.Value) *types.Type {
 	}
 	t.Args = c.all(desc.Field(1))
 	t.Kind, t.Decl = types.KindNamed, c.declAt(path, len(t.Args))
-	if public := c.lib.env.Builtin(lwtTypes[t.Decl.Name]); public != nil && len(t.Args) > 0 {
-		t.Decl, t.Args = public, t.Args[:1]
-	}
+	c.makePublic(t)
 	return t.Decl.Apply(t.Args...)
-}
-
-// lwtTypes maps the types within lwt.ml to those that stand for them outside it. Lwt casts
-// between the two. The further parameters of the former claim a state, which does not last.
-var lwtTypes = map[string]string{
-	"Lwt.Main_internal_types.promise":   "Lwt.t",
-	"Lwt.Main_internal_types.state":     "Lwt.promise_state",
-	"Lwt.Main_internal_types.callbacks": "Lwt.callbacks",
-	"Lwt.Public_types.t":                "Lwt.t",
-	"Lwt.Public_types.u":                "Lwt.t",
 }
 
 // givenAt returns the type that a package's constraint gives to a path, or nil.

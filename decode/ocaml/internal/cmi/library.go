@@ -136,7 +136,7 @@ func (l *Library) unit(name string) *module {
 			}
 			return nil
 		}
-		source := l.emptyModule(m.name)
+		source := &module{lib: l, name: m.name, standardSource: m.standard}
 		source.body.frame = l.root(tree.format).structure(tree.structure, source)
 		return source
 	}

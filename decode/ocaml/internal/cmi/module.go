@@ -16,10 +16,11 @@ type module struct {
 	lib  *Library
 	name string
 	// standard says that built-in types stand in for the module's own, under its name.
-	standard  bool
-	anonymous bool                   // a structure written as a functor's argument
-	place     *place                 // nil if the module's block cannot be reached from here
-	given     map[string]*types.Type // "with type" constraints of a package, by relative path
+	standard       bool
+	standardSource bool                   // it is the fuller view of such a unit
+	anonymous      bool                   // a structure written as a functor's argument
+	place          *place                 // nil if the module's block cannot be reached from here
+	given          map[string]*types.Type // "with type" constraints of a package, by relative path
 	// implicit are the variables that its types depend on, within the body of a functor.
 	implicit  []*types.Type
 	parameter bool // it is a functor's, so its abstract types may be anything

@@ -40,13 +40,16 @@ func (g *Graph) Step(from core.Addr, t heap.Type, i int) (string, heap.Type) {
 	case g.reader.IsCont(h.Tag()):
 		return heap.Elided, 0
 	case h.Tag() == repr.ClosureTag:
-		if g.hasEnv {
-			start, _ := g.reader.EnvStart(repr.Block{Addr: from, Header: h})
-			i += start
-		}
-		return fmt.Sprintf(".(%d)", i-p.infix), 0
+		return g.closureField(repr.Block{Addr: from, Header: h}, i, p.infix), 0
+	case h.Tag() == repr.ObjectTag:
+		s := &types.Shape{Fields: g.instanceVariables(from)}
+		return s.Step(i), 0
 	}
-	s := g.shape(from, p.typ)
+	typ, guess := g.typeAt(from, p.typ)
+	if guess {
+		return fmt.Sprintf(".(%d)", i), 0
+	}
+	s := g.shape(from, typ)
 	return s.Step(i), g.handle(place{typ: s.Type(i)})
 }
 
@@ -60,17 +63,17 @@ func (g *Graph) Describe(a core.Addr, t heap.Type) heap.Description {
 	if d.Code {
 		return d
 	}
-	typ := g.places.value(int(t)).typ
+	typ, guess := g.typeAt(a, g.places.value(int(t)).typ)
 	if s := g.shape(a, typ); s != nil {
 		g.countTyped(&d, b, typ)
 		if s.Elem != nil && b.Tag() != repr.ForwardTag {
 			d.Elements = int64(b.Wosize())
 		}
-		d.Name, d.Chain, d.Guess = s.Name, s.Name, false
+		d.Name, d.Chain, d.Guess = s.Name, s.Name, guess
 		d.Links, d.Joint = links(typ, s)
 	} else if typ != nil && typ.Kind == types.KindNamed && typ.Layout().Form == types.Unknown {
 		g.countTyped(&d, b, typ)
-		d.Name, d.Guess = typ.String(), false
+		d.Name, d.Guess = typ.String(), guess
 	}
 	return d
 }

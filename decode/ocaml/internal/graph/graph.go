@@ -8,11 +8,14 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typing"
 )
 
 // A Graph is a [heap.Runtime] for OCaml.
@@ -40,13 +43,27 @@ type Graph struct {
 	places    numbering[place]
 
 	brokenFiber atomic.Pointer[string]
-	typed       *typing // once types have been carried down
+
+	// What follows is for names and types, and is worked out when they are first needed.
+	analysis       *heap.Analysis
+	naming         sync.Once
+	named          atomic.Bool
+	globals        []typing.Root
+	ownGlobals     map[string]bool
+	isUsers        func() func(unit string) bool
+	functions      memo[function]
+	stackVariables func() map[core.Addr]heap.Variable
+	typed          struct {
+		sync.Mutex
+		result *typing.Typing
+	}
 }
 
 // Names is what type files tell.
 type Names struct {
-	// UnitType returns the type of a unit's module block, or nil.
-	UnitType func(code.Unit) *types.Type
+	Scope    *scope.Scope
+	Closures *closures.Index
+	Locals   *locals.Index
 	// Resolve returns the value that a dotted name has in an expression, or zero.
 	Resolve func(name string) core.Addr
 }
@@ -59,6 +76,7 @@ func New(r *rt.Runtime, names Names) *Graph {
 		g.freeColour, g.hasCont = noColour, true
 	}
 	g.places.number(place{})
+	g.isUsers, g.stackVariables = sync.OnceValue(names.Scope.Users), sync.OnceValue(g.findStackVariables)
 	return g
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typing"
 )
 
 // The ranks of roots: shared memory is named after the first that holds it.
@@ -145,27 +146,46 @@ func (g *Graph) addGlobal(u *code.Unit, field int, w repr.Word) {
 
 // nameGlobals gives the globals their names, types and ranks.
 func (g *Graph) nameGlobals() {
-	for _, v := range g.unnamed {
-		shape := g.shape(v.unit.Block, g.names.UnitType(*v.unit))
-		root := &g.roots[v.root]
-		name := repr.UnitName(v.unit.Name) + shape.Step(v.field)
-		// Native code gives the values of a submodule slots in the unit too.
-		inner := strings.LastIndexByte(shape.Step(v.field), '.') > 0
-		root.Type = g.handle(place{typ: shape.Type(v.field)})
-		switch {
-		case inner && g.names.Resolve(name) != root.Addr: // a signature has made a copy
-			root.Rank = rankHidden
-			continue
-		case inner && g.holds(g.names.Resolve(name[:strings.LastIndexByte(name, '.')]), root.Addr):
-			root.Addr = 0
-		case g.isClosure(root.Addr):
-			root.Rank = rankFunction
-		case shape != nil && shape.Type(v.field) == nil:
-			root.Rank = rankHidden
+	g.naming.Do(func() {
+		g.ownGlobals = map[string]bool{}
+		for _, v := range g.unnamed {
+			g.nameGlobal(v)
+			g.ownGlobals[g.roots[v.root].Name] = g.isUsers()(v.unit.Name)
 		}
-		root.Name = name
+		// The user's names for types go first.
+		slices.SortStableFunc(g.globals, func(a, b typing.Root) int { return g.unitRank(a.Unit) - g.unitRank(b.Unit) })
+		g.unnamed = nil
+		g.named.Store(true)
+	})
+}
+
+func (g *Graph) unitRank(unit string) int {
+	if g.isUsers()(unit) {
+		return 0
 	}
-	g.unnamed = nil
+	return 1
+}
+
+func (g *Graph) nameGlobal(v global) {
+	shape := g.shape(v.unit.Block, g.names.Scope.UnitType(*v.unit))
+	root := &g.roots[v.root]
+	g.globals = append(g.globals, typing.Root{Addr: root.Addr, Type: shape.Type(v.field), Unit: v.unit.Name})
+	name := repr.UnitName(v.unit.Name) + shape.Step(v.field)
+	// Native code gives the values of a submodule slots in the unit too.
+	inner := strings.LastIndexByte(shape.Step(v.field), '.') > 0
+	root.Type = g.handle(place{typ: shape.Type(v.field)})
+	switch {
+	case inner && g.names.Resolve(name) != root.Addr: // a signature has made a copy
+		root.Rank = rankHidden
+		return
+	case inner && g.holds(g.names.Resolve(name[:strings.LastIndexByte(name, '.')]), root.Addr):
+		root.Addr = 0
+	case g.isClosure(root.Addr):
+		root.Rank = rankFunction
+	case shape != nil && shape.Type(v.field) == nil:
+		root.Rank = rankHidden
+	}
+	root.Name = name
 }
 
 func (g *Graph) isClosure(a core.Addr) bool {

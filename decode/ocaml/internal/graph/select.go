@@ -16,7 +16,7 @@ import (
 )
 
 // Grouping implements [heap.Grouper], by "closure" and by "type".
-func (g *Graph) Grouping(ctx context.Context, a *heap.Analysis, by string) (heap.Grouping, error) {
+func (g *Graph) Grouping(ctx context.Context, _ *heap.Analysis, by string) (heap.Grouping, error) {
 	switch by {
 	case "closure":
 		return heap.Grouping{
@@ -29,27 +29,35 @@ func (g *Graph) Grouping(ctx context.Context, a *heap.Analysis, by string) (heap
 			Name: func(code uint64, _ core.Addr) string { return g.source(core.Addr(code)) },
 		}, nil
 	case "type":
-		return g.byType(ctx, a)
+		return g.byType(ctx)
 	}
 	return heap.Grouping{}, fmt.Errorf("blocks cannot be grouped by %s; use kind, shape, closure or type", by)
 }
 
-// byType groups the untyped blocks by shape.
-func (g *Graph) byType(ctx context.Context, a *heap.Analysis) (heap.Grouping, error) {
-	const untyped = 1 << 32
-	t, err := g.carryTypes(ctx, a)
+// byType groups the untyped blocks by shape. A type that is only guessed counts as untyped.
+func (g *Graph) byType(ctx context.Context) (heap.Grouping, error) {
+	const guessed, untyped = 1 << 32, 2 << 32
+	t, err := g.Typing(ctx)
 	return heap.Grouping{
 		Key: func(b *heap.Block) (uint64, bool) {
-			if name := t.nameOf(a, b); name != 0 {
-				return uint64(name), true
+			switch n, guess := t.Number(b.Addr); {
+			case n == 0:
+				return untyped | uint64(b.Shape), true
+			case guess:
+				return guessed | uint64(n), true
+			default:
+				return uint64(n), true
 			}
-			return untyped | uint64(b.Shape), true
 		},
 		Name: func(key uint64, example core.Addr) string {
-			if key < untyped {
-				return t.names.value(int(key))
+			switch {
+			case key < guessed:
+				return t.Name(int(key))
+			case key < untyped:
+				return heap.Untyped + t.Name(int(key-guessed)) + "?"
 			}
-			d := g.Describe(example, 0)
+			b, _ := g.reader.Block(example) // it has been scanned
+			d := g.describe(b)
 			if d.Kind == "block" || d.Kind == "custom" {
 				return heap.Untyped + d.Shape
 			}
@@ -88,7 +96,7 @@ func (g *Graph) Matcher(ctx context.Context, a *heap.Analysis, q heap.Query) (fu
 		})
 	}
 	if q.Type != "" {
-		test, err := g.typeTest(ctx, a, q.Type)
+		test, err := g.typeTest(ctx, q.Type)
 		if err != nil {
 			return nil, err
 		}
@@ -116,19 +124,24 @@ func mentions(source, part string) bool {
 	return strings.Contains(source, part)
 }
 
-func (g *Graph) typeTest(ctx context.Context, a *heap.Analysis, want string) (func(*heap.Block) bool, error) {
-	t, err := g.carryTypes(ctx, a)
+// typeTest leaves out the blocks whose type is only guessed, unless the name ends in a question mark.
+func (g *Graph) typeTest(ctx context.Context, want string) (func(*heap.Block) bool, error) {
+	t, err := g.Typing(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(t.names.values) == 1 {
+	if !t.HasTypes() {
 		return nil, errors.New("no block has a known type; give the build's .cmi and .cmt files with --types DIR")
 	}
-	matches := make([]bool, len(t.names.values))
-	for i, name := range t.names.values {
-		matches[i] = i > 0 && sameType(name, want)
+	want, guesses := strings.CutSuffix(strings.TrimSpace(want), "?")
+	matches := make([]bool, t.Len())
+	for n := 1; n < len(matches); n++ {
+		matches[n] = t.Occurs(n) && slices.ContainsFunc(t.Names(n), func(name string) bool { return sameType(name, want) })
 	}
-	return func(b *heap.Block) bool { return matches[t.nameOf(a, b)] }, nil
+	return func(b *heap.Block) bool {
+		n, guess := t.Number(b.Addr)
+		return matches[n] && (guesses || !guess)
+	}, nil
 }
 
 // sameType reports whether a user's text names a type. Spacing does not

@@ -22,6 +22,9 @@ func (p *parser) items() {
 		case p.accept("open"):
 			p.accept("!")
 			p.names.opened = append(p.names.opened, p.modulePath())
+		case p.tok.text == "val" && strings.HasPrefix(p.peek().text, "0x"):
+			p.next()
+			p.pin()
 		case p.accept("val") || p.accept("external"):
 			p.skipValue()
 		case p.tok.text == "custom" && !p.atName():
@@ -55,6 +58,18 @@ func (p *parser) skipValue() {
 		p.next()
 	}
 	p.uses, p.unions = nil, nil
+}
+
+// pin parses "0x7f3a10 : t".
+func (p *parser) pin() {
+	at := p.next()
+	addr, err := strconv.ParseUint(at.text, 0, 64)
+	if err != nil || addr%8 != 0 {
+		p.failAt(at.pos, "%s is not the address of a block", at.text)
+	}
+	p.expect(":")
+	p.names.pins = append(p.names.pins, Pin{addr, p.typ()})
+	p.link()
 }
 
 // module parses "M = Path", or a structure or signature that holds declarations.
@@ -301,11 +316,11 @@ func arityText(d *Decl) string {
 		return "no type argument"
 	}
 	plural := strings.Repeat("s", min(d.Arity-1, 1))
-	return strconv.Itoa(d.Arity) + " type argument" + plural + ", as in " + d.anyInstance().String()
+	return strconv.Itoa(d.Arity) + " type argument" + plural + ", as in " + d.AnyInstance().String()
 }
 
-// anyInstance applies d to unknown types.
-func (d *Decl) anyInstance() *Type { return d.Apply(make([]*Type, d.Arity)...) }
+// AnyInstance applies d to unknown types.
+func (d *Decl) AnyInstance() *Type { return d.Apply(make([]*Type, d.Arity)...) }
 
 // merge adds the tags of an included type. If those are unknown, any tag may occur.
 func (u union) merge() {

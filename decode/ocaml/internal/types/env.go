@@ -66,7 +66,7 @@ func (e *Env) Parse(src string) (*Type, error) {
 	p := newParser("", src, e.current().clone())
 	var t *Type
 	if p.items(); p.tok.kind == tokenEnd && p.last != nil {
-		t = p.last.anyInstance()
+		t = p.last.AnyInstance()
 	} else {
 		t = p.typ()
 	}
@@ -110,6 +110,15 @@ func (e *Env) CType(identifier string) (ctype string, ok bool) {
 	return ctype, ok
 }
 
+// A Pin is a hint that gives the block at an address its type, as in "val 0x7f3a10 : t".
+type Pin struct {
+	Addr uint64
+	Type *Type
+}
+
+// Pins returns those of the hints files, in order.
+func (e *Env) Pins() []Pin { return e.current().pins }
+
 func (e *Env) current() *namespace {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -132,6 +141,7 @@ type namespace struct {
 	aliases    map[string]string
 	extensions map[string]Constructor
 	customs    map[string]string
+	pins       []Pin
 	external   func(path string) (*Decl, error)
 
 	prefix string // of the module being declared, with its dot
@@ -154,6 +164,7 @@ func (n *namespace) clone() *namespace {
 		aliases:    maps.Clone(n.aliases),
 		extensions: maps.Clone(n.extensions),
 		customs:    maps.Clone(n.customs),
+		pins:       slices.Clone(n.pins),
 		external:   n.external,
 	}
 }
@@ -224,9 +235,9 @@ func (n *namespace) foreign(path string) (*Decl, error) {
 	if arg, ok := strings.CutSuffix(rest, ").t"); ok && !strings.Contains(arg, "(") {
 		var key *Type
 		if d := n.local(arg + ".t"); d != nil {
-			key = d.anyInstance()
+			key = d.AnyInstance()
 		} else if d, err := n.external(n.expand(arg) + ".t"); err == nil {
-			key = d.anyInstance()
+			key = d.AnyInstance()
 		}
 		if container, err := n.external(strings.TrimSuffix(functor, ".Make") + ".t"); err == nil && container.Arity > 0 {
 			return container.Keyed(path, key), nil

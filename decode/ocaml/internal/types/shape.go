@@ -40,12 +40,15 @@ func (s *Shape) Type(i int) *Type {
 
 // Step returns the expression suffix that selects field i: ".name" or ".(3)".
 func (s *Shape) Step(i int) string {
-	if s != nil && i < len(s.Fields) {
-		if f := s.Fields[i]; f.Name != "" && !f.Shadowed && !strings.ContainsFunc(f.Name, endsPath) {
-			return "." + f.Name
-		}
+	if s != nil && i < len(s.Fields) && s.Fields[i].IsSelectable() {
+		return "." + s.Fields[i].Name
 	}
 	return ".(" + strconv.Itoa(i) + ")"
+}
+
+// IsSelectable reports whether an expression can select the field by its name.
+func (f Field) IsSelectable() bool {
+	return f.Name != "" && !f.Shadowed && !strings.ContainsFunc(f.Name, endsPath)
 }
 
 func endsPath(r rune) bool { return r != '.' && !isIdentRune(r) }

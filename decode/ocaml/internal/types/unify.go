@@ -143,6 +143,21 @@ func Variables(all ...*Type) (variables []*Type) {
 	return variables
 }
 
+// IsGround reports whether t has neither a variable nor a Hole.
+func (t *Type) IsGround() bool {
+	seen := map[*Type]bool{}
+	for todo := []*Type{t}; len(todo) > 0; todo = todo[1:] {
+		switch part := todo[0]; {
+		case part == nil || seen[part]:
+		case part.Kind == KindVar:
+			return false
+		default:
+			seen[part], todo = true, append(todo, part.Args...)
+		}
+	}
+	return true
+}
+
 // expansion returns what an abbreviation stands for, or else t.
 func (t *Type) expansion() *Type {
 	for n := 0; n < maxExpansions && t != nil && t.Kind == KindNamed; n++ {
@@ -335,3 +350,6 @@ func (t *Type) Arrow() (param, result *Type, ok bool) {
 	}
 	return t.Args[0], t.Args[1], true
 }
+
+// SameDefinition reports whether two types are one, apart from their arguments.
+func SameDefinition(a, b *Type) bool { return sameParts(a.Layout(), b.Layout()) }

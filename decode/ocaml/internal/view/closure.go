@@ -3,15 +3,17 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"sync"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
 // application is the syntax of a function and the arguments that it has so far.
 var application = &value.Syntax{Close: " (* partial application *)", Arguments: true}
 
-func (d *Decoder) closure(b repr.Block) value.Value {
+func (d *Decoder) closure(b repr.Block, t *types.Type) value.Value {
 	c, err := d.Closure(b)
 	if err != nil {
 		return value.Bad(b.Addr, err.Error())
@@ -38,9 +40,18 @@ func (d *Decoder) closure(b repr.Block) value.Value {
 	// Steps count from the pointer, which for an infix one is not the start of the block.
 	offset := int(b.Addr-c.Block.Addr) / repr.WordSize
 	v.Loose = true
-	return v.Indexed(held, c.Block.Wosize()-c.Env, func(i int) value.Child {
-		return value.Child{Step: step(c.Env + i - offset), Value: d.field(c.Block, c.Env+i, d.untyped)}
-	})
+	shape := sync.OnceValue(func() *types.Shape { return d.fieldsOf(b, t) })
+	return v.Indexed(held, c.Block.Wosize()-c.Env, func(i int) value.Child { return d.variable(c.Block, c.Env+i, offset, shape()) })
+}
+
+// variable returns field i of a closure or an object. Its shape counts from the field at offset.
+func (d *Decoder) variable(b repr.Block, i, offset int, shape *types.Shape) value.Child {
+	decode := func(w repr.Word) value.Value { return d.typed(Ref{Word: w, Type: shape.Type(i - offset)}, 0) }
+	child := value.Child{Step: shape.Step(i - offset), Value: d.field(b, i, decode)}
+	if shape != nil && i-offset < len(shape.Fields) {
+		child.Label = value.Safe(shape.Fields[i-offset].Name)
+	}
+	return child
 }
 
 func (d *Decoder) partial(b repr.Block, function repr.Word, args []repr.Word) value.Value {

@@ -19,7 +19,7 @@ func (d *Decoder) Index(r Ref, i int) (Ref, error) {
 		const brief = 200
 		return r, fmt.Errorf("%s has no field %d", value.Summary(d.Decode(r), brief), i)
 	}
-	shape, _ := d.shape(r.Type, b)
+	shape := d.fieldsOf(b, r.Type)
 	if b.Tag() == repr.InfixTag {
 		outer, err := d.Enclosing(b)
 		if err != nil {
@@ -29,6 +29,22 @@ func (d *Decoder) Index(r Ref, i int) (Ref, error) {
 	}
 	w, err := d.Field(b, i)
 	return Ref{Word: w, Type: shape.Type(i), Flat: b.Tag() == repr.DoubleArrayTag}, err
+}
+
+// fieldsOf returns what is known of the fields of a block of type t, counted from where b points.
+func (d *Decoder) fieldsOf(b repr.Block, t *types.Type) *types.Shape {
+	if !b.Tag().IsFunction() && b.Tag() != repr.ObjectTag {
+		shape, _ := d.shape(t, b)
+		return shape
+	}
+	if d.Variables == nil || d.Options.Raw {
+		return nil
+	}
+	fields := d.Variables(b, t)
+	if b.Tag() == repr.InfixTag {
+		fields = fields[min(len(fields), b.Wosize()):]
+	}
+	return &types.Shape{Fields: fields}
 }
 
 // Select returns the field of r with the given name.
@@ -72,7 +88,7 @@ func (d *Decoder) FieldNames(r Ref) (names []string) {
 // unless the block has a field of that name.
 func (d *Decoder) namedFields(r Ref) (fields []types.Field, own int) {
 	if b, err := d.pointee(r.Word); err == nil && !r.Flat {
-		if shape, _ := d.shape(r.Type, b); shape != nil {
+		if shape := d.fieldsOf(b, r.Type); shape != nil {
 			fields = slices.Clone(shape.Fields)
 		}
 	}

@@ -184,6 +184,8 @@ func (d *Decoder) byShape(b repr.Block, l *types.Layout, s *types.Shape) (value.
 	case types.Custom:
 		v := d.custom(b)
 		return v, v.Name == l.Identifier
+	case types.Function:
+		return d.closure(b, l.Type), true
 	case types.Object:
 		return withMethods(d.object(b), l), true
 	}

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -21,7 +23,7 @@ var ErrMoved = errors.New("points to a block that the collector has moved")
 type element func(repr.Word) value.Value
 
 // held is the syntax of what an opaque thing holds: <fun f> {1; 2}.
-var held = &value.Syntax{Open: " {", Sep: ";", Close: "}", Aside: true}
+var held = &value.Syntax{Bind: " = ", Open: " {", Sep: ";", Close: "}", Aside: true}
 
 // untyped decodes w with no knowledge of its type.
 func (d *Decoder) untyped(w repr.Word) value.Value { return withoutType(d.byMemory(w)) }
@@ -151,7 +153,7 @@ func (d *Decoder) special(b repr.Block) value.Value {
 			return value.Child{Step: step(i), Value: d.double(b, i)}
 		})
 	case repr.ClosureTag, repr.InfixTag:
-		return d.closure(b)
+		return d.closure(b, nil)
 	case repr.CustomTag:
 		return d.custom(b)
 	case repr.ObjectTag:
@@ -213,7 +215,11 @@ func (d *Decoder) object(b repr.Block) value.Value {
 	if d.Options.Raw {
 		return d.fields(v, held, b, 0, d.untyped)
 	}
-	return d.fields(v, held, b, firstVariable, d.untyped)
+	if b.Wosize() <= firstVariable {
+		return d.fields(v, held, b, firstVariable, d.untyped)
+	}
+	shape := sync.OnceValue(func() *types.Shape { return d.fieldsOf(b, nil) })
+	return v.Indexed(held, b.Wosize()-firstVariable, func(i int) value.Child { return d.variable(b, firstVariable+i, 0, shape()) })
 }
 
 func (d *Decoder) abstract(b repr.Block) value.Value {

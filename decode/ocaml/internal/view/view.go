@@ -57,6 +57,9 @@ type Decoder struct {
 	CustomPayload func(c repr.Custom) (value.Value, bool)
 	// Extension, if set, finds the declaration of an exception or extension constructor.
 	Extension func(name string) (types.Constructor, bool)
+	// Variables, if set, returns what is known of the fields of a closure or an object of
+	// some type, by their index in the whole block.
+	Variables func(b repr.Block, t *types.Type) []types.Field
 
 	structures *libs.Reader // see libs
 	guessWork  int          // see guesser

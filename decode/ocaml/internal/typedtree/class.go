@@ -1,0 +1,69 @@
+package typedtree
+
+import "slices"
+
+// InstanceVariables returns the "val"s that a Class defines, in source order.
+func (f *Func) InstanceVariables() (vars []*Var) {
+	f.Walk(func(e *Expr) {
+		if e.Kind == Instance && len(e.Args) == 1 {
+			vars = append(vars, &Var{Name: e.Name, Span: e.Span, Type: e.Args[0].Type, In: f})
+		}
+	})
+	return vars
+}
+
+// eachMethod calls visit with the expressions of each method of a Class, nested functions included.
+func (f *Func) eachMethod(visit func([]*Expr)) {
+	f.Walk(func(e *Expr) {
+		if e.Kind == Function && e.Func.Kind == Method {
+			visit(e.Func.appendExprs(nil))
+		}
+	})
+}
+
+func (f *Func) appendExprs(all []*Expr) []*Expr {
+	f.Walk(func(e *Expr) {
+		if all = append(all, e); e.Kind == Function {
+			all = e.Func.appendExprs(all)
+		}
+	})
+	return all
+}
+
+// KeptParameters returns the parameters and "let"s of a Class that its objects keep, because
+// a method uses them.
+func (f *Func) KeptParameters() []*Var {
+	used := map[string]bool{}
+	f.eachMethod(func(exprs []*Expr) {
+		for _, e := range exprs {
+			used[e.Name] = used[e.Name] || e.Kind == Instance
+		}
+	})
+	for _, v := range f.InstanceVariables() {
+		delete(used, v.Name)
+	}
+	return slices.DeleteFunc(slices.Clone(f.Vars), func(v *Var) bool { return !used[v.Name] })
+}
+
+// CapturedByMethods returns the local variables from around a Class that its methods use. Its
+// objects point to a block of them, which has those of each method in turn, by their stamps.
+func (f *Func) CapturedByMethods() (captured []*Var) {
+	isOutside := func(v *Var) bool {
+		for in := f.Parent; in != nil; in = in.Parent {
+			if in == v.In {
+				return in.Parent != nil
+			}
+		}
+		return false
+	}
+	f.eachMethod(func(exprs []*Expr) {
+		first := len(captured)
+		for _, e := range exprs {
+			if e.Kind == Local && isOutside(e.Var) && !slices.Contains(captured, e.Var) {
+				captured = append(captured, e.Var)
+			}
+		}
+		slices.SortFunc(captured[first:], func(a, b *Var) int { return a.Stamp - b.Stamp })
+	})
+	return captured
+}

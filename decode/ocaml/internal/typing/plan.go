@@ -1,0 +1,165 @@
+package typing
+
+import (
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+)
+
+// A plan says what becomes of the blocks of one type that have one form.
+type plan struct {
+	key planKey
+	typ id // to give them; 0 if they contradict the type
+	instance
+	scheme  *scheme // nil if their fields have nothing to tell
+	missing string  // the unit whose type files would tell more
+	byFirst bool    // the first field is part of the form
+	form    types.Form
+}
+
+type planKey struct {
+	tag   repr.Tag
+	size  int // or anySize
+	first uint64
+}
+
+// anySize stands for the sizes of a string or an array.
+const anySize = -1
+
+// plan returns what to do with a block of some type, or nil if it cannot have that type.
+func (s *solver) plan(typ id, b *heap.Block) *plan {
+	e, h := s.types[typ], header(b)
+	var p *plan
+	if int(h.Tag()) < len(e.plans) {
+		p = e.plans[h.Tag()]
+	}
+	if p == nil || p.key.size != h.Wosize() && p.key.size != anySize || p.byFirst && p.key.first != first(b) {
+		p = s.findPlan(e, b)
+	}
+	switch {
+	case p.typ == 0:
+		return nil
+	case p.form == types.Extensible && h.Tag() == 0:
+		return s.extensionPlan(p, b)
+	}
+	return p
+}
+
+func first(b *heap.Block) uint64 {
+	if header(b).Wosize() == 0 {
+		return 0
+	}
+	return b.Words[b.Index]
+}
+
+func (s *solver) findPlan(e *entry, b *heap.Block) *plan {
+	h := header(b)
+	typ := e.typ.Unwrapped(int(h.Tag()))
+	key, form := planKey{tag: h.Tag(), size: h.Wosize()}, typ.Layout().Form
+	switch form {
+	case types.Tags:
+		if repr.Word(first(b)).IsInt() {
+			key.first = first(b)
+		}
+	case types.String, types.Bytes, types.Array:
+		key.size = anySize
+	}
+	p := e.more[key]
+	if p == nil {
+		p = s.newPlan(s.unifier.Close(typ, nil), b)
+		p.key, p.byFirst = key, form == types.Tags
+		if e.more == nil {
+			e.more = map[planKey]*plan{}
+		}
+		e.more[key] = p
+	}
+	if missing := int(h.Tag()) + 1 - len(e.plans); missing > 0 {
+		e.plans = append(e.plans, make([]*plan, missing)...)
+	}
+	e.plans[h.Tag()] = p
+	return p
+}
+
+func (s *solver) newPlan(closed *types.Type, b *heap.Block) *plan {
+	h := header(b)
+	own := s.unifier.Generalise(closed)
+	shape, fits := own.Shape(int(h.Tag()), h.Wosize(), first(b))
+	if shape == nil {
+		if cast := s.Scope.Cast(own); cast != nil {
+			if shape, _ = cast.Shape(int(h.Tag()), h.Wosize(), first(b)); shape != nil && !fits {
+				own, closed = cast, s.unifier.Close(cast, nil)
+			}
+		}
+	}
+	switch form := own.Layout().Form; {
+	case shape != nil:
+		p := s.planFor(own, shape.Fields, shape.Elem, h.Tag().Scanned() && !s.Reader.IsCont(h.Tag()))
+		p.typ, p.form = s.number(closed), form
+		return p
+	case fits && form == types.Unknown && closed.Kind == types.KindNamed: // it is abstract
+		return &plan{typ: s.number(closed), missing: s.Scope.Hider(closed)}
+	}
+	return &plan{}
+}
+
+// planFor returns a plan without its type.
+func (s *solver) planFor(own *types.Type, fields []types.Field, elem *types.Type, scanned bool) *plan {
+	if !scanned {
+		return &plan{}
+	}
+	parts := fieldTypes(fields)
+	sc := newScheme(own, parts, elem, linking(own, append(parts[:len(parts):len(parts)], elem)))
+	p := &plan{instance: *s.instance(sc, 0)}
+	if len(sc.variables) > 0 {
+		p.scheme = sc
+	}
+	return p
+}
+
+func fieldTypes(fields []types.Field) []*types.Type {
+	all := make([]*types.Type, len(fields))
+	for i, f := range fields {
+		all[i] = f.Type
+	}
+	return all
+}
+
+type extensionKey struct {
+	*plan
+	constructor uint64
+}
+
+// extensionPlan types the arguments of an exception, an effect or another extension. The
+// first field is the constructor, and its first field is its name.
+func (s *solver) extensionPlan(bare *plan, b *heap.Block) *plan {
+	key := extensionKey{bare, first(b)}
+	p := s.extensions[key]
+	if p == nil {
+		p = bare
+		own := s.unifier.Generalise(s.types[bare.typ].typ)
+		if c, ok := s.Scope.Extension(s.constructorName(core.Addr(key.constructor))); ok && len(c.Fields) == header(b).Wosize()-1 {
+			slot := types.Field{Type: s.Scope.Env().Builtin("extension_constructor").Apply()}
+			p = s.planFor(own, append([]types.Field{slot}, c.For(own.Layout().Type).Fields...), nil, true)
+			p.typ = bare.typ
+		}
+		s.extensions[key] = p
+	}
+	return p
+}
+
+func (s *solver) constructorName(constructor core.Addr) string {
+	b, err := s.Reader.Block(constructor)
+	if err != nil || b.Tag() != repr.ObjectTag {
+		return ""
+	}
+	name, _ := s.Reader.Field(b, 0) // a bad word is no block either
+	return s.text(name)
+}
+
+// text returns a string, or "" for any other value.
+func (s *solver) text(w repr.Word) string {
+	const longest = 4096
+	text, _ := s.Reader.String(w, longest)
+	return string(text)
+}

@@ -75,10 +75,8 @@ func frames(trace stack.Trace) (calls, locals []string) {
 			name = "?"
 		}
 		calls = append(calls, fmt.Sprintf("%s:%d %s", path.Base(f.File), f.Line, name))
-		for _, s := range f.Values {
-			if !strings.HasPrefix(s.Place, "...") {
-				locals = append(locals, s.Place)
-			}
+		for _, v := range f.Variables {
+			locals = append(locals, v.Name)
 		}
 	}
 	return calls, locals

@@ -11,6 +11,7 @@ import (
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
 )
 
 const frameLang stack.Lang = "lua"
@@ -203,6 +204,7 @@ func (t thread) trace(calls []call, r run, damage error, values bool) (trace sta
 			f := t.frame(calls, i)
 			if values {
 				f.Values = t.values(c)
+				f.Variables = variables(f.Values)
 			}
 			return []stack.Frame{f}
 		})
@@ -225,13 +227,26 @@ func (t thread) frame(calls []call, i int) stack.Frame {
 	return f
 }
 
+// variables returns the slots that have names.
+func variables(slots []stack.Slot) (named []stack.Variable) {
+	const room = 200
+	for i, s := range slots {
+		if s.Name == "" {
+			continue
+		}
+		shadowed := slices.ContainsFunc(slots[i+1:], func(later stack.Slot) bool { return later.Name == s.Name })
+		named = append(named, stack.Variable{Name: s.Name, Text: value.Summary(s.Value, room), Shadowed: shadowed, Value: s.Value})
+	}
+	return named
+}
+
 // values returns a Lua function's variables, or all that a C function has on its stack.
 func (t thread) values(c call) (values []stack.Slot) {
 	slots := t.slots()
 	add := func(i int, place, name string) {
 		if 2*i < len(slots) {
 			s := slotAt(slots, 2*i)
-			values = append(values, stack.Slot{Place: cmp.Or(name, place), Word: core.Addr(s.bits), Value: t.decode(s)})
+			values = append(values, stack.Slot{Place: place, Name: name, Word: core.Addr(s.bits), Value: t.decode(s)})
 		}
 	}
 	if c.isC() {

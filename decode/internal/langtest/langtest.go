@@ -2,6 +2,7 @@
 package langtest
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -128,7 +129,7 @@ func Holds(trace stack.Trace, function string) string {
 	var held []string
 	if i := slices.IndexFunc(trace.Frames, func(f stack.Frame) bool { return f.Function == function }); i >= 0 {
 		for _, s := range trace.Frames[i].Values {
-			held = append(held, s.Place+" = "+s.Value.String())
+			held = append(held, cmp.Or(s.Name, s.Place)+" = "+s.Value.String())
 		}
 	}
 	return strings.Join(held, ", ")

@@ -1,8 +1,12 @@
 package core
 
 import (
+	"cmp"
+	"context"
 	"os"
 	"os/exec"
+
+	"github.com/camlscope/camlscope/internal/tracer"
 )
 
 // An Outcome is how a supervised program ended.
@@ -26,5 +30,27 @@ type Outcome struct {
 // If the program ran but its crash could not be copied, Run returns both its
 // outcome and an error.
 func Run(cmd *exec.Cmd, forward <-chan os.Signal, o Options) (Outcome, error) {
-	return supervise(cmd, forward, o)
+	var crash *Process
+	var copyErr error
+	onCrash := func(t *tracer.Thread, culprit Thread) {
+		if t.PID == cmd.Process.Pid {
+			crash, copyErr = copyCrash(t, culprit, o)
+		}
+	}
+	end, err := tracer.Run(cmd, tracer.Options{Forward: forward, Crash: onCrash})
+	return Outcome{Status: end.Status, Signal: end.Signal, Crash: crash}, cmp.Or(err, copyErr)
+}
+
+func copyCrash(t *tracer.Thread, culprit Thread, o Options) (*Process, error) {
+	others, err := t.StopOthers()
+	if err != nil {
+		return nil, err
+	}
+	return newProcess(o, func(p *Process) error {
+		p.arch, p.pid, p.threads = tracer.Arch(), t.PID, append([]Thread{culprit}, others...)
+		if err := p.loadLive(func() {}); err != nil {
+			return err
+		}
+		return p.Release(context.Background()) // there is no second chance, so nothing cancels this
+	})
 }

@@ -114,16 +114,6 @@ func (h *Hold) Release() {
 	}
 }
 
-// Deliver lets one thread take its fatal signal while the others are held. Time
-// has passed for them, and one might otherwise exit before the program dies.
-func (h *Hold) Deliver(tid int, signal unix.Signal) {
-	_ = Request(unix.PTRACE_DETACH, tid, int(signal))
-	isHeld := func(tid int) bool { return Siginfo(tid) != nil }
-	for deadline := time.Now().Add(Patience); slices.ContainsFunc(h.stopped, isHeld) && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
-}
-
 // Threads returns the threads that are stopped, the main one first.
 func (h *Hold) Threads() ([]machine.Thread, error) {
 	var threads []machine.Thread

@@ -58,6 +58,9 @@ func check(ctx context.Context, s *cli.Session) (verifyReport, error) {
 	return verifyReport{report, report.Count(verify.Error), report.Count(verify.Warning)}, err
 }
 
+// foundErrors is the exit status of a check that has found a fault.
+const foundErrors = 3
+
 type verifyReport struct {
 	verify.Report
 	Errors   int `json:"errors"`
@@ -65,7 +68,6 @@ type verifyReport struct {
 }
 
 func (r verifyReport) ExitStatus() int {
-	const foundErrors = 3
 	if r.Errors > 0 {
 		return foundErrors
 	}

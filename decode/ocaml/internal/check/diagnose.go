@@ -119,10 +119,10 @@ func (c *checker) blameNeighbour(out *verify.Finding, victim core.Addr) {
 }
 
 const (
-	causeUnregistered = "A C stub kept a value in a plain variable while the collector ran and moved or freed its block, and then used the old address."
-	fixUnregistered   = "Declare a stub's values with CAMLparam and CAMLlocal. Give one that outlives the call to caml_register_global_root."
-	causeBarrier      = "C code stored into an old block with Field(b, i) = v, which bypasses the write barrier."
-	fixBarrier        = "Use Store_field or caml_modify, or caml_initialize in a block fresh from caml_alloc_shr."
+	causeUnrooted = "A C stub kept a value in a plain variable while the collector ran and moved or freed its block, and then used the old address."
+	fixUnrooted   = "Declare a stub's values with CAMLparam and CAMLlocal. Give one that outlives the call to caml_register_global_root."
+	causeBarrier  = "C code stored into an old block with Field(b, i) = v, which bypasses the write barrier."
+	fixBarrier    = "Use Store_field or caml_modify, or caml_initialize in a block fresh from caml_alloc_shr."
 )
 
 func (c *checker) describePointer(out *verify.Finding, f fault) {
@@ -167,7 +167,7 @@ func explainRoot(root *gcheap.Root) (cause, fix string) {
 // describeStale explains a pointer to heap space where no block starts.
 func (c *checker) describeStale(out *verify.Finding, f fault) {
 	to := f.word.Addr()
-	out.Cause, out.Fix = causeUnregistered, fixUnregistered
+	out.Cause, out.Fix = causeUnrooted, fixUnrooted
 	header, _ := c.proc.Word(to - wordSize)
 	young := f.target.Region.Kind == gcheap.MinorRegion
 	switch f.target.State {
@@ -178,7 +178,7 @@ func (c *checker) describeStale(out *verify.Finding, f fault) {
 		out.Evidence = append(out.Evidence, "read as a header, the word before it is "+c.describeHeader(header))
 		if !young {
 			out.Cause = "C code stored the address of a field or of a byte as a value, or kept a value while its block was freed."
-			out.Fix = "Store the block and an offset apart. " + fixUnregistered
+			out.Fix = "Store the block and an offset apart. " + fixUnrooted
 		}
 	case gcheap.StaleYoung:
 		if moved, _ := c.proc.Word(to); header == 0 && c.starts.has(core.Addr(moved)) {
@@ -191,6 +191,15 @@ func (c *checker) describeStale(out *verify.Finding, f fault) {
 	if young && c.remembered != nil && f.root == nil && !c.isYoung(f.block.Addr) && !c.isRemembered(f.slot) {
 		out.Evidence = append(out.Evidence, "the field is in an old block, and not in the remembered set")
 		out.Cause = causeBarrier + " Or else it stored a value that it had not registered."
-		out.Fix = fixBarrier + " " + fixUnregistered
+		out.Fix = fixBarrier + " " + fixUnrooted
 	}
 }
+
+// The causes and fixes of faults that both a crash and a traced call can show.
+const (
+	CauseNoLock = "Between caml_release_runtime_system and caml_acquire_runtime_system, another thread owns the heap and the runtime's state."
+	FixNoLock   = "Call caml_acquire_runtime_system first, also before raising. Copy what the C code needs before releasing the lock."
+
+	CauseUnregistered = "A thread that C started has no state in the runtime, and does not hold its lock."
+	FixUnregistered   = "On that thread call caml_c_thread_register, and then caml_acquire_runtime_system before each use of OCaml. Link the threads library."
+)

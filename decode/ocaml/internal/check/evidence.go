@@ -89,11 +89,11 @@ func (c *checker) overflowedString(a core.Addr) bool {
 
 // identify says which block b is, and what it holds.
 func (c *checker) identify(b repr.Block) string {
-	return fmt.Sprintf("%s (%v), %s: %s", cmp.Or(c.path(b.Addr), "an unreachable block"), b.Addr, c.kindOf(b), c.contents(b))
+	return fmt.Sprintf("%s (%v), %s: %s", cmp.Or(c.path(b.Addr), "an unreachable block"), b.Addr, kindOf(c.reader, b), c.contents(b))
 }
 
-func (c *checker) kindOf(b repr.Block) string {
-	if name := c.reader.TagName(b.Tag()); name != "" {
+func kindOf(r *repr.Reader, b repr.Block) string {
+	if name := r.TagName(b.Tag()); name != "" {
 		return fmt.Sprintf("a %s block of %s", name, value.Plural(b.Wosize(), "word"))
 	}
 	return fmt.Sprintf("a block of tag %d with %s", b.Tag(), value.Plural(b.Wosize(), "field"))

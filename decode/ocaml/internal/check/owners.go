@@ -24,7 +24,7 @@ func newOwners(r *rt.Runtime) owners {
 	o := owners{rt: r, runtime: alloc.Module}
 	for _, module := range r.Process().Modules() {
 		linked := module == r.Process().Executable() || module == o.runtime
-		if linked && !strings.HasPrefix(path.Base(module.Path), "ocamlrun") || !linked && importsRuntime(module) {
+		if linked && !strings.HasPrefix(path.Base(module.Path), "ocamlrun") || !linked && ImportsRuntime(module) {
 			o.modules = append(o.modules, module)
 		}
 	}
@@ -38,7 +38,7 @@ func (o owners) stubAt(pc core.Addr) string {
 		anyHasPrefix([]string{name}, "unix_", "caml_unix_", "caml_thread_", "caml_mutex_", "caml_condition_", "caml_wait_signal", "st_") {
 		return ""
 	}
-	if _, text, ok := module.Section(".text"); ok && module == o.runtime && pc >= o.runtimeStart(text, pc+1) {
+	if _, text, ok := module.Section(".text"); ok && module == o.runtime && pc >= RuntimeStart(o.rt.Process(), text, pc+1) {
 		return ""
 	}
 	return name
@@ -57,8 +57,8 @@ func (o owners) variableUsers(module *core.Module) map[core.Addr]string {
 	return users
 }
 
-// importsRuntime reports whether a library, other than OCaml's own, calls the runtime.
-func importsRuntime(module *core.Module) bool {
+// ImportsRuntime reports whether a library, other than OCaml's own, calls the runtime.
+func ImportsRuntime(module *core.Module) bool {
 	file, err := module.ELF()
 	if err != nil || slices.Contains([]string{"dllthreads.so", "dllunix.so", "dllunixbyt.so", "dllcamlstr.so", "dllcamlstrbyt.so"}, path.Base(module.Path)) {
 		return false
@@ -67,9 +67,9 @@ func importsRuntime(module *core.Module) bool {
 	return slices.ContainsFunc(imports, func(sym elf.Symbol) bool { return strings.HasPrefix(sym.Name, "caml_") })
 }
 
-// runtimeStart returns about where the runtime's part of a section begins. The
+// RuntimeStart returns about where the runtime's part of a section begins. The
 // linker puts the runtime after the program and its libraries.
-func (o owners) runtimeStart(start, end core.Addr) core.Addr {
+func RuntimeStart(proc *core.Process, start, end core.Addr) core.Addr {
 	// These are in the object files that one release or backend puts first.
 	for _, name := range []string{
 		"caml_startup_aux", "caml_main", "caml_raise", "caml_interprete", "caml_alloc_small", "caml_modify", "caml_init_domain",
@@ -77,7 +77,7 @@ func (o owners) runtimeStart(start, end core.Addr) core.Addr {
 		"caml_stack_usage_hook", "caml_globals_inited", "caml_use_huge_pages", "caml_all_opened_channels", "caml_global_data",
 		"caml_init_percent_free", "caml_atom_table", "caml_ephe_none", "caml_enter_blocking_section_hook", "caml_minor_heaps_end",
 	} {
-		if sym, ok := o.rt.Process().Lookup(name); ok && start <= sym.Addr {
+		if sym, ok := proc.Lookup(name); ok && start <= sym.Addr {
 			end = min(end, sym.Addr)
 		}
 	}

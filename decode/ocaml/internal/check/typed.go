@@ -153,11 +153,11 @@ func (w *typedWalk) enter(n, i int, t *types.Type, a core.Addr) {
 	shape, ok := t.Shape(int(b.Tag()), b.Wosize(), first)
 	switch {
 	case !ok && w.unsteady(b):
-	case !ok || b.Tag() == 0 && shape != nil && shape.Elem != nil && shape.Elem.Layout().Form == types.Float:
+	case !ok || isBoxedFloatArray(b, shape):
 		// A record can stand in for one that has only its first fields, as in Lwt_sequence.
 		l := t.Layout()
 		longer := b.Tag() == 0 && len(l.Fields) > 0 && !l.Flat && b.Wosize() > len(l.Fields)
-		w.mismatch(n, i, longer, func() string { return w.kindOf(b) + ": " + w.contents(b) })
+		w.mismatch(n, i, longer, func() string { return kindOf(w.reader, b) + ": " + w.contents(b) })
 	case shape == nil || !b.Tag().Scanned() || w.seen.has(a) || len(shape.Fields) == 0 && shape.Elem == nil:
 	case len(w.queue) >= maxTyped:
 		w.cut = true

@@ -81,7 +81,7 @@ func (s *unrootedSearch) searchVariables(module *core.Module) {
 		start := module.Bias + core.Addr(section.Addr+wordSize-1)&^(wordSize-1)
 		end := start + core.Addr(section.Size)&^(wordSize-1)
 		data, _ := s.proc.Bytes(start, int(end-start))
-		runtimeStart := s.owners.runtimeStart(start, end)
+		runtimeStart := RuntimeStart(s.proc, start, end)
 		for i := range len(data) / wordSize {
 			h := holder{slot: start + core.Addr(i)*wordSize, word: wordAt(data, i).Addr()}
 			if s.uncovered(h) && s.Runtime.Locate(h.slot).State == gcheap.Outside {
@@ -109,7 +109,7 @@ func (s *unrootedSearch) warnOfVariable(h holder, amongRuntime bool, users func(
 	s.groups.Add(verify.Warning, verify.Unrooted, origin, h.slot, func(out *verify.Finding) {
 		h.name = fmt.Sprintf("the C variable at %v that %s uses", h.slot, core.Demangle(origin))
 		if named {
-			h.name = "the C variable " + globalName(sym, h.slot)
+			h.name = "the C variable " + GlobalName(sym, h.slot)
 		}
 		s.describe(out, h)
 		out.Cause = "C code keeps a value between calls without telling the collector, which will move or free its block."
@@ -153,6 +153,23 @@ func inPassing(t threads.Thread, functions []string) bool {
 	return t.Systhread.Active && slices.ContainsFunc(functions, func(name string) bool {
 		return strings.Contains(name, "pthread_sigmask") || strings.Contains(name, "pthread_mutex_")
 	})
+}
+
+// frameVariables returns what a frame keeps in values and pointers, and whether DWARF describes its function.
+func (c *checker) frameVariables(f *threads.Frame) (holders []holder, described bool) {
+	variables, described := FrameVariables(c.proc, &f.Frame, c.word)
+	for _, v := range variables {
+		if v.IsValue || v.Pointer {
+			holders = append(holders, holder{name: "the variable " + v.Name, slot: v.Slot, word: v.Word, raw: v.Pointer})
+		}
+	}
+	return holders, described
+}
+
+// word returns the word at a, or 0 if the target lacks it.
+func (c *checker) word(a core.Addr) core.Addr {
+	w, _ := c.proc.Word(a)
+	return core.Addr(w)
 }
 
 func (s *unrootedSearch) searchFrame(f *threads.Frame, function string) {

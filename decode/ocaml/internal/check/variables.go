@@ -13,43 +13,50 @@ import (
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+	"github.com/camlscope/camlscope/core/unwind"
 )
 
 // Bounds on the search of one C variable.
 const (
-	maxNesting = 8
+	maxNesting = 12
 	maxMembers = 1024
 )
 
-// valueMembers calls visit with the name and offset of each part of a variable
-// that is declared as a value.
-func valueMembers(t dwarf.Type, name string, offset int64, depth int, visit func(name string, offset int64) bool) bool {
-	if depth > maxNesting {
+// A member is a word within a C variable.
+type member struct {
+	name    string
+	offset  int64
+	isValue bool // it is declared as a value
+}
+
+// members calls visit with each word of a variable that is a scalar.
+func members(t dwarf.Type, m member, depth int, visit func(member) bool) bool {
+	if depth > maxNesting || t == nil {
 		return true
 	}
 	switch t := t.(type) {
 	case *dwarf.TypedefType:
-		if t.Name == "value" {
-			return visit(name, offset)
-		}
-		return valueMembers(t.Type, name, offset, depth+1, visit)
+		m.isValue = m.isValue || t.Name == "value"
+		return members(t.Type, m, depth+1, visit)
 	case *dwarf.QualType:
-		return valueMembers(t.Type, name, offset, depth+1, visit)
+		return members(t.Type, m, depth+1, visit)
 	case *dwarf.StructType:
 		for _, f := range t.Field {
-			if !valueMembers(f.Type, name+"."+f.Name, offset+f.ByteOffset, depth+1, visit) {
+			name := strings.Replace(m.name+"."+f.Name, "->.", "->", 1)
+			if !members(f.Type, member{name: name, offset: m.offset + f.ByteOffset}, depth+1, visit) {
 				return false
 			}
 		}
+		return true
 	case *dwarf.ArrayType:
-		for i := range min(t.Count, maxMembers>>(2*depth)) {
-			if !valueMembers(t.Type, fmt.Sprintf("%s[%d]", name, i), offset+i*t.Type.Size(), depth+1, visit) {
+		for i := range min(t.Count, maxMembers, maxMembers*wordSize/max(t.Type.Size(), 1)+1) {
+			if !members(t.Type, member{name: fmt.Sprintf("%s[%d]", m.name, i), offset: m.offset + i*t.Type.Size()}, depth+1, visit) {
 				return false
 			}
 		}
+		return true
 	}
-	return true
+	return t.Size() != wordSize || visit(m)
 }
 
 // variableType returns the name and type of a variable or parameter, which an
@@ -73,9 +80,9 @@ func variableType(data *dwarf.Data, e *dwarf.Entry) (string, dwarf.Type) {
 	return name, t
 }
 
-// globalName names the word at slot within a C global: by its member if DWARF
+// GlobalName names the word at slot within a C global: by its member if DWARF
 // describes that, and else by its offset.
-func globalName(sym core.Symbol, slot core.Addr) string {
+func GlobalName(sym core.Symbol, slot core.Addr) string {
 	found := core.Demangle(sym.Name)
 	if slot != sym.Addr {
 		found += fmt.Sprintf("+%d", slot-sym.Addr)
@@ -89,11 +96,11 @@ func globalName(sym core.Symbol, slot core.Addr) string {
 	for e, _ := r.Next(); e != nil; e, _ = r.Next() {
 		if expr, _ := e.Val(dwarf.AttrLocation).([]byte); e.Tag == dwarf.TagVariable && string(expr) == location {
 			name, t := variableType(data, e)
-			valueMembers(t, name, 0, 0, func(member string, offset int64) bool {
-				if sym.Addr.Add(offset) == slot {
-					found = member
+			members(t, member{name: name}, 0, func(m member) bool {
+				if sym.Addr.Add(m.offset) == slot {
+					found = m.name
 				}
-				return sym.Addr.Add(offset) < slot
+				return sym.Addr.Add(m.offset) < slot
 			})
 			break
 		}
@@ -101,51 +108,78 @@ func globalName(sym core.Symbol, slot core.Addr) string {
 	return found
 }
 
-// A scopeReader finds the variables that are in scope in one C frame.
-type scopeReader struct {
-	proc    *core.Process
-	module  *core.Module
-	data    *dwarf.Data
-	unit    *dwarf.Entry
-	pc      uint64 // as in the file
-	regs    op.DwarfRegisters
-	holders []holder
+// A Variable is a word that a C frame has in a variable, or in a struct that one points to.
+type Variable struct {
+	Name    string
+	Slot    core.Addr // 0 for a register
+	Word    core.Addr
+	IsValue bool // it is declared as a value
+	Pointer bool // it is a variable that is declared as a C pointer
+	Inlined int  // how many inlined calls lie between the frame's function and its own
 }
 
-// frameVariables returns what a frame keeps in variables of type value, and
-// whether DWARF describes its function.
-func (c *checker) frameVariables(f *threads.Frame) (holders []holder, described bool) {
-	module := c.proc.ModuleAt(f.Site())
+// A scopeReader finds the variables that are in scope in one C frame.
+type scopeReader struct {
+	proc   *core.Process
+	word   func(core.Addr) core.Addr
+	module *core.Module
+	data   *dwarf.Data
+	unit   *dwarf.Entry
+	pc     uint64 // as in the file
+	regs   op.DwarfRegisters
+	found  []Variable
+}
+
+// FrameVariables returns the variables of a frame, whose memory it reads
+// through word, and whether DWARF describes its function.
+func FrameVariables(proc *core.Process, f *unwind.Frame, word func(core.Addr) core.Addr) (found []Variable, described bool) {
+	module := proc.ModuleAt(f.Site())
+	if module == nil {
+		return nil, false
+	}
 	data, err := module.DWARF()
 	if err != nil {
 		return nil, false
 	}
-	s := scopeReader{proc: c.proc, module: module, data: data, pc: uint64(f.Site() - module.Bias)}
+	s := scopeReader{proc: proc, word: word, module: module, data: data, pc: uint64(f.Site() - module.Bias)}
 	s.regs = op.DwarfRegisters{StaticBase: uint64(module.Bias), CFA: int64(f.CFA), ByteOrder: binary.LittleEndian}
 	for n, w := range f.Regs.All() {
 		s.regs.AddReg(uint64(n), &op.DwarfRegister{Uint64Val: w})
 	}
 	r := data.Reader()
-	if s.unit, err = r.SeekPC(s.pc); err != nil {
+	s.unit, err = r.SeekPC(s.pc)
+	if err != nil {
 		return nil, false
 	}
-	for e, _ := r.Next(); e != nil && e.Tag != dwarf.TagCompileUnit; e, _ = r.Next() {
-		switch e.Tag {
-		case dwarf.TagSubprogram, dwarf.TagLexDwarfBlock, dwarf.TagInlinedSubroutine:
-			if !s.covers(e) {
-				r.SkipChildren()
-			} else if e.Tag == dwarf.TagSubprogram {
-				described = true
-				base, inRegister, _ := s.locate(e, dwarf.AttrFrameBase)
-				s.regs.FrameBase = int64(cmp.Or(base, inRegister))
-			}
-		case dwarf.TagVariable, dwarf.TagFormalParameter:
-			if described {
-				s.addVariable(e)
-			}
+	described = s.readScope(r, -1, 0)
+	return s.found, described
+}
+
+// readScope reads the entries up to the end of a scope that lies within so many
+// inlined calls, or outside any function for -1. It reports whether it met the frame's function.
+func (s *scopeReader) readScope(r *dwarf.Reader, inlined, depth int) (described bool) {
+	const mostScopes = 256
+	for e, _ := r.Next(); e != nil && e.Tag != 0; e, _ = r.Next() {
+		isScope := e.Tag == dwarf.TagSubprogram || e.Tag == dwarf.TagLexDwarfBlock || e.Tag == dwarf.TagInlinedSubroutine
+		within := inlined
+		switch {
+		case (e.Tag == dwarf.TagVariable || e.Tag == dwarf.TagFormalParameter) && inlined >= 0:
+			s.addVariable(e, inlined)
+			fallthrough
+		case depth > mostScopes, e.Tag != dwarf.TagNamespace && !(isScope && s.covers(e)):
+			r.SkipChildren()
+			continue
+		case e.Tag == dwarf.TagSubprogram:
+			base, inRegister, _ := s.locate(e, dwarf.AttrFrameBase)
+			s.regs.FrameBase, within, described = int64(cmp.Or(base, inRegister)), 0, true
+		case e.Tag == dwarf.TagInlinedSubroutine:
+			within++
+		}
+		if e.Children && s.readScope(r, within, depth+1) {
+			described = true
 		}
 	}
-	return s.holders, described
+	return described
 }
 
 func (s *scopeReader) covers(e *dwarf.Entry) bool {
@@ -153,8 +187,8 @@ func (s *scopeReader) covers(e *dwarf.Entry) bool {
 	return slices.ContainsFunc(ranges, func(r [2]uint64) bool { return r[0] <= s.pc && s.pc < r[1] })
 }
 
-// addVariable adds the values in a variable, or in the struct that it points to.
-func (s *scopeReader) addVariable(e *dwarf.Entry) {
+// addVariable adds the words in a variable, and in the struct that it points to.
+func (s *scopeReader) addVariable(e *dwarf.Entry, inlined int) {
 	name, t := variableType(s.data, e)
 	slot, word, ok := s.locate(e, dwarf.AttrLocation)
 	if !ok || s.proc.ModuleAt(slot) != nil || strings.HasPrefix(name, "caml__") {
@@ -162,24 +196,36 @@ func (s *scopeReader) addVariable(e *dwarf.Entry) {
 	}
 	if pointer, ok := t.(*dwarf.PtrType); ok {
 		if slot != 0 {
-			w, _ := s.proc.Word(slot)
-			word = core.Addr(w)
+			word = s.word(slot)
 		}
-		s.holders = append(s.holders, holder{name: "the variable " + name, slot: slot, word: word, raw: true})
-		if pointer.Type.Size() <= wordSize {
+		s.found = append(s.found, Variable{Name: name, Slot: slot, Word: word, Pointer: true, Inlined: inlined})
+		if !isStruct(pointer.Type) || word == 0 {
 			return
 		}
-		name, t, slot, word = "(*"+name+")", pointer.Type, word, 0
+		name, t, slot, word = name+"->", pointer.Type, word, 0
 	}
-	valueMembers(t, name, 0, 0, func(member string, offset int64) bool {
-		h := holder{name: "the variable " + member, word: word}
+	members(t, member{name: name}, 0, func(m member) bool {
+		v := Variable{Name: m.name, Word: word, IsValue: m.isValue, Inlined: inlined}
 		if slot != 0 {
-			w, _ := s.proc.Word(slot.Add(offset))
-			h.slot, h.word = slot.Add(offset), core.Addr(w)
+			v.Slot = slot.Add(m.offset)
+			v.Word = s.word(v.Slot)
 		}
-		s.holders = append(s.holders, h)
-		return slot != 0 && len(s.holders) < maxMembers
+		s.found = append(s.found, v)
+		return slot != 0 && len(s.found) < maxMembers
 	})
+}
+
+func isStruct(t dwarf.Type) bool {
+	for range maxNesting {
+		switch named := t.(type) {
+		case *dwarf.TypedefType:
+			t = named.Type
+		case *dwarf.QualType:
+			t = named.Type
+		}
+	}
+	_, ok := t.(*dwarf.StructType)
+	return ok
 }
 
 // locate returns the address of a variable or, if it is in a register, its contents.

@@ -1,0 +1,82 @@
+package check
+
+import (
+	"fmt"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+)
+
+// A Mismatch is a part of a value that cannot be of its type.
+type Mismatch struct {
+	Path  string // from the value, such as ".name"; "" for the value itself
+	Type  *types.Type
+	Word  repr.Word
+	Found string // what is there, such as "the integer 2"
+	// Holder is the block that has Word in a field, or 0.
+	Holder core.Addr
+}
+
+// Contradiction compares one value with its type, nearest parts first. It looks
+// at the fields of only those blocks that enter allows, and of a few hundred at most.
+func Contradiction(r *repr.Reader, w repr.Word, t *types.Type, enter func(block core.Addr) bool) (Mismatch, bool) {
+	const mostWords = 1000
+	queue := []Mismatch{{Type: t, Word: w}}
+	for i := 0; i < len(queue); i++ {
+		at := queue[i]
+		block, shape, found := compare(r, at.Word, at.Type)
+		if found != "" {
+			at.Found = found
+			return at, true
+		}
+		if shape == nil || block.Tag() >= repr.ForcingTag || !enter(block.Addr) {
+			continue
+		}
+		for n := range min(block.Wosize(), mostWords-len(queue)) {
+			field, err := r.Field(block, n)
+			if err == nil && shape.Type(n) != nil {
+				queue = append(queue, Mismatch{Path: at.Path + shape.Step(n), Type: shape.Type(n), Word: field, Holder: block.Addr})
+			}
+		}
+	}
+	return Mismatch{}, false
+}
+
+// compare says what w is, if it cannot be a t. Otherwise it returns the shape of its block, if that is known.
+func compare(r *repr.Reader, w repr.Word, t *types.Type) (b repr.Block, shape *types.Shape, found string) {
+	if w.IsInt() {
+		if !t.AdmitsInt(w.Int()) {
+			found = fmt.Sprintf("the integer %d", w.Int())
+		}
+		return b, nil, found
+	}
+	b, err := r.Block(w.Addr())
+	if err != nil {
+		// Only a type of which nothing is known admits an object with no fields.
+		if _, anything := t.Shape(int(repr.ObjectTag), 0, 0); !anything {
+			found = fmt.Sprintf("the word %v, which is neither a tagged integer nor a block", w.Addr())
+		}
+		return b, nil, found
+	}
+	first, _ := r.Word(b.Addr)
+	shape, ok := t.Shape(int(b.Tag()), b.Wosize(), first)
+	if !ok || isBoxedFloatArray(b, shape) {
+		return b, nil, kindOf(r, b)
+	}
+	if want := t.Layout().Identifier; b.Tag() == repr.CustomTag && isBoxedInteger(want) {
+		if custom, err := r.Custom(b); err == nil && custom.ID != want {
+			return b, nil, fmt.Sprintf("a custom block of kind %q", custom.ID)
+		}
+	}
+	return b, shape, ""
+}
+
+// isBoxedFloatArray reports whether b has pointers where an array of floats would have the floats themselves.
+func isBoxedFloatArray(b repr.Block, shape *types.Shape) bool {
+	return b.Tag() == 0 && b.Wosize() > 0 && shape != nil && shape.Elem != nil && shape.Elem.Layout().Form == types.Float
+}
+
+func isBoxedInteger(id string) bool {
+	return id == repr.Int32ID || id == repr.Int64ID || id == repr.NativeintID
+}

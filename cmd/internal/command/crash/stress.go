@@ -115,7 +115,7 @@ func framePosition(f stack.Frame) string {
 	if f.Line == 0 {
 		return f.Function
 	}
-	return fmt.Sprintf("%s (%s:%d)", f.Function, f.File, f.Line)
+	return fmt.Sprintf("%s (%s:%d)", f.Function, path.Base(f.File), f.Line)
 }
 
 // writeCoverage names the project's own stubs, and counts those of installed libraries.

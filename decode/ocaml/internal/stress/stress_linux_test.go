@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -67,7 +68,7 @@ func (r result) wantSound(t *testing.T) {
 type rule struct {
 	name     string
 	kind     verify.Kind
-	variable string // one of these, which spaces divide, since an optimiser may keep either
+	variable string // "" if there is none, or an optimiser drops it
 	// harmless says that the program can run on after the fault, since no collection follows.
 	harmless bool
 }
@@ -178,7 +179,7 @@ func TestEachFaultIsNamedAndItsTwinPasses(t *testing.T) {
 					if r.variable != "" && f.Variable != r.variable {
 						t.Errorf("%s: want the variable %s, got %q: %s", r.name, r.variable, f.Variable, f.Message)
 					}
-					if r.name != "thread" && (f.Caller == nil || f.Caller.File != "rules.ml") {
+					if r.name != "thread" && (f.Caller == nil || filepath.Base(f.Caller.File) != "rules.ml") {
 						t.Errorf("%s: the caller is %+v", r.name, f.Caller)
 					}
 				}

@@ -36,6 +36,8 @@ func (w *wording) heldAcross(p *pointer, use string) {
 		case s.roots[v.Slot]:
 			return 0
 		case v.Slot == s.slot && v.Slot != 0:
+			return 4
+		case v.Pointer && v.Word == s.addr: // and not the value that it was taken from, which may have a root
 			return 3
 		}
 		return match(v, s.addr, s.block)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/camlscope/camlscope/decode/ocaml/internal/bundle"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 )
@@ -13,24 +14,31 @@ func (t *Target) names() *scope.Scope { return t.program.scope }
 
 // AddTypes adds a source of types, which goes before those that are found unasked.
 // The path names a folder to search in depth for .cmi, .cmti and .cmt files, one
-// such file, or else a file of hints: declarations in OCaml's syntax.
+// such file, a bundle of them, or else a file of hints: declarations in OCaml's syntax.
 func (t *Target) AddTypes(path string) error {
+	t.analysis = analysis{} // its roots have the old names
+	defer t.program.closures.Reset()
+	defer t.program.locals.Reset()
+	return addTypes(t.names(), path)
+}
+
+func addTypes(s *scope.Scope, path string) error {
+	if bundle.Is(path) {
+		return s.AddBundle(path)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	t.analysis = analysis{} // its roots have the old names
-	defer t.program.closures.Reset()
-	defer t.program.locals.Reset()
 	if info, err := file.Stat(); err == nil && info.IsDir() || scope.IsTypeFile(path) {
-		t.names().AddPlace(path)
+		s.AddPlace(path)
 		return nil
 	}
 	src, err := io.ReadAll(io.LimitReader(file, types.MaxHintsSize+1))
 	if err != nil {
 		return fmt.Errorf("reading hints: %w", err)
 	}
-	defer t.names().Reset()
-	return t.names().Env().Load(path, src)
+	defer s.Reset()
+	return s.Env().Load(path, src)
 }

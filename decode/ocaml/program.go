@@ -20,7 +20,7 @@ type program struct {
 
 func newProgram() *program {
 	prog := &program{}
-	prog.scope = scope.New(func() *rt.Runtime { return prog.latest })
+	prog.scope = scope.New(func() scope.Program { return scope.Running(prog.latest) })
 	prog.closures = closures.New(func() *rt.Runtime { return prog.latest }, prog.scope)
 	prog.locals = locals.New(func() *rt.Runtime { return prog.latest }, prog.scope, prog.closures)
 	return prog

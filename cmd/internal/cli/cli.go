@@ -112,7 +112,7 @@ func (s *Session) cobraCommand(c *Command, prefix string, inSession bool) *cobra
 	call := invocation{command: c, opens: c.needsTarget() && !inSession}
 	usage := c.Args
 	if inSession {
-		usage = strings.TrimSpace(strings.TrimPrefix(usage, "TARGET"))
+		usage = c.argsInSession()
 	}
 	cmd := &cobra.Command{
 		Use:                strings.TrimSpace(c.Name + " " + usage),

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
 )
 
 // A Command is one row of the table.
@@ -27,6 +29,10 @@ type Command struct {
 	Flags func(*pflag.FlagSet) Action
 	// Completes, if set, proposes endings for the argument after TARGET.
 	Completes func(s *Session, prefix string) []string
+
+	// OpenFile, if set, is offered TARGET first. It returns the runtime of a file
+	// that is no core, or nil to have TARGET opened as usual.
+	OpenFile func(path string, o core.Options) (lang.Runtime, error)
 
 	// Needs says at what instant a live TARGET should stop.
 	Needs Need
@@ -54,6 +60,15 @@ type Group struct {
 }
 
 func (c *Command) needsTarget() bool { return strings.HasPrefix(c.Args, "TARGET") }
+
+// argsInSession returns Args without TARGET.
+func (c *Command) argsInSession() string {
+	if !c.needsTarget() {
+		return c.Args
+	}
+	_, rest, _ := strings.Cut(c.Args, " ")
+	return rest
+}
 
 // CheckArgs compares the arguments given with the names in usage.
 func CheckArgs(usage string, args []string) error {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/decode/lang"
 )
 
 // An invocation is a command with its flags read.
@@ -27,7 +28,17 @@ func (c *invocation) run(ctx context.Context, s *Session, args []string) (err er
 		context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once
 	}
 	out := s.Streams.Out
-	if c.opens {
+	var file lang.Runtime
+	if c.opens && c.command.OpenFile != nil {
+		file, err = c.command.OpenFile(args[0], s.options)
+	}
+	switch {
+	case err != nil:
+		return err
+	case file != nil:
+		s.Use(nil, file)
+		args = args[1:]
+	case c.opens:
 		if s, err = s.open(ctx, args[0], c.command.Needs); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -119,7 +118,7 @@ func (s *Session) Report(ctx context.Context, name string, args ...string) (rend
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
-	if err := CheckArgs(strings.TrimPrefix(c.Args, "TARGET"), flags.Args()); err != nil {
+	if err := CheckArgs(c.argsInSession(), flags.Args()); err != nil {
 		return nil, err
 	}
 	return action(ctx, s, flags.Args())

@@ -34,7 +34,7 @@ func table() []cli.Group {
 		{Title: "Find where the time goes", Commands: []*cli.Command{record.Record(), record.Serve()}},
 		{Title: "Find what corrupted the heap", Commands: []*cli.Command{crash.Verify(), crash.Run()}},
 		{Title: "Explore", Commands: []*cli.Command{explore.Demo(), explore.Shell(), explore.Web(), dlv.Command()}},
-		{Title: "Other", Commands: []*cli.Command{dump.Command(), layout.Command(), versionCommand()}},
+		{Title: "Other", Commands: []*cli.Command{dump.Command(), inspect.Types(), layout.Command(), versionCommand()}},
 	}
 }
 

@@ -26,6 +26,7 @@ type Program struct{ file atomic.Pointer[file] }
 type file struct {
 	sections   map[string][]byte
 	units      cmem.Once[[]Unit]
+	unitEnds   cmem.Once[[]unitEnd]
 	debugUnits cmem.Once[[]*debugUnit]
 }
 
@@ -107,8 +108,8 @@ func (r *Image) readFile() (*file, error) {
 // splitSections reads the table at the end of a bytecode file.
 func splitSections(file []byte) (map[string][]byte, error) {
 	const trailerSize, entrySize = 16, 8
-	if len(file) < trailerSize || !bytes.HasPrefix(file[len(file)-12:], []byte("Caml1999X")) {
-		return nil, errors.New("not an OCaml bytecode file")
+	if len(file) < trailerSize || !bytes.HasPrefix(file[len(file)-12:], []byte(magicPrefix)) {
+		return nil, ErrNotBytecode
 	}
 	errDamaged := errors.New("its table of sections is damaged")
 	body := file[:len(file)-trailerSize]
@@ -192,9 +193,13 @@ func (r *Image) readUnits() ([]Unit, error) {
 		return nil, err
 	}
 	crcs, _ := r.marshalledSection("CRCS") // optional: without it digests are unknown
+	return parseUnits(symbols, crcs, r.AtLeast(5, 2)), nil
+}
+
+func parseUnits(symbols, crcs marshal.Value, from52 bool) []Unit {
 	interfaces := Digests(crcs)
 	unitTag := 2 // Ident.Global
-	if r.AtLeast(5, 2) {
+	if from52 {
 		unitTag = 0 // Symtable.Global.Glob_compunit
 	}
 	var units []Unit
@@ -213,7 +218,7 @@ func (r *Image) readUnits() ([]Unit, error) {
 		}
 	}
 	slices.SortFunc(units, func(a, b Unit) int { return cmp.Compare(a.Slot, b.Slot) })
-	return units, nil
+	return units
 }
 
 // Digests turns a list of (unit, digest option) into a map.

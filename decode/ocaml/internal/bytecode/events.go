@@ -115,11 +115,13 @@ func (r *Image) eventLocation(pc, slack core.Addr) unwind.Location {
 		return nearestEvent(f.count, func(i int) event { return r.loadedEvent(f, i) }, pc, slack)
 	}
 	u := r.debugUnitAt(pc - f.start)
-	if u == nil {
-		return unwind.Location{}
+	if u != nil {
+		events := u.decode(r.AtLeast(4, 11))
+		if loc := nearestEvent(len(events), func(i int) event { return events[i] }, pc-f.start, slack); loc.Function != "" {
+			return loc
+		}
 	}
-	events := u.decode(r.AtLeast(4, 11))
-	return nearestEvent(len(events), func(i int) event { return events[i] }, pc-f.start, slack)
+	return r.unitLocation(pc)
 }
 
 // ReturnLocation describes a return address. The function that a unit makes to
@@ -137,7 +139,7 @@ func (r *Image) ReturnLocation(pc core.Addr) unwind.Location {
 	events := u.decode(r.AtLeast(4, 11))
 	if next == opReturn && opCCall1 <= call && call <= opCCall5 && len(events) > 0 &&
 		!slices.ContainsFunc(events, func(e event) bool { return e.pc == offset }) {
-		unit, _, _ := strings.Cut(events[0].Function, ".")
+		unit, _, _ := strings.Cut(r.unitLocation(pc).Function, ".")
 		return unwind.Location{Function: unit + ".(external)"}
 	}
 	return r.eventLocation(pc, returnSlack)

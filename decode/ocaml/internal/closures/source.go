@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
@@ -29,14 +28,7 @@ type Index struct {
 // New returns an index that has read nothing yet. Runtime returns the latest stop.
 func New(runtime func() *rt.Runtime, s *scope.Scope) *Index {
 	x := &Index{runtime: runtime, scope: s}
-	x.flambda = sync.OnceValue(func() bool {
-		for s := range runtime().Process().Executable().Symbols() {
-			if strings.HasSuffix(s.Name, "_closure") && strings.HasPrefix(s.Name, "camlStdlib") {
-				return true
-			}
-		}
-		return false
-	})
+	x.flambda = sync.OnceValue(func() bool { return runtime().Flambda() })
 	x.Reset()
 	return x
 }
@@ -90,7 +82,7 @@ const innerSuffix = "_inner"
 func (x *Index) findNative(o *origin, entry core.Addr) {
 	r := x.runtime()
 	s, ok := r.Process().SymbolAt(entry)
-	symbol := repr.ParseSymbol(s.Name)
+	symbol := r.FunctionSymbol(s)
 	if !ok || s.Addr != entry || symbol.Unit == "" {
 		return
 	}

@@ -1,6 +1,7 @@
 package code
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -15,9 +16,30 @@ import (
 // itself, which nothing else in a stripped program has. For a "let rec" that is the place
 // of its first function, and for a partial application that of the application.
 func (r *Index) Definition(entry core.Addr) (typedtree.Position, bool) {
-	unit := r.codeAt(entry)
-	definitions, _ := unit.definitions.Get(func() (map[core.Addr]typedtree.Position, error) {
-		found := map[core.Addr]typedtree.Position{}
+	c, ok := r.closureSite(entry)
+	return c.position, ok
+}
+
+// FunctionSymbol takes the symbol of a function apart. One that was recovered without
+// a name gets that of its closures' allocation, if that is sure.
+func (r *Index) FunctionSymbol(s core.Symbol) repr.Symbol {
+	symbol := repr.ParseSymbol(s.Name)
+	if symbol.Name == repr.Unnamed {
+		site, _ := r.closureSite(s.Addr)
+		symbol.Name = cmp.Or(site.name, symbol.Name)
+	}
+	return symbol
+}
+
+// A closureSite is where the closures of a function are allocated.
+type closureSite struct {
+	position typedtree.Position
+	name     string // as in a symbol; "" for all but the first of a "let rec"
+}
+
+func (r *Index) closureSite(entry core.Addr) (closureSite, bool) {
+	sites, _ := r.codeAt(entry).closureSites.Get(func() (map[core.Addr]closureSite, error) {
+		found := map[core.Addr]closureSite{}
 		table, err := r.FrametableAt(entry)
 		for i := 0; i < len(table) && r.AtLeast(4, 11); i++ {
 			if len(r.allocatedWords(&table[i])) > 0 {
@@ -26,8 +48,8 @@ func (r *Index) Definition(entry core.Addr) (typedtree.Position, bool) {
 		}
 		return found, err
 	})
-	p, ok := definitions[entry]
-	return p, ok
+	site, ok := sites[entry]
+	return site, ok
 }
 
 // A fill is what one instruction does while blocks are filled in.
@@ -39,7 +61,7 @@ type fill struct {
 }
 
 // findDefinitions reads the code after an allocation, for the functions that it stores.
-func (r *Index) findDefinitions(found map[core.Addr]typedtree.Position, d *Descriptor) {
+func (r *Index) findDefinitions(found map[core.Addr]closureSite, d *Descriptor) {
 	const leastClosure, mostBytesForAField = 4, 64
 	var sites []Site
 	var words, largest int64
@@ -66,11 +88,23 @@ func (r *Index) findDefinitions(found map[core.Addr]typedtree.Position, d *Descr
 				sites = r.Sites(d)
 			}
 			if i := len(sites) - started; i >= 0 && i < len(sites) && len(sites[i].Positions) > 0 {
-				found[s.Addr] = sites[i].Positions[0]
+				found[s.Addr] = closureSite{sites[i].Positions[0], r.closureName(sites[i].Definition, function)}
+				sites[i].Definition = ""
 			}
 		}
 		pc, text = pc.Add(int64(f.size)), text[f.size:]
 	}
+}
+
+// closureName returns the name of a closure that is allocated under a definition's name. A
+// lazy value or a partial application is anonymous, and has the name of the function around it.
+func (r *Index) closureName(definition string, allocator core.Symbol) string {
+	name := repr.DefinedName(definition)
+	around, allocatesOnly := r.ShortestCaller(allocator.Addr, allocator.Addr+core.Addr(allocator.Size))
+	if name != "" && definition == around && !allocatesOnly {
+		return "fun"
+	}
+	return name
 }
 
 func (r *Index) fillDecoder() func(pc core.Addr, text []byte) fill {

@@ -13,7 +13,6 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/bytecode"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
 )
 
 // A Program keeps what is known of the code from one stop to the next. Each part
@@ -59,11 +58,11 @@ const (
 
 // A codeRange is the machine code of one unit, with its frame table.
 type codeRange struct {
-	start, end  core.Addr
-	kind        Kind
-	tables      []core.Addr
-	descriptors cmem.Once[Frametable]
-	definitions cmem.Once[map[core.Addr]typedtree.Position] // by entry point
+	start, end   core.Addr
+	kind         Kind
+	tables       []core.Addr
+	descriptors  cmem.Once[Frametable]
+	closureSites cmem.Once[map[core.Addr]closureSite] // by entry point
 }
 
 // A codeMap divides the address space by who wrote the code.

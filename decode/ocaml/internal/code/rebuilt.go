@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/camlscope/camlscope/decode/ocaml/internal/marshal"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
 
@@ -31,7 +30,7 @@ func (r *Index) CheckBuild() error {
 	if err != nil || bytes.HasPrefix(data, ran) {
 		return nil //nolint:nilerr // missing memory is no evidence
 	}
-	inFile, inTarget := implementationDigests(data), implementationDigests(ran)
+	inFile, inTarget := ParseCodeDigests(data), ParseCodeDigests(ran)
 	for _, name := range slices.Sorted(maps.Keys(inTarget)) {
 		if digest, ok := inFile[name]; ok && digest != inTarget[name] {
 			return fmt.Errorf("the file found for %s does not match the target: its unit %s has digest %x, and the target's had %x; give the one that ran with --exe",
@@ -39,14 +38,4 @@ func (r *Index) CheckBuild() error {
 		}
 	}
 	return nil
-}
-
-func implementationDigests(globalsMap []byte) map[string]string {
-	digests := map[string]string{}
-	if list, _, err := marshal.Decode(globalsMap); err == nil {
-		for entry := range list.List() {
-			digests[entry.Field(0).Text()] = entry.Field(2).Field(0).Text()
-		}
-	}
-	return digests
 }

@@ -101,7 +101,7 @@ func (r *Index) definitionOrLocation(pc core.Addr) Location {
 	}
 	if file, line, ok := r.Unwinder().FirstLine(pc); ok && (loc.File == "" || path.Base(file) == path.Base(loc.File)) {
 		loc.File, loc.Line = cmp.Or(loc.File, file), line
-	} else if p, ok := r.Definition(pc); ok && (loc.File == "" || repr.ParseSymbol(s.Name).Name == "fun") { // a named one may be second in a "let rec"
+	} else if p, ok := r.Definition(pc); ok && (loc.File == "" || r.FunctionSymbol(s).Name == "fun") { // a named one may be second in a "let rec"
 		loc.File, loc.Line = p.File, p.Line
 	}
 	return loc
@@ -138,7 +138,10 @@ func (r *Index) functionAt(pc core.Addr) Location {
 			best = loc
 		}
 	}
-	best.Function = r.definition(s)
+	// Within a function that has no name, the nearest call says what a backtrace would.
+	if name := r.definition(s); best.Function == "" || pc == s.Addr || !strings.HasSuffix(name, "."+repr.Unnamed) {
+		best.Function = name
+	}
 	return best
 }
 
@@ -158,10 +161,11 @@ func (r *Index) ownLocation(d *Descriptor) Location {
 // its symbol. The allocation of a closure bears the inner function's name, so
 // the two names have to agree.
 func (r *Index) definition(s core.Symbol) string {
-	name, ok := repr.Demangle(s.Name)
-	if !ok {
+	symbol := r.FunctionSymbol(s)
+	if symbol.Unit == "" {
 		return s.Name
 	}
+	name := symbol.String()
 	own := name[strings.LastIndexByte(name, '.')+1:]
 	calls := r.callsOf(s)
 	for i := 0; i < len(calls) && own != "entry" && r.AtLeast(4, 11); i++ {

@@ -40,3 +40,17 @@ func ParseUnitList(data []byte) []Unit {
 	}
 	return units
 }
+
+// ParseCodeDigests is [Index.CodeDigests] for the bytes of caml_globals_map.
+func ParseCodeDigests(data []byte) map[string]string {
+	list, _, _ := marshal.Decode(data) // a damaged list has no entries
+	return codeDigests(list)
+}
+
+func codeDigests(list marshal.Value) map[string]string {
+	byUnit := map[string]string{}
+	for entry := range list.List() {
+		byUnit[entry.Field(0).Text()] = entry.Field(2).Field(0).Text()
+	}
+	return byUnit
+}

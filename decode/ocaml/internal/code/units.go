@@ -152,11 +152,8 @@ func (r *Index) unitSymbol(unit, name string) string {
 // CodeDigests returns, by unit, the digest with which each linked .cmx file ends.
 // It is empty for bytecode.
 func (r *Index) CodeDigests() map[string]string {
-	m, byUnit := r.Peek(), map[string]string{}
-	for entry := range m.Marshalled(m.Symbol("caml_globals_map")).List() {
-		byUnit[entry.Field(0).Text()] = entry.Field(2).Field(0).Text()
-	}
-	return byUnit
+	m := r.Peek()
+	return codeDigests(m.Marshalled(m.Symbol("caml_globals_map")))
 }
 
 // DataSegments yields the bounds of each native unit's static data.

@@ -13,13 +13,26 @@ const duneWrapper = "Dune__exe__"
 // false for any other symbol.
 func Demangle(symbol string) (string, bool) {
 	s := ParseSymbol(symbol)
-	switch {
-	case s.Unit == "":
-		return "", false
-	case s.Name == "":
-		return UnitName(s.Unit), true
+	return s.String(), s.Unit != ""
+}
+
+// Unnamed stands for the name of a function that a stripped program does not record.
+const Unnamed = "?"
+
+// DefinedName returns what a symbol calls a definition that backtraces call
+// "Server.run.(fun)" or "Server.conn#close". It returns "" for a unit's name.
+func DefinedName(definition string) string {
+	if i := strings.LastIndex(definition, ".("); i >= 0 && strings.HasSuffix(definition, ")") {
+		return definition[i+2 : len(definition)-1] // fun, or an operator, which may hold dots
 	}
-	return UnitName(s.Unit) + "." + s.Name, true
+	dot := strings.LastIndexByte(definition, '.')
+	if dot < 0 {
+		return ""
+	}
+	if _, method, ok := strings.Cut(definition[dot:], "#"); ok {
+		return "method_" + method
+	}
+	return definition[dot+1:]
 }
 
 // A Symbol is the parts of a symbol of compiled OCaml.
@@ -27,6 +40,14 @@ type Symbol struct {
 	Unit  string // as the compiler knows it; empty for any other symbol
 	Name  string // empty for the unit's block, and "fun" for an anonymous function
 	Stamp int
+}
+
+// String returns the name as [Demangle] does.
+func (s Symbol) String() string {
+	if s.Name == "" {
+		return UnitName(s.Unit)
+	}
+	return UnitName(s.Unit) + "." + s.Name
 }
 
 // ParseSymbol takes a symbol apart.

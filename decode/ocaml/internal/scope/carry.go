@@ -2,80 +2,88 @@ package scope
 
 import (
 	"bytes"
-	"maps"
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
 )
 
-// carriedDir is the folder, on no disk, of the type files within a snapshot.
-const carriedDir = "(snapshot)"
+// The folders, on no disk, of the type files within a snapshot.
+const (
+	carriedOwn       = "(snapshot)"
+	carriedInstalled = "(snapshot)/installed"
+)
 
 // maxCarried bounds the bytes of type files in a snapshot.
-const maxCarried = 64 << 20
+const maxCarried = 128 << 20
 
-// Carry has a snapshot of the process carry the type files of the program's own
-// units, so that it prints by name anywhere. Installed libraries' files stay behind.
-func (s *Scope) Carry() {
-	proc, room := s.files.runtime().Process(), maxCarried
-	carry := func(path string) {
-		if data, err := s.files.read(path); err == nil {
-			if room -= len(data); room >= 0 {
-				proc.Carry(filepath.Join(carriedDir, filepath.Base(path)), data)
+// Carry returns the type files for a snapshot to carry, by name: every interface, and
+// the implementations of the program's own units. Those of libraries are large, so use,
+// unless it is nil, is called to do what the snapshot is for, and only what it reads is taken.
+func (s *Scope) Carry(ctx context.Context, use func()) (map[string][]byte, error) {
+	f := s.files
+	f.quiet = true // whoever opens the snapshot hears of what is missing
+	defer func() { f.quiet = false }()
+	if use != nil {
+		use()
+	}
+	units, _ := f.interfacesOfAll(ctx) // without its units, a program has no files to carry
+	slices.Reverse(units)              // the last linked are the nearest to the program's own
+
+	carried, room := map[string][]byte{}, maxCarried
+	carry := func(u UnitFiles, path string) {
+		name := filepath.Join(carriedInstalled, filepath.Base(path))
+		if u.Own {
+			name = filepath.Join(carriedOwn, filepath.Base(path))
+		}
+		if data, err := f.read(path); err == nil && carried[name] == nil {
+			room -= len(data)
+			if room >= 0 {
+				carried[name] = data
 			}
 		}
 	}
-	// Units that hold only types or aliases are not linked, but are imported.
-	var units []string
-	seen := map[string]bool{}
-	add := func(unit string) {
-		if !seen[unit] && s.files.isOwn(unit) {
-			units = append(units, unit)
-		}
-		seen[unit] = true
+	for _, u := range units {
+		carry(u, u.Interface)
 	}
-	for _, u := range s.ownUnits() {
-		add(u.Name)
-	}
-	for i := 0; i < len(units); i++ {
-		if file, err := s.files.Interface(units[i]); err == nil {
-			carry(s.files.interfaces[units[i]].path)
-			for _, imported := range slices.Sorted(maps.Keys(file.Imports)) {
-				add(imported)
-			}
-		}
-	}
-	for _, unit := range units {
-		if _, kept := s.files.trees[unit]; room > 0 {
-			if _, err := s.files.Implementation(unit); err == nil {
-				carry(s.files.trees[unit].path)
-			}
-			if !kept {
-				delete(s.files.trees, unit) // decoded, it is several times its size
+	for _, own := range []bool{true, false} {
+		for _, u := range units {
+			_, used := f.trees[cmi.UnitKey(u.Name)]
+			if u.Own == own && (own || used || use == nil) && room > 0 && ctx.Err() == nil {
+				f.addImplementation(&u)
+				carry(u, u.Implementation)
 			}
 		}
 	}
 	if room < 0 {
-		proc.Observer().Notef("the snapshot carries only the first %d MiB of the program's type files", maxCarried>>20)
+		f.program().observer().Notef("the snapshot carries only the first %d MiB of type files; camlscope types --bundle saves them all", maxCarried>>20)
 	}
+	return carried, ctx.Err()
 }
 
-// carried returns the place of the type files that the target came with.
-func (f *files) carried() *place {
-	p := &place{path: carriedDir, owner: program, index: map[string][]string{}}
-	for path := range f.runtime().Process().Carried() {
-		if filepath.Dir(path) == carriedDir {
-			p.add(carriedDir, filepath.Base(path))
+// carried returns the places of the type files that the target came with.
+func (f *files) carried() []*place {
+	own, installed := newIndexedPlace(program), newIndexedPlace(machine)
+	for path := range f.program().carried() {
+		switch dir := filepath.Dir(path); dir {
+		case carriedOwn:
+			own.add(dir, filepath.Base(path))
+		case carriedInstalled:
+			installed.add(dir, filepath.Base(path))
 		}
 	}
-	return p
+	return []*place{own, installed}
 }
 
-// read returns a file on disk or in the snapshot. The result outlives the process.
+// read returns a file on disk, in a bundle or in the snapshot. The result outlives the process.
 func (f *files) read(path string) ([]byte, error) {
-	if !strings.HasPrefix(path, carriedDir) {
-		return readFile(path)
+	if b, name := f.bundleOf(path); b != nil {
+		return b.Read(name)
 	}
-	data, err := f.runtime().Process().ReadFile(path)
-	return bytes.Clone(data), err
+	if strings.HasPrefix(path, carriedOwn) {
+		return bytes.Clone(f.program().carried()[path]), nil
+	}
+	return readFile(path)
 }

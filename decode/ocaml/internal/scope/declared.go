@@ -38,7 +38,7 @@ func (s *Scope) Lack(unit string) error { return s.lib.Lack(unit) }
 // else all that are not known to be installed.
 func (s *Scope) Users() func(unit string) bool {
 	const executable = "Dune__exe"
-	units, _ := s.files.runtime().Units() // without them, nothing has a unit
+	units, _ := s.files.program().Units() // without them, nothing has a unit
 	switch {
 	case s.HasOwnFiles():
 		return s.files.isOwn

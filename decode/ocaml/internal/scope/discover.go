@@ -53,16 +53,9 @@ func (f *files) tier(i int) []*place {
 // programs returns the paths on this machine at which the program may be: the
 // bytecode file, the executable and any plugins, each with links resolved too.
 func (f *files) programs() (paths []string) {
-	proc := f.runtime().Process()
-	named := []string{proc.Executable().Path}
-	if file := f.runtime().BytecodeFile(); file != "" && file != named[0] {
-		named = []string{file}
-	}
-	for _, plugin := range f.runtime().Plugins() {
-		named = append(named, plugin.Path)
-	}
+	named, _ := f.program().paths()
 	for _, name := range named {
-		for _, path := range proc.LocalPaths(name) {
+		for _, path := range f.program().local(name) {
 			path, _ = filepath.Abs(path)
 			resolved, _ := filepath.EvalSymlinks(path)
 			paths = append(paths, resolved, path)
@@ -81,8 +74,11 @@ func distinct(paths []string) []string {
 }
 
 func placesAt(paths []string, depth int, o owner) (places []*place) {
+	var seen []os.FileInfo // a process's root is often this machine's
 	for _, path := range distinct(paths) {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		info, err := os.Stat(path)
+		if err == nil && info.IsDir() && !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+			seen = append(seen, info)
 			places = append(places, &place{path: path, depth: depth, owner: o})
 		}
 	}
@@ -90,7 +86,7 @@ func placesAt(paths []string, depth int, o owner) (places []*place) {
 }
 
 // beside returns the files in a snapshot, the folders of the program and of the core,
-// and the one in which dune compiled the program's modules.
+// the one in which dune compiled the program's modules, and the program's bundle.
 func (f *files) beside() []*place {
 	var dirs []string
 	for _, path := range f.programs() {
@@ -98,7 +94,7 @@ func (f *files) beside() []*place {
 		stem, _, _ := strings.Cut(name, ".")
 		dirs = append(dirs, filepath.Join(dir, "."+stem+".eobjs", "byte"), filepath.Clean(dir))
 	}
-	return append([]*place{f.carried()}, placesAt(dirs, 0, program)...)
+	return slices.Concat(f.carried(), placesAt(dirs, 0, program), f.findBundles())
 }
 
 // ancestors returns the folders above the program, then the working folder and those above it.
@@ -130,8 +126,8 @@ func (f *files) buildTrees() []*place {
 func (f *files) loadPath() []*place {
 	const enough = 3
 	var dirs []string
-	units, _ := f.runtime().Units()
-	own, read := slices.Concat(f.given, f.tier(besideTier), f.tier(buildTier)), 0
+	units, _ := f.program().Units()
+	own, read := f.ownPlaces(), 0
 	for _, u := range slices.Backward(units) {
 		for _, p := range own {
 			for _, path := range p.find(u.Name, []string{".cmt"}) {
@@ -162,7 +158,7 @@ func (f *files) loadPathOf(cmt string) (dirs []string) {
 // local returns where folders of the target are on this machine.
 func (f *files) local(dirs []string) (paths []string) {
 	for _, dir := range dirs {
-		paths = append(paths, f.runtime().Process().LocalPaths(dir)...)
+		paths = append(paths, f.program().local(dir)...)
 	}
 	return paths
 }
@@ -175,7 +171,8 @@ func (f *files) libraries() []*place {
 	// A prefix holds the program itself, the interpreter or a compiler in its bin folder.
 	compiler, _ := exec.LookPath("ocamlc")
 	prefixes := []string{os.Getenv("OPAM_SWITCH_PREFIX")}
-	for _, path := range append(f.programs(), f.runtime().Process().Executable().Path, compiler) {
+	_, executable := f.program().paths()
+	for _, path := range slices.Concat(f.programs(), f.program().local(executable), []string{compiler}) {
 		if bin := filepath.Dir(path); filepath.Base(bin) == "bin" {
 			prefixes = append(prefixes, filepath.Dir(bin))
 		}
@@ -194,19 +191,19 @@ func (f *files) libraries() []*place {
 	return placesAt(append(dirs, f.local(system)...), depth, machine)
 }
 
-// switches returns the user's opam switches, less those whose standard library is not
-// the program's: listing one takes long.
+// switches returns the opam switches of the user and of those in the target's root,
+// less those whose standard library is not the program's: listing one takes long.
 func (f *files) switches() (prefixes []string) {
-	root := os.Getenv("OPAMROOT")
-	if home, err := os.UserHomeDir(); root == "" && err == nil {
-		root = filepath.Join(home, ".opam")
+	roots := append([]string{os.Getenv("OPAMROOT")}, f.local([]string{"/root/.opam", "/home/opam/.opam"})...)
+	if home, err := os.UserHomeDir(); roots[0] == "" && err == nil {
+		roots[0] = filepath.Join(home, ".opam")
 	}
-	entries, _ := os.ReadDir(root)
-	for _, e := range entries {
-		prefix := filepath.Join(root, e.Name())
-		data, _ := readFile(filepath.Join(prefix, "lib", "ocaml", "stdlib.cmi"))
-		if i, err := cmi.ReadInterface(data); err != nil || i.Digest == f.digest("Stdlib") {
-			prefixes = append(prefixes, prefix)
+	for _, root := range distinct(roots) {
+		for _, prefix := range listFolder(root) {
+			data, _ := readFile(filepath.Join(prefix, "lib", "ocaml", "stdlib.cmi"))
+			if i, err := cmi.ReadInterface(data); err != nil || i.Digest == f.digest("Stdlib") {
+				prefixes = append(prefixes, prefix)
+			}
 		}
 	}
 	return prefixes

@@ -3,6 +3,7 @@ package scope
 import (
 	"bytes"
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -10,26 +11,28 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/camlscope/camlscope/decode/ocaml/internal/bundle"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/marshal"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 )
 
 // files finds the type files of one program, and is the [cmi.Source] of its library.
 type files struct {
-	runtime func() *rt.Runtime
-	listed  *rt.Runtime          // the stop that units is of
+	program func() Program
+	listed  Program              // the stop that units is of
 	units   map[string]code.Unit // by cmi.UnitKey
 	code    map[string]string    // digests of .cmx files; nil until needed
 
-	given      []*place   // by the user
-	tiers      [][]*place // the usual places found so far
+	given      []*place         // by the user
+	tiers      [][]*place       // the usual places found so far
+	bundles    []*bundle.Bundle // those among the places
 	imported   map[string]cmi.Digest
 	interfaces map[string]loaded[*cmi.Interface]
 	trees      map[string]loaded[*cmi.Implementation]
 	reported   map[string]bool
+	quiet      bool // notes are dropped
 }
 
 // loaded is the outcome of a search for one file.
@@ -45,9 +48,9 @@ func (f *files) forget() {
 }
 
 func (f *files) linked() map[string]code.Unit {
-	if f.listed != f.runtime() {
-		f.listed = f.runtime()
-		units, _ := f.runtime().Units() // whoever lists the units reports the error
+	if f.listed != f.program() {
+		f.listed = f.program()
+		units, _ := f.program().Units() // whoever lists the units reports the error
 		f.units = make(map[string]code.Unit, len(units))
 		for _, u := range units {
 			f.units[cmi.UnitKey(u.Name)] = u
@@ -62,8 +65,7 @@ func (f *files) BlockSize(unit string) int {
 	if !ok {
 		return -1
 	}
-	b, _ := f.runtime().Reader().Block(u.Block) // none counts as empty
-	return b.Wosize()
+	return f.program().blockSize(u)
 }
 
 // maxNotes keeps a rebuilt project, whose files are all stale, from filling the screen.
@@ -79,11 +81,11 @@ func (f *files) Report(err error) {
 }
 
 func (f *files) note(text string) {
-	if f.reported[text] {
+	if f.quiet || f.reported[text] {
 		return
 	}
 	f.reported[text] = true
-	switch observer := f.runtime().Process().Observer(); {
+	switch observer := f.program().observer(); {
 	case len(f.reported) <= maxNotes:
 		observer.Notef("%s", text)
 	case len(f.reported) == maxNotes+1:
@@ -146,9 +148,13 @@ func (f *files) Implementation(unit string) (*cmi.Implementation, error) {
 // linked. An implementation can change while its interface's digest does not.
 func (f *files) recompiled(unit, cmt string) bool {
 	if f.code == nil {
-		f.code = f.runtime().CodeDigests()
+		f.code = f.program().CodeDigests()
 	}
 	want := f.code[f.linked()[unit].Name]
+	if b, _ := f.bundleOf(cmt); b != nil {
+		bundled := b.Code[f.linked()[unit].Name]
+		return want != "" && bundled != "" && bundled != hex.EncodeToString([]byte(want))
+	}
 	dir, name := filepath.Split(strings.TrimSuffix(cmt, ".cmt") + ".cmx")
 	if filepath.Base(dir) == "byte" {
 		dir = filepath.Join(dir, "..", "native") // as dune lays them out
@@ -194,7 +200,7 @@ type missingError struct {
 func (missingError) Unwrap() error { return cmi.ErrMissing }
 
 func (e missingError) Error() string {
-	advice := "; name its folder with --types"
+	advice := "; name its folder or a bundle with --types"
 	if e.extension == ".cmt" {
 		advice = "; build with -bin-annot (in dune: dune build @check), or name its folder with --types"
 	}
@@ -232,6 +238,9 @@ func (f *files) isOwn(unit string) bool {
 	if isStandard(unit) {
 		return false
 	}
-	own := slices.Concat(f.given, f.tier(besideTier), f.tier(buildTier))
-	return slices.ContainsFunc(own, func(p *place) bool { return len(p.find(unit, []string{".cmi", ".cmti", ".cmt"})) > 0 })
+	return slices.ContainsFunc(f.ownPlaces(), func(p *place) bool { return len(p.find(unit, []string{".cmi", ".cmti", ".cmt"})) > 0 })
+}
+
+func (f *files) ownPlaces() []*place {
+	return slices.DeleteFunc(slices.Concat(f.given, f.tier(besideTier), f.tier(buildTier)), func(p *place) bool { return p.owner == machine })
 }

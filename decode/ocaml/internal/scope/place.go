@@ -16,6 +16,9 @@ type place struct {
 	index map[string][]string // paths, nearest first, by lower-case file name
 }
 
+// newIndexedPlace returns a place that is on no disk, to which the caller adds the files.
+func newIndexedPlace(o owner) *place { return &place{owner: o, index: map[string][]string{}} }
+
 // An owner says whose files a place holds, and so how surprising an unusable one is.
 type owner uint8
 

@@ -15,7 +15,6 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 )
 
@@ -29,10 +28,10 @@ type Scope struct {
 	extensions map[string]types.Constructor // those looked up; without a name if not found
 }
 
-// New returns the scope of a program, whose latest stop runtime gives. It reads
+// New returns the scope of a program, whose latest stop program gives. It reads
 // nothing until it is asked something.
-func New(runtime func() *rt.Runtime) *Scope {
-	s := &Scope{files: &files{runtime: runtime}}
+func New(program func() Program) *Scope {
+	s := &Scope{files: &files{program: program}}
 	s.env = types.NewEnv(s.findType)
 	s.Reset()
 	return s
@@ -62,7 +61,7 @@ func (s *Scope) Unit(key string) (code.Unit, bool) {
 // FindUnit returns the linked unit that the longest prefix of names stands for, and
 // the length of that prefix, which is 0 if there is none.
 func (s *Scope) FindUnit(names []string) (code.Unit, int) {
-	units, _ := s.files.runtime().Units()
+	units, _ := s.files.program().Units()
 	for n := len(names); n > 0; n-- {
 		name := strings.Join(names[:n], ".")
 		if i := slices.IndexFunc(units, func(u code.Unit) bool { return u.Name == name || repr.UnitName(u.Name) == name }); i >= 0 {
@@ -80,7 +79,7 @@ func (s *Scope) Qualify(names []string) ([]string, error) {
 		return names, nil
 	}
 	var own, standard []string
-	units, _ := s.files.runtime().Units()
+	units, _ := s.files.program().Units()
 	for _, u := range units {
 		if name := repr.UnitName(u.Name); name == "Stdlib."+names[0] {
 			standard = []string{name}
@@ -235,7 +234,7 @@ func (s *Scope) Exporters(name string) (paths []string) {
 }
 
 func (s *Scope) ownUnits() []code.Unit {
-	units, _ := s.files.runtime().Units()
+	units, _ := s.files.program().Units()
 	return slices.DeleteFunc(slices.Clone(units), func(u code.Unit) bool { return !s.files.isOwn(u.Name) })
 }
 

@@ -147,7 +147,7 @@ func borrow(t *tracer.Thread, others []core.Thread, o core.Options) (*core.Proce
 // names returns the program's types. A stop must have been read.
 func (p *process) names() *scope.Scope {
 	if p.scope == nil {
-		p.scope = scope.New(func() *rt.Runtime { return p.latest })
+		p.scope = scope.New(func() scope.Program { return scope.Running(p.latest) })
 	}
 	return p.scope
 }

@@ -122,11 +122,14 @@ func (f *function) decode() *function {
 			}
 		}
 		offset, direct := inst.Args[0].(x86asm.Rel)
+		args := [3]core.Addr{*regs.slot(x86asm.RDI), *regs.slot(x86asm.RSI), *regs.slot(x86asm.RDX)}
 		switch {
 		case direct && (inst.Op == x86asm.CALL || !f.contains(next.Add(int64(offset)))):
-			f.calls = append(f.calls, call{next.Add(int64(offset)), [3]core.Addr{*regs.slot(x86asm.RDI), *regs.slot(x86asm.RSI), *regs.slot(x86asm.RDX)}})
+			f.calls = append(f.calls, call{next.Add(int64(offset)), args})
 		case !direct && (inst.Op == x86asm.CALL || inst.Op == x86asm.JMP) && slices.Contains(f.variables, source):
 			f.hooks = add(f.hooks, source)
+		case inst.Op == x86asm.CALL: // through the global offset table, or a pointer
+			f.calls = append(f.calls, call{source, args})
 		case inst.Op == x86asm.MOV || inst.Op == x86asm.LEA:
 			*regs.slot(inst.Args[0]) = source
 		case inst.Op != x86asm.TEST && inst.Op != x86asm.CMP && inst.Op != x86asm.PUSH:

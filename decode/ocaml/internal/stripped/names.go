@@ -1,18 +1,19 @@
 package stripped
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
 
-const (
-	unnamed   = "?"      // stands for a name that the frame tables do not give
-	anonymous = ".(fun)" // ends the name that they give an anonymous function
-)
+// anonymous ends the name that the frame tables give an anonymous function.
+const anonymous = ".(fun)"
 
 // nameOCamlFunctions gives each function a symbol as the compiler would, but for the stamp.
 func (s *search) nameOCamlFunctions() {
@@ -21,7 +22,7 @@ func (s *search) nameOCamlFunctions() {
 		own := s.within(u.code)
 		names := s.definitions(own)
 		for _, f := range own {
-			name := symbolPart(names[f])
+			name := escape(cmp.Or(repr.DefinedName(names[f]), repr.Unnamed))
 			if slices.Contains(entries, f) {
 				name = "entry"
 			}
@@ -60,17 +61,8 @@ func (s *search) definitions(own functions) map[*function]string {
 	return names
 }
 
-// symbolPart spells the last part of a definition's name as in a symbol.
-func symbolPart(definition string) string {
-	name := definition[strings.LastIndexByte(definition, '.')+1:]
-	if i := strings.LastIndex(definition, ".("); i >= 0 && strings.HasSuffix(definition, ")") {
-		name = definition[i+2 : len(definition)-1] // an operator, which may hold dots, or (fun)
-	} else if _, method, ok := strings.Cut(name, "#"); ok {
-		name = "method_" + method
-	}
-	if name == "" || !strings.Contains(definition, ".") {
-		name = unnamed
-	}
+// escape spells a name as in a symbol.
+func escape(name string) string {
 	var escaped strings.Builder
 	for _, c := range []byte(name) {
 		if c == '_' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' {

@@ -10,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/tasks"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/stack"
@@ -39,6 +40,7 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 		out.Trace = tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return t.rt.Walk(thread, visit) })
 		if thread.ID != 0 || len(out.Frames) > 0 {
 			status.read(thread, &out)
+			out.EventLoop = tasks.EventLoop(out.Frames)
 			report.Threads = append(report.Threads, out)
 		}
 	}

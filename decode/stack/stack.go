@@ -37,6 +37,8 @@ type Thread struct {
 	Role string `json:"role,omitempty"`
 	// State says what it is doing, as in "running OCaml code".
 	State string `json:"state,omitempty"`
+	// EventLoop names the library, such as "Lwt", in whose event loop it waits.
+	EventLoop string `json:"event_loop,omitempty"`
 	// Idle marks a helper thread of the runtime that has nothing to do.
 	Idle bool `json:"idle,omitempty"`
 	// Signal names the fatal signal that the thread took, and Fault the

@@ -77,6 +77,7 @@ type EioFiber struct {
 	ID int64
 	// Context is its cancellation context, and Cancel the closure that ends its present wait.
 	Context, Cancel repr.Word
+	Variables       repr.Word
 }
 
 // EioFiber reads the context of a fiber.
@@ -86,7 +87,7 @@ func (r *Reader) EioFiber(w repr.Word) (EioFiber, bool) {
 		return EioFiber{}, false
 	}
 	_, ok = r.EioContext(f[1])
-	return EioFiber{f[0].Int(), f[1], f[3]}, ok
+	return EioFiber{f[0].Int(), f[1], f[3], f[4]}, ok
 }
 
 // An EioContext is a cancellation context: {id; state; children; fibers; protected; domain}.
@@ -123,6 +124,15 @@ func (r *Reader) EioDescriptor(w repr.Word) (int, bool) {
 	status, _ := r.Boxed(f[1])
 	fd, isOpen := r.Boxed(status)
 	return int(fd.Int()), isRecord && isOpen && natural(ops) && natural(fd)
+}
+
+// IsEioPromise reports whether w is an unresolved promise: {id; state}, whose state is atomic.
+func (r *Reader) IsEioPromise(w repr.Word) bool {
+	const unresolved = 1
+	f, isRecord := r.Record(w, 2)
+	status, _ := r.Boxed(f[1])
+	_, isUnresolved := r.Constructor(status, unresolved, 1)
+	return isRecord && f[0].IsInt() && isUnresolved
 }
 
 // Int64 reads a boxed int64.

@@ -1,0 +1,89 @@
+package ocaml
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/tasks"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
+	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/task"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+var _ lang.TaskLister = (*Target)(nil)
+
+// Tasks returns the chains of pending Lwt promises and the parked fibers, and what
+// each waits for. A live process is first copied and released.
+func (t *Target) Tasks(ctx context.Context, o task.Options) (task.Report, error) {
+	if err := t.rt.Supported(); err != nil {
+		return task.Report{}, err
+	}
+	a, err := t.Heap(ctx)
+	if err != nil {
+		return task.Report{}, err
+	}
+	tr := &tracer{Target: t, options: stack.Options{Values: o.Values}, described: map[core.Addr][]stack.Frame{}, running: map[core.Addr]bool{}}
+	target := tasks.Target{
+		Runtime: t.rt, Heap: a, Roots: t.graph.StrongRoots(), RootName: t.graph.RootName,
+		Closures: t.program.closures, Installed: t.isInstalled, Global: t.global,
+		SlotName: t.slotName,
+		TraceFiber: func(cont core.Addr) stack.Trace {
+			return tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return t.rt.WalkFiber(cont, visit) })
+		},
+	}
+	if o.Values {
+		target.Captured = t.captured
+	}
+	return tasks.List(ctx, target)
+}
+
+// isInstalled reports whether a function, named with its modules, is from an installed library.
+func (t *Target) isInstalled(function string) bool {
+	u, n := t.names().FindUnit(strings.Split(function, "."))
+	return n > 0 && t.names().Installed(repr.UnitName(u.Name))
+}
+
+func (t *Target) slotName(f *threads.Frame, s threads.Slot) string {
+	if f.Kind != code.OCaml || !f.Exact() {
+		return ""
+	}
+	return t.program.locals.Site(f.PC).Of(f, s).Name
+}
+
+// global returns the value with a dotted name.
+func (t *Target) global(name string) (repr.Word, bool) {
+	ref, err := t.resolve(strings.Split(name, "."))
+	return ref.Word, err == nil
+}
+
+// captured returns the variables of a closure. Without its source they are named by position.
+func (t *Target) captured(b repr.Block) (variables []stack.Variable) {
+	d := t.decoder(value.Options{})
+	c, err := d.Closure(b)
+	if err != nil {
+		return nil
+	}
+	layout := t.program.closures.Captured(b, nil)
+	for i := c.Env; i < c.Block.Wosize(); i++ {
+		w, _ := d.Field(c.Block, i) // the whole block is mapped
+		field := layout.Field(i)
+		v := stack.Variable{Name: field.Name, Value: d.Decode(view.Ref{Word: w, Type: field.Type})}
+		if v.Name == "" {
+			v.Name = "captured" + strconv.Itoa(i-c.Env+1)
+		}
+		if field.Type != nil {
+			v.Type = field.Type.String()
+		}
+		const width = 200
+		v.Text = value.Summary(v.Value, width)
+		variables = append(variables, v)
+	}
+	return variables
+}

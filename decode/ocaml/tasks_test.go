@@ -163,7 +163,7 @@ func TestLwt5Tasks(t *testing.T) {
 	t.Run("libev", func(t *testing.T) { checkLwt(t, attach(t, exe.Start(t).Target()), true) })
 	t.Run("select", func(t *testing.T) { checkLwt(t, attach(t, exe.Start(t, "select").Target()), true) })
 	t.Run("stripped", func(t *testing.T) { checkLwt(t, attach(t, exe.Stripped(t).Start(t).Target()), false) })
-	t.Run("bytecode", func(t *testing.T) { checkLwt(t, attach(t, hostLwt(t, "main.bc.exe").Start(t).Target()), false) })
+	t.Run("bytecode", func(t *testing.T) { checkLwt(t, attach(t, hostLwt(t, "main.bc").Start(t).Target()), false) })
 }
 
 func TestLwt6Tasks(t *testing.T) {

@@ -20,7 +20,8 @@ let refund lock order =
 let nested () =
   let inner () = forever () >>= fun () -> say (string_of_int 1) (*= inner *) in
   let guarded () = Lwt.catch inner (fun e -> say (Printexc.to_string e) (*= handler *)) in
-  let* () = Lwt.finalize guarded (fun () -> say (string_of_int 2) (*= finaliser *)) in say (string_of_int 3) (*= outer *)
+  let cleaned () = Lwt.finalize guarded (fun () -> say (string_of_int 2) (*= finaliser *)) in
+  let* () = cleaned () in say (string_of_int 3) (*= outer *)
 
 let extension () =
   let%lwt () = forever () in say (string_of_int 4) (*= extension *)
@@ -47,7 +48,7 @@ let timed reply =
   Lwt.pick [ reply; Lwt_unix.timeout 1800. ] >>= fun text -> say (text ^ "") (*= timed *)
 
 let shared () =
-  let fetch = forever () >|= fun () -> string_of_int 6 (*= fetch *) in
+  let fetch = forever () >|= fun () -> String.make 1 '6' ^ "" (*= fetch *) in
   let use name = fetch >>= fun text -> say (name ^ text) (*= shared *) in
   start (fun () -> use "a");
   use "b"
@@ -112,12 +113,13 @@ let every_kind () =
   List.iter start
     [ nested; extension; (fun () -> recursion 5000); reader; writer; joined; (fun () -> timed reply); shared;
       (fun () -> transfer a b "ab"); (fun () -> transfer b a "ba"); (fun () -> patient c d); (fun () -> patient d c);
-      left_first; right_first; (fun () -> exhausting pool); (fun () -> exhausting pool); mutual; child; job ];
+      left_first; right_first; (fun () -> exhausting pool); (fun () -> exhausting pool); child; job ];
   let unresolved = kept () in
-  (* No collection may come between this and the stop, so the minor heap starts empty. *)
   let* () = Lwt_unix.sleep 0.05 in
+  (* The next two are garbage at once. With an empty minor heap, no collection takes them before the stop. *)
   Gc.minor ();
   start lost;
+  start mutual;
   print_endline "ready";
   forever () >|= fun () -> Lwt.wakeup answer ""; (*= main *)
   keep (replier, changed, box, full, push, unresolved, a, b, pool)

@@ -21,6 +21,10 @@ func (f *finder) addPromises() {
 		f.report.Missing = append(f.report.Missing, "Lwt's tasks: this version of Lwt is not one that camlscope knows (5 and 6 are)")
 		return
 	}
+	if f.r.Bytecode && f.Runtime.DebugEvents() != nil {
+		f.report.Missing = append(f.report.Missing, "Lwt's tasks, which are told by the names of functions: "+f.Runtime.DebugEvents().Error())
+		return
+	}
 	var proxies []core.Addr
 	f.eachBlock("Finding promises", func(b repr.Block) {
 		if b.Tag() != 0 || b.Wosize() != 1 {

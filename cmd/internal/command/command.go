@@ -26,7 +26,7 @@ TARGET is a core file or a process id. New here? Try: camlscope demo`
 func table() []cli.Group {
 	return []cli.Group{
 		{Title: "Look at a target", Commands: []*cli.Command{
-			inspect.Info(), inspect.Print(), inspect.Export(), inspect.Explain(), inspect.Globals(), inspect.Stack(), inspect.Actors(),
+			inspect.Info(), inspect.Print(), inspect.Export(), inspect.Explain(), inspect.Globals(), inspect.Stack(), inspect.Tasks(), inspect.Actors(),
 		}},
 		{Title: "Find who holds the memory", Commands: []*cli.Command{
 			memory.Resident(), memory.Top(), memory.Why(), memory.Heap(), memory.Size(), memory.Find(), memory.Diff(), memory.Profile(),

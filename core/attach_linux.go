@@ -21,7 +21,7 @@ func (p *Process) attach(ctx context.Context, id int) error {
 		return fmt.Errorf("cannot attach to process %d: it is this one", pid)
 	}
 	if p.opts.WillRelease {
-		if _, err := roomFor(procfs.UsedMemory(id)); err != nil {
+		if _, err := roomFor(procfs.UsedMemory(id), p.opts.MaxMemory); err != nil {
 			return fmt.Errorf("cannot copy the memory of process %d, so it was not stopped: %w", pid, err)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/camlscope/camlscope/core/internal/arena"
+	"github.com/camlscope/camlscope/internal/arena"
 	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/procfs"
 )
@@ -65,7 +65,7 @@ func (p *Process) copyMemory(ctx context.Context, progress *copyProgress) ([]reg
 		}
 	}
 	progress.total.Store(int64(plan.used))
-	data, err := plan.run(ctx, &p.live.storage, progress)
+	data, err := plan.run(ctx, &p.live.storage, p.opts.MaxMemory, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -133,8 +133,8 @@ func (c *copyPlan) add(pages *procfs.Pages, a procfs.Area) {
 }
 
 // run makes the copy, in memory if it fits and otherwise in a file.
-func (c *copyPlan) run(ctx context.Context, storage *arena.Arena, progress *copyProgress) ([]byte, error) {
-	dir, err := roomFor(c.used)
+func (c *copyPlan) run(ctx context.Context, storage *arena.Arena, maxMemory int64, progress *copyProgress) ([]byte, error) {
+	dir, err := roomFor(c.used, maxMemory)
 	if err != nil {
 		return nil, err
 	}

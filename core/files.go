@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/camlscope/camlscope/core/internal/arena"
 	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/internal/arena"
 	"github.com/camlscope/camlscope/internal/raw"
 )
 

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/camlscope/camlscope/core/internal/arena"
 	"github.com/camlscope/camlscope/core/internal/corefile"
 	"github.com/camlscope/camlscope/core/internal/elfimage"
+	"github.com/camlscope/camlscope/internal/arena"
 	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/raw"
 )

@@ -19,8 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/camlscope/camlscope/core/internal/arena"
 	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/internal/arena"
 	"github.com/camlscope/camlscope/internal/machine"
 )
 
@@ -35,6 +35,10 @@ type Options struct {
 	// MaxUnpacked limits the bytes that a compressed core may take once
 	// unpacked. Zero means DefaultMaxUnpacked.
 	MaxUnpacked int64
+	// MaxMemory, if not zero, limits the memory that copying and analysing the target
+	// may take, besides its mapped files. What does not fit goes to temporary files.
+	// The limit is otherwise what the machine and the cgroup have free.
+	MaxMemory int64
 	// Previous, if not nil, is the same live process at an earlier stop. Modules
 	// that are still loaded are taken over, the same pointers with their indexes.
 	// Close it afterwards, as usual.
@@ -171,6 +175,9 @@ func (p *Process) Args() []string { return p.args }
 
 // Threads returns the target's threads. One that took a fatal signal is first.
 func (p *Process) Threads() []Thread { return p.threads }
+
+// MaxMemory returns [Options.MaxMemory].
+func (p *Process) MaxMemory() int64 { return p.opts.MaxMemory }
 
 // Observer returns the observer that p was opened with.
 func (p *Process) Observer() Observer { return p.opts.Observer }

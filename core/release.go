@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/camlscope/camlscope/core/internal/arena"
+	"github.com/camlscope/camlscope/internal/arena"
 	"github.com/camlscope/camlscope/internal/procfs"
 )
 
@@ -104,11 +104,14 @@ func (p *Process) abandon(cause error) {
 var availableMemory = func() uint64 { return procfs.AvailableMemory(os.DirFS("/")) }
 
 // scratchDirs is a variable for the sake of tests.
-var scratchDirs = func() []string { return []string{os.TempDir(), "/var/tmp"} }
+var scratchDirs = arena.ScratchDirs
 
 // roomFor returns the folder that a copy of size bytes must go to, or "" if it fits in memory.
-func roomFor(size uint64) (string, error) {
+func roomFor(size uint64, maxMemory int64) (string, error) {
 	available := availableMemory()
+	if maxMemory > 0 {
+		available = min(available, uint64(maxMemory))
+	}
 	if size <= available/2 { // the analysis needs room too
 		return "", nil
 	}

@@ -1,17 +1,17 @@
 package heap
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
-	"slices"
+	"runtime"
 	"sync"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
+	"github.com/camlscope/camlscope/internal/arena"
+	"github.com/camlscope/camlscope/internal/mapped"
 )
 
 // A node is a vertex of the heap graph. They are numbered in this order: the
@@ -24,13 +24,6 @@ const top node = 0
 // maxNodes leaves room for the sentinels of lists. It bounds edges too.
 const maxNodes = math.MaxUint32 - 2
 
-// A holder is some roots that retain memory together.
-type holder struct {
-	name  string
-	rank  int
-	roots []Root
-}
-
 // An Analysis is the set of reachable blocks of a stopped program. It is safe
 // for concurrent use, and valid as long as the memory of its regions is.
 type Analysis struct {
@@ -42,10 +35,12 @@ type Analysis struct {
 
 	rt       Runtime
 	observer core.Observer
+	store    *arena.Store // its arrays last only while the Analysis is reachable
 	space    *space
 	marked   bitset
 	again    bitset
 	shapes   *[1 << 16]tally
+	pointers []int // by section of marked, how many its blocks hold
 
 	roots      Roots
 	ephemerons []Ephemeron
@@ -76,10 +71,11 @@ func MeasureCharged(ctx context.Context, rt Runtime, from core.Addr, whole func(
 	if !isPointer(uint64(from)) || m.space.region(from, m.space.position(from)) == nil {
 		return Totals{}, fmt.Errorf("%v is not a block of the heap or of static data", from)
 	}
-	if _, err := m.run(ctx, []uint64{uint64(from)}, nil); err != nil {
+	if _, err := m.run(ctx, [][]uint64{{uint64(from)}}, nil); err != nil {
 		return Totals{}, err
 	}
 	c := m.census()
+	m.store.Free()
 	if c.metHandle && whole != nil {
 		a, err := whole(ctx)
 		if err != nil {
@@ -91,8 +87,8 @@ func MeasureCharged(ctx context.Context, rt Runtime, from core.Addr, whole func(
 	return c.totals(mem), nil
 }
 
-func prepare(ctx context.Context, rt Runtime, o core.Observer) (Memory, *marking, error) {
-	mem, err := rt.Memory(ctx)
+func prepare(ctx context.Context, rt Runtime, o core.Observer) (mem Memory, m *marking, err error) {
+	mem, err = rt.Memory(ctx)
 	if err != nil {
 		return mem, nil, err
 	}
@@ -100,7 +96,11 @@ func prepare(ctx context.Context, rt Runtime, o core.Observer) (Memory, *marking
 	if err != nil {
 		return mem, nil, err
 	}
-	return mem, newMarking(rt, s, mem.Used, o), nil
+	err = mapped.Catch(func() error {
+		m = newMarking(rt, arena.NewStore(mem.MaxMemory), s, mem.Used, o)
+		return nil
+	})
+	return mem, m, err
 }
 
 // Analyze marks everything that the roots keep alive.
@@ -113,26 +113,23 @@ func Analyze(ctx context.Context, rt Runtime, o core.Observer) (*Analysis, error
 	if err != nil {
 		return nil, err
 	}
-	a := &Analysis{rt: rt, observer: o, space: m.space, roots: roots}
-	from := make([]uint64, len(roots.Strong))
-	for i, r := range roots.Strong {
-		from[i] = uint64(r.Addr)
-	}
-	if a.ephemerons, err = m.run(ctx, from, roots.Ephemerons); err != nil {
+	a := &Analysis{rt: rt, observer: o, store: m.store, space: m.space, roots: roots}
+	if a.ephemerons, err = m.run(ctx, roots.addresses(), roots.Ephemerons); err != nil {
 		return nil, err
 	}
 	c := m.census()
-	a.marked, a.again, a.shapes, a.claims, a.buffers = m.marked, m.again, c.shapes, c.claims, buffersOf(c.claims)
+	a.marked, a.again, a.shapes, a.pointers = m.marked, m.again, c.shapes, c.pointers
+	a.claims, a.buffers = c.claims, buffersOf(c.claims)
 	a.Totals = c.totals(mem)
 	a.Missing = append(a.Missing, roots.Missing...)
 	a.Garbage, a.Free = max(mem.Used-a.Bytes, 0), mem.Free
-	if err := a.number(a.marked.count()); err != nil {
+	if err := mapped.Catch(func() error { return a.number(a.marked.count(a.store)) }); err != nil {
 		return nil, err
 	}
 	return a, a.charge(ctx, c.handles)
 }
 
-// number lays out the node numbers.
+// number lays out the node numbers. It sets one aside for each root, as their holders are not known yet.
 func (a *Analysis) number(blocks int) error {
 	roots := len(a.roots.Strong) + len(a.charges.Roots)
 	nodes := 1 + roots + blocks + len(a.buffers)
@@ -145,36 +142,6 @@ func (a *Analysis) number(blocks int) error {
 	return nil
 }
 
-// groupRoots returns the holders by rank, and after them empty ones for the rest
-// of the node numbers that were set aside.
-func groupRoots(roots []Root) []holder {
-	type reference struct {
-		holder int
-		addr   core.Addr
-	}
-	var holders []holder
-	byName := map[string]int{}
-	seen := map[reference]bool{}
-	for _, r := range roots {
-		if !isPointer(uint64(r.Addr)) {
-			continue
-		}
-		name := cmp.Or(r.Holder, r.Name)
-		i, ok := byName[name]
-		if !ok {
-			i = len(holders)
-			byName[name] = i
-			holders = append(holders, holder{name: name, rank: r.Rank})
-		}
-		if ref := (reference{i, r.Addr}); !seen[ref] {
-			seen[ref] = true
-			holders[i].roots = append(holders[i].roots, r)
-		}
-	}
-	slices.SortStableFunc(holders, func(a, b holder) int { return cmp.Compare(a.rank, b.rank) })
-	return append(holders, make([]holder, len(roots)-len(holders))...)
-}
-
 // Index numbers the reachable blocks, static ones included, from 0 to below
 // [Analysis.Len] in address order. It returns false for any other address.
 func (a *Analysis) Index(addr core.Addr) (int, bool) {
@@ -182,11 +149,25 @@ func (a *Analysis) Index(addr core.Addr) (int, bool) {
 	if addr%8 != 0 || !a.marked.has(position) {
 		return 0, false
 	}
-	return int(a.marked.rank(position)), true
+	i := a.marked.rank(position)
+	runtime.KeepAlive(a)
+	return int(i), true
 }
 
 // Len returns the number of blocks that have an Index.
 func (a *Analysis) Len() int { return int(a.firstBuffer - a.firstBlock) }
+
+// NewTable returns a zero for each Index. The table counts towards the limit on
+// memory, and may be used only while a is reachable.
+func (a *Analysis) NewTable() ([]uint32, error) { return a.newTable(a.Len()) }
+
+func (a *Analysis) newTable(n int) (table []uint32, err error) {
+	err = mapped.Catch(func() error {
+		table = arena.Make[uint32](a.store, n)
+		return nil
+	})
+	return table, err
+}
 
 // Scan makes b the reachable block at addr, or returns false if there is none.
 func (a *Analysis) Scan(b *Block, addr core.Addr) bool {
@@ -226,52 +207,4 @@ func (a *Analysis) address(v node) core.Addr {
 		return a.buffers[v-a.firstBuffer].Addr
 	}
 	return a.space.address(a.marked.member(v - a.firstBlock))
-}
-
-// sweep calls visit for every reachable block, from several goroutines that
-// it tells apart by a number below workers(). Each gets rising addresses.
-func (a *Analysis) sweep(ctx context.Context, task string, visit func(worker int, v node, b *Block)) error {
-	const stretch = 1 << 12 // bitmap words: 2 MiB of heap
-	stretches := int64(len(a.marked.words)+stretch-1) / stretch
-	observer := a.observer
-	if task == "" { // part of a larger task
-		observer = core.Observer{}
-	}
-	defer observer.Step(task, stretches, stretches)
-	var next atomic.Int64
-	parallel(func(worker int) {
-		for i := next.Add(1) - 1; i < stretches && ctx.Err() == nil; i = next.Add(1) - 1 {
-			if worker == 0 {
-				observer.Step(task, i, stretches)
-			}
-			lo := int(i) * stretch
-			a.sweepStretch(worker, lo, min(lo+stretch, len(a.marked.words)), visit)
-		}
-	})
-	return ctx.Err()
-}
-
-func (a *Analysis) sweepStretch(worker, lo, hi int, visit func(int, node, *Block)) {
-	b, r := new(Block), new(region)
-	v := a.firstBlock + a.marked.ranks[lo]
-	for position := range a.marked.between(lo, hi) {
-		addr := a.space.address(position)
-		if !r.contains(addr) {
-			r = a.space.region(addr, position)
-		}
-		r.load(b, addr)
-		// The processor does not fetch ahead into the next page by itself.
-		if ahead := b.Index + 512; ahead < len(b.Words) {
-			prefetch.Block(unsafe.Pointer(&b.Words[ahead]))
-		}
-		a.rt.Scan(b)
-		visit(worker, v, b)
-		v++
-	}
-}
-
-// Each calls visit for every reachable block, static ones included, from
-// several goroutines at once. The task names the work in progress reports.
-func (a *Analysis) Each(ctx context.Context, task string, visit func(*Block)) error {
-	return a.sweep(ctx, task, func(_ int, _ node, b *Block) { visit(b) })
 }

@@ -55,9 +55,12 @@ type census struct {
 	claims                  []Claim
 	handles                 []core.Addr // blocks that are handles or have a buffer
 	metHandle               bool
+	pointers                []int // by section of the mark bitmap, how many its blocks hold
 }
 
-func newCensus() census { return census{shapes: new([1 << 16]tally)} }
+func newCensus(sections int) census {
+	return census{shapes: new([1 << 16]tally), pointers: make([]int, sections)}
+}
 
 func (c *census) count(b *Block) {
 	switch {
@@ -87,6 +90,9 @@ func (m *marking) census() census {
 			if t := w.shapes[shape]; t.blocks > 0 {
 				c.shapes[shape].add(t)
 			}
+		}
+		for i, n := range w.pointers {
+			c.pointers[i] += n
 		}
 		c.static.add(w.static)
 		c.damaged.add(w.damaged)

@@ -110,7 +110,7 @@ func (t *Tree) describeBuffers(e *entry, x *Entry) {
 	if holder := t.parent[e.heaviest]; !t.a.isBuffer(holder) {
 		x.Addr = t.a.address(holder)
 	}
-	for v := range e.heads.all() {
+	for _, v := range e.heads {
 		if t.a.isBuffer(v) {
 			b := t.a.buffers[v-t.a.firstBuffer]
 			x.Pieces += b.Pieces

@@ -2,156 +2,241 @@ package heap
 
 import (
 	"context"
+	"sort"
 	"unsafe"
 
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
+	"github.com/camlscope/camlscope/internal/arena"
 )
 
-// dominators returns the immediate dominator of each join, and uses up the
-// skeleton. It is the Semi-NCA algorithm (Georgiadis, Tarjan and Werneck,
-// "Finding Dominators in Practice"), without recursion.
-func (s *skeleton) dominators(ctx context.Context, d depthFirst) []node {
-	number, parent := d.number, d.parent
-	// From here on, vertices go by their preorder number.
-	nodes := newArray[node](len(number))
-	for i, w := range number {
-		nodes[w] = s.nodes[i]
-	}
-	f := forest{ancestor: s.nodes, label: newArray[uint32](len(number))}
-	copy(f.ancestor, parent)
-	semi := newArray[uint32](len(number))
-	defer discard(number, parent, nodes, f.ancestor, f.label, semi)
-	for w := uint32(len(nodes) - 1); w > 0 && !interrupted(ctx, w); w-- {
-		if w > lookahead {
-			s.fetchReferrers(nodes[w-lookahead:], number, &f)
-		}
-		least := parent[w]
-		if s.isJoin(nodes[w]) {
-			for _, from := range s.referrersOf(nodes[w]) {
-				least = min(least, f.eval(number[s.vertex(from)], w))
-			}
-		}
-		semi[w], f.label[w] = least, least
-	}
-	if ctx.Err() != nil {
-		return nil
-	}
-	idom := parent
-	commonAncestors(idom, semi, f.ancestor, f.label)
-	ofJoin := newArray[node](len(s.referrers.start))[:0]
-	for v := range s.joins.all() {
-		ofJoin = append(ofJoin, nodes[idom[number[s.vertex(node(v))]]])
-	}
-	return ofJoin
+// This file is the Semi-NCA algorithm (Georgiadis, Tarjan and Werneck, "Finding
+// Dominators in Practice"), on joins alone.
+//
+// A join and the nodes that hang from it by their only referrer are a subtree of
+// the depth-first tree, with a single entry. For such a node both the semidominator
+// and the dominator are its parent. So of all that lie on the tree path to an edge's
+// source, only the joins and the common ancestor of its two ends can give a
+// semidominator, and the search finds that ancestor on its own stack. Nothing is
+// kept for a node that is no join.
+
+// A vertex is a node with its preorder number, by which vertices compare.
+type vertex uint64
+
+func vertexOf(number uint32, v node) vertex { return vertex(number)<<32 | vertex(v) }
+
+func (x vertex) number() uint32 { return uint32(x >> 32) }
+func (x vertex) node() node     { return node(x) }
+
+// A subtree is a join with the nodes that hang from it. They are numbered in preorder, from the top's.
+type subtree struct {
+	// above is the join's parent in the depth-first tree, and at the end its dominator.
+	above vertex
+	// up is the subtree that above lies in.
+	up     uint32
+	number uint32 // of the join, in preorder
+	rank   uint32 // of the join, among the joins
+	// searchUp is up as the search found it.
+	searchUp uint32
 }
 
-// fetchReferrers prefetches, in four steps, what handling joins will read.
-// They are handled from the end of upcoming[:lookahead] to its start.
-func (s *skeleton) fetchReferrers(upcoming []node, number []uint32, f *forest) {
-	const stride, few = lookahead / 4, 4
-	if v := upcoming[0]; s.isJoin(v) {
-		prefetch.Word(unsafe.Pointer(&s.referrers.start[s.joinRank(v)]))
-	}
-	if v := upcoming[stride]; s.isJoin(v) {
-		prefetch.Word(unsafe.Pointer(&s.referrersOf(v)[0]))
-	}
-	if v := upcoming[2*stride]; s.isJoin(v) {
-		for _, from := range cut(s.referrersOf(v), few) {
-			prefetch.Word(unsafe.Pointer(&number[s.vertex(from)]))
-		}
-	}
-	if v := upcoming[3*stride]; s.isJoin(v) {
-		for _, from := range cut(s.referrersOf(v), few) {
-			u := number[s.vertex(from)]
-			prefetch.Words(unsafe.Pointer(&f.ancestor[u]), unsafe.Pointer(&f.label[u]))
-		}
-	}
+// A dominance is the state of the algorithm.
+type dominance struct {
+	*graph
+	store    *arena.Store
+	subtrees []subtree
+	// semi has the semidominator of each subtree's join.
+	semi []vertex
+	// entries has, for each subtree, the others from which an edge leads to its join, besides searchUp.
+	entries lists
 }
 
-// A depthFirst is the result of a depth-first search.
-type depthFirst struct {
-	number []uint32 // of each vertex, in preorder
-	parent []uint32 // by that number, the number of its parent
+// dominators returns the immediate dominator of each join and the holders that reach it, by rank.
+func (g *graph) dominators(ctx context.Context) (ofJoin []node, owners ownership) {
+	d := &dominance{graph: g, store: g.a.store}
+	d.search(ctx)
+	d.findSemidominators(ctx)
+	d.findCommonAncestors(ctx)
+	if ctx.Err() == nil {
+		ofJoin = arena.Make[node](d.store, g.joinCount)
+		for _, s := range d.subtrees {
+			ofJoin[s.rank] = s.above.node()
+		}
+		owners = d.findOwners(ctx)
+	}
+	arena.Free(d.store, d.subtrees)
+	arena.Free(d.store, d.semi)
+	d.entries.free(d.store)
+	return ofJoin, owners
 }
 
-func (s *skeleton) search(ctx context.Context) depthFirst {
-	number, parent := newArray[uint32](len(s.nodes)), newArray[uint32](len(s.nodes))
-	// A frame is a vertex's number and its edges still to try. A vertex on its
-	// last edge needs none, so a long chain costs no stack.
-	type frame struct{ number, next, end uint32 }
-	start, items := s.successors.start, s.successors.items
-	var stack []frame
-	f := frame{0, start[0], start[1]}
-	for count := uint32(1); int(count) < len(number) && !interrupted(ctx, count); {
+// A frame is a node on the stack of the search, with the edges that it has yet to try.
+type frame struct {
+	number    uint32
+	node      node
+	subtree   uint32
+	next, end uint32
+}
+
+func (f *frame) vertex() vertex { return vertexOf(f.number, f.node) }
+
+// A visit is what the search keeps of a join.
+type visit struct {
+	// ancestor is the highest common ancestor of the join and any of its referrers so far,
+	// and depth is where that was on the stack.
+	ancestor vertex
+	depth    uint32
+	number   uint32
+	subtree  uint32 // zero until the join is visited
+	last     uint32 // the subtree of the latest referrer
+}
+
+// search is the depth-first search.
+func (d *dominance) search(ctx context.Context) {
+	visits := arena.Make[visit](d.store, d.joinCount)
+	subtrees := arena.Make[subtree](d.store, d.joinCount)[:1]
+	start, items := d.successors.start, d.successors.items
+	stack := append(arena.Grow[frame](d.store, nil, 1), frame{end: start[1]})
+	var entries []arc
+	for count := uint32(1); len(stack) > 0; {
+		f := &stack[len(stack)-1]
 		if f.next == f.end {
-			f, stack = stack[len(stack)-1], stack[:len(stack)-1]
+			stack = stack[:len(stack)-1]
+			d.fetchVisit(stack, visits)
 			continue
 		}
 		w := items[f.next]
 		f.next++
-		if number[w] != 0 {
+		if !d.relevant.has(uint64(w)) {
 			continue
 		}
-		number[w], parent[count] = count, f.number
-		if f.next < f.end {
-			stack = append(stack, f)
+		child := frame{number: count, node: w, subtree: f.subtree}
+		if d.isJoin(w) {
+			rank := d.joinRank(w)
+			x := &visits[rank]
+			if x.subtree != 0 {
+				if x.last != f.subtree && x.subtree != f.subtree {
+					x.last = f.subtree
+					entries = append(arena.Grow(d.store, entries, 1), arc{x.subtree, f.subtree})
+				}
+				if int(x.depth) >= len(stack) || stack[x.depth].number > x.number {
+					x.raise(stack)
+				}
+				continue
+			}
+			child.subtree = uint32(len(subtrees))
+			*x = visit{ancestor: f.vertex(), depth: uint32(len(stack) - 1), number: count, subtree: child.subtree, last: f.subtree}
+			subtrees = append(subtrees, subtree{above: f.vertex(), up: f.subtree, searchUp: f.subtree, number: count, rank: rank})
+		} else if f.next == f.end && f.number+1 == count {
+			// A node with one child is no common ancestor, so a chain costs no stack.
+			stack = stack[:len(stack)-1]
 		}
-		f = frame{count, start[w], start[w+1]}
-		count++
-		if f.next < f.end {
-			first, last := items[f.next], items[f.end-1]
-			prefetch.Words(unsafe.Pointer(&number[first]), unsafe.Pointer(&start[first]))
-			prefetch.Words(unsafe.Pointer(&number[last]), unsafe.Pointer(&start[last]))
+		if count++; interrupted(ctx, count) {
+			break
+		}
+		child.next, child.end = start[w], start[w+1]
+		if child.next < child.end {
+			stack = append(arena.Grow(d.store, stack, 1), child)
 		}
 	}
-	return depthFirst{number, parent}
-}
-
-// A forest is the depth-first tree among the vertices already handled, with
-// paths compressed as they are used.
-type forest struct {
-	ancestor []uint32
-	label    []uint32 // the least semidominator from a vertex up to below its ancestor
-}
-
-// eval returns the candidate semidominator of w that an edge from v gives.
-// The vertices numbered above w have been handled.
-func (f *forest) eval(v, w uint32) uint32 {
-	if v <= w {
-		return v
+	arena.Free(d.store, stack)
+	d.subtrees, d.semi = subtrees, arena.Make[vertex](d.store, len(subtrees))
+	for i, s := range subtrees {
+		d.semi[i] = visits[s.rank].ancestor
 	}
+	arena.Free(d.store, visits)
+	d.entries = listsOf(d.store, len(subtrees), entries)
+	arena.Free(d.store, entries)
+}
+
+// fetchVisit prefetches what a frame further down a deep stack will look at when its turn comes.
+func (d *dominance) fetchVisit(stack []frame, visits []visit) {
+	const deep, distance = 1 << 12, lookahead / 2
+	if len(stack) < deep {
+		return
+	}
+	if f := &stack[len(stack)-distance]; f.next < f.end {
+		rank := d.joinRank(d.successors.items[f.next])
+		prefetch.Word(unsafe.Pointer(&visits[min(int(rank), len(visits)-1)]))
+	}
+}
+
+// raise finds a join's ancestor anew, when the search has left the old one: it is
+// the deepest node on the stack that was entered before the join.
+func (x *visit) raise(stack []frame) {
+	high := min(int(x.depth), len(stack)) // from here on, frames are later than the join
+	low := high - 1
+	for step := 1; stack[low].number > x.number; step *= 2 {
+		high, low = low, max(0, low-step)
+	}
+	low += sort.Search(high-low-1, func(i int) bool { return stack[low+1+i].number > x.number })
+	x.ancestor, x.depth = stack[low].vertex(), uint32(low)
+}
+
+// A forest is the tree of the subtrees that are already handled, with paths compressed as they are used.
+type forest []forestLink
+
+type forestLink struct {
+	// least is the least semidominator from a subtree up to below its ancestor.
+	least    vertex
+	ancestor uint32
+}
+
+// findSemidominators lowers each join's common ancestor to the semidominators
+// of the later joins that lie on the way to its referrers.
+func (d *dominance) findSemidominators(ctx context.Context) {
+	f := forest(arena.Make[forestLink](d.store, len(d.subtrees)))
+	for w := uint32(len(d.subtrees) - 1); w > 0 && !interrupted(ctx, w); w-- {
+		if ahead := d.entries.start[w] - lookahead/2; ahead < uint32(len(d.entries.items)) {
+			prefetch.Word(unsafe.Pointer(&f[d.entries.items[ahead]]))
+		}
+		for _, from := range d.entries.of(w) {
+			if from > w {
+				d.semi[w] = min(d.semi[w], f.eval(from, w))
+			}
+		}
+		f[w].least, f[w].ancestor = d.semi[w], d.subtrees[w].up
+	}
+	arena.Free(d.store, f)
+}
+
+// eval returns the least semidominator among v and its ancestors that come after w.
+func (f forest) eval(v, w uint32) vertex {
 	// Going up reverses the links, which then lead back down with no stack.
 	below, u := uint32(0), v
-	for f.ancestor[u] > w {
-		f.ancestor[u], below, u = below, u, f.ancestor[u]
+	for f[u].ancestor > w {
+		f[u].ancestor, below, u = below, u, f[u].ancestor
 	}
-	root, least := f.ancestor[u], f.label[u]
+	root, least := f[u].ancestor, f[u].least
 	for below != 0 {
-		u, below = below, f.ancestor[below]
-		least = min(least, f.label[u])
-		f.ancestor[u], f.label[u] = root, least
+		u, below = below, f[below].ancestor
+		least = min(least, f[u].least)
+		f[u].ancestor, f[u].least = root, least
 	}
 	return least
 }
 
-// commonAncestors turns each depth-first parent into the immediate dominator:
-// its nearest dominator numbered no higher than the semidominator. Climbing a
-// step at a time is quadratic on a list whose elements are also in a table, so
+// findCommonAncestors turns each join's parent into its dominator: the nearest
+// dominator of that parent that is numbered no higher than the semidominator.
+// Climbing a step at a time is quadratic on a list whose elements are also in a table, so
 // it climbs by skew-binary jumps (Myers, "An Applicative Random-Access Stack").
-func commonAncestors(idom, semi, jump, depth []uint32) {
-	jump[0], depth[0] = 0, 0
-	for w := 1; w < len(idom); w++ {
-		d := idom[w]
-		for d > semi[w] {
-			if jump[d] > semi[w] {
-				d = jump[d]
+func (d *dominance) findCommonAncestors(ctx context.Context) {
+	jumps := arena.Make[struct{ to, depth uint32 }](d.store, len(d.subtrees))
+	for w := 1; w < len(d.subtrees) && !interrupted(ctx, w); w++ {
+		s, semi := &d.subtrees[w], d.semi[w]
+		above, up := s.above, s.up
+		for d.subtrees[up].number > semi.number() {
+			if far := jumps[up].to; d.subtrees[far].number > semi.number() {
+				up = far
 			} else {
-				d = idom[d]
+				above, up = d.subtrees[up].above, d.subtrees[up].up
 			}
 		}
-		idom[w], jump[w], depth[w] = d, d, depth[d]+1
-		if j := jump[d]; depth[d]-depth[j] == depth[j]-depth[jump[j]] {
-			jump[w] = jump[j]
+		// Within one subtree, every ancestor is a dominator.
+		s.above, s.up = min(above, semi), up
+		jumps[w].to, jumps[w].depth = up, jumps[up].depth+1
+		if far := jumps[up].to; jumps[up].depth-jumps[far].depth == jumps[far].depth-jumps[jumps[far].to].depth {
+			jumps[w].to = jumps[far].to
 		}
 	}
+	arena.Free(d.store, jumps)
 }

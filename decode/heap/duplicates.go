@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/arena"
 )
 
 // A Duplicate is a content that several blocks have.
@@ -25,25 +26,30 @@ type Duplicate struct {
 // wasteful first. The content function returns nil for a block that is not to
 // be compared, and is called from several goroutines at once.
 func (a *Analysis) Duplicates(ctx context.Context, content func(*Block) []byte) ([]Duplicate, error) {
-	// Each block is a word: part of a hash above its position. They are dealt by more
-	// of the hash into hands, each small enough to sort in cache.
-	const hands = 256
-	deals := make([][hands]pile[uint64], workers())
+	// Each block is a word: part of a hash above its position. The rest of the hash
+	// spreads them over buckets, each small enough to sort in cache.
+	const buckets = 256
+	byWorker := make([][buckets][]uint64, workers())
 	seed := maphash.MakeSeed()
 	err := a.sweep(ctx, "Comparing contents", func(worker int, _ node, b *Block) {
 		if c := content(b); c != nil && !b.Static {
 			h := maphash.Bytes(seed, c)
-			deals[worker][h%hands].add(h>>positionBits<<positionBits | a.space.position(b.Addr))
+			bucket := &byWorker[worker][h%buckets]
+			*bucket = append(arena.Grow(a.store, *bucket, 1), h>>positionBits<<positionBits|a.space.position(b.Addr))
 		}
 	})
 	d := deduplicator{a: a, content: content}
-	for hand := 0; hand < hands && err == nil; hand++ {
-		var chunks [][]uint64
-		for i := range deals {
-			chunks = append(chunks, deals[i][hand].chunks()...)
+	var words []uint64
+	for bucket := range buckets {
+		words = words[:0]
+		for i := range byWorker {
+			words = append(words, byWorker[i][bucket]...)
+			arena.Free(a.store, byWorker[i][bucket])
 		}
-		d.hand(slices.Concat(chunks...))
-		err = ctx.Err()
+		if err == nil {
+			d.compare(words)
+			err = ctx.Err()
+		}
 	}
 	slices.SortFunc(d.found, func(x, y Duplicate) int {
 		return cmp.Or(cmp.Compare(y.Wasted, x.Wasted), bytes.Compare(x.Content, y.Content))
@@ -61,9 +67,9 @@ type deduplicator struct {
 	block   Block
 }
 
-// hand finds the duplicates among some hashed blocks. Equal hashes only
+// compare finds the duplicates among some hashed blocks. Equal hashes only
 // suggest equal contents, so those are compared.
-func (d *deduplicator) hand(words []uint64) {
+func (d *deduplicator) compare(words []uint64) {
 	slices.Sort(words)
 	for len(words) > 0 {
 		n := 1

@@ -133,7 +133,7 @@ func (t *Tree) export(ctx context.Context, e *entry) (Entry, error) {
 		return Entry{}, err
 	}
 	t.name(e)
-	x := Entry{ID: e.id(), Path: e.path, Retained: e.retained, Self: e.retained, Count: int64(e.heads.len), Children: len(e.children)}
+	x := Entry{ID: e.id(), Path: e.path, Retained: e.retained, Self: e.retained, Count: int64(len(e.heads)), Children: len(e.children)}
 	for _, c := range e.children {
 		x.Self -= c.retained
 	}
@@ -152,13 +152,13 @@ func (t *Tree) export(ctx context.Context, e *entry) (Entry, error) {
 // leadsOn reports whether each head of e holds little but one other block. The
 // elements of a collection and what has other holders are of interest even so.
 func (e *entry) leadsOn() bool {
-	if len(e.children) == 0 || e.children[0].heads.len != e.heads.len || e.owners != 0 && !e.shared {
+	if len(e.children) == 0 || len(e.children[0].heads) != len(e.heads) || e.owners != 0 && !e.shared {
 		return false
 	}
-	if e.heads.len == 1 {
+	if len(e.heads) == 1 {
 		return e.children[0].retained*100 > e.retained*99
 	}
-	return e.parent.heads.len > 1 && (len(e.children) == 1 || e.children[0].retained*10 > e.retained*8)
+	return len(e.parent.heads) > 1 && (len(e.children) == 1 || e.children[0].retained*10 > e.retained*8)
 }
 
 func (t *Tree) holderNames(owners uint32) (names []string) {
@@ -198,8 +198,8 @@ func (t *Tree) commonest(e *entry) (d Description, mixed bool) {
 	const looks = 31
 	typ := t.names.trail(e.first()).typ
 	votes := map[string]int{}
-	for i, n := 0, min(looks, e.heads.len); i < n; i++ {
-		c := t.a.describe(e.heads.at(i*e.heads.len/n), typ)
+	for i, n := 0, min(looks, len(e.heads)); i < n; i++ {
+		c := t.a.describe(e.heads[i*len(e.heads)/n], typ)
 		if votes[c.Name]++; i == 0 || votes[c.Name] > votes[d.Name] {
 			d = c
 		}

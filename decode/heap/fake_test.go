@@ -16,6 +16,7 @@ type fake struct {
 	static  int // words below this index are static
 	roots   Roots
 	buffers map[core.Addr]*Buffer
+	limit   int64 // of memory
 }
 
 const fakeBase = 0x7f00_0000_f000
@@ -58,7 +59,7 @@ func (f *fake) Memory(context.Context) (Memory, error) {
 	split := 8 * f.static
 	return Memory{
 		Regions: []Region{{fakeBase + core.Addr(split), data[split:], false}, {fakeBase, data[:split], true}},
-		Used:    int64(len(data) - split), Closed: true,
+		Used:    int64(len(data) - split), Closed: true, MaxMemory: f.limit,
 	}, err
 }
 
@@ -119,4 +120,9 @@ func (f *fake) top(t *testing.T) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s %d: %d %s of %d", e.Path, e.Retained, e.Count, e.Name, e.Elements))
 	}
 	return lines
+}
+
+func wordBytes(words []uint64) []byte {
+	data, _ := binary.Append(nil, binary.LittleEndian, words) // words always can be
+	return data
 }

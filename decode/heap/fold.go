@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
+	"github.com/camlscope/camlscope/internal/arena"
+	"github.com/camlscope/camlscope/internal/mapped"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 // that hangs from them; its children are what hangs from the spine, grouped by
 // the field that holds it.
 type entry struct {
-	heads    pile[node]
+	heads    []node
 	heaviest node
 	most     int64 // what the heaviest retains
 	retained int64
@@ -50,14 +52,14 @@ type entry struct {
 	cell     node // the first spine node of the commonest shape
 }
 
-func (e *entry) first() node { return e.heads.at(0) }
+func (e *entry) first() node { return e.heads[0] }
 
 func (t *Tree) include(e *entry, v node) {
 	bytes := t.weights[v].bytes()
 	if bytes > e.most {
 		e.heaviest, e.most = v, bytes
 	}
-	e.heads.add(v)
+	e.heads = append(arena.Grow(t.a.store, e.heads, 1), v)
 	e.retained += bytes
 }
 
@@ -70,20 +72,20 @@ func (t *Tree) single(v node) *entry {
 // split returns a group's outliers, each alone, and the rest of it.
 func (t *Tree) split(group *entry) []*entry {
 	stands := func(v node) bool { return t.weights[v].bytes()*outlier >= group.retained }
-	if group.heads.len == 1 || !stands(group.heaviest) {
+	if len(group.heads) == 1 || !stands(group.heaviest) {
 		return []*entry{group}
 	}
 	var parts []*entry
 	rest := new(entry)
-	for v := range group.heads.all() {
+	for _, v := range group.heads {
 		if stands(v) {
 			parts = append(parts, t.single(v))
 		} else {
 			t.include(rest, v)
 		}
 	}
-	discard(group.heads.chunks()...)
-	if rest.heads.len > 0 {
+	arena.Free(t.a.store, group.heads)
+	if len(rest.heads) > 0 {
 		parts = append(parts, rest)
 	}
 	return parts
@@ -92,7 +94,7 @@ func (t *Tree) split(group *entry) []*entry {
 // splitUneven is split for the elements of a collection, which stay together
 // if none is much above the average, however few they are.
 func (t *Tree) splitUneven(group *entry) []*entry {
-	if average := group.retained / int64(group.heads.len); 2*group.most < 3*average {
+	if average := group.retained / int64(len(group.heads)); 2*group.most < 3*average {
 		return []*entry{group}
 	}
 	return t.split(group)
@@ -118,8 +120,8 @@ func (t *Tree) foldTop() *entry {
 		case t.weights[v].bytes() == 0:
 		case t.a.isHolder(v):
 			name := t.a.holders[v-1].name
-			if roots := t.a.holders[v-1].roots; len(roots) == 1 {
-				v, name = t.children.of(v)[0], roots[0].Name
+			if h := &t.a.holders[v-1]; len(h.roots) == 1 && h.repeats == nil {
+				v, name = t.children.of(v)[0], h.roots[0].Name
 			}
 			e := t.single(v)
 			e.root = name
@@ -188,11 +190,11 @@ func (t *Tree) expand(ctx context.Context, e *entry) error {
 	if e.expanded || e.depth == maxDepth {
 		return ctx.Err()
 	}
-	spine := t.queue[:0]
-	for _, chunk := range e.heads.chunks() {
-		spine = append(spine, chunk...)
-	}
-	spine, inner := t.skipPlumbing(spine)
+	return mapped.Catch(func() error { return t.findChildren(ctx, e) })
+}
+
+func (t *Tree) findChildren(ctx context.Context, e *entry) error {
+	spine, inner := t.skipPlumbing(append(t.queue[:0], e.heads...))
 	heaviest := e.heaviest
 	if inner != "" {
 		heaviest = slices.MaxFunc(cut(spine, 4096), func(a, b node) int { return cmp.Compare(t.weights[a].bytes(), t.weights[b].bytes()) })
@@ -202,7 +204,7 @@ func (t *Tree) expand(ctx context.Context, e *entry) error {
 	indirect := map[uint16]*entry{}
 	spine = t.walkSpine(ctx, spine, s, indirect)
 	if len(spine) > 1<<18 {
-		discard(t.queue)
+		arena.Discard(t.a.store, t.queue)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -238,7 +240,7 @@ func (t *Tree) fieldGroups(s structure) (groups []*entry) {
 				byName[name], groups = g, append(groups, g)
 				continue
 			}
-			for v := range g.heads.all() {
+			for _, v := range g.heads {
 				t.include(same, v)
 			}
 		}

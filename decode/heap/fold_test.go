@@ -241,9 +241,9 @@ func TestDuplicates(t *testing.T) {
 		if b.Shape>>8 != text {
 			return nil
 		}
-		return bytesOf(b.Fields)
+		return wordBytes(b.Fields)
 	})
-	if want := []Duplicate{{fakeBase, 10, 9 * 24, bytesOf([]uint64{19})}}; err != nil || !reflect.DeepEqual(found, want) {
+	if want := []Duplicate{{fakeBase, 10, 9 * 24, wordBytes([]uint64{19})}}; err != nil || !reflect.DeepEqual(found, want) {
 		t.Errorf("got %+v, %v", found, err)
 	}
 }

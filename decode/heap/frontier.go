@@ -3,6 +3,8 @@ package heap
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/camlscope/camlscope/internal/arena"
 )
 
 const (
@@ -16,6 +18,7 @@ const (
 // out in waves, each roughly in order of address: following them as they come
 // would miss the TLB every time, which costs more than all the rest of marking.
 type frontier struct {
+	store     *arena.Store
 	waveSize  int // about two pointers for each page of the heap
 	zoneShift int
 
@@ -24,23 +27,32 @@ type frontier struct {
 	buffer []uint64
 }
 
-func newFrontier(heapBytes int64) frontier {
-	size := max(int(heapBytes>>11), minSorted)
-	return frontier{
-		waveSize: size, zoneShift: max(bits.Len64(uint64(heapBytes))-zoneBits, 12),
-		// Room that is never used costs nothing, whereas growing leaves garbage.
-		stack: make([]uint64, 0, 8*size), buffer: make([]uint64, 0, 8*size),
-	}
+func newFrontier(store *arena.Store, heapBytes int64) frontier {
+	return frontier{store: store, waveSize: max(int(heapBytes>>11), minSorted), zoneShift: max(bits.Len64(uint64(heapBytes))-zoneBits, 12)}
 }
 
-func (f *frontier) push(fields []uint64) {
-	stack := f.stack
+// push adds the fields that are pointers, and returns their number.
+func (f *frontier) push(fields []uint64) int {
+	before := len(f.stack)
+	stack := arena.Grow(f.store, f.stack, len(fields))[:before+len(fields)]
+	n := before
 	for _, field := range fields {
-		if isPointer(field) {
-			stack = append(stack, field)
-		}
+		// Storing each field and keeping only some has no branch to mispredict.
+		stack[n] = field
+		n += pointerCount(field)
 	}
-	f.stack = stack
+	f.stack = stack[:n]
+	return n - before
+}
+
+// pointerCount is isPointer as 1 or 0.
+func pointerCount(w uint64) int { return int((w%8 - 1) & (w | -w) >> 63) }
+
+func countPointers(fields []uint64) (n int) {
+	for _, field := range fields {
+		n += pointerCount(field)
+	}
+	return n
 }
 
 // advance makes a wave of the newest pointers, which keeps the stack short. It
@@ -67,7 +79,7 @@ func (f *frontier) sort(pointers []uint64) {
 	for zone, count := range next {
 		next[zone], sum = sum, sum+count
 	}
-	wave := f.buffer[:len(pointers)]
+	wave := arena.Grow(f.store, f.buffer[:0], len(pointers))[:len(pointers)]
 	for _, p := range pointers {
 		wave[next[p>>shift%zones]] = p
 		next[p>>shift%zones]++

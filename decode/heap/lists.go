@@ -4,78 +4,59 @@ import (
 	"unsafe"
 
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
+	"github.com/camlscope/camlscope/internal/arena"
 )
 
-// lists holds many lists of nodes in flat arrays.
+// lists holds many lists of numbers in two flat arrays.
+//
+// They are built in two passes over the same items: count each, allocate, and add each.
 type lists struct {
 	start []uint32
 	items []node
-	slots []slot // for each item, if they were asked for
 }
 
-// A listItem is an item and the list that it is for.
-type listItem struct {
-	list uint32
-	item node
-	slot slot
-}
+// newLists returns n lists that are ready for counting.
+func newLists(store *arena.Store, n int) lists { return lists{start: arena.Make[uint32](store, n+2)} }
 
-// A listBuilder takes items in batches, so that their cache misses overlap.
-type listBuilder struct {
-	lists
-	batch []listItem
-}
+func (l *lists) count(list uint32) { l.start[list+2]++ }
 
-// buildLists returns n lists, with their items in the order in which each adds
-// them. It is called twice: to count them, and to place them.
-func buildLists(n int, withSlots bool, each func(*listBuilder)) lists {
-	b := listBuilder{lists{start: newArray[uint32](n + 2)}, make([]listItem, 0, batchSize)}
-	each(&b)
-	b.flush()
+func (l *lists) allocate(store *arena.Store) {
 	var sum uint32
-	for i, count := range b.start {
+	for i, count := range l.start {
 		sum += count
-		b.start[i] = sum
+		l.start[i] = sum
 	}
-	b.items = newArray[node](int(sum))
-	if withSlots {
-		b.slots = newArray[slot](int(sum))
-	}
-	each(&b)
-	b.flush()
-	return b.lists
+	l.items = arena.Make[node](store, int(sum))
 }
 
-func (b *listBuilder) add(list uint32, item node, at slot) {
-	if b.batch = append(b.batch, listItem{list, item, at}); len(b.batch) == batchSize {
-		b.flush()
-	}
-}
-
-func (b *listBuilder) flush() {
-	batch := b.batch
-	b.batch = batch[:0]
-	if b.items == nil {
-		for _, x := range batch {
-			b.start[x.list+2]++
-		}
-		return
-	}
-	// Placing moves each start up to that of the next list, which is where it belongs.
-	var at [batchSize]uint32
-	for i, x := range batch {
-		at[i] = b.start[x.list+1]
-		b.start[x.list+1]++
-	}
-	for i, x := range batch {
-		b.items[at[i]] = x.item
-		if b.slots != nil {
-			b.slots[at[i]] = x.slot
-		}
-	}
+// add moves the list's start up, so that it ends as that of the next list, which is where it belongs.
+func (l *lists) add(list uint32, item node) {
+	l.items[l.start[list+1]] = item
+	l.start[list+1]++
 }
 
 func (l *lists) of(list uint32) []node { return l.items[l.start[list]:l.start[list+1]] }
+
+func (l *lists) free(store *arena.Store) {
+	arena.Free(store, l.start, l.items)
+	*l = lists{}
+}
+
+// An arc is an item and the list that it is for.
+type arc struct{ list, item uint32 }
+
+// listsOf sorts arcs into n lists.
+func listsOf(store *arena.Store, n int, arcs []arc) lists {
+	l := newLists(store, n)
+	for _, x := range arcs {
+		l.count(x.list)
+	}
+	l.allocate(store)
+	for _, x := range arcs {
+		l.add(x.list, x.item)
+	}
+	return l
+}
 
 // fetchAhead prefetches, in two steps, the lists of nodes that wait in a queue.
 func (l *lists) fetchAhead(queue []node) {
@@ -88,8 +69,9 @@ func (l *lists) fetchAhead(queue []node) {
 
 // fetchItems is fetchAhead with a third step, for what an array has on the
 // items: the first and the last, which most often is all of them.
-func fetchItems[T scalar](l *lists, queue []node, array []T) {
-	if l.fetchAhead(queue); len(queue) > lookahead {
+func fetchItems[T any](l *lists, queue []node, array []T) {
+	l.fetchAhead(queue)
+	if len(queue) > lookahead {
 		if items := l.of(queue[lookahead/4]); len(items) > 0 {
 			prefetch.Words(unsafe.Pointer(&array[items[0]]), unsafe.Pointer(&array[items[len(items)-1]]))
 		}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
+	"github.com/camlscope/camlscope/internal/arena"
+	"github.com/camlscope/camlscope/internal/mapped"
 )
 
 const (
@@ -18,8 +20,8 @@ const (
 	lookahead = 32
 	// batchSize is how many look-ups the later stages start before they wait for any.
 	batchSize = 128
-	// stint is how many blocks a marker scans between looks at the others.
-	stint = 2048
+	// pollInterval is how many blocks a marker scans between looks at the others.
+	pollInterval = 2048
 )
 
 var errOverlap = errors.New("the heap is damaged: its reachable blocks overlap; run verify")
@@ -27,6 +29,7 @@ var errOverlap = errors.New("the heap is damaged: its reachable blocks overlap; 
 // A marking is one traversal from a set of addresses, shared by several markers.
 type marking struct {
 	rt       Runtime
+	store    *arena.Store
 	space    *space
 	observer core.Observer
 	marked   bitset
@@ -55,17 +58,17 @@ type marker struct {
 	onMark     func(core.Addr)
 }
 
-func newMarking(rt Runtime, s *space, expected int64, o core.Observer) *marking {
+func newMarking(rt Runtime, store *arena.Store, s *space, expected int64, o core.Observer) *marking {
 	m := &marking{
-		rt: rt, space: s, observer: o, expected: expected,
-		marked: newBitset(s.positions()), again: newBitset(s.positions()),
+		rt: rt, store: store, space: s, observer: o, expected: expected,
+		marked: newBitset(store, s.positions()), again: newBitset(store, s.positions()),
 	}
 	m.wake.L = &m.mu
 	for _, r := range s.regions {
 		m.capacity += int64(len(r.words)) * 8
 	}
 	for range workers() {
-		m.markers = append(m.markers, &marker{marking: m, frontier: newFrontier(m.capacity), census: newCensus()})
+		m.markers = append(m.markers, &marker{marking: m, frontier: newFrontier(store, m.capacity), census: newCensus(m.marked.sections())})
 	}
 	return m
 }
@@ -74,9 +77,29 @@ const markTask = "Marking the heap"
 
 // run marks everything reachable from the given addresses, and returns the
 // ephemerons that turned out to hold their data.
-func (m *marking) run(ctx context.Context, from []uint64, ephemerons []Ephemeron) ([]Ephemeron, error) {
+func (m *marking) run(ctx context.Context, from [][]uint64, ephemerons []Ephemeron) ([]Ephemeron, error) {
 	defer m.observer.Step(markTask, m.expected, m.expected)
-	m.spare = append(m.spare, from)
+	var live []Ephemeron
+	err := mapped.Catch(func() error {
+		live = m.mark(ctx, from, ephemerons)
+		return m.err
+	})
+	if err != nil {
+		m.stop(err)
+	}
+	return live, err
+}
+
+// stop ends the marking, and wakes the markers that wait for work.
+func (m *marking) stop(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.err, m.over = err, true
+	m.wake.Broadcast()
+}
+
+func (m *marking) mark(ctx context.Context, from [][]uint64, ephemerons []Ephemeron) []Ephemeron {
+	m.spare = append(m.spare, from...)
 	parallel(func(worker int) {
 		for w := m.markers[worker]; w.take(); {
 			w.drain(ctx)
@@ -90,9 +113,9 @@ func (m *marking) run(ctx context.Context, from []uint64, ephemerons []Ephemeron
 		m.markers[0].report(ctx)
 	}
 	for _, w := range m.markers {
-		discard(w.stack[:cap(w.stack)], w.buffer[:cap(w.buffer)])
+		arena.Free(m.store, w.stack, w.buffer)
 	}
-	return live, m.err
+	return live
 }
 
 // take waits for work, and returns false when no marker has any left.
@@ -145,24 +168,23 @@ func (w *marker) report(ctx context.Context) bool {
 	const step = 8 << 20
 	due := done/step != (done-w.unreported)/step && done < w.expected
 	w.unreported = 0
-	if err == nil && !due {
-		return true
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	if err != nil {
-		w.err, w.over = err, true
-		w.wake.Broadcast()
+		w.stop(err)
 		return false
 	}
-	w.observer.Step(markTask, done, w.expected)
+	if due {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.observer.Step(markTask, done, w.expected)
+	}
 	return true
 }
 
 // A fetch is a block on its way from memory.
 type fetch struct {
-	addr   core.Addr
-	region *region
+	addr    core.Addr
+	region  *region
+	section uint64
 }
 
 // drain marks until the frontier is empty. Each new block waits in a ring
@@ -192,7 +214,7 @@ func (w *marker) drain(ctx context.Context) {
 				continue
 			}
 			prefetch.Block(unsafe.Pointer(&r.words[(a-r.start)/8]))
-			ring[in%lookahead] = fetch{a, r}
+			ring[in%lookahead] = fetch{a, r, position / sectionPositions}
 			in++
 		}
 		if in == out {
@@ -200,7 +222,7 @@ func (w *marker) drain(ctx context.Context) {
 		}
 		w.visit(ring[out%lookahead])
 		out++
-		if out%stint == 0 || w.unreported > 1<<20 {
+		if out%pollInterval == 0 || w.unreported > 1<<20 {
 			if !w.report(ctx) {
 				return
 			}
@@ -218,10 +240,11 @@ func (w *marker) visit(f fetch) {
 	w.count(b)
 	w.unreported += b.Size
 	if len(b.Fields) > w.waveSize {
+		w.pointers[f.section] += countPointers(b.Fields)
 		w.give(b.Fields)
 		b.Fields = nil // so that Scan does not reuse them
 	} else {
-		w.push(b.Fields)
+		w.pointers[f.section] += w.push(b.Fields)
 	}
 	if w.onMark != nil {
 		w.onMark(f.addr)
@@ -243,7 +266,7 @@ func (w *marker) settle(ctx context.Context, ephemerons []Ephemeron) (live []Eph
 			waiting[e.Keys[0]] = append(waiting[e.Keys[0]], e)
 		case isPointer(uint64(e.Data)):
 			live = append(live, e)
-			w.stack = append(w.stack, uint64(e.Data))
+			w.push([]uint64{uint64(e.Data)})
 		}
 	}
 	for _, e := range ephemerons {

@@ -40,7 +40,7 @@ func (n *namer) variable(u, v node) (x Variable, i int, ok bool) {
 	to := n.a.address(v)
 	if n.a.isHolder(u) {
 		roots := n.a.holders[u-1].roots
-		i = slices.IndexFunc(roots, func(r Root) bool { return r.Addr == to })
+		i = n.a.holders[u-1].rootOf(to)
 		if narrates && i >= 0 {
 			return narrator.RootVariable(roots[i]), i, true
 		}
@@ -86,7 +86,7 @@ func (n *namer) fromOwnCode(v node) (trail, bool) {
 }
 
 // isOwn reports whether an entry's path starts at the user's code.
-func (t *Tree) isOwn(e *entry) bool { return e.heads.len > 0 && t.names.trail(e.first()).own }
+func (t *Tree) isOwn(e *entry) bool { return len(e.heads) > 0 && t.names.trail(e.first()).own }
 
 // isPlumbing reports whether an entry is a library's, and yet most of what it retains is the user's.
 func (t *Tree) isPlumbing(ctx context.Context, e *entry) bool {

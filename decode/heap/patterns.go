@@ -8,7 +8,7 @@ func (t *Tree) name(e *entry) {
 	if e.path != "" {
 		return
 	}
-	if e.heads.len == 0 {
+	if len(e.heads) == 0 {
 		e.path = "shared by " + sharers(t.holdersIn(e.owners))
 		e.pattern = e.path
 		return
@@ -19,10 +19,10 @@ func (t *Tree) name(e *entry) {
 	}
 	first := t.names.trail(e.first())
 	switch p := e.parent; {
-	case first.function && (p.heads.len == 0 || t.names.trail(p.first()).root != first.root):
+	case first.function && (len(p.heads) == 0 || t.names.trail(p.first()).root != first.root):
 		e.pattern = t.names.pattern(first)
 		e.path = e.pattern
-		if e.heads.len == 1 {
+		if len(e.heads) == 1 {
 			e.path = first.String()
 		}
 		return
@@ -33,15 +33,15 @@ func (t *Tree) name(e *entry) {
 		return
 	}
 	// A root of a holder has a name of its own, as has what no holder retains.
-	if p := e.parent; p.heads.len > 0 && (e.heads.len > 1 || !t.a.isHolder(t.parent[e.first()])) {
+	if p := e.parent; len(p.heads) > 0 && (len(e.heads) > 1 || !t.a.isHolder(t.parent[e.first()])) {
 		t.name(p)
 		step := t.stepTo(e.first())
 		e.path, e.pattern = p.extend(p.path, step), p.extend(p.pattern, step)
-	} else if e.pattern = prefix + first.String(); e.heads.len > 1 {
-		e.pattern = prefix + first.common(t.names.trail(e.heads.at(e.heads.len-1)))
+	} else if e.pattern = prefix + first.String(); len(e.heads) > 1 {
+		e.pattern = prefix + first.common(t.names.trail(e.heads[len(e.heads)-1]))
 		e.path = e.pattern
 	}
-	if e.heads.len == 1 {
+	if len(e.heads) == 1 {
 		e.path = prefix + first.String()
 	}
 }

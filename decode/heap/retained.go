@@ -7,7 +7,10 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
+	"github.com/camlscope/camlscope/internal/arena"
+	"github.com/camlscope/camlscope/internal/mapped"
 )
 
 // A weight is all that folding needs to know of a node, in one word so that it
@@ -30,46 +33,93 @@ func (w weight) bytes() int64  { return int64(w & maxRetained) }
 func (w weight) shape() uint16 { return uint16(w >> bytesBits) }
 func (w weight) slot() slot    { return slot(w >> (bytesBits + 16)) }
 
-// weighNodes gives each node its own size.
+// weighAndAdopt finds what folding needs of each node: its weight and its children.
+func (t *Tree) weighAndAdopt(ctx context.Context) {
+	together(t.adopt, func() { t.weighNodes(ctx) })
+}
+
+// weighNodes gives each node its own size, its shape and its slot.
 func (t *Tree) weighNodes(ctx context.Context) {
 	a := t.a
-	t.weights = newArray[weight](int(a.nodes))
+	t.weights = arena.Make[weight](a.store, int(a.nodes))
 	for v := range a.firstBlock {
-		t.weights[v] = weigh(0, holderShape, noSlot)
+		t.weights[v] = weigh(0, holderShape, 0)
 	}
 	for i, b := range a.buffers {
-		t.weights[int(a.firstBuffer)+i] = weigh(b.Bytes, bufferShape, noSlot)
+		t.weights[int(a.firstBuffer)+i] = weigh(b.Bytes, bufferShape, 0)
 	}
-	// The only error is the context's, which the caller looks at.
-	_ = a.sweep(ctx, "", func(_ int, v node, b *Block) {
-		size := b.Size
-		if b.Static {
-			size = 0
+	direct := t.directDominators()
+	err := a.eachSection(ctx, "", func(_, section int) {
+		for c := a.cursorAt(section); c.next(); {
+			if c.Static {
+				c.Size = 0
+			}
+			t.weights[c.node] = weigh(c.Size, c.Shape, 0)
+			if direct.has(uint64(c.node)) {
+				t.findSlots(c.node, c.Fields)
+			}
 		}
-		t.weights[v] = weigh(size, b.Shape, t.slotInDominator(v))
 	})
-	discard(t.slots, t.referrers.slots)
-	t.slots, t.referrers.slots = nil, nil
+	if err != nil && ctx.Err() == nil { // the caller looks at the context
+		mapped.Abort(err)
+	}
+	for v, at := range t.slots {
+		t.weights[v] |= weigh(0, 0, at)
+	}
+	direct.free(a.store)
+	arena.Free(a.store, t.slots)
+	t.slots = nil
+}
+
+// directDominators returns the blocks that refer to a join which they dominate. A
+// shortest path to that join then ends with their edge. It sets the slots of all other joins.
+func (t *Tree) directDominators() bitset {
+	direct := newBitset(t.a.store, int(t.a.nodes))
+	rank := 0
+	for v := range t.joins.all() {
+		t.slots[v] = noSlot
+		if d := t.joinDominator[rank]; d == t.parent[v] && !t.a.isBuffer(node(v)) {
+			direct.add(uint64(d))
+			if t.a.isHolder(d) {
+				t.slots[v] = anySlot
+			}
+		}
+		rank++
+	}
+	return direct
+}
+
+// findSlots sets the slots of the joins that v dominates among its fields.
+func (t *Tree) findSlots(v node, fields []uint64) {
+	for i, field := range slices.Backward(fields) {
+		if !isPointer(field) {
+			continue
+		}
+		if w, ok := t.a.node(core.Addr(field)); ok && t.isJoin(w) && t.dominator(w) == v {
+			t.slots[w] = slotOf(i, len(fields))
+		}
+	}
 }
 
 // accumulate adds each node's bytes to its dominator's, from the leaves up. The
-// crown of the tree is done last, after the subtrees that hang from it, which
-// are shared among the workers.
+// upper levels of the tree are done last, after the subtrees that hang from them,
+// which are shared among the workers.
 func (t *Tree) accumulate(ctx context.Context) {
-	const wide, shares = 1 << 12, 64
-	crown, subtrees := t.descend(ctx, append(t.queue[:0], top), wide)
-	defer discard(t.queue)
+	const wide, shares = 1 << 12, 256
+	upper, subtrees := t.descend(ctx, []node{top}, wide)
 	var taken atomic.Int64
 	parallel(func(int) {
-		room := newArray[node](int(t.a.nodes))
-		defer discard(room)
+		var order []node
 		for i := int(taken.Add(1)); i <= shares; i = int(taken.Add(1)) {
 			roots := subtrees[(i-1)*len(subtrees)/shares : i*len(subtrees)/shares]
-			order, _ := t.descend(ctx, append(room[:0], roots...), math.MaxInt)
+			order = append(arena.Grow(t.a.store, order[:0], len(roots)), roots...)
+			order, _ = t.descend(ctx, order, math.MaxInt)
 			t.addUp(ctx, order[len(roots):])
 		}
+		arena.Free(t.a.store, order)
 	})
-	t.addUp(ctx, crown[1:])
+	t.addUp(ctx, upper[1:])
+	arena.Free(t.a.store, upper)
 }
 
 // descend appends to some nodes those that they dominate, breadth first. It stops
@@ -78,7 +128,9 @@ func (t *Tree) descend(ctx context.Context, order []node, width int) (all, waiti
 	i := 0
 	for ; i < len(order) && len(order)-i < width && !interrupted(ctx, i); i++ {
 		t.children.fetchAhead(order[i:])
-		for _, c := range t.children.of(order[i]) { //nolint:staticcheck // too few for append's memmove to pay
+		children := t.children.of(order[i])
+		order = arena.Grow(t.a.store, order, len(children))
+		for _, c := range children { //nolint:staticcheck // too few for append's memmove to pay
 			order = append(order, c)
 		}
 	}

@@ -54,6 +54,8 @@ type Memory struct {
 	Closed bool
 	// Collecting says that the collector was at work, which may explain what looks like damage.
 	Collecting bool
+	// MaxMemory limits the analysis, as [core.Options.MaxMemory] does.
+	MaxMemory int64
 	// Missing says why the regions are not the whole heap.
 	Missing []string
 }
@@ -70,7 +72,10 @@ type Region struct {
 
 // Roots are the references that keep blocks alive.
 type Roots struct {
-	Strong     []Root
+	Strong []Root
+	// Repeats has, for some indexes into Strong, more addresses that are roots just like
+	// that one. It is for the frames of a deep recursion, which may be millions.
+	Repeats    map[int][]uint64
 	Ephemerons []Ephemeron
 	// Name, if set, may still change the Name, Type and Rank of those in Strong,
 	// and clear the Addr of one that only repeats a path from another. It is
@@ -112,7 +117,7 @@ type Block struct {
 	Static bool
 
 	// Size is in bytes, header included. A block of size zero is a mere
-	// signpost, such as an interior or forwarding pointer: it is followed,
+	// indirection, such as an interior or forwarding pointer: it is followed,
 	// but not counted.
 	Size int64
 	// Shape is equal for blocks of the same layout. They must have the same

@@ -38,7 +38,7 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 	for pending := slices.Concat(split, t.large(t.root)); len(pending) > 0; pending = pending[1:] {
 		e := pending[0]
 		isCut := slices.Contains(split, e)
-		if !isCut && (parts[e.heaviest] < 0 || e.heads.len == 1 && parts[e.heaviest] > 0) {
+		if !isCut && (parts[e.heaviest] < 0 || len(e.heads) == 1 && parts[e.heaviest] > 0) {
 			continue
 		}
 		x, err := t.export(ctx, e)
@@ -66,7 +66,7 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 
 func (t *Tree) suspect(ctx context.Context, e *entry, x Entry) (s Suspect, err error) {
 	s.Entry = x
-	if e.heads.len > 0 {
+	if len(e.heads) > 0 {
 		s.Root = t.names.trail(e.heaviest).holder
 	}
 	for up := e; up != nil && s.Holders == nil; up = up.parent {
@@ -88,7 +88,7 @@ func (t *Tree) cutCollections() (collections []*entry, parts map[node]int64) {
 		if e.retained*detail < t.root.retained {
 			break
 		}
-		if e.owners == 0 || e.heads.len == 0 || t.a.isBuffer(e.heaviest) {
+		if e.owners == 0 || len(e.heads) == 0 || t.a.isBuffer(e.heaviest) {
 			continue
 		}
 		if whole := t.collectionOf(e.heaviest); whole != e.heaviest {
@@ -148,7 +148,7 @@ func (t *Tree) culprits(e *entry, x Entry) []*entry {
 		return t.large(e)
 	}
 	inner := slices.DeleteFunc(t.large(e), func(c *entry) bool {
-		return x.Count > 0 && (c.heads.len > 1 || t.a.isBuffer(c.heaviest))
+		return x.Count > 0 && (len(c.heads) > 1 || t.a.isBuffer(c.heaviest))
 	})
 	var bytes int64
 	for _, c := range inner {

@@ -3,8 +3,12 @@ package heap
 import (
 	"context"
 	"fmt"
+	"math/bits"
+	"runtime"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/arena"
+	"github.com/camlscope/camlscope/internal/mapped"
 )
 
 // A Tree is the dominator tree of a heap. One block dominates another if every
@@ -15,10 +19,9 @@ type Tree struct {
 	a *Analysis
 	*links
 	joinDominator []node
-	joinOwners    []uint32
-	owners        []owners
-	children      lists
-	weights       []weight
+	ownership
+	children lists
+	weights  []weight
 
 	// The folded view is built as it is explored, under a.mu.
 	root  *entry
@@ -37,42 +40,55 @@ func (a *Analysis) Tree(ctx context.Context) (*Tree, error) {
 	if total := a.Bytes + a.ExternalBytes; total < 0 || total > maxRetained {
 		return nil, fmt.Errorf("the heap holds %d bytes, and retained sizes go up to 4 TiB; heap and why still work", total)
 	}
-	l, err := a.linked(ctx)
-	if err != nil {
+	t := &Tree{a: a}
+	if err := mapped.Catch(func() error { return t.build(ctx) }); err != nil {
 		return nil, err
 	}
-	t := &Tree{a: a, links: l, queue: newArray[node](int(a.nodes))}
-	if err := t.build(ctx); err != nil {
-		a.links = nil // its skeleton is spent
-		return nil, err
-	}
-	t.root = t.foldTop()
 	a.tree = t
 	return t, nil
 }
 
 func (t *Tree) build(ctx context.Context) error {
-	s := t.skeleton
-	t.skeleton = nil
-	var search depthFirst
-	stages := []func(){
-		func() {
-			together(func() { search = s.search(ctx) }, func() { t.joinOwners, t.owners = s.findOwners(ctx) })
-			discard(s.successors.start, s.successors.items)
-		},
-		func() { t.joinDominator = s.dominators(ctx, search) },
-		func() { together(t.adopt, func() { t.weighNodes(ctx) }) },
-		func() { t.accumulate(ctx) },
+	const steps = 3
+	a := t.a
+	defer a.observer.Step(treeTask, steps, steps)
+	dominate := func(g *graph) {
+		a.observer.Step(treeTask, 0, steps)
+		t.joinDominator, t.ownership = g.dominators(ctx)
 	}
-	steps := int64(len(stages))
-	defer t.a.observer.Step(treeTask, steps, steps)
-	for i, stage := range stages {
-		t.a.observer.Step(treeTask, int64(i), steps)
-		if stage(); ctx.Err() != nil {
-			return ctx.Err()
+	if a.links == nil {
+		if err := a.link(ctx, dominate); err != nil {
+			return err
+		}
+	} else {
+		dominate(a.links.graph)
+	}
+	// From here on the links are used up, so that a failure must drop them.
+	t.links, a.links = a.links, nil
+	t.graph.free()
+	t.graph = nil
+	for i, stage := range []func(context.Context){t.weighAndAdopt, t.accumulate} {
+		a.observer.Step(treeTask, int64(i+1), steps)
+		if ctx.Err() == nil {
+			stage(ctx)
 		}
 	}
+	if ctx.Err() != nil {
+		t.free()
+		return ctx.Err()
+	}
+	t.queue = arena.Make[node](a.store, int(a.nodes))
+	t.root = t.foldTop()
+	a.links = t.links
 	return nil
+}
+
+func (t *Tree) free() {
+	store := t.a.store
+	t.links.free(store)
+	t.children.free(store)
+	arena.Free(store, t.joinDominator, t.joinOwners)
+	arena.Free(store, t.weights)
 }
 
 func (t *Tree) dominator(v node) node {
@@ -82,27 +98,39 @@ func (t *Tree) dominator(v node) node {
 	return t.parent[v]
 }
 
-// slotInDominator returns where v's dominator refers to it.
-func (t *Tree) slotInDominator(v node) slot {
-	if !t.isJoin(v) {
-		return t.slots[v]
-	}
-	rank := t.joinRank(v)
-	for i, from := range t.referrers.of(rank) {
-		if from == t.joinDominator[rank] {
-			return t.referrers.slots[t.referrers.start[rank]+uint32(i)]
-		}
-	}
-	return noSlot
-}
-
 // adopt lists the children of each node.
 func (t *Tree) adopt() {
-	t.children = buildLists(int(t.a.nodes), false, func(b *listBuilder) {
-		for v := top + 1; v < t.a.nodes; v++ {
-			b.add(t.dominator(v), v, noSlot)
+	children := newLists(t.a.store, int(t.a.nodes))
+	t.eachDominator(func(_ node, dominators []node) {
+		for _, d := range dominators {
+			children.count(d)
 		}
 	})
+	children.allocate(t.a.store)
+	t.eachDominator(func(first node, dominators []node) {
+		for i, d := range dominators {
+			children.add(d, first+node(i))
+		}
+	})
+	t.children = children
+}
+
+// eachDominator calls visit with the dominators of all nodes but the top, in order, a run of nodes at a time.
+func (t *Tree) eachDominator(visit func(first node, dominators []node)) {
+	var run [64]node
+	rank := 0
+	for i, joins := range t.joins.words {
+		n := copy(run[:], t.parent[min(64*i, len(t.parent)):])
+		for ; joins != 0; joins &= joins - 1 {
+			run[bits.TrailingZeros64(joins)] = t.joinDominator[rank]
+			rank++
+		}
+		if i == 0 {
+			visit(top+1, run[1:n])
+		} else {
+			visit(node(64*i), run[:n])
+		}
+	}
 }
 
 // Retained returns the bytes, external ones included, that would be freed with
@@ -112,5 +140,7 @@ func (t *Tree) Retained(addr core.Addr) (int64, bool) {
 	if !ok {
 		return 0, false
 	}
-	return t.weights[v].bytes(), true
+	bytes := t.weights[v].bytes()
+	runtime.KeepAlive(t)
+	return bytes, true
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/arena"
 )
 
 // A Path leads from a root to a block.
@@ -101,8 +102,12 @@ func (a *Analysis) Why(ctx context.Context, addr core.Addr, limit int) (Reasons,
 	if err != nil {
 		return Reasons{}, err
 	}
-	holders, toward := a.searchBack(ctx, l, v)
-	defer discard(toward)
+	toward, err := a.newTable(int(a.nodes))
+	if err != nil {
+		return Reasons{}, err
+	}
+	defer arena.Free(a.store, toward)
+	holders := a.searchBack(ctx, l, v, toward)
 	r := Reasons{Block: l.names.match(addr), Roots: len(holders), Paths: []Path{}, Referrers: referrers}
 	const mostAlike = 100
 	endings := map[ending]int{}
@@ -136,9 +141,8 @@ func cut[T any](list []T, limit int) []T {
 }
 
 // searchBack goes breadth first against the edges. It returns the holders that
-// reach v and, for each node on the way, the next one towards v.
-func (a *Analysis) searchBack(ctx context.Context, l *links, v node) (holders, toward []node) {
-	toward = make([]node, a.nodes)
+// reach v, and sets for each node on the way the next one towards v.
+func (a *Analysis) searchBack(ctx context.Context, l *links, v node, toward []node) (holders []node) {
 	toward[v] = v
 	queue := []node{v}
 	for i := 1; len(queue) > 0 && !interrupted(ctx, i); i++ {
@@ -156,7 +160,7 @@ func (a *Analysis) searchBack(ctx context.Context, l *links, v node) (holders, t
 		}
 	}
 	slices.SortStableFunc(holders, func(x, y node) int { return cmp.Compare(a.holders[x-1].rank, a.holders[y-1].rank) })
-	return holders, toward
+	return holders
 }
 
 // An ending is what paths that end alike have in common: their text from the user's code

@@ -27,6 +27,8 @@ type Report struct {
 
 	Facts  []Fact `json:"facts,omitempty"`
 	Memory []Part `json:"memory,omitempty"`
+	// Resident is zero if the target does not record it.
+	Resident int64 `json:"resident_bytes,omitempty"`
 
 	// Notes say what is missing from this report.
 	Notes []string `json:"notes,omitempty"`
@@ -45,7 +47,7 @@ type Part struct {
 }
 
 // New describes p, given the parts of its memory that the runtime accounts
-// for. The rest of its writable memory becomes one more part.
+// for. The rest of its own memory becomes one more part.
 func New(p *core.Process, parts []Part) Report {
 	r := Report{
 		Executable: p.Executable().Path,
@@ -64,6 +66,10 @@ func New(p *core.Process, parts []Part) Report {
 			break
 		}
 	}
+	residency, _ := p.Residency()
+	for _, m := range residency {
+		r.Resident += int64(m.Resident)
+	}
 	if len(parts) > 0 {
 		r.Memory = append(r.Memory, parts...)
 		r.Memory = append(r.Memory, Part{"the rest: C heap, stacks, buffers", rest(p, parts)})
@@ -71,11 +77,15 @@ func New(p *core.Process, parts []Part) Report {
 	return r
 }
 
-// rest counts what is mapped, since a core does not say what was resident.
+// rest counts what is resident or in swap. A core does not say that, so for one it counts what is mapped.
 func rest(p *core.Process, parts []Part) int64 {
 	var bytes int64
+	residency, recorded := p.Residency()
+	for _, m := range residency {
+		bytes += int64(m.Anonymous + m.Swapped)
+	}
 	for _, m := range p.Mappings() {
-		if m.Perm&core.Write != 0 {
+		if !recorded && m.Perm&core.Write != 0 {
 			bytes += int64(m.Size())
 		}
 	}

@@ -13,7 +13,7 @@ type arenaLayout struct {
 	fastBins core.Addr // how many precede it
 }
 
-// arenaLayouts are those of glibc 2.27 to 2.42, of 2.43, and of 2.23 to 2.26.
+// arenaLayouts are those of glibc 2.27 to 2.42, of 2.43, and of 2.23 to 2.26 and Red Hat's 2.17.
 var arenaLayouts = [...]arenaLayout{{top: 96, fastBins: 10}, {top: 8}, {top: 88, fastBins: 10}}
 
 // The rest of a malloc_state, counted from its field top.
@@ -72,7 +72,8 @@ func (w *walker) findMainArena() bool {
 func (w *walker) followRing(top core.Addr) bool {
 	first := w.mem.addr(top + arenaNext)
 	i := slices.IndexFunc(arenaLayouts[:], func(l arenaLayout) bool {
-		return first == top-l.top || w.isOtherArena(first, l)
+		second := w.mem.addr(first + l.top + arenaNext)
+		return first == top-l.top || w.isOtherArena(first, l) && (second == top-l.top || w.isOtherArena(second, l))
 	})
 	if i < 0 {
 		return false

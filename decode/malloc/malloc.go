@@ -2,7 +2,7 @@
 // knows no language, and needs neither symbols nor debug information for libc.
 //
 // [Walk] covers every arena, the chunks that have a mapping of their own, and
-// the free ones in bins and thread caches. It reads glibc 2.23 to 2.43.
+// the free ones in bins and thread caches. It reads glibc 2.23 to 2.43, and Red Hat's 2.17.
 package malloc
 
 import (
@@ -178,7 +178,7 @@ func (w *walker) noArena() error {
 		}
 	}
 	if w.libc == nil {
-		return fmt.Errorf("%w: the process has no glibc, or its file was not found", ErrOtherAllocator)
+		return fmt.Errorf("%w: the process has no glibc, or none that can be told by its symbols", ErrOtherAllocator)
 	}
 	return fmt.Errorf("malloc's main arena is not in the data of %s: it is damaged, unused, or of an unknown release", w.libc.Path)
 }

@@ -11,11 +11,14 @@ import (
 var ErrFault = errors.New("a file that was open can no longer be read")
 
 // Catch runs f, and returns ErrFault if it faults, or [Parallel] work under it does.
+// If that calls [Abort] instead, Catch returns the error given.
 func Catch(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
+		case aborted:
+			err = cause.error
 		case interface{ Addr() uintptr }: // as the runtime reports a fault
 			err = ErrFault
 		default:
@@ -25,10 +28,10 @@ func Catch(f func() error) (err error) {
 	return f()
 }
 
-// A relayed fault happened in another goroutine.
-type relayed struct{ error }
+type aborted struct{ error }
 
-func (relayed) Addr() uintptr { return 0 }
+// Abort ends the work under the nearest [Catch], which returns err.
+func Abort(err error) { panic(aborted{err}) }
 
 // Parallel runs work for each number below n, all at once, and waits. A fault in
 // one becomes a panic here, at once, since the others may be waiting for it.
@@ -44,7 +47,7 @@ func Parallel(n int, work func(i int)) {
 	}
 	for range n {
 		if err := <-ended; err != nil {
-			panic(relayed{err})
+			Abort(err)
 		}
 	}
 }

@@ -64,3 +64,9 @@ func number(root fs.FS, name, key string) (uint64, bool) {
 	n, err := strconv.ParseUint(strings.Trim(digits, "\t kB"), 10, 64)
 	return n, err == nil
 }
+
+// OwnMemory returns the bytes of anonymous memory that this program has resident, or 0 if that is not known.
+func OwnMemory(root fs.FS) uint64 {
+	kB, _ := number(root, "proc/self/status", "RssAnon:")
+	return kB << 10
+}

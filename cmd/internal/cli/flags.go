@@ -15,6 +15,7 @@ func TargetFlags(flags *pflag.FlagSet, o *core.Options) {
 	flags.StringVar(&o.Sysroot, "sysroot", "", "look for the target's files under `DIR`")
 	o.MaxUnpacked = core.DefaultMaxUnpacked
 	flags.Var((*Size)(&o.MaxUnpacked), "max-unpacked", "refuse a compressed core that unpacks to more than `SIZE`")
+	flags.Var((*Size)(&o.MaxMemory), "max-memory", "keep within `SIZE` of memory, by using temporary files (default: what is free)")
 }
 
 // CountFlag declares a flag whose value cannot be negative.

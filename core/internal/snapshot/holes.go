@@ -5,8 +5,8 @@ import (
 	"os"
 	"sort"
 
-	"github.com/camlscope/camlscope/core/internal/arena"
 	"github.com/camlscope/camlscope/core/internal/corefile"
+	"github.com/camlscope/camlscope/internal/arena"
 	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/raw"
 )

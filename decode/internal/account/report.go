@@ -210,9 +210,9 @@ func (s *Statement) Report() info.Memory {
 		r.Resident += rest
 		r.Unexplained += rest
 	}
-	const mostAdvice, leastShare = 2, 10
+	const mostAdvice, leastShare, leastBytes = 2, 10, 1e6
 	for _, line := range lines {
-		if line.Advice != "" && line.Resident*leastShare >= r.Resident && len(r.Advice) < mostAdvice {
+		if line.Advice != "" && line.Resident >= max(leastBytes, r.Resident/leastShare) && len(r.Advice) < mostAdvice {
 			r.Advice = append(r.Advice, fmt.Sprintf("%s is %s. %s", value.Bytes(line.Resident), value.Quote([]byte(line.Name)), line.Advice))
 		}
 	}

@@ -165,6 +165,30 @@ func (l *Ledger) TraceStarts(ctx context.Context, o Owner, from ...Range) error 
 	return l.Trace(ctx)
 }
 
+// Near returns the bytes of the chunks without an owner that a few exact pointers lead to from some memory. It assigns nothing.
+func (l *Ledger) Near(from ...Range) (bytes int64) {
+	const hops, largestScanned = 4, 64 << 10
+	seen := map[int]bool{}
+	for range hops {
+		var next []Range
+		for _, r := range from {
+			l.scan(r, func(_ core.Addr, word uint64) {
+				i, c, ok := l.chunkOf(word)
+				if !ok || core.Addr(word) != c.Addr || l.owners[i] != 0 || seen[i] {
+					return
+				}
+				seen[i] = true
+				bytes += c.Size
+				if c.Size <= largestScanned {
+					next = append(next, Range{Start: c.Addr, End: c.Addr.Add(c.Usable())})
+				}
+			})
+		}
+		from = next
+	}
+	return bytes
+}
+
 func (l *Ledger) scanChunk(i int) {
 	c, o := l.Malloc.Chunk(i), l.owners[i]
 	l.scan(Range{Start: c.Addr, End: c.Addr.Add(c.Usable())}, func(_ core.Addr, word uint64) {

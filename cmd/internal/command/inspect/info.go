@@ -4,6 +4,7 @@ package inspect
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -25,27 +26,46 @@ func Info() *cli.Command {
 domains, what the collector was doing, and how the process's memory divides.
 
 Sizes are the runtime's own counts of what is mapped, so blocks include those
-that are dead and not yet swept. For what is reachable, use heap.`,
+that are dead and not yet swept. For what is reachable, use heap; for all of the
+resident size, use memory.`,
 		Examples: []string{"info core", "info 4242 --json"},
 		Needs:    cli.AsFound,
 		Flags: func(*pflag.FlagSet) cli.Action {
-			return func(_ context.Context, s *cli.Session, _ []string) (render.Report, error) {
+			return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
 				t, err := cli.As[lang.Describer](s, "info")
 				if err != nil {
 					return nil, err
 				}
-				report := infoReport{t.Info(), s.Runtime().Name()}
+				report := infoReport{Report: t.Info(), title: s.Runtime().Name()}
 				for _, other := range s.Runtimes()[1:] {
 					report.Facts = append(report.Facts, info.Fact{Name: "also runs", Text: other.Name() + "; choose it with --runtime"})
 				}
-				return report, nil
+				report.Largest, err = largestParts(ctx, s, report.Report)
+				return report, err
 			}
 		},
 	}
 }
 
+// largestParts says what the resident size is made of, if much lies outside the
+// heap. That takes an analysis of the heap, so a large process is left to the memory command.
+func largestParts(ctx context.Context, s *cli.Session, r info.Report) ([]info.MemoryPart, error) {
+	const leastOutside, mostResident, leastShare = 32e6, 1e9, 50
+	accountant, ok := s.Runtime().(lang.MemoryAccountant)
+	if !ok || len(r.Memory) == 0 || r.Resident == 0 || r.Resident > mostResident || r.Memory[len(r.Memory)-1].Bytes < leastOutside {
+		return nil, nil
+	}
+	m, err := accountant.Memory(ctx)
+	if len(m.Missing) > 0 { // which the memory command explains
+		return nil, err
+	}
+	return slices.DeleteFunc(m.Parts, func(p info.MemoryPart) bool { return p.Resident*leastShare < m.Resident }), err
+}
+
 type infoReport struct {
 	info.Report
+	Largest []info.MemoryPart `json:"largest_resident_parts,omitempty"`
+
 	title string // the runtime's name as a person writes it
 }
 
@@ -73,6 +93,14 @@ func (r infoReport) WriteText(p *render.Page) {
 		p.Printf("\n")
 		p.Table("rl", []string{"mapped", "memory"}, rows)
 	}
+	if r.Resident > 0 {
+		p.Printf("\n%s is resident; the memory command says where.\n", value.Bytes(r.Resident))
+	}
+	var largest [][]string
+	for _, part := range r.Largest {
+		largest = append(largest, []string{"  " + value.Bytes(part.Resident), part.Name})
+	}
+	p.Table("rl", nil, largest)
 	for _, note := range r.Notes {
 		p.Notef("%s", note)
 	}

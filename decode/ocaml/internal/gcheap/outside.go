@@ -31,6 +31,7 @@ func (r *Heap) GlobalRootCells() iter.Seq[core.Addr] {
 const (
 	channelEnd        = 16
 	channelCurrent    = 24
+	channelMax        = 32
 	channelMutex      = 40
 	channelBufferSize = 65536
 )
@@ -43,6 +44,13 @@ func (r *Heap) Channels() iter.Seq[core.Addr] {
 	}
 	m := r.Peek()
 	return m.List(m.Global("caml_all_opened_channels"), next)
+}
+
+// IsUnflushed reports whether a struct channel is open for output, and has data in its buffer.
+func (r *Heap) IsUnflushed(channel core.Addr) bool {
+	m := r.Peek()
+	room := m.Addr(channel+channelEnd) - m.Addr(channel+channelCurrent)
+	return m.Int32(channel) != -1 && m.Word(channel+channelMax) == 0 && room < channelBufferSize
 }
 
 // An Allocation is memory that the runtime has from malloc.

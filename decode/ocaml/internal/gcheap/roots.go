@@ -61,6 +61,10 @@ type RootSet struct {
 	// Unreadable are C global roots whose slots are not there to be read, and
 	// the heads of broken lists of local roots.
 	Unreadable []Root
+
+	// Repeats has, for some indexes into Roots, the values of more roots in frames of the same call.
+	// Only [Heap.CompactRoots] uses it.
+	Repeats map[int][]uint64
 }
 
 // add appends root with the value at its slot.
@@ -81,12 +85,18 @@ func (s *RootSet) note(m *cmem.Peeker, what string) {
 
 // Roots returns the roots, globals first. What parked fibers hold is reached
 // through their continuations, and is not a root.
-func (r *Heap) Roots(ctx context.Context) (RootSet, error) {
+func (r *Heap) Roots(ctx context.Context) (RootSet, error) { return r.roots(ctx, RootSet{}) }
+
+// CompactRoots is Roots, except that it keeps only the values of most roots in a deep recursion.
+func (r *Heap) CompactRoots(ctx context.Context) (RootSet, error) {
+	return r.roots(ctx, RootSet{Repeats: map[int][]uint64{}})
+}
+
+func (r *Heap) roots(ctx context.Context, set RootSet) (RootSet, error) {
 	domains, err := r.Domains()
 	if err != nil {
 		return RootSet{}, err
 	}
-	var set RootSet
 	if r.Bytecode() {
 		r.bytecodeGlobals(&set)
 	} else {

@@ -22,7 +22,7 @@ func (r *Heap) stackRoots(ctx context.Context, set *RootSet) {
 
 func (r *Heap) frameRoots(ctx context.Context, t threads.Thread, set *RootSet) error {
 	const pollEvery = 1 << 16
-	names := map[core.Addr]string{}
+	sites := map[core.Addr]*callSite{}
 	// A deep recursion holds the same few values in each of millions of frames.
 	var recent [256]repr.Word
 	var frame *threads.Frame
@@ -34,12 +34,12 @@ func (r *Heap) frameRoots(ctx context.Context, t threads.Thread, set *RootSet) e
 		if !s.Conservative {
 			*last = s.Value
 		}
-		name, ok := names[frame.PC]
-		if !ok {
-			name = r.frameName(frame) + " in " + t.Label()
-			names[frame.PC] = name
+		site := sites[frame.PC]
+		if site == nil {
+			site = &callSite{name: r.frameName(frame) + " in " + t.Label()}
+			sites[frame.PC] = site
 		}
-		set.Roots = append(set.Roots, Root{Kind: StackRoot, Name: name, Slot: s.Addr, Value: s.Value, Conservative: s.Conservative})
+		site.add(set, s)
 		return true
 	}
 	count := 0
@@ -48,6 +48,30 @@ func (r *Heap) frameRoots(ctx context.Context, t threads.Thread, set *RootSet) e
 		count++
 		return r.EachSlot(f, add) && (count%pollEvery != 0 || ctx.Err() == nil)
 	})
+}
+
+// A callSite gathers the roots in all frames of one thread that wait at one call.
+type callSite struct {
+	name  string
+	roots int
+	// repeats is room for more values like the root whose index is latest.
+	repeats []uint64
+	latest  int
+}
+
+func (c *callSite) add(set *RootSet, s threads.Slot) {
+	// Lists of a fixed size are never copied to grow them.
+	const leastRepeats, mostRepeats = 64, 1 << 16
+	c.roots++
+	if !s.Conservative && len(c.repeats) < cap(c.repeats) {
+		c.repeats = append(c.repeats, uint64(s.Value))
+		set.Repeats[c.latest] = c.repeats
+		return
+	}
+	if !s.Conservative && set.Repeats != nil && c.roots >= leastRepeats {
+		c.latest, c.repeats = len(set.Roots), make([]uint64, 0, min(c.roots, mostRepeats))
+	}
+	set.Roots = append(set.Roots, Root{Kind: StackRoot, Name: c.name, Slot: s.Addr, Value: s.Value, Conservative: s.Conservative})
 }
 
 func (r *Heap) frameName(f *threads.Frame) string {

@@ -28,7 +28,7 @@ func (g *Graph) Memory(context.Context) (heap.Memory, error) {
 		return heap.Memory{}, err
 	}
 	// Only OCaml 4 lets a field point outside its memory.
-	mem := heap.Memory{Closed: g.rt.AtLeast(5, 0), Collecting: g.rt.Collecting() != threads.NoCollection}
+	mem := heap.Memory{MaxMemory: g.rt.Process().MaxMemory(), Closed: g.rt.AtLeast(5, 0), Collecting: g.rt.Collecting() != threads.NoCollection}
 	for _, part := range g.rt.MissingRegions() {
 		mem.Missing = append(mem.Missing, "cannot list "+part)
 	}

@@ -53,7 +53,7 @@ func (m *modules) has(b *heap.Block, fields []uint64) bool {
 
 // Roots implements [heap.Runtime].
 func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
-	set, err := g.rt.Roots(ctx)
+	set, err := g.rt.CompactRoots(ctx)
 	if err != nil {
 		return heap.Roots{}, err
 	}
@@ -67,7 +67,11 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 		units[u.Name] = &list[i]
 	}
 	g.modules.slots = map[core.Addr]bool{}
-	for _, r := range set.Roots {
+	roots.Repeats = map[int][]uint64{}
+	for i, r := range set.Roots {
+		if more := set.Repeats[i]; more != nil {
+			roots.Repeats[len(g.roots)] = more
+		}
 		if !r.Conservative || g.isValue(r.Value) {
 			g.addRoot(r, units[r.Unit])
 		}

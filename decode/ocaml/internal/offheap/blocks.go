@@ -158,7 +158,7 @@ func (x *Accountant) referDead(addr core.Addr) {
 // Bindings also keep pointers as they are in OCaml 4, with the lowest bit set, as
 // integers, and in an int64. It returns false if there was too little to search for.
 func (x *Accountant) traceBarePointers(ctx context.Context) (searched bool, err error) {
-	if !x.isWorthSweeping() {
+	if !x.isWorthSweeping(x.ledger.Unowned()) {
 		return false, nil
 	}
 	var mu sync.Mutex

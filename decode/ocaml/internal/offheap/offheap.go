@@ -83,12 +83,13 @@ func (x *Accountant) Charge(ctx context.Context, a *heap.Analysis, handles []cor
 	x.assignBuffers(handles)
 	x.assignRuntime()
 	x.assignFibers()
+	x.assignChannels()
+	// The runtime's tables are assigned later, so that a stale word in them takes nothing from a value.
+	swept := x.isWorthSweeping(x.ledger.Unowned() - x.ledger.Near(x.runtimeVariables()...))
 	x.referHandles(handles)
-	swept := x.isWorthSweeping()
 	if swept {
 		x.referGarbage(ctx)
 	}
-	x.assignChannels()
 	x.addRoots(x.ledger.ReferGlobals(x.runtimeVariables()...))
 	if err := x.ledger.Trace(ctx); err != nil {
 		return heap.Charges{}, err
@@ -161,8 +162,8 @@ func (x *Accountant) open(ctx context.Context) error {
 
 func (x *Accountant) sawWholeHeap() bool { return len(x.heap.Missing)+len(x.Missing()) == 0 }
 
-func (x *Accountant) isWorthSweeping() bool {
-	return x.ledger.Unowned()*worthSweeping >= x.heap.Bytes+x.heap.Garbage
+func (x *Accountant) isWorthSweeping(bytes int64) bool {
+	return bytes*worthSweeping >= x.heap.Bytes+x.heap.Garbage
 }
 
 func (x *Accountant) addRoots(owners []account.Owner) {

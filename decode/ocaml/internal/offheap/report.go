@@ -35,6 +35,10 @@ func (x *Accountant) Report(ctx context.Context) (info.Memory, error) {
 	garbage.Resident = min(total-live.Resident, max(0, garbage.Size-c.absentGarbage))
 	free.Resident = total - live.Resident - garbage.Resident
 	live.Listed = live.Resident
+	if len(x.heap.Missing) > 0 {
+		garbage.Name, garbage.Advice = "major heap, unreached", ""
+		garbage.Remark = "the analysis is incomplete, so some of it may be live"
+	}
 	if total > 0 {
 		x.describeFree(free, total, live.Resident)
 	}
@@ -85,7 +89,11 @@ func (x *Accountant) describeFree(free *account.Line, total, live int64) {
 		free.Advice = "The runtime will reuse it, but returns it only from OCaml 5.2 on, with Gc.compact ()."
 		return
 	}
-	returned := value.Bytes(max(0, total-x.rt.SizeAfterCompaction(live)))
-	free.Remark += "; a compaction would return about " + returned
-	free.Advice = "Gc.compact () would return about " + returned + ", garbage included."
+	returned := total - x.rt.SizeAfterCompaction(live)
+	if returned*10 < free.Resident {
+		free.Remark += "; a compaction would return next to nothing"
+		return
+	}
+	free.Remark += "; a compaction would return about " + value.Bytes(returned)
+	free.Advice = "Gc.compact () would return about " + value.Bytes(returned) + ", garbage included."
 }

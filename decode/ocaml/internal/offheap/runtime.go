@@ -111,11 +111,17 @@ func (x *Accountant) whereStopped(trace backtrace) string {
 	return inner.String()
 }
 
-// assignChannels assigns the channels that are on the runtime's list, and that no block holds.
+// assignChannels assigns the channels that are on the runtime's list, and that no reachable
+// block holds. The collector will free those that have nothing to flush.
 func (x *Accountant) assignChannels() {
 	r := root{Owner: x.owner(listedChannels, ""), name: "the runtime's list of channels", pieces: "unflushed channel"}
 	for channel := range x.rt.Channels() {
-		if _, walked := x.ledger.Malloc.At(channel); walked && x.assignChannel(r.Owner, channel) {
+		_, walked := x.ledger.Malloc.At(channel)
+		switch {
+		case !walked:
+		case !x.rt.IsUnflushed(channel):
+			x.assignChannel(x.owner(heldByGarbage, "part of a channel"), channel)
+		case x.assignChannel(r.Owner, channel):
 			r.count++
 		}
 	}

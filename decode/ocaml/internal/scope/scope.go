@@ -64,11 +64,17 @@ func (s *Scope) FindUnit(names []string) (code.Unit, int) {
 	units, _ := s.files.program().Units()
 	for n := len(names); n > 0; n-- {
 		name := strings.Join(names[:n], ".")
-		if i := slices.IndexFunc(units, func(u code.Unit) bool { return u.Name == name || repr.UnitName(u.Name) == name }); i >= 0 {
+		if i := slices.IndexFunc(units, func(u code.Unit) bool { return u.Name == name || isWrittenAs(u.Name, name) }); i >= 0 {
 			return units[i], n
 		}
 	}
 	return code.Unit{}, 0
+}
+
+// isWrittenAs reports whether a unit has a name in source. Most differ in their last letter, which is quick to see.
+func isWrittenAs(unit, name string) bool {
+	const lowerCase = 0x20
+	return unit != "" && name != "" && unit[len(unit)-1]|lowerCase == name[len(name)-1]|lowerCase && repr.UnitName(unit) == name
 }
 
 // Qualify returns names with the library that the user left out, as one may within

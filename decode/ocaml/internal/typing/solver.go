@@ -44,9 +44,9 @@ type solver struct {
 	block      heap.Block
 }
 
-func newSolver(ctx context.Context, a *heap.Analysis, sources Sources) *solver {
+func newSolver(ctx context.Context, a *heap.Analysis, blocks []uint32, sources Sources) *solver {
 	return &solver{
-		Typing:  &Typing{analysis: a, blocks: make([]uint32, a.Len()), types: []*entry{{typ: types.Hole}}},
+		Typing:  &Typing{analysis: a, blocks: blocks, types: []*entry{{typ: types.Hole}}},
 		Sources: sources, ctx: ctx,
 		ids: map[*types.Type]id{types.Hole: 0}, joins: map[[2]id]id{}, schemes: map[*Frame]*scheme{},
 		functions: map[functionKey]*function{}, byLayout: map[*closures.Layout]*function{}, extensions: map[extensionKey]*plan{},

@@ -84,7 +84,11 @@ type entry struct {
 
 // Reconstruct types a heap.
 func Reconstruct(ctx context.Context, a *heap.Analysis, sources Sources) (*Typing, error) {
-	s := newSolver(ctx, a, sources)
+	blocks, err := a.NewTable()
+	if err != nil {
+		return nil, err
+	}
+	s := newSolver(ctx, a, blocks, sources)
 	defer sources.Observer.Step(task, int64(a.Len()), int64(a.Len()))
 	for _, r := range sources.Roots {
 		s.root(r)

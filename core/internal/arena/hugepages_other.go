@@ -1,6 +1,0 @@
-//go:build !linux
-
-package arena
-
-// PreferHugePages does nothing outside Linux.
-func PreferHugePages([]byte) {}

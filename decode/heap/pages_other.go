@@ -1,7 +1,0 @@
-//go:build !linux
-
-package heap
-
-func useHugePages([]byte) {}
-
-func dropPages([]byte) {}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package arena
+
+import "os"
+
+// PreferHugePages does nothing outside Linux.
+func PreferHugePages([]byte) {}
+
+// reserveBlocks makes f size bytes long.
+func reserveBlocks(f *os.File, size int64) error { return f.Truncate(size) }

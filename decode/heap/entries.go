@@ -189,6 +189,9 @@ func (t *Tree) describe(e *entry, x *Entry) {
 		x.Elements = e.elements
 	case e.linked:
 		cell := t.a.describe(e.cell, t.names.trail(e.cell).typ)
+		if d.Chain != "" && !d.Guess { // its type is known, and its cells may have several
+			cell = d
+		}
 		x.Name, x.Mixed, x.Guess, x.Elements = cmp.Or(cell.Chain, d.Chain, "linked structure"), false, cell.Guess, e.elements
 	}
 }

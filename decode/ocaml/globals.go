@@ -9,23 +9,28 @@ import (
 	"github.com/camlscope/camlscope/decode/internal/query"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Globals returns the top-level values of the units whose names satisfy want, in link
-// order. The values of a submodule stand in its place, where their names are known.
+// Globals returns the top-level values of the units whose names satisfy want: the user's own
+// first, and otherwise in link order. The values of a submodule stand in its place, where their names are known.
 func (t *Target) Globals(want func(unit string) bool) ([]lang.Global, error) {
 	units, err := t.rt.Units()
 	var globals []lang.Global
-	for _, u := range units {
+	isUsers := t.names().Users()
+	own := slices.DeleteFunc(slices.Clone(units), func(u code.Unit) bool { return !isUsers(u.Name) })
+	others := slices.DeleteFunc(slices.Clone(units), func(u code.Unit) bool { return isUsers(u.Name) })
+	seen := map[string]bool{}
+	for _, u := range slices.Concat(own, others) {
 		name := repr.UnitName(u.Name)
 		if u.Block == 0 || !want(name) {
 			continue
 		}
-		l := listing{d: t.decoder(value.Options{}), unit: name, block: u.Block, doubtful: t.firstDoubtful(u), seen: map[string]bool{}}
+		l := listing{d: t.decoder(value.Options{}), unit: name, block: u.Block, doubtful: t.firstDoubtful(u), seen: seen}
 		l.module(name, view.Ref{Word: repr.Word(u.Block), Type: t.names().UnitType(u)})
 		if why := t.names().Unnamed(u); errors.Is(why, cmi.ErrMissing) {
 			for i := range l.globals {
@@ -50,7 +55,7 @@ type listing struct {
 	block    core.Addr
 	doubtful int // see firstDoubtful
 	globals  []lang.Global
-	seen     map[string]bool // a submodule's value may have a slot in the unit too
+	seen     map[string]bool // a submodule's value may have a slot in the unit too, and a pack repeats its members
 }
 
 func (l *listing) module(path string, ref view.Ref) {

@@ -2,6 +2,7 @@ package closures
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -21,7 +22,7 @@ type Class struct {
 // Class describes an object, whose methods tell its class. Names has the instance variables
 // by index, as the class's table records them, and is nil if the table is gone.
 func (x *Index) Class(object repr.Block, names map[int]string) *Class {
-	sources, unit := x.classesOf(object)
+	sources, unit := x.classesOf(object, names)
 	class := new(Class)
 	if len(sources) == 0 {
 		return class
@@ -40,8 +41,10 @@ func (x *Index) Class(object repr.Block, names map[int]string) *Class {
 		}
 		fields[i].Name = names[i]
 		for _, source := range sources {
-			if j := slices.IndexFunc(source.InstanceVariables(), func(v *typedtree.Var) bool { return v.Name == names[i] }); j >= 0 {
-				fields[i].Type = source.InstanceVariables()[j].Type()
+			for _, v := range source.InstanceVariables() {
+				if v.Name == names[i] {
+					fields[i].Type = v.Type()
+				}
 			}
 		}
 	}
@@ -84,20 +87,69 @@ func unrecorded(class *typedtree.Func, all bool) (fields []types.Field) {
 }
 
 // classesOf returns the classes that define an object's methods, and the unit of the first.
-func (x *Index) classesOf(object repr.Block) (classes []*typedtree.Func, unit string) {
-	const mostMethods = 4096
+// The array starts with the number of public methods and a mask. Then each has its closure
+// and the hash of its name, and the private ones follow.
+func (x *Index) classesOf(object repr.Block, names map[int]string) (classes []*typedtree.Func, unit string) {
+	const mostWords, firstMethod = 8192, 2
 	reader := x.runtime().Reader()
 	w, _ := reader.Field(object, 0) // a bad word is no block either
 	methods, err := reader.Block(w.Addr())
-	for i := 0; err == nil && methods.Tag() == 0 && i < min(methods.Wosize(), mostMethods); i++ {
+	if err != nil || methods.Tag() != 0 {
+		return nil, ""
+	}
+	var units []string
+	var hashes []int64
+	public, _ := reader.Field(methods, 0)
+	for i := firstMethod; i < min(methods.Wosize(), mostWords); i++ {
 		w, _ := reader.Field(methods, i)
+		if i%2 == 1 && int64(i/2) <= public.Int() {
+			hashes = append(hashes, w.Int())
+		}
 		b, err := reader.Block(w.Addr())
 		if w.IsInt() || err != nil || !b.Tag().IsFunction() {
 			continue
 		}
-		if l := x.Layout(b); l.Source != nil && l.Source.Kind == typedtree.Method && !slices.Contains(classes, l.Source.Parent) {
+		l := x.Layout(b)
+		if l.Source != nil && l.Source.Kind == typedtree.Method && !slices.Contains(classes, l.Source.Parent) {
 			classes, unit = append(classes, l.Source.Parent), cmp.Or(unit, l.Unit)
+		}
+		if l.Unit != "" && !slices.Contains(units, l.Unit) {
+			units = append(units, l.Unit)
+		}
+	}
+	for _, u := range units {
+		for _, class := range x.classesWith(u, hashes, names) {
+			if !slices.Contains(classes, class) && !definesAny(classes, class) {
+				classes, unit = append(classes, class), cmp.Or(unit, u)
+			}
 		}
 	}
 	return classes, unit
+}
+
+// classesWith finds the classes of methods that are too small to have a place in the frame tables.
+// It returns those of a unit whose methods and instance variables an object has, except where
+// two have a method in common, as either may then be the one.
+func (x *Index) classesWith(unit string, hashes []int64, names map[int]string) (found []*typedtree.Func) {
+	tree, err := x.scope.Tree(unit)
+	if err != nil {
+		return nil
+	}
+	variables := slices.Collect(maps.Values(names))
+	lacksMethod := func(name string) bool { return !slices.Contains(hashes, types.Hash(name)) }
+	lacksVariable := func(v *typedtree.Var) bool { return names != nil && !slices.Contains(variables, v.Name) }
+	for _, f := range tree.Funcs {
+		if f.Kind == typedtree.Class && len(f.Methods()) > 0 && !slices.ContainsFunc(f.Methods(), lacksMethod) && !slices.ContainsFunc(f.InstanceVariables(), lacksVariable) {
+			found = append(found, f)
+		}
+	}
+	all := slices.Clone(found)
+	return slices.DeleteFunc(found, func(f *typedtree.Func) bool { return definesAny(all, f) })
+}
+
+// definesAny reports whether another of some classes has a method of the class.
+func definesAny(classes []*typedtree.Func, class *typedtree.Func) bool {
+	return slices.ContainsFunc(classes, func(other *typedtree.Func) bool {
+		return other != class && slices.ContainsFunc(other.Methods(), func(name string) bool { return slices.Contains(class.Methods(), name) })
+	})
 }

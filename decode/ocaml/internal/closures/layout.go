@@ -76,7 +76,7 @@ var damaged Layout
 
 // layout takes the one origin that agrees with the closure's arity and size.
 func (x *Index) layout(c repr.Closure) *Layout {
-	o, bytecode := x.origin(c.Code), x.runtime().Bytecode()
+	o, bytecode := x.identify(c.Code), x.runtime().Bytecode()
 	captured := c.Block.Wosize() - c.Env
 	var fitting, others []*Layout
 	for _, f := range o.funcs {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
@@ -22,6 +23,7 @@ type Index struct {
 	mu      sync.Mutex
 	origins map[core.Addr]*origin
 	layouts map[layoutKey]*Layout
+	counted map[*typedtree.Unit]bool
 	names   map[*typedtree.Unit]map[string][]*typedtree.Func
 }
 
@@ -38,7 +40,7 @@ func (x *Index) Reset() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.origins, x.layouts = map[core.Addr]*origin{}, map[layoutKey]*Layout{}
-	x.names = map[*typedtree.Unit]map[string][]*typedtree.Func{}
+	x.names, x.counted = map[*typedtree.Unit]map[string][]*typedtree.Func{}, map[*typedtree.Unit]bool{}
 }
 
 // An origin is the places in the source that a compiled function may come from.
@@ -57,11 +59,25 @@ type origin struct {
 func (x *Index) Function(entry core.Addr) (*typedtree.Func, *typedtree.Unit) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	o := x.origin(entry)
+	o := x.identify(entry)
 	if len(o.funcs) != 1 || len(o.applications) > 0 {
 		return nil, o.tree
 	}
 	return o.funcs[0], o.tree
+}
+
+// identify is origin, and then goes by a function's number if nothing else tells its source.
+func (x *Index) identify(entry core.Addr) *origin {
+	o := x.origin(entry)
+	if o.tree == nil || len(o.funcs) == 1 || len(o.applications) > 0 || x.counted[o.tree] || x.runtime().Bytecode() || x.flambda() {
+		return o
+	}
+	s, _ := x.runtime().Process().SymbolAt(entry) // it has told the unit
+	if symbol := repr.ParseSymbol(s.Name); symbol.Name == "fun" && symbol.Stamp != 0 {
+		x.counted[o.tree] = true
+		x.countOff(o.tree, s)
+	}
+	return o
 }
 
 func (x *Index) origin(entry core.Addr) *origin {
@@ -107,7 +123,7 @@ func (x *Index) findNative(o *origin, entry core.Addr) {
 		return
 	}
 	o.funcs = x.fromSites(o.tree, s, named)
-	if len(o.funcs) == 0 && len(named) == 1 && named[0].Name != "" {
+	if len(o.funcs) == 0 && len(named) == 1 && !isAnonymous(named) {
 		o.funcs = named
 	}
 }
@@ -119,8 +135,8 @@ func (x *Index) named(tree *typedtree.Unit, name string) []*typedtree.Func {
 		byName = map[string][]*typedtree.Func{}
 		for _, f := range tree.Funcs[1:] {
 			own := f.Name
-			if f.Kind == typedtree.Method {
-				own = "method_" + own
+			if f.Kind == typedtree.Method { // most releases leave it anonymous
+				byName["method_"+own], own = append(byName["method_"+own], f), ""
 			}
 			byName[own] = append(byName[own], f)
 		}
@@ -154,7 +170,7 @@ func (o *origin) fromDefinition(p typedtree.Position, named []*typedtree.Func) {
 	}
 }
 
-func isAnonymous(named []*typedtree.Func) bool { return len(named) == 0 || named[0].Name == "" }
+func isAnonymous(named []*typedtree.Func) bool { return len(named) == 0 || named[0].Var == nil }
 
 // fromSites returns those candidates that hold the most of a function's own calls and
 // allocations, or without any, that start at its first line.

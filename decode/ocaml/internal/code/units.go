@@ -16,6 +16,7 @@ type Unit struct {
 	Name        string       // as the compiler knows it: Server, Mylib__Server
 	Block       core.Addr    // its module block; 0 in bytecode until Initialised
 	Interface   string       // the digest of its .cmi, as raw bytes; "" if unknown
+	Pack        string       // the unit that -pack made it a member of, or ""
 	Initialised bool         // its top level has run to the end
 	Plugin      *core.Module // the .cmxs that holds it, if Dynlink loaded it
 
@@ -101,6 +102,8 @@ func appendDefined(units []Unit, name, digest string, defines marshal.Value) []U
 		u := Unit{Name: defined.Text()}
 		if u.Name == name {
 			u.Interface = digest
+		} else {
+			u.Pack = name
 		}
 		units = append(units, u)
 	}

@@ -61,6 +61,12 @@ func ParseSymbol(symbol string) Symbol {
 	if !found {
 		unit, function = splitUnit(name)
 	}
+	for found && function != "" && 'A' <= function[0] && function[0] <= 'Z' { // the member of a pack
+		member, rest, more := strings.Cut(function, ".")
+		if found = more; found {
+			unit, function = unit+"."+member, rest
+		}
+	}
 	s := Symbol{Unit: unit}
 	if i := strings.LastIndexByte(function, '_'); i > 0 && strings.Trim(function[i+1:], "0123456789") == "" {
 		s.Stamp, _ = strconv.Atoi(function[i+1:]) // 0 if there is none

@@ -12,6 +12,16 @@ func (f *Func) InstanceVariables() (vars []*Var) {
 	return vars
 }
 
+// Methods returns the names of those that a Class defines.
+func (f *Func) Methods() (names []string) {
+	f.Walk(func(e *Expr) {
+		if e.Kind == Function && e.Func.Kind == Method && e.Func.Name != "initializer" {
+			names = append(names, e.Func.Name)
+		}
+	})
+	return names
+}
+
 // eachMethod calls visit with the expressions of each method of a Class, nested functions included.
 func (f *Func) eachMethod(visit func([]*Expr)) {
 	f.Walk(func(e *Expr) {
@@ -23,7 +33,8 @@ func (f *Func) eachMethod(visit func([]*Expr)) {
 
 func (f *Func) appendExprs(all []*Expr) []*Expr {
 	f.Walk(func(e *Expr) {
-		if all = append(all, e); e.Kind == Function {
+		all = append(all, e)
+		if e.Kind == Function {
 			all = e.Func.appendExprs(all)
 		}
 	})

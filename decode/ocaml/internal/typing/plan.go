@@ -12,10 +12,11 @@ type plan struct {
 	key planKey
 	typ id // to give them; 0 if they contradict the type
 	instance
-	scheme  *scheme // nil if their fields have nothing to tell
-	missing string  // the unit whose type files would tell more
-	byFirst bool    // the first field is part of the form
-	form    types.Form
+	scheme     *scheme // nil if their fields have nothing to tell
+	missing    string  // the unit whose type files would tell more
+	collection *collection
+	byFirst    bool // the first field is part of the form
+	form       types.Form
 }
 
 type planKey struct {
@@ -98,7 +99,7 @@ func (s *solver) newPlan(closed *types.Type, b *heap.Block) *plan {
 		p.typ, p.form = s.number(closed), form
 		return p
 	case fits && form == types.Unknown && closed.Kind == types.KindNamed: // it is abstract
-		return &plan{typ: s.number(closed), missing: s.Scope.Hider(closed)}
+		return &plan{typ: s.number(closed), missing: s.Scope.Hider(closed), collection: s.collectionOf(closed)}
 	}
 	return &plan{}
 }

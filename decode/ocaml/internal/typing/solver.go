@@ -178,6 +178,9 @@ func (s *solver) visit(word *uint32, b *heap.Block, typ id) {
 	if p.missing != "" {
 		s.addGap(b.Addr, p.missing)
 	}
+	if p.collection != nil {
+		s.spreadEntries(p.collection, b)
+	}
 	if p.key.tag >= repr.ContTag {
 		s.setAside(word, b)
 	}

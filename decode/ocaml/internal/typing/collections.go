@@ -1,0 +1,47 @@
+package typing
+
+import (
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/libs"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// A collection is an abstract type that package libs can read, even without its library's .cmt.
+type collection struct {
+	*libs.Descriptor
+	key, data id
+}
+
+// collectionOf returns nil for any other type.
+func (s *solver) collectionOf(closed *types.Type) *collection {
+	d, key, data := libs.For(closed)
+	if d == nil {
+		return nil
+	}
+	c := &collection{Descriptor: d, data: s.close(data, nil)}
+	if d.Form == value.MapForm {
+		c.key = s.close(key, nil)
+	}
+	return c
+}
+
+// spreadEntries pushes the keys and data of a collection. The cells between stay untyped.
+func (s *solver) spreadEntries(c *collection, b *heap.Block) {
+	contents, ok := c.Read(&libs.Reader{Reader: s.Reader, Budget: s.analysis.Len()}, repr.Block{Addr: b.Addr, Header: header(b)})
+	if !ok || contents.Entries == nil {
+		return
+	}
+	next := contents.Entries(0)
+	for range s.analysis.Len() {
+		e, more := next()
+		if !more || e.Err != nil {
+			return
+		}
+		if !e.Flat && !e.Absent {
+			s.push(uint64(e.Key), c.key)
+			s.push(uint64(e.Data), c.data)
+		}
+	}
+}

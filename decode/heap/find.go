@@ -23,6 +23,10 @@ type Query struct {
 	Type string
 	// MinSize is the least footprint, in bytes.
 	MinSize int64
+	// Where is a condition on the block's fields, in the grammar of breakpoints.
+	Where string
+	// Garbage searches the blocks that are unreachable but not yet collected, in place of the reachable ones.
+	Garbage bool
 }
 
 // A Match is a block that was searched for.
@@ -34,6 +38,8 @@ type Match struct {
 	// Path is a shortest path from a root. A static block has none.
 	Path   string `json:"path,omitempty"`
 	Static bool   `json:"static,omitempty"`
+	// Garbage says that it is unreachable, and so has no path either.
+	Garbage bool `json:"garbage,omitempty"`
 }
 
 // Matches is the result of a search.
@@ -60,6 +66,18 @@ type finder struct {
 	_     [64]byte
 }
 
+func (f *finder) add(b *Block, limit int) {
+	t := tally{1, b.Footprint(), b.Addr}
+	f.total.add(t)
+	if t.bytes <= f.floor {
+		return
+	}
+	f.best = append(f.best, t)
+	if limit > 0 && len(f.best)/2 > limit {
+		f.trim(limit)
+	}
+}
+
 func (f *finder) trim(limit int) {
 	slices.SortFunc(f.best, func(a, b tally) int {
 		return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.example, b.example))
@@ -74,15 +92,8 @@ func (f *finder) trim(limit int) {
 func (a *Analysis) Find(ctx context.Context, match func(*Block) bool, limit int) (Matches, error) {
 	finders := make([]finder, workers())
 	err := a.sweep(ctx, "Searching the heap", func(worker int, _ node, b *Block) {
-		if b.Size == 0 || !match(b) {
-			return
-		}
-		f, t := &finders[worker], tally{1, b.Footprint(), b.Addr}
-		f.total.add(t)
-		if t.bytes > f.floor {
-			if f.best = append(f.best, t); limit > 0 && len(f.best)/2 > limit {
-				f.trim(limit)
-			}
+		if b.Size > 0 && match(b) {
+			finders[worker].add(b, limit)
 		}
 	})
 	all := &finders[0]

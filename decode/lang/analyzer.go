@@ -2,6 +2,7 @@ package lang
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/internal/query"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -79,9 +81,26 @@ func (a *analyzer) Find(ctx context.Context, q heap.Query, limit int) (heap.Matc
 	if q.Custom != "" {
 		return heap.Matches{}, errors.New("only OCaml has custom blocks; search by string, tag, type, closure or size")
 	}
+	if q.Garbage {
+		return heap.Matches{}, fmt.Errorf("only OCaml's garbage can be searched, not %s's", a.runtime.Name())
+	}
 	analysis, err := a.Heap(ctx)
 	if err != nil {
 		return heap.Matches{}, err
+	}
+	read := func(expr string) (value.Value, error) { return a.runtime.Value(expr, value.Options{}) }
+	filter, err := query.NewFilter(cmp.Or(q.Where, "true"), read)
+	if err != nil {
+		return heap.Matches{}, err
+	}
+	passes := func(b *heap.Block) bool {
+		return filter.Match(func(steps []query.Step) (value.Value, error) {
+			v, err := read(b.Addr.String())
+			if err != nil {
+				return v, err
+			}
+			return query.Follow(v, steps, nil)
+		})
 	}
 	var names sync.Map // by Class.Key
 	name := func(c Class, b *heap.Block) string {
@@ -91,14 +110,19 @@ func (a *analyzer) Find(ctx context.Context, q heap.Query, limit int) (heap.Matc
 		}
 		return known.(string)
 	}
-	return analysis.Find(ctx, func(b *heap.Block) bool {
+	found, err := analysis.Find(ctx, func(b *heap.Block) bool {
 		c := a.Class(b)
 		return b.Size >= q.MinSize &&
 			(q.Tag == nil || *q.Tag == c.Tag) &&
 			(q.Text == nil || c.Text != nil && bytes.Contains(c.Text, []byte(*q.Text))) &&
 			(q.Closure == "" || c.Closure && strings.Contains(name(c, b), q.Closure)) &&
-			(q.Type == "" || q.Type == name(c, b))
+			(q.Type == "" || q.Type == name(c, b)) &&
+			(q.Where == "" || passes(b))
 	}, limit)
+	if err == nil {
+		_, err = filter.Outcome() // where values carry their own types, it fails on many as a matter of course
+	}
+	return found, err
 }
 
 func (a *analyzer) DuplicateStrings(ctx context.Context) ([]heap.Duplicate, error) {

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/fixture"
@@ -132,4 +134,88 @@ func TestElementsKeysAndCasts(t *testing.T) {
 			t.Errorf("%s = %.200v, %v; want %s", expr, v, err, want)
 		}
 	}
+}
+
+func TestFindFiltersOnFields(t *testing.T) {
+	_, target := startCollections(t)
+	// There is a session for each i below 400, a copy of number 0, and one of i-1 wherever i mod 7 = 3.
+	count := func(holds func(i int) bool) (n int64) {
+		all := []int{0}
+		for i := range 400 {
+			all = append(all, i)
+			if i%7 == 3 {
+				all = append(all, i-1)
+			}
+		}
+		for _, i := range all {
+			if holds(i) {
+				n++
+			}
+		}
+		return n
+	}
+	for where, holds := range map[string]func(i int) bool{
+		"created >= 50 && not ok":               func(i int) bool { return i >= 200 && i%2 == 1 },
+		"role = (Guest | Owner (_, _))":         func(i int) bool { return i%2 == 0 },
+		`role.maker = "" && !hits < 20`:         func(i int) bool { return i%4 == 3 && i < 20 },
+		"parent = Some {initial = 'c'}":         func(i int) bool { return i%7 == 3 && (i-1)%26 == 2 },
+		"scores.[1] = 1. && length tags = 3":    func(i int) bool { return i%3 == 2 && i%4 == 3 },
+		"it = {created = Main.dyn_floats.[0]}":  func(i int) bool { return i == 2 },
+		".(4) = 'z' && (.(3) : int) mod 2 == 0": func(i int) bool { return i%26 == 25 },
+	} {
+		found, err := target.Find(t.Context(), heap.Query{Type: "session", Where: where}, 1)
+		if want := count(holds); err != nil || found.Blocks != want || want == 0 {
+			t.Errorf("%s: %d blocks, want %d: %v", where, found.Blocks, want, err)
+		}
+	}
+	if found, err := target.Find(t.Context(), heap.Query{Where: "initial = 'z'"}, 1); err != nil || found.Blocks != count(func(i int) bool { return i%26 == 25 }) {
+		t.Errorf("with no type: %d blocks, %v", found.Blocks, err)
+	}
+	for where, want := range map[string]string{"usr = 1": "no field usr", "role = Admin": "no constructor Admin", "user > 1": "never match", "ok = Nothing.x": "Nothing"} {
+		if _, err := target.Find(t.Context(), heap.Query{Type: "session", Where: where}, 1); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v, want %s", where, err, want)
+		}
+	}
+}
+
+func TestFindAcceptsEveryNameOfAGroup(t *testing.T) {
+	_, target := startCollections(t)
+	a, err := target.Heap(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	groups, err := a.Groups(t.Context(), "type")
+	if err != nil || !slices.ContainsFunc(groups, func(g heap.Group) bool { return strings.HasPrefix(g.Name, heap.Untyped) }) {
+		t.Fatalf("no group is untyped: %v", err)
+	}
+	for _, g := range groups {
+		// A search also finds static blocks, and the types whose names end alike.
+		if found, err := target.Find(t.Context(), heap.Query{Type: g.Name}, 1); err != nil || found.Blocks < g.Blocks {
+			t.Errorf("%s: %d blocks, want %d: %v", g.Name, found.Blocks, g.Blocks, err)
+		}
+	}
+}
+
+func TestFindInGarbage(t *testing.T) {
+	source := writeFile(t, filepath.Join(t.TempDir(), "main.ml"), `
+type login = { name : string; tries : int; secret : string option }
+let login name tries = Sys.opaque_identity { name; tries; secret = Some (name ^ "'s password") }
+let kept = login "ada" 1
+let () =
+  Gc.full_major ();
+  for tries = 1 to 5 do ignore (login "bob" tries) done;
+  print_endline "ready";
+  ignore (read_line ())`)
+	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		target := attach(t, c.Build(t, fixture.Program{Sources: []string{source}}).Start(t).Target())
+		ada, bob := "ada's password", "bob's password"
+		for q, want := range map[heap.Query]int64{
+			{Text: &bob}: 0, {Text: &bob, Garbage: true}: 5, {Text: &ada}: 1, {Text: &ada, Garbage: true}: 0,
+			{Type: "Main.login", Garbage: true}: 5, {Type: "Main.login", Where: "tries > 3", Garbage: true}: 2,
+		} {
+			if found, err := target.Find(t.Context(), q, 0); err != nil || found.Blocks != want || len(found.List) != int(want) {
+				t.Errorf("%+v: %d blocks, want %d: %v", q, found.Blocks, want, err)
+			}
+		}
+	})
 }

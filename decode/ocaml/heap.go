@@ -81,20 +81,6 @@ func (t *Target) Size(ctx context.Context, expr string, o value.Options) (heap.T
 	return totals, err
 }
 
-// Find returns the reachable blocks that match a query, listing the largest up
-// to limit, or all if that is zero.
-func (t *Target) Find(ctx context.Context, q heap.Query, limit int) (heap.Matches, error) {
-	a, err := t.Heap(ctx)
-	if err != nil {
-		return heap.Matches{}, err
-	}
-	match, err := t.graph.Matcher(ctx, a, q)
-	if err != nil {
-		return heap.Matches{}, err
-	}
-	return a.Find(ctx, match, limit)
-}
-
 // DuplicateStrings returns the reachable strings of which there are several
 // copies, the most wasteful first.
 func (t *Target) DuplicateStrings(ctx context.Context) ([]heap.Duplicate, error) {

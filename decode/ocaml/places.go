@@ -17,16 +17,22 @@ import (
 type places struct {
 	rt        *rt.Runtime
 	noteMoved func()
+	// readsGarbage says that a dead block is no fault.
+	readsGarbage bool
 }
 
 func newPlaces(r *rt.Runtime) places {
-	return places{r, sync.OnceFunc(func() {
+	return places{rt: r, noteMoved: sync.OnceFunc(func() {
 		r.Process().Observer().Notef("the process was stopped inside a minor collection, so a value that it was moving may be missing")
 	})}
 }
 
 func (p places) Check(a core.Addr) error {
-	switch place := p.rt.Locate(a); place.State {
+	place := p.rt.Locate(a)
+	if p.readsGarbage && place.State == gcheap.Garbage && place.Block == a {
+		return nil
+	}
+	switch place.State {
 	case gcheap.Unknown, gcheap.Static:
 		return nil // the header must speak for itself
 	case gcheap.Outside:

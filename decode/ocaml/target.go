@@ -5,10 +5,12 @@
 package ocaml
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/inspect"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
@@ -79,6 +81,12 @@ func (t *Target) Value(expr string, o value.Options) (value.Value, error) {
 	})
 	if err != nil {
 		return value.Value{}, err
+	}
+	// Such an address may come from a search of the garbage.
+	if ref.Word.Addr().String() == expr && t.rt.Locate(ref.Word.Addr()).State == gcheap.Garbage {
+		v := t.garbageDecoder(o).Decode(ref)
+		v.Reason = cmp.Or(v.Reason, "garbage")
+		return v, nil
 	}
 	return t.decoder(o).Decode(ref), nil
 }

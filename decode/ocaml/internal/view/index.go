@@ -62,6 +62,8 @@ func (d *Decoder) Select(r Ref, name string) (Ref, error) {
 	const brief, few = 100, 12
 	names := d.FieldNames(r)
 	switch {
+	case r.Type.Layout().Form == types.Variant: // another constructor may have it
+		return r, query.Absentf("%s has no field %s; its type is %v", value.Summary(d.Decode(r), brief), name, r.Type)
 	case len(names) > few:
 		return r, fmt.Errorf("%v has no field %s%s", r.Type, name, query.Suggest(name, slices.Values(names)))
 	case len(names) > 0:

@@ -1,0 +1,162 @@
+package ocaml
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/internal/query"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// Find returns the blocks that match a query, listing the largest up to limit,
+// or all if that is zero.
+func (t *Target) Find(ctx context.Context, q heap.Query, limit int) (heap.Matches, error) {
+	a, err := t.Heap(ctx)
+	if err != nil {
+		return heap.Matches{}, err
+	}
+	s := search{Target: t, d: t.decoder(value.Options{}), admitted: map[*types.Type]bool{}}
+	if q.Garbage {
+		s.d = t.garbageDecoder(value.Options{})
+	}
+	if err := s.prepare(ctx, a, q); err != nil {
+		return heap.Matches{}, err
+	}
+	var found heap.Matches
+	if q.Garbage {
+		found, err = a.FindGarbage(ctx, t.allocated, s.match, limit)
+	} else {
+		found, err = a.Find(ctx, s.match, limit)
+	}
+	if err != nil || s.filter == nil {
+		return found, err
+	}
+	note, err := s.filter.Outcome()
+	// Without a type, most blocks are not what the condition is about.
+	if note != "" && q.Type != "" {
+		t.proc.Observer().Notef("%s", note)
+	}
+	return found, err
+}
+
+// A search is the tests of one query.
+type search struct {
+	*Target
+	d      *view.Decoder
+	blocks func(*heap.Block) bool
+	// typeOf is nil if neither the filter nor fits needs it.
+	typeOf func(core.Addr) *types.Type
+	// fits says that a block must have the shape of its type, which is only presumed.
+	fits   bool
+	filter *query.Filter
+
+	mu       sync.Mutex // a decoder is for one goroutine at a time
+	admitted map[*types.Type]bool
+}
+
+func (s *search) prepare(ctx context.Context, a *heap.Analysis, q heap.Query) (err error) {
+	if q.Where != "" {
+		s.filter, err = query.NewFilter(q.Where, func(text string) (value.Value, error) { return s.Value(text, value.Options{}) })
+		if err != nil {
+			return err
+		}
+	}
+	s.typeOf = func(core.Addr) *types.Type { return nil }
+	switch {
+	case q.Garbage && q.Type != "" && !strings.HasPrefix(q.Type, heap.Untyped):
+		typ, err := s.names().Env().Parse(q.Type)
+		if err != nil {
+			return fmt.Errorf("in the type, %w", err)
+		}
+		s.proc.Observer().Notef("nothing gives garbage a type, so these blocks are only known to have the shape of %v", typ)
+		q.Type, s.fits, s.typeOf = "", true, func(core.Addr) *types.Type { return typ }
+	case !q.Garbage && q.Where != "":
+		all, err := s.typing(ctx)
+		if err != nil {
+			return err
+		}
+		s.typeOf = func(a core.Addr) *types.Type {
+			typ, guess := all.Of(a)
+			if guess && !strings.HasSuffix(q.Type, "?") {
+				return nil
+			}
+			return typ
+		}
+	}
+	s.blocks, err = s.graph.Matcher(ctx, a, q)
+	return err
+}
+
+func (s *search) match(b *heap.Block) bool {
+	if !s.blocks(b) {
+		return false
+	}
+	if s.filter == nil && !s.fits {
+		return true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ref := view.Ref{Word: repr.Word(b.Addr), Type: s.typeOf(b.Addr)}
+	if s.fits && !s.d.Fits(ref) {
+		return false
+	}
+	return s.filter == nil || s.admits(ref.Type) && s.filter.Match(func(steps []query.Step) (value.Value, error) { return s.part(ref, steps) })
+}
+
+func (s *search) admits(t *types.Type) bool {
+	admitted, known := s.admitted[t]
+	if !known {
+		admitted = s.filter.Admits(view.Static(t))
+		s.admitted[t] = admitted
+	}
+	return admitted
+}
+
+// errUntyped is cheaper than the decoder's own error, which an untyped heap would have made for every block.
+var errUntyped = errors.New("a block of unknown type has no named fields; select them by position, as in .(0)")
+
+func (s *search) part(ref view.Ref, steps []query.Step) (_ value.Value, err error) {
+	if ref.Type == nil && len(steps) > 0 && steps[0].Name != "" && !s.d.IsFunction(ref) {
+		return value.Value{}, errUntyped
+	}
+	for _, step := range steps {
+		if step.Kind == query.Cast {
+			ref, err = s.follow(ref, step, 0)
+		} else {
+			ref, err = s.d.Follow(ref, step)
+		}
+		if err != nil {
+			return value.Value{}, err
+		}
+	}
+	return s.d.Decode(ref), nil
+}
+
+// allocated yields the blocks that the collector has not freed, whether or not it has found them dead.
+func (t *Target) allocated(yield func(core.Addr) bool) {
+	regions, _ := t.rt.Regions() // the analysis has reported any fault
+	for _, region := range regions {
+		for b := range t.rt.Blocks(region) {
+			if (b.State == gcheap.Allocated || b.State == gcheap.Garbage) && !yield(b.Addr) {
+				return
+			}
+		}
+	}
+}
+
+// garbageDecoder returns a decoder that also reads the blocks that have been found dead, and not yet swept.
+func (t *Target) garbageDecoder(o value.Options) *view.Decoder {
+	d, lenient := t.decoder(o), newPlaces(t.rt)
+	lenient.readsGarbage = true
+	d.Runtime = lenient
+	return d
+}

@@ -1,57 +1,21 @@
 package main
 
 import (
-	"bufio"
-	"context"
-	"errors"
-	"flag"
-	"fmt"
+	"encoding/json"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/camlscope/camlscope/internal/fixture"
 )
-
-var screenshots = flag.String("screenshots", "", "save pictures of the explorer in this `folder`")
-
-const demoSnapshot = "../internal/command/explore/demo/shop.zst"
-
-// explorer starts camlscope web, and returns the address that it prints.
-func explorer(t *testing.T, args ...string) string {
-	return serving(t, append([]string{"web"}, args...)...)
-}
-
-// serving starts a command that listens, and returns the address that it prints.
-func serving(t *testing.T, args ...string) string {
-	cmd := exec.Command("camlscope", args...)
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait()); err != nil {
-			t.Errorf("after Ctrl-C: %v", err)
-		}
-	})
-	address, err := bufio.NewReader(stdout).ReadString('\n')
-	if !strings.HasPrefix(address, "http://127.0.0.1:") {
-		t.Fatalf("it printed %q, %v", address, err)
-	}
-	return strings.TrimSpace(address)
-}
 
 func TestWebGuards(t *testing.T) {
 	address := explorer(t, demoSnapshot)
@@ -65,6 +29,11 @@ func TestWebGuards(t *testing.T) {
 		{"api/report/info", "localhost.elsewhere.example", 403},
 		{"api/report/dump?output=" + filepath.Join(t.TempDir(), "file"), "", 422},
 		{"api/report/info?types=/", "", 422},
+		{"api/page/types?bundle=" + filepath.Join(t.TempDir(), "file"), "", 422},
+		{"api/tree?id=0", "", 200},
+		{"api/flame/memory?at=Elsewhere.cache&id=0", "", 422},
+		{"api/flame/memory?from=99999", "", 200},
+		{"api/export?expr=Sever", "", 422},
 		{"api/value?expr=Server&path=999", "", 422},
 		{"api/value?expr=Server&from=-1", "", 422},
 		{"api/tree?id=0.999", "", 422},
@@ -85,90 +54,46 @@ func TestWebGuards(t *testing.T) {
 	}
 }
 
-// A browser is a tab of headless Chromium.
-type browser struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func newBrowser(t *testing.T) browser {
-	// The defaults keep Chromium off the network, and drop its sandbox only for root.
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(fixture.Need(t, "chromium")), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(time.Minute))
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(closeTab)
-	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1280, 800))
-	return b
-}
-
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	if err := chromedp.Do(b.ctx, steps...); err != nil {
-		b.t.Fatal(err)
+// Every word that a command prints, its notes included, must be in the explorer's answer.
+func TestWebSaysWhatTheTerminalSays(t *testing.T) {
+	address := explorer(t, demoSnapshot)
+	words := func(text string) []string {
+		return regexp.MustCompile(`[\pL\d?~]+`).FindAllString(strings.ToLower(text), -1)
 	}
-}
-
-// open loads a link afresh, as when it is pasted into a new tab.
-func (b browser) open(link string) {
-	b.t.Helper()
-	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(link))
-}
-
-func (b browser) press(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
-
-// goTo types an expression after the key /. That key goes as one event, as from
-// a keyboard: press sends its character apart, which the page cannot hold back.
-func (b browser) goTo(expr string) {
-	b.t.Helper()
-	slash := input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"}
-	if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, slash); err != nil {
-		b.t.Fatal(err)
+	var texts func(tree any) []string
+	texts = func(tree any) (all []string) {
+		switch tree := tree.(type) {
+		case string:
+			return words(tree)
+		case []any:
+			for _, part := range tree {
+				all = append(all, texts(part)...)
+			}
+		case map[string]any:
+			for key, part := range tree {
+				if key != "link" {
+					all = append(all, texts(part)...)
+				}
+			}
+		}
+		return all
 	}
-	b.press(expr + kb.Enter)
-}
-
-func (b browser) eval(script string) string {
-	b.t.Helper()
-	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+script+")"))
-	if err != nil {
-		b.t.Fatal(err)
-	}
-	return result
-}
-
-// await waits until the page is at rest, and what script gives holds every text.
-func (b browser) await(script string, texts ...string) {
-	b.t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		got := b.eval(`document.querySelector("[aria-busy]") ? "" : ` + script)
-		missing := slices.IndexFunc(texts, func(text string) bool { return !strings.Contains(got, text) })
-		if missing < 0 {
-			return
+	for _, command := range []string{"info", "stack", "globals", "memory", "heap", "top", "verify"} {
+		cmd := exec.Command("camlscope", command, demoSnapshot)
+		cmd.Env = append(os.Environ(), "COLUMNS=140")
+		printed, _ := cmd.CombinedOutput() // verify finds errors
+		var page, about any
+		_, body := get(t, address+"api/page/"+command)
+		if err := json.Unmarshal(body, &page); err != nil {
+			t.Fatal(err)
 		}
-		if time.Now().After(deadline) {
-			b.t.Fatalf("%s never held %q, but:\n%s", script, texts[missing], got)
+		_, body = get(t, address+"api/about")
+		if err := json.Unmarshal(body, &about); err != nil {
+			t.Fatal(err)
 		}
-	}
-}
-
-func (b browser) shows(texts ...string) { b.t.Helper(); b.await("document.body.innerText", texts...) }
-
-// picture saves the page in light and dark, if -screenshots asks for that.
-func (b browser) picture(name string) {
-	for _, scheme := range []string{"dark", "light"} {
-		if *screenshots == "" {
-			return
-		}
-		b.eval(fmt.Sprintf("document.documentElement.style.colorScheme = %q", scheme))
-		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		if err == nil {
-			err = os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), png, 0o644)
-		}
-		if err != nil {
-			b.t.Fatal(err)
+		shown := append(append(texts(page), texts(about.(map[string]any)["notes"])...), "note")
+		if lost := slices.DeleteFunc(words(string(printed)), func(w string) bool { return slices.Contains(shown, w) }); len(lost) > 0 || len(printed) == 0 {
+			t.Errorf("the page of %s lacks %q of:\n%s", command, lost, printed)
 		}
 	}
 }
@@ -176,31 +101,36 @@ func (b browser) picture(name string) {
 func TestWebTourByKeyboard(t *testing.T) {
 	address := explorer(t, demoSnapshot)
 	b := newBrowser(t)
-	b.open(address)
-	b.shows("ocaml 5.3.0", "Shop.accept", "Server.cache retains 2.", "missing-barrier")
+	b.open(address + "#//")
+	b.shows("OCaml 5.3.0", "Shop.accept", "Server.cache holds", "missing-barrier")
 	b.picture("overview")
 
 	b.press("2")
-	b.shows("Within all reachable memory")
+	b.shows("Retained memory", "Reachable:")
 	b.picture("memory")
 	b.press(kb.ArrowDown + kb.Enter)
-	b.shows("Within Server.cache")
-	b.open(b.eval("location.href"))
-	b.shows("Within Server.cache", "2,500")
+	b.shows("Server.cache retains")
+	// The id of another entry stands for a link from another snapshot.
+	b.open(address + "#/memory?at=Server.cache&id=1")
+	b.shows("Server.cache retains", "2,500")
+	b.open(address + "#/memory?id=0")
+	b.shows("Server.cache retains")
 
 	b.press("3")
 	b.shows("Reachable blocks", "string")
-	b.picture("histogram")
 	b.press("5")
 	b.shows("25 parked fibers", "Shop.checkout", "shop.ml:10")
 	b.picture("stacks")
-	b.press("6")
+	b.shortcut("6")
 	b.shows("Strings that contain")
-	b.press(kb.Tab + kb.Tab + "request=1234" + kb.Enter)
+	b.press("request=1234" + kb.Enter)
 	b.shows("2 blocks", "Server.cache")
 	b.picture("search")
 	b.press("7")
 	b.shows("Store_field")
+	b.picture("verify")
+	b.press("9")
+	b.shows("Resident:")
 	b.press("4")
 	b.shows("Server.sessions", "session list")
 	b.picture("globals")
@@ -210,11 +140,18 @@ func TestWebTourByKeyboard(t *testing.T) {
 	b.press(kb.ArrowDown + kb.ArrowRight)
 	b.await("document.querySelectorAll('[aria-expanded=true] > ul > li').length", "53")
 	b.press(kb.ArrowDown + kb.ArrowDown)
-	b.await("location.hash", "path=0.1")
-	b.shows("wosize", "field 2", "Referrers", "Server.cache.data")
+	b.await("location.hash", "&at=1")
+	b.shows("wosize", "field 2", "referred to by", "Server.cache.data")
 	b.picture("value")
-	b.goTo("Sever")
-	b.shows("did you mean Server")
+	selected := b.eval("location.hash")
+	b.do(chromedp.KeyEvent(kb.Tab, chromedp.KeyModifiers(chromedp.ModifierShift)))
+	b.settle()
+	if now := b.eval("location.hash"); now != selected {
+		t.Errorf("Shift+Tab moved the selection from %s to %s", selected, now)
+	}
+	b.press(kb.Escape)
+	b.goTo("server.cache")
+	b.shows("did you mean Server", "An EXPR is one of")
 }
 
 func TestWebPagesALiveProcessAndKeepsTextAsText(t *testing.T) {
@@ -235,13 +172,167 @@ func TestWebPagesALiveProcessAndKeepsTextAsText(t *testing.T) {
 	}
 	b.open(address + "#/value?expr=Markup.comments")
 	b.shows("{id = 49;", "… more")
-	b.eval(`document.querySelector(".more").click()`)
+	b.eval(`document.querySelector(".tree .more").click()`)
 	b.shows("{id = 99;")
 	harmless()
 	b.open(address + "#/value?expr=Markup.comments&path=99999")
 	b.await(`document.querySelector("[aria-selected]")?.innerText`, "{id = 99999;")
 	b.open(address + "#/search?text=injected")
-	b.shows("<img src=x")
+	b.shows("<b id=injected>")
 	b.open(address + "#/value?expr=Markup.comments&path=60.1")
 	harmless()
+}
+
+func TestWebLeadsPastEveryCut(t *testing.T) {
+	p := fixture.Named(t, "5.3").Build(t, fixture.Program{Sources: []string{"web/corners.ml"}}).Start(t)
+	address := explorer(t, p.Target())
+	b := newBrowser(t)
+	const selected = `document.querySelector("[aria-selected]")?.firstChild.innerText`
+
+	b.open(address + "#/value?expr=Corners.table")
+	b.shows("4,950 more")
+	b.fill("Go to", "key-4321")
+	b.await(selected, "data-4321")
+	b.await("decodeURIComponent(location.hash)", `at={"key-4321"}`)
+	b.open(b.eval("location.href"))
+	b.await(selected, "data-4321")
+	b.click(".more", "earlier")
+	b.fill("Filter", "data-77")
+	b.await(`document.querySelectorAll(".tree ul > [role=treeitem]").length`, "11")
+	b.do(chromedp.Reload())
+	b.await(`document.querySelectorAll(".tree ul > [role=treeitem]").length`, "11")
+	if _, body := get(t, b.eval(`document.querySelector(".tree .export").href`)); strings.Count(string(body), "\n") != 5000 {
+		t.Errorf("the export has %d lines", strings.Count(string(body), "\n"))
+	}
+
+	// A request that fails can be tried again.
+	b.open(address + "#/value?expr=Corners.numbers")
+	b.shows("(49, -49)")
+	b.eval(`(window.realFetch = fetch, window.fetch = () => Promise.reject(new Error()))`)
+	b.click(".tree .more", "more")
+	b.shows("does not answer")
+	b.eval(`window.fetch = window.realFetch`)
+	b.click(".tree .more", "more")
+	b.shows("(99, -99)")
+	b.fill("Go to", "99999")
+	b.await(selected, "(99999, -99999)")
+
+	b.open(address + "#/value?expr=Corners.spaced")
+	b.shows(`"-> two    words"`, "In memory")
+	b.await(`document.querySelectorAll(".words a").length`, "0")
+	b.goTo("(Corners.(0) : string * int)")
+	b.shows(`("db.internal.example", 5432)`)
+
+	b.open(address + "#/value?expr=Corners.popular")
+	b.shows("5 shown")
+	b.click(".detail .more", "show more")
+	b.shows("Corners.fans.(11)", "Corners.fans.(0)")
+
+	b.open(address + "#/search?text=NEEDLE")
+	b.shows("xNEEDLEx", "at byte 3,000,000")
+	b.open(address + "#/search?text=db.internal")
+	b.click("td a", "0x")
+	b.shows("static data", "Corners.config.host")
+
+	b.open(address + "#/memory?at=Corners.wide")
+	b.shows("much_longer_still")
+	b.picture("long-type")
+	b.await(`[...document.querySelectorAll("td.text:nth-child(3)")].every((cell) => cell.clientWidth > 100)`, "true")
+
+	// Back returns to the same place in the same list.
+	b.open(address + "#/value?pattern=*")
+	b.shows("Corners.config")
+	b.fill("Filter", "Stdlib")
+	b.click(".more", "more")
+	b.eval("scrollTo(0, 1500)")
+	b.click("a", "Stdlib.stdout")
+	b.shows("In memory")
+	b.eval("history.back()")
+	b.await(`scrollY + " " + document.querySelector("main input")?.value`, "1500 Stdlib")
+}
+
+func TestWebOnAnLwtServer(t *testing.T) {
+	p := fixture.Server(t).Start(t)
+	before := filepath.Join(t.TempDir(), "before.core")
+	fixture.Run(t, "", "camlscope", "dump", p.Target(), "-o", before)
+	p.Next(t)
+	address := explorer(t, before, p.Target())
+	b := newBrowser(t)
+	b.open(address)
+	b.shows("Growth", "Reachable: +", "cache")
+	b.await(`document.querySelector(".box.grew3")?.ariaLabel`, "B")
+	b.picture("growth")
+
+	// A row of the histogram leads to as many blocks, and each of them keeps its type.
+	for by, name := range map[string]string{"type": "Page.t", "kind": "string", "shape": "2 ", "closure": ".ml:"} {
+		b.open(address + "#/histogram?by=" + by)
+		row := `[...document.querySelectorAll("tbody tr")].find((row) => row.querySelector("a")?.text.includes("` + name + `"))`
+		b.await(row+"?.innerText", name)
+		b.picture("histogram-" + by)
+		blocks := b.eval(row + ".cells[2].innerText")
+		b.eval(row + `.querySelector("a").click()`)
+		b.await(`document.querySelector(".document .bold")?.innerText`, blocks+" block")
+		if by == "type" {
+			b.click("td a", "0x")
+			b.shows("html = ")
+			b.picture("instance")
+		}
+	}
+	b.open(address + "#/stacks?show=values")
+	b.shows("main.ml:31", "let () = Lwt_main.run (main ())")
+	b.picture("frames")
+	b.open(address + "#/overview")
+	b.shows("Who holds the memory")
+	b.picture("server")
+	b.press("9")
+	b.shows("Resident:")
+	b.picture("resident")
+	b.press("2")
+	b.shows("others")
+	b.picture("server-memory")
+	b.crawl(address)
+}
+
+func TestWebOnAStrippedProgram(t *testing.T) {
+	address := explorer(t, fixture.Server(t).Stripped(t).Start(t).Target())
+	b := newBrowser(t)
+	b.open(address)
+	b.shows("without any", "--types")
+	b.picture("stripped")
+	b.click("a", "Every unit")
+	b.shows("no types")
+	b.crawl(address)
+}
+
+func TestWebOnATruncatedCore(t *testing.T) {
+	core := fixture.Server(t).Start(t).KernelCore(t)
+	info, err := os.Stat(core)
+	if err == nil {
+		err = os.Truncate(core, info.Size()/2)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	address := explorer(t, core)
+	b := newBrowser(t)
+	b.open(address)
+	b.await(`document.querySelector(".card")?.innerText`, "missing", "truncated")
+	b.shows("SIGABRT", "at least", "Not checked")
+	b.picture("truncated")
+	b.crawl(address)
+}
+
+func TestWebDrawsAProfile(t *testing.T) {
+	exe := fixture.Named(t, "5.3").Build(t, fixture.Program{Sources: []string{"record/work.ml"}})
+	profile := filepath.Join(t.TempDir(), "cpu.pb.gz")
+	fixture.Run(t, "", "camlscope", "record", "--rate", "999", "-o", profile, "--", exe.Path, "exit")
+	address := explorer(t, profile)
+	b := newBrowser(t)
+	b.open(address)
+	b.shows("of CPU", "work.ml:3")
+	b.picture("profile")
+	b.click(".box", "Work.large")
+	b.open(b.eval("location.href"))
+	b.shows("These stacks have", "Work.spin")
+	b.crawl(address)
 }

@@ -19,15 +19,7 @@ func (a *Analysis) Groups(ctx context.Context, by string) ([]Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	counters := make([]counter, workers())
-	err = a.sweep(ctx, "Grouping by "+by, func(worker int, _ node, b *Block) {
-		if b.Size == 0 || b.Static {
-			return
-		}
-		if key, ok := g.Key(b); ok {
-			counters[worker].of(key).add(tally{1, b.Size, b.Addr})
-		}
-	})
+	counters, err := a.countKeys(ctx, by, g)
 	groups := groupSet{}
 	for i := range counters {
 		for key, t := range counters[i].all {
@@ -35,6 +27,20 @@ func (a *Analysis) Groups(ctx context.Context, by string) ([]Group, error) {
 		}
 	}
 	return groups.sorted(), err
+}
+
+// countKeys counts the heap's blocks by their keys, with a counter for each worker.
+func (a *Analysis) countKeys(ctx context.Context, by string, g Grouping) ([]counter, error) {
+	counters := make([]counter, workers())
+	err := a.sweep(ctx, "Grouping by "+by, func(worker int, _ node, b *Block) {
+		if b.Size == 0 || b.Static {
+			return
+		}
+		if key, ok := g.Key(b); ok {
+			counters[worker].of(key).add(tally{1, b.Size, b.Addr})
+		}
+	})
+	return counters, err
 }
 
 // groupShapes needs only the counts that marking made.

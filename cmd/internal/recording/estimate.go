@@ -67,8 +67,9 @@ func (e *estimate) scale(stacks *stackTable, lost float64) func(*weights) (alloc
 	missed := e.exposed - e.words.sum - e.headers.sum
 	words, headers := e.words, e.headers
 	// Samples are lost in bursts, and most of a burst comes from the breakpoint.
-	const mostLost = 0.05
-	doubt := min(lost, mostLost) * words.sum
+	// On a busy machine a hit also costs its thread more time than is made up.
+	const leastDoubt, mostLost = 0.03, 0.05
+	doubt := (leastDoubt + min(lost, mostLost)) * words.sum
 	words.variance += doubt * doubt
 	corrected := func(c class) float64 {
 		return max(0, c.sum+missed*ratio(c.variance, words.variance+headers.variance))

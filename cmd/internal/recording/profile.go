@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/camlscope/camlscope/decode/value"
 )
 
 // An Event is what a profile measures.
@@ -20,6 +22,20 @@ const (
 	Retained Event = "retained"
 	Counted  Event = "count" // the file does not say of what
 )
+
+// Amount writes a value in the event's unit.
+func (e Event) Amount(n int64) string {
+	switch d := time.Duration(n); {
+	case e == Alloc || e == Retained:
+		return value.Bytes(n)
+	case e == Counted:
+		return value.Count(n)
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	default:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	}
+}
 
 // A Profile is a finished recording, or the part of one that has been taken so far.
 type Profile struct {

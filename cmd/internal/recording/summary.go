@@ -60,13 +60,13 @@ func (p *Profile) Summarise() Summary {
 	total := map[string]*Function{}
 	lastStack := map[*Function]int{}
 	lines := map[Frame]*lineTotals{}
-	hasProgram := slices.ContainsFunc(p.Stacks, func(s Stack) bool { return slices.ContainsFunc(s.Frames, (*Frame).managed) })
-	for i := range p.Stacks {
-		s := &p.Stacks[i]
-		if hasProgram && s.Idle() {
-			sum.Idle += s.Value
-			continue
-		}
+	for _, s := range p.Stacks {
+		sum.Idle += s.Value
+	}
+	busy := p.Busy()
+	for i := range busy {
+		s := &busy[i]
+		sum.Idle -= s.Value
 		sum.Total += s.Value
 		sum.Survived += s.Survived
 		if s.Wait == "" && p.Event != Alloc {
@@ -93,8 +93,13 @@ func (p *Profile) Summarise() Summary {
 	return sum
 }
 
-// Idle reports whether the thread slept with no frame of the program on its stack.
-func (s *Stack) Idle() bool { return s.Wait != "" && !slices.ContainsFunc(s.Frames, (*Frame).managed) }
+// Busy returns the stacks less those of threads that slept with no frame of the
+// program, unless it has no such frames at all.
+func (p *Profile) Busy() []Stack {
+	inProgram := func(s Stack) bool { return slices.ContainsFunc(s.Frames, (*Frame).managed) }
+	hasProgram := slices.ContainsFunc(p.Stacks, inProgram)
+	return slices.DeleteFunc(slices.Clone(p.Stacks), func(s Stack) bool { return hasProgram && s.Wait != "" && !inProgram(s) })
+}
 
 // innermost returns the function that a stack's value is charged to.
 func (p *Profile) innermost(s *Stack) string {

@@ -28,7 +28,8 @@ type Page struct {
 	colour bool
 	wraps  bool // a line longer than Width will be broken, as on a terminal
 	err    error
-	notes  []string // for standard error, after the report
+	notes  []string         // for standard error, after the report
+	doc    *documentBuilder // nil unless the page is for the explorer
 
 	firstKey string // goes after the brace that opens a JSON report
 }
@@ -97,6 +98,9 @@ func (p *Page) Printf(format string, args ...any) {
 			safe[i] = p.paint(arg)
 		case string:
 			safe[i] = value.Safe(arg)
+			if p.doc != nil && p.doc.links[arg].View != "" {
+				safe[i] = p.paint(Plain(arg))
+			}
 		default:
 			safe[i] = arg
 		}
@@ -107,6 +111,11 @@ func (p *Page) Printf(format string, args ...any) {
 // Paragraph writes text wrapped to the page, with each line indented.
 func (p *Page) Paragraph(indent, text string) {
 	const widest = 100
+	if p.doc != nil {
+		p.Fail(p.out.Flush())
+		p.doc.paragraph(indent, text)
+		return
+	}
 	line := ""
 	for word := range strings.FieldsSeq(value.Safe(text)) {
 		if line != "" && len(indent)+Columns(line)+1+Columns(word) > min(p.Width, widest) {
@@ -124,24 +133,33 @@ func (p *Page) Notef(format string, args ...any) {
 }
 
 // A Styled is text with a colour, which shows only on a terminal.
-type Styled struct{ sgr, text string }
+type Styled struct {
+	sgr, text string
+	link      Link
+}
 
 // Plain is text with no colour.
-func Plain(s string) Styled { return Styled{"", s} }
+func Plain(s string) Styled { return Styled{text: s} }
 
 // Bold is for what the reader looks for first.
-func Bold(s string) Styled { return Styled{"1", s} }
+func Bold(s string) Styled { return Styled{sgr: "1", text: s} }
 
 // Dim is for headings and details.
-func Dim(s string) Styled { return Styled{"2", s} }
+func Dim(s string) Styled { return Styled{sgr: "2", text: s} }
 
 // Red is for errors.
-func Red(s string) Styled { return Styled{"1;31", s} }
+func Red(s string) Styled { return Styled{sgr: "1;31", text: s} }
 
 // Yellow is for warnings.
-func Yellow(s string) Styled { return Styled{"33", s} }
+func Yellow(s string) Styled { return Styled{sgr: "33", text: s} }
 
 func (p *Page) paint(s Styled) string {
+	if p.doc != nil {
+		if s.link.View == "" { // a later line may give the same text another link
+			s.link = p.doc.links[s.text]
+		}
+		return p.doc.mark(s)
+	}
 	if !p.colour || s.sgr == "" {
 		return value.Safe(s.text)
 	}
@@ -154,6 +172,11 @@ func Columns(s string) int { return utf8.RuneCountInString(s) }
 // Table writes rows in aligned columns under a heading, which may be nil.
 // The layout has a letter for each column: l aligns it left, r right.
 func (p *Page) Table(layout string, heading []string, rows [][]string) {
+	if p.doc != nil {
+		p.Fail(p.out.Flush())
+		p.doc.table(layout, heading, rows)
+		return
+	}
 	if heading != nil {
 		rows = append([][]string{heading}, rows...)
 	}

@@ -10,13 +10,23 @@ import (
 type PathRow struct {
 	Figures    []string
 	Path, What string
-	guides     string // the lines of a tree that run on below the row
+	// PathLink and WhatLink, if set, take the place of what [Page.Link] says.
+	PathLink, WhatLink Link
+
+	guides string // the lines of a tree that run on below the row
+	whole  string // in a tree, the path before it was cut
+	depth  int
 }
 
 // PathRows is a table in which a long row pushes only itself out of shape.
 // On a terminal it may take two lines, and what is wider still loses its middle.
 // In a pipe, a row is always one whole line.
 func PathRows(p *Page, heading PathRow, rows []PathRow) {
+	if p.doc != nil {
+		p.Fail(p.out.Flush())
+		p.doc.pathTable(heading, rows)
+		return
+	}
 	rows = append([]PathRow{heading}, rows...)
 	widths := make([]int, len(heading.Figures))
 	pathWidth := 0
@@ -98,6 +108,7 @@ func PathTree(p *Page, heading PathRow, branches []Branch) {
 			if rest, ok := strings.CutPrefix(b.Path, parent.Path); ok && rest != "" && strings.ContainsAny(b.Path, "…<›") {
 				row.Path = strings.TrimPrefix(rest, " ")
 			}
+			row.whole, row.depth = b.Path, Columns(indent+twig)/2
 			row.Path = indent + twig + strings.TrimPrefix(row.Path, "shared: ")
 			if row.guides = indent + below + "  "; len(children[b.ID]) > 0 {
 				row.guides = indent + below + "│ "

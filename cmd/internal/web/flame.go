@@ -1,80 +1,142 @@
 package web
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/http"
-	"strings"
+	"strconv"
 
-	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/decode/value"
 )
 
-// A flame is the part of the dominator tree that is wide enough to draw.
+// A flame is the part of a tree that is wide enough to draw, and a report on its focus.
 type flame struct {
-	// Trail leads from the whole heap down to the entry in focus, which is its last.
-	Trail []heap.Entry `json:"trail"`
-	// Entries are the descendants of that one, each after its parent.
-	Entries []heap.Entry `json:"entries"`
+	// Trail leads from the root down to the box in focus, which is its last.
+	Trail []box `json:"trail"`
+	// Boxes are the descendants of that one, each after its parent.
+	Boxes []box           `json:"boxes"`
+	Page  render.Document `json:"page"`
 }
 
-// tree serves the flame graph under the entry "id".
-func (s *server) tree(r *http.Request) ([]byte, error) {
-	const depth, widest, narrowest = 14, 200, 400 // narrowest is a fraction of the width
-	tree, err := s.target.Tree(s.ctx)
-	if err != nil {
-		return nil, err
-	}
-	id := r.URL.Query().Get("id")
-	var f flame
-	if f.Trail, err = s.trail(tree, id); err != nil {
-		return nil, err
-	}
-	focus := f.Trail[len(f.Trail)-1]
-	level := []heap.Entry{focus}
-	for d := range depth {
-		var below []heap.Entry
-		for _, parent := range level {
-			children, err := tree.Children(s.ctx, parent.ID, widest)
-			if err != nil {
-				return nil, err
-			}
-			for _, child := range children {
-				// The first level is also listed, so it keeps its small entries.
-				wide := child.Retained*narrowest >= focus.Retained
-				if wide || d == 0 {
-					f.Entries = append(f.Entries, child)
-				}
-				if wide {
-					below = append(below, child)
-				}
-			}
-		}
-		level = below
-	}
-	return json.Marshal(f)
+// A box is one node of a flame graph.
+type box struct {
+	// Parent indexes Boxes. It is -1 for a child of the focus.
+	Parent int `json:"parent"`
+	// Label is what tells the box from its parent, and Title is its whole name.
+	Label  string `json:"label"`
+	Title  string `json:"title"`
+	What   string `json:"what,omitempty"`
+	Value  int64  `json:"value"`
+	Amount string `json:"amount"`
+	// Shade is a class of the style sheet.
+	Shade string `json:"shade"`
+	Link  string `json:"link"`
 }
 
-func (s *server) trail(tree *heap.Tree, id string) ([]heap.Entry, error) {
-	top, err := tree.Children(s.ctx, "", 0)
+// A vertex is a box whose children are read on demand.
+type vertex struct {
+	box
+	link render.Link
+	// count is how many children it has, and below is the sum of their values.
+	count int
+	below int64
+	// children returns the largest of them, at most limit.
+	children func(limit int) ([]vertex, error)
+}
+
+// The limits of a drawing.
+const (
+	narrowest = 300 // a box is at least this fraction of the width
+	deepest   = 200
+	mostBoxes = 4000
+)
+
+// draw lays out what lies under the last vertex of a trail. Children too narrow to
+// see share a box, which leads to the same vertex without the first "from" of them.
+func draw(r *http.Request, trail []vertex, depth int, amount func(int64) string) (flame, error) {
+	from, err := parameter(r, "from", 0)
 	if err != nil {
-		return nil, err
+		return flame{}, err
 	}
-	trail := []heap.Entry{{Path: "all reachable memory", Children: len(top)}}
-	for _, e := range top {
-		trail[0].Retained += e.Retained
+	f := flame{Boxes: []box{}}
+	finish := func(v vertex, parent int) box {
+		v.Parent, v.Link, v.Amount = parent, v.link.URL(), amount(v.Value)
+		v.Label, v.Title, v.What = value.Safe(v.Label), value.Safe(v.Title), value.Safe(v.What)
+		return v.box
 	}
-descent:
-	for at := trail[0]; at.ID != id; trail = append(trail, at) {
-		children, err := tree.Children(s.ctx, at.ID, 0)
+	if from = min(from, trail[len(trail)-1].count); from > 0 {
+		rest, err := skip(trail[len(trail)-1], from)
 		if err != nil {
-			return nil, err
+			return f, err
 		}
-		for _, at = range children {
-			if strings.HasPrefix(id+".", at.ID+".") {
-				continue descent
-			}
-		}
-		return nil, fmt.Errorf("this heap has no entry %q; the link may be for another target", id)
+		trail = append(trail, rest)
 	}
-	return trail, nil
+	for _, v := range trail {
+		f.Trail = append(f.Trail, finish(v, -1))
+	}
+	type pending struct {
+		vertex
+		index, depth, from int
+	}
+	focus := trail[len(trail)-1]
+	for queue := []pending{{focus, -1, 0, from}}; len(queue) > 0 && len(f.Boxes) < mostBoxes; queue = queue[1:] {
+		p := queue[0]
+		if p.depth == depth || p.count == 0 {
+			continue
+		}
+		children, err := p.children(1 + int(narrowest*float64(p.Value)/float64(max(focus.Value, 1))))
+		if err != nil {
+			return f, err
+		}
+		shown, left := 0, p.below
+		for _, c := range children {
+			// The focus shows some children however narrow, so that "others" always leads on.
+			if c.Value < focus.Value/narrowest && (p.index >= 0 || shown >= narrowest/3) {
+				break
+			}
+			queue = append(queue, pending{c, len(f.Boxes), p.depth + 1, 0})
+			f.Boxes = append(f.Boxes, finish(c, p.index))
+			shown, left = shown+1, left-c.Value
+		}
+		if shown < p.count && left > 0 && left >= focus.Value/narrowest {
+			f.Boxes = append(f.Boxes, finish(others(p.vertex, p.from+shown, p.count-shown, left), p.index))
+		}
+	}
+	return f, nil
+}
+
+// others stands for count children of v, which follow its first "from".
+func others(v vertex, from, count int, sum int64) vertex {
+	label := value.Plural(count, "other")
+	rest := vertex{box: box{Label: label, Title: label, Value: sum, Shade: "others"}, count: count, below: sum}
+	rest.link = render.ViewLink(v.link.View)
+	for name := range v.link.Params {
+		rest.link.Params.Set(name, v.link.Params.Get(name))
+	}
+	rest.link.Params.Set("from", strconv.Itoa(from))
+	return rest
+}
+
+// skip returns v without its first n children.
+func skip(v vertex, n int) (vertex, error) {
+	first, err := v.children(n)
+	sum := v.below
+	for _, c := range first {
+		sum -= c.Value
+	}
+	rest := others(v, n, v.count-n, sum)
+	rest.children = func(limit int) ([]vertex, error) {
+		all, err := v.children(n + limit)
+		return all[min(n, len(all)):], err
+	}
+	return rest, err
+}
+
+// shadeOf gives like things a like colour.
+func shadeOf(name string) string {
+	const shades = 5
+	sum := 0
+	for _, c := range name {
+		sum += int(c)
+	}
+	return "shade" + strconv.Itoa(sum%shades)
 }

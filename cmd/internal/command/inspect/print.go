@@ -12,7 +12,8 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-const expressionHelp = `An EXPR is one of:
+// ExpressionHelp lists the forms of an expression.
+const ExpressionHelp = `An EXPR is one of:
 
   Server.sessions      a top-level value; needs the unit's .cmi or .cmt
   Server               a unit's module block; needs no type files
@@ -36,7 +37,7 @@ func Print() *cli.Command {
 files or a hint give one, and otherwise by what its memory looks like. A note
 names any guess. Without --depth or --length it is cut to a screen or two.
 
-` + expressionHelp + `
+` + ExpressionHelp + `
 
 With --json, "fields" follow memory block by block, whatever the type.`,
 		Examples: []string{

@@ -22,7 +22,7 @@ func writeFrameValues(p *render.Page, f stack.Frame, indent string) {
 			note = "  (" + strings.Join(notes, "; ") + ")"
 		}
 		room := max(p.Width-render.Columns(indent+typ+note)-width-3, leastRoom)
-		p.Printf("%s%s%s %s %s%s\n", indent, label, render.Dim(typ), sign, value.Summary(v, room), render.Dim(note))
+		p.Printf("%s%s%s %s %s%s\n", indent, label, render.Dim(typ), sign, summary(v, room), render.Dim(note))
 	}
 	for _, v := range f.Variables {
 		var notes []string

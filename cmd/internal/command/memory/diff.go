@@ -51,10 +51,7 @@ func diffFlags(flags *pflag.FlagSet) cli.Action {
 				return nil, fmt.Errorf("%s: %w", target, err)
 			}
 		}
-		if before, after := sides[0].program, sides[1].program; before != after {
-			s.Notef("the targets run different programs, %s and %s", before, after)
-		}
-		return diff(ctx, sides[0], sides[1], *limit)
+		return diff(ctx, s, sides[0], sides[1], *limit)
 	}
 }
 
@@ -63,6 +60,7 @@ type side struct {
 	*heap.Analysis
 	tree     *heap.Tree
 	types    []heap.Group
+	by       string // what those are grouped by
 	program  string
 	coverage *coverage
 }
@@ -72,22 +70,27 @@ func sideOf(ctx context.Context, s *cli.Session) (side, error) {
 	if err != nil {
 		return side{}, err
 	}
-	types, err := a.Groups(ctx, "type")
+	by := "type"
+	types, err := a.Groups(ctx, by)
 	if err != nil && ctx.Err() == nil { // the runtime has no types
-		types, err = a.Groups(ctx, "shape")
+		by = "shape"
+		types, err = a.Groups(ctx, by)
 	}
 	if err != nil {
 		return side{}, err
 	}
 	covered, err := coverageOf(ctx, s)
-	return side{a, tree, types, filepath.Base(s.Process().Executable().Path), covered}, err
+	return side{a, tree, types, by, filepath.Base(s.Process().Executable().Path), covered}, err
 }
 
-func diff(ctx context.Context, before, after side, limit int) (render.Report, error) {
+func diff(ctx context.Context, s *cli.Session, before, after side, limit int) (diffReport, error) {
+	if before.program != after.program {
+		s.Notef("the targets run different programs, %s and %s", before.program, after.program)
+	}
 	changes, err := heap.Diff(ctx, before.tree, after.tree)
 	r := diffReport{
 		Old: before.Bytes + before.ExternalBytes, New: after.Bytes + after.ExternalBytes,
-		Entries: cli.FirstOf(changes, limit), completeness: completenessOf(before.Missing, after.Missing),
+		Entries: changes, after: after, completeness: completenessOf(before.Missing, after.Missing),
 	}
 	r.Delta = r.New - r.Old
 	if before.coverage != nil && after.coverage != nil {
@@ -106,8 +109,12 @@ func diff(ctx context.Context, before, after side, limit int) (render.Report, er
 	maps.DeleteFunc(types, func(_ string, c typeChange) bool { return c.Bytes == 0 })
 	r.Types = slices.AppendSeq([]typeChange{}, maps.Values(types))
 	slices.SortFunc(r.Types, func(a, b typeChange) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
-	r.Types = cli.FirstOf(r.Types, limit)
-	return r, err
+	return r.firstOf(limit), err
+}
+
+func (r diffReport) firstOf(limit int) diffReport {
+	r.Entries, r.Types = cli.FirstOf(r.Entries, limit), cli.FirstOf(r.Types, limit)
+	return r
 }
 
 type diffReport struct {
@@ -123,6 +130,7 @@ type diffReport struct {
 	ExplainedDelta *int64 `json:"explained_delta_bytes,omitempty"`
 	Estimated      bool   `json:"resident_estimated,omitempty"`
 	growth         *coverage
+	after          side
 }
 
 type typeChange struct {
@@ -138,6 +146,13 @@ func signed(n int64, format func(int64) string) string {
 	return format(n)
 }
 
+func changeWhat(c heap.Change) string {
+	if c.OldCount != c.NewCount && max(c.OldCount, c.NewCount) > 1 {
+		return fmt.Sprintf("%s, %s → %s", c.Name, value.Count(c.OldCount), value.Count(c.NewCount))
+	}
+	return c.Name
+}
+
 func (r diffReport) WriteText(p *render.Page) {
 	defer r.warn(p)
 	p.Printf("Reachable: %s, from %s to %s\n", render.Bold(signed(r.Delta, value.Bytes)), value.Bytes(r.Old), value.Bytes(r.New))
@@ -151,14 +166,13 @@ func (r diffReport) WriteText(p *render.Page) {
 	}
 	var branches []render.Branch
 	for _, c := range r.Entries {
-		what := c.Name
-		if c.OldCount != c.NewCount && max(c.OldCount, c.NewCount) > 1 {
-			what += fmt.Sprintf(", %s → %s", value.Count(c.OldCount), value.Count(c.NewCount))
-		}
-		row := render.PathRow{Figures: []string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, Path: c.Path, What: what}
+		row := render.PathRow{Figures: []string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, Path: c.Path, What: changeWhat(c)}
 		branches = append(branches, render.Branch{ID: c.Path, Parent: c.Parent, PathRow: row})
 	}
 	render.PathTree(p, render.PathRow{Figures: []string{"CHANGE", "NOW"}, Path: "PATH", What: "WHAT"}, branches)
+	if len(r.Types) == 0 {
+		return
+	}
 	var rows [][]string
 	for _, c := range r.Types {
 		rows = append(rows, []string{signed(c.Bytes, value.Bytes), signed(c.Blocks, value.Count), c.Name})

@@ -1,8 +1,10 @@
 package memory
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/spf13/pflag"
 
@@ -39,6 +41,8 @@ func findFlags(flags *pflag.FlagSet) cli.Action {
 	flags.StringVar(&q.Closure, "closure", "", "closures whose function or file:line contains `NAME`")
 	flags.StringVar(&q.Type, "type", "", "blocks of this `TYPE`, as heap --by type names it")
 	minSize := cli.CountFlag(flags, "min-size", 0, "blocks of at least `BYTES`, buffer included")
+	group := flags.String("group", "", "instead, the blocks in the row of heap with this `NAME`")
+	by := flags.String("by", "type", "`WHAT` that row is grouped by: kind, shape, closure or type")
 	limit := cli.LimitFlag(flags, 20)
 	return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
 		q.MinSize = int64(*minSize)
@@ -51,6 +55,10 @@ func findFlags(flags *pflag.FlagSet) cli.Action {
 		switch {
 		case *tag > 255:
 			return nil, cli.Usagef("a tag is at most 255")
+		case flags.Changed("group") && q != heap.Query{}:
+			return nil, cli.Usagef("--group cannot be combined with other conditions")
+		case flags.Changed("group"):
+			return findGroup(ctx, s, *by, *group, *limit)
 		case q == heap.Query{} && !flags.Changed("min-size"):
 			return nil, cli.Usagef("say what to find: --string, --tag, --custom, --closure, --type or --min-size")
 		}
@@ -68,22 +76,63 @@ func find(ctx context.Context, s *cli.Session, q heap.Query, limit int) (render.
 		return nil, err
 	}
 	found, err := runtime.Find(ctx, q, limit)
-	r := findReport{Blocks: found.Blocks, Bytes: found.Bytes, Matches: []findMatch{}, completeness: completenessOf(a.Missing), list: found.List}
-	for _, m := range found.List {
-		r.Matches = append(r.Matches, findMatch{m, glimpse(s, m)})
+	return newFindReport(s, a, found, q.Text), cmp.Or(err, ctx.Err())
+}
+
+func findGroup(ctx context.Context, s *cli.Session, by, name string, limit int) (render.Report, error) {
+	a, err := analysis(ctx, s, "find")
+	if err != nil {
+		return nil, err
 	}
-	return r, cmp.Or(err, ctx.Err())
+	inGroup, err := a.InGroup(ctx, by, name)
+	if err != nil {
+		return nil, err
+	}
+	found, err := a.Find(ctx, inGroup, limit)
+	return newFindReport(s, a, found, nil), err
+}
+
+// newFindReport describes what was found. Text is what strings were searched for, or nil.
+func newFindReport(s *cli.Session, a *heap.Analysis, found heap.Matches, text *string) findReport {
+	r := findReport{Blocks: found.Blocks, Bytes: found.Bytes, Matches: []findMatch{}, completeness: completenessOf(a.Missing), list: found.List}
+	nameStatic(s, found.List)
+	for _, m := range found.List {
+		r.Matches = append(r.Matches, findMatch{m, glimpse(s, m, text)})
+	}
+	return r
+}
+
+// around shows where text lies in a string, if its start would not show that.
+func around(v value.Value, text string, width int) (string, bool) {
+	const before = 12
+	if v.Kind != value.String {
+		return "", false
+	}
+	content, _ := v.Bytes() // then its start says that it cannot be read
+	at := bytes.Index(content, []byte(text))
+	if at <= before || at+len(text) < width*2/3 {
+		return "", false
+	}
+	part := content[at-before : min(len(content), at+width/2)]
+	return fmt.Sprintf("...%s... (at byte %s)", value.Quote(part), value.Count(at)), true
 }
 
 // glimpse returns the start of a match, or nothing if it cannot be read. Where
 // its name is a type, it is read as one.
-func glimpse(s *cli.Session, m heap.Match) string {
+func glimpse(s *cli.Session, m heap.Match, text *string) string {
 	const width = 56
 	o := s.ValueOptions()
 	for _, o.Type = range []string{m.Name, ""} {
-		if v, err := s.Runtime().Value(m.Addr.String(), o); err == nil {
-			return value.Summary(v, width)
+		v, err := s.Runtime().Value(m.Addr.String(), o)
+		if err != nil {
+			continue
 		}
+		if text != nil {
+			if shown, ok := around(v, *text, width); ok {
+				return shown
+			}
+		}
+		return value.Summary(v, width)
 	}
 	return ""
 }

@@ -89,6 +89,10 @@ func (r topReport) WriteText(p *render.Page) {
 	}
 	adoptOrphans(branches)
 	render.PathTree(p, render.PathRow{Figures: []string{"RETAINED", "%"}, Path: "PATH", What: "WHAT"}, branches)
+	r.writeNotes(p)
+}
+
+func (r topReport) writeNotes(p *render.Page) {
 	if slices.ContainsFunc(r.shown, func(e heap.Entry) bool { return e.Guess }) {
 		p.Notef("a name with ? is guessed from the shape")
 	}

@@ -54,6 +54,9 @@ func whyFlags(flags *pflag.FlagSet) cli.Action {
 		} else if err != nil {
 			return nil, err
 		}
+		blocks := append([]heap.Match{r.Block}, r.Referrers.List...)
+		nameStatic(s, blocks)
+		r.Block, r.Referrers.List = blocks[0], blocks[1:]
 		tree, err := a.Tree(ctx)
 		if err != nil {
 			return nil, err
@@ -120,6 +123,9 @@ func (r whyReport) WriteText(p *render.Page) {
 	}
 	if b.Static {
 		p.Printf("%v: %s, %s, in static data, which is never collected.\n", b.Addr, render.Bold(b.Name), value.Bytes(b.Bytes))
+		if b.Path != "" {
+			p.Printf("It is %s.\n", render.Bold(b.Path).To(render.BlockLink(b.Path, b.Addr)))
+		}
 	} else {
 		p.Printf("%v: %s, %s; it retains %s.\n", b.Addr, render.Bold(b.Name), value.Bytes(b.Bytes), value.Bytes(r.Retained))
 		p.Printf("It is reached from %s%s.\n", value.Plural(r.Roots, "root"), render.Showing(r.shownRoots(), int64(r.Roots)))

@@ -24,6 +24,7 @@ type Report struct {
 	File     string   `json:"file,omitempty"`
 
 	live bool
+	left int // the most rows that a table has lost to the limit
 }
 
 // NewReport summarises p, with at most limit rows in each table, 0 meaning all.
@@ -31,6 +32,9 @@ func NewReport(p *recording.Profile, limit int) Report {
 	r := Report{Summary: p.Summarise()}
 	r.Survivors = slices.DeleteFunc(slices.Clone(r.Lines), func(l recording.Line) bool { return l.Survived == 0 })
 	slices.SortStableFunc(r.Survivors, func(a, b recording.Line) int { return cmp.Compare(b.Survived, a.Survived) })
+	if limit > 0 {
+		r.left = max(len(r.Functions), len(r.Lines), limit) - limit
+	}
 	r.Functions, r.Lines, r.Survivors = cli.FirstOf(r.Functions, limit), cli.FirstOf(r.Lines, limit), cli.FirstOf(r.Survivors, limit)
 	if slices.ContainsFunc(r.Lines, func(l recording.Line) bool { return strings.Contains(l.Position, ":~") }) {
 		r.Notes = append(slices.Clip(r.Notes), "a line marked ~ is that of the nearest call: the program was stripped of its line table")
@@ -39,19 +43,25 @@ func NewReport(p *recording.Profile, limit int) Report {
 	return r
 }
 
-// amount writes a value in the unit of the event.
-func (r Report) amount(n int64) string {
-	switch r.Event {
-	case recording.Alloc, recording.Retained:
-		return value.Bytes(n)
-	case recording.Counted:
-		return value.Count(n)
-	}
-	if d := time.Duration(n); d < time.Second {
-		return fmt.Sprintf("%d ms", d.Milliseconds())
-	}
-	return fmt.Sprintf("%.1f s", time.Duration(n).Seconds())
+// NewPartReport is NewReport for some of a profile's stacks.
+func NewPartReport(whole, part *recording.Profile, limit int) Report {
+	r := NewReport(part, limit)
+	all := whole.Summarise().Total
+	r.Headline = []string{fmt.Sprintf("These stacks have %s of the profile's %s (%s).", r.amount(r.Total), r.amount(all), percent(r.Total, all))}
+	return r
 }
+
+// Links implements [render.Linked].
+func (r Report) Links(p *render.Page) {
+	for _, f := range r.Functions {
+		p.Link(f.Name, render.ViewLink("profile", "function", f.Name))
+	}
+	for _, l := range slices.Concat(r.Lines, r.Survivors) {
+		p.Link(describe(l), render.ViewLink("profile", "function", l.Function))
+	}
+}
+
+func (r Report) amount(n int64) string { return r.Event.Amount(n) }
 
 func (r Report) share(n int64) string { return percent(n, r.Total) }
 
@@ -111,6 +121,9 @@ func (r Report) WriteText(p *render.Page) {
 	}
 	if r.Total > 0 {
 		r.writeTables(p)
+	}
+	if r.left > 0 && !r.live {
+		p.Printf("%s\n", render.Dim("("+value.Plural(r.left, "more row")+"; --limit 0 shows all)"))
 	}
 	if r.File != "" {
 		p.Printf("\nSaved in %s. To see its flame graph: camlscope web %s\n", render.Bold(r.File), r.File)

@@ -1,54 +1,90 @@
-// The router. A view is a function from the parameters of its link to its content.
-import { h, href } from "./dom.js";
-import { flame } from "./flame.js";
-import { histogram } from "./histogram.js";
+// The router. A view is a function from the parameters of its link, and what the target offers, to its content.
+import { api, failure, h, href } from "./dom.js";
+import { growth, profile, retained } from "./flame.js";
 import { overview } from "./overview.js";
-import { search } from "./search.js";
-import { stacks } from "./stacks.js";
+import { current, restoreScroll, startRestoring } from "./place.js";
+import { histogram, resident, search, stacks, tasks, types, verify } from "./reports.js";
 import { value } from "./value.js";
-import { verify } from "./verify.js";
 
-const views = [
-  { name: "", title: "Overview", show: overview },
-  { name: "memory", title: "Memory", show: flame },
-  { name: "histogram", title: "Histogram", show: histogram },
-  { name: "value", title: "Values", show: value },
-  { name: "stacks", title: "Stacks", show: stacks },
-  { name: "search", title: "Search", show: search },
-  { name: "verify", title: "Verify", show: verify },
+const allViews = [
+  { key: "0", name: "growth", title: "Growth", show: growth },
+  { key: "1", name: "overview", title: "Overview", show: overview },
+  { key: "2", name: "memory", title: "Memory", show: retained },
+  { key: "3", name: "histogram", title: "Histogram", show: histogram },
+  { key: "4", name: "value", title: "Values", show: value },
+  { key: "5", name: "stacks", title: "Stacks", show: stacks },
+  { key: "6", name: "search", title: "Search", show: search },
+  { key: "7", name: "verify", title: "Verify", show: verify },
+  { key: "8", name: "tasks", title: "Tasks", show: tasks },
+  { key: "9", name: "resident", title: "Resident", show: resident },
+  { key: "1", name: "profile", title: "Profile", show: profile },
+  { name: "types", title: "Type files", show: types },
 ];
 
 const main = document.querySelector("main");
 const go = document.querySelector("#go");
 
-function route() {
-  const link = new URL(location.hash.slice(1), location.origin);
-  const view = views.find((v) => "/" + v.name === link.pathname) ?? views[0];
+function route(about, views) {
+  const link = current();
+  const view = views.find((v) => v.name === link.view) ?? views.find((v) => v.name === about.home);
   document.title = view.title + " · camlscope";
-  document.querySelector("nav").replaceChildren(
-    ...views.map((v) => h("a", { href: href(v.name), "aria-current": v === view && "page" }, v.title)));
-  main.replaceChildren(h("div", null, view.show(Object.fromEntries(link.searchParams))));
+  document.querySelector("nav").replaceChildren(...views.filter((v) => v.key).map((v) =>
+    h("a", { href: href(v.name), title: "Key " + v.key, "aria-current": v === view && "page" }, v.title)));
+  main.replaceChildren(h("div", null, missing(about), view.show(link.values, about)));
   main.focus({ preventScroll: true });
-  scrollTo(0, 0);
+  takeFocus(main);
+  startRestoring();
 }
 
-go.addEventListener("submit", (event) => {
-  event.preventDefault();
-  location.hash = href("value", { expr: go.expr.value.trim() });
-});
+// missing heads every view of a target that lacks memory.
+const missing = (about) => about.missing?.length > 0 &&
+  h("section.card.missing", null, h("h2", null, "Part of the target is missing, so results are partial"), about.missing.map((reason) => h("p", null, reason)));
 
-addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input, select")) {
-    if (event.key === "Escape") main.focus();
-  } else if (event.key === "/") {
+// takeFocus starts the keyboard at what a part of the page is about, and brings that into its scroller's view.
+function takeFocus(part) {
+  const start = part.querySelector("[data-focus]");
+  if (!start) return;
+  delete start.dataset.focus;
+  if (document.activeElement === main) start.focus({ preventScroll: true });
+  const scroller = start.closest(".scroller");
+  if (!scroller) return;
+  const below = start.getBoundingClientRect().top - scroller.getBoundingClientRect().top;
+  scroller.scrollTop = scroller.dataset.scroll ?? below - scroller.clientHeight / 3;
+}
+
+function listen(views) {
+  main.addEventListener("filled", (event) => {
+    takeFocus(event.target);
+    restoreScroll();
+  });
+  go.addEventListener("submit", (event) => {
     event.preventDefault();
-    go.expr.select();
-    go.expr.focus();
-  } else if (views[event.key - 1]) {
-    location.hash = href(views[event.key - 1].name);
-  }
-});
+    location.hash = href("value", { expr: go.expr.value.trim() });
+  });
+  addEventListener("keydown", (event) => {
+    const view = views.find((v) => v.key === event.key);
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target.matches("input, select")) {
+      if (event.key === "Escape") main.focus();
+    } else if (event.key === "/") {
+      event.preventDefault();
+      go.expr.select();
+      go.expr.focus();
+    } else if (view) {
+      event.preventDefault(); // or the digit would be typed into the view's field
+      location.hash = href(view.name);
+    }
+  });
+}
 
-addEventListener("hashchange", route);
-route();
+try {
+  const about = await api("about");
+  const views = allViews.filter((v) => about.views.includes(v.name) || about.reports?.includes(v.name));
+  document.querySelector("#name").textContent = about.name;
+  go.hidden = !about.views.includes("value");
+  listen(views);
+  addEventListener("hashchange", () => route(about, views));
+  route(about, views);
+} catch (error) {
+  main.replaceChildren(failure(error));
+}

@@ -1,78 +1,71 @@
-// The dominator tree as a flame graph: each box is as wide as the memory that it retains.
-import { api, bytes, card, count, h, href, later, pathLink, plural, share, table } from "./dom.js";
+// A tree as a flame graph: retained memory, its growth, or a recorded profile.
+import { growing } from "./document.js";
+import { api, card, field, h, href, later, tabs } from "./dom.js";
+import { recall } from "./place.js";
 
-const rowHeight = 26;
+const rowHeight = 24;
 
-export const flame = ({ id }) => later("Analysing the heap", async () => draw(await api("tree", { id })));
+export const retained = (link) => view("memory", "Analysing the heap", link, "Retained memory");
 
-// describe says what an entry is, as in "2,500 × string".
-export function describe(entry) {
-  if (!entry.name) return entry.holders ? "no one root retains it" : "";
-  return (entry.count > 1 ? `${count(entry.count)} × ` : "") + entry.name + (entry.guess ? "?" : "") + (entry.mixed ? " and others" : "") +
-    (entry.elements ? `, ${plural(entry.elements, "element")}` : "");
+export const growth = (link) => view("growth", "Comparing the heaps", link, "Growth",
+  legend({ grew3: "grew", grew1: "grew a little", same: "about the same", shrank3: "shrank" }, "A box is as wide as what it retains now."));
+
+export const profile = (link, about) => view("profile", "Reading", link, "Profile",
+  h("p.tools", null,
+    about.survivors && tabs(["allocated", "survived"], link.show ?? "allocated", (show) => href("profile", { show, function: link.function })),
+    field("Only stacks through a function", link.function, (text) => (location.hash = href("profile", { show: link.show, function: text })), { eager: false })),
+  legend({ own0: "the program", library: "libraries", native: "C and the runtime" }));
+
+const legend = (shades, text) => h("p.legend", null, Object.entries(shades).map(([shade, name]) => h("span", null, h("i." + shade), name)), text);
+
+function view(name, waiting, link, title, ...tools) {
+  const load = (limit) => api("flame/" + name, { ...link, limit });
+  const whole = () => h("p", null, h("a", { href: href(name) }, "Show the whole graph"));
+  return later(waiting, async () => {
+    const flame = await load(recall(name));
+    const status = h("p.status", { "aria-live": "polite" });
+    const tell = (box) => status.replaceChildren(
+      h("strong", null, box.amount), " ", h("span.code", null, box.title), " ", h("span.quiet", null, box.what));
+    tell(flame.trail.at(-1));
+    return [
+      card(title, tools, graph(flame, tell), status),
+      card(null, growing(name, flame.page, async (limit) => (await load(limit)).page, 50, { filter: true })),
+    ];
+  }, whole);
 }
 
-const parentID = (id) => id.replace(/\.?\d+$/, "");
-
-const zoom = (entry) => href("memory", { id: entry.id });
-
-function draw({ trail, entries }) {
-  const focus = trail.at(-1);
-  const children = (entries ?? []).filter((entry) => parentID(entry.id) === focus.id);
-  const status = h("p.status", { "aria-live": "polite" });
-  const tell = (entry) => status.replaceChildren(
-    h("strong", null, bytes(entry.retained_bytes)), " ", h("span.code", null, entry.path), " ", h("span.quiet", null, describe(entry)));
-  tell(focus);
-  return [
-    card("Retained memory", graph(trail, entries ?? [], tell), status),
-    card(["Within ", pathLink(focus.path, focus.addr)],
-      children.length === 0 ? h("p.quiet", null, "It retains nothing but itself.") :
-        table(["#Retained", "#Share", "Path", "What", ""], children.map((entry) => [
-          bytes(entry.retained_bytes), share(entry.retained_bytes, focus.retained_bytes), pathLink(entry.path, entry.addr),
-          describe(entry), entry.children > 0 && h("a", { href: zoom(entry) }, "zoom")]))),
-  ];
-}
-
-function graph(trail, entries, tell) {
-  const total = trail.at(-1).retained_bytes || 1;
-  const boxes = new Map();
-  const place = (entry, row, left, width) => {
-    const parent = entry.id === "" ? undefined : boxes.get(parentID(entry.id));
-    // Below its parent, a path needs only what it adds.
-    const label = parent && entry.path.startsWith(parent.entry.path) ? entry.path.slice(parent.entry.path.length) : entry.path;
-    const element = h(`a.box.${row < trail.length - 1 ? "above" : "shade" + shade(entry)}`, {
-      href: zoom(entry), tabindex: -1, "aria-label": `${entry.path}, ${bytes(entry.retained_bytes)}`,
+function graph({ trail, boxes }, tell) {
+  const total = trail.at(-1).value || 1;
+  const all = [];
+  const place = (box, parent, left, width, shade) => {
+    const row = parent ? parent.row + 1 : 0;
+    const element = h("a.box." + shade, {
+      href: box.link, tabindex: -1, "aria-label": `${box.title}, ${box.amount}`,
       style: { top: row * rowHeight + "px", left: 100 * left + "%", width: 100 * width + "%" },
-      onmouseenter: () => tell(entry), onfocus: () => tell(entry), onkeydown: (event) => move(event, box),
-    }, width > 0.04 && h("span", null, label, " ", h("small", null, bytes(entry.retained_bytes), " ", entry.name)));
-    const box = { entry, element, parent, row, next: left, children: [] };
-    parent?.children.push(box);
-    boxes.set(entry.id, box);
-    return box;
+      onmouseenter: () => tell(box), onfocus: () => tell(box), onkeydown: (event) => move(event, placed),
+    }, width > 0.03 && h("span", null, box.label, " ", h("small", null, box.amount, " ", box.what?.startsWith(box.label) ? "" : box.what)));
+    const placed = { element, parent, row, next: left, children: [] };
+    parent?.children.push(placed);
+    all.push(placed);
+    return placed;
   };
-  const start = trail.map((entry, row) => place(entry, row, 0, 1)).at(-1).element;
-  start.tabIndex = 0;
-  start.dataset.focus = "";
-  for (const entry of entries) {
-    const parent = boxes.get(parentID(entry.id));
-    const width = entry.retained_bytes / total;
-    if (parent && width >= 1 / 400) {
-      place(entry, parent.row + 1, parent.next, width);
-      parent.next += width;
-    }
+  const focus = trail.reduce((parent, box, i) => place(box, parent, 0, 1, i < trail.length - 1 ? "above" : box.shade), null);
+  focus.element.tabIndex = 0;
+  focus.element.dataset.focus = "";
+  for (const box of boxes) {
+    const parent = box.parent < 0 ? focus : all[trail.length + box.parent];
+    const width = box.value / total;
+    place(box, parent, parent.next, width, box.shade);
+    parent.next += width;
   }
-  const all = [...boxes.values()];
-  const height = (1 + Math.max(...all.map((box) => box.row))) * rowHeight;
-  return h(".flame", { style: { height: height + "px" } }, all.map((box) => box.element));
+  const height = (1 + Math.max(...all.map((placed) => placed.row))) * rowHeight;
+  return h(".scroller", null, h(".flame", { style: { height: height + "px" } }, all.map((placed) => placed.element)));
 }
 
-// shade gives like things a like colour.
-const shade = (entry) => [...entry.name].reduce((sum, c) => sum + c.codePointAt(0), 0) % 5;
-
-function move(event, box) {
-  const siblings = box.parent?.children ?? [];
-  const i = siblings.indexOf(box);
-  const moves = { ArrowUp: box.parent, ArrowDown: box.children[0], ArrowLeft: siblings[i - 1], ArrowRight: siblings[i + 1] };
+function move(event, placed) {
+  const siblings = placed.parent?.children ?? [];
+  const i = siblings.indexOf(placed);
+  const moves = { ArrowUp: placed.parent, ArrowDown: placed.children[0], ArrowLeft: siblings[i - 1], ArrowRight: siblings[i + 1] };
   if (event.key in moves) {
     event.preventDefault();
     moves[event.key]?.element.focus();

@@ -1,75 +1,67 @@
-// The first page: what the process was, why it stopped, what leaks and what is corrupt.
-import { bytes, card, h, href, later, notes, pathLink, plural, report, share, table } from "./dom.js";
-import { describe } from "./flame.js";
-import { deadlocks, frames, threadTitle } from "./stacks.js";
-import { finding } from "./verify.js";
+// The first page. It leads with the likeliest trouble: a crash or a deadlock, then damage, then a leak.
+import { draw, report } from "./document.js";
+import { api, card, h, href, later } from "./dom.js";
 
-export function overview() {
+export function overview(_, about) {
   // The server takes one request at a time, so the quick answers are asked for first.
-  const info = report("info");
-  const stack = info.then(() => report("stack", { "no-fibers": "true" }));
-  const top = stack.catch(() => {}).then(() => report("top"));
-  const checks = top.catch(() => {}).then(() => report("verify"));
+  let queue = Promise.resolve();
+  const inTurn = (command, parameters) => {
+    const answer = queue.then(() => api("page/" + command, parameters));
+    queue = answer.catch(() => {});
+    return answer;
+  };
+  const has = (view) => about.views.includes(view);
+  const process = card("Process", report("Reading", "info"), has("resident") && onward("resident", "The whole process's memory"));
+  const stack = inTurn("stack", { "no-fibers": "true" });
+  const top = has("memory") && inTurn("top");
+  const tasks = has("tasks") && inTurn("tasks");
+  const checks = has("verify") && inTurn("verify");
+  const isAlarm = (section) => section.alarm;
+  const isProse = (section) => !section.blocks.some((block) => block.rows);
   return h(".columns", null,
-    h("div", null,
-      card("Process", later("Reading", async () => process(await info))),
-      card("Why it stopped", later("Walking the stacks", async () => stopped(await info, await stack)))),
-    h("div", null,
-      card("Leak suspects", later("Analysing the heap", async () => suspects(await top))),
-      card("Heap faults", later("Checking the heap", async () => faults(await checks)))));
+    h(".parts", null,
+      part("Threads", "Walking the stacks", stack, (all) => (all.some(isAlarm) ? all.filter(isAlarm) : all.slice(0, 1)), "stacks", "All stacks and fibers", 3),
+      checks && part("Heap faults", "Checking the heap", checks, faults, "verify", "Every finding", 4),
+      tasks && part("Tasks", "Following the tasks", tasks, (all) => (all.length > 1 ? totals(all) : all), "tasks", "All tasks", 2),
+      top && part("Who holds the memory", "Analysing the heap", top, (all) => all.filter(isProse), "memory", "The flame graph", 1)),
+    h("div", null, typeFiles(about, queue), process));
 }
 
-function process(info) {
-  const facts = [
-    { name: "runtime", text: [info.runtime, info.version, info.backend, info.arch].filter(Boolean).join(" ") },
-    { name: "process", text: `${info.pid}, ${plural(info.threads, "thread")}` },
-    ...(info.facts ?? []),
-  ];
-  const memory = info.memory ?? [];
-  const total = memory.reduce((sum, part) => sum + part.bytes, 0);
-  return [
-    h("p.headline.code", null, info.executable),
-    h("dl", null, facts.map((fact) => [h("dt", null, fact.name), h("dd", null, fact.text)])),
-    table(["Memory", "#Mapped", "#Share"], memory.map((part) => [part.name, bytes(part.bytes), share(part.bytes, total)])),
-    notes(info.partial),
-    notes(info.notes),
-  ];
+// faults keeps the first two errors and the verdict, which comes last.
+const faults = (all) => [...all.slice(0, -1).filter((section) => section.alarm).slice(0, 2), ...all.slice(-1)];
+
+// totals keeps the count of tasks and the deadlocks after it, which have no frames.
+function totals(all) {
+  const isTask = (section) => section.blocks[0].spans?.some((span) => span.text.startsWith("Task "));
+  return all.filter((section) => !isTask(section));
 }
 
-function stopped(info, stack) {
-  const innermost = 8;
-  const thread = stack.threads.find((t) => !t.idle);
-  const reason = info.signal
-    ? h("p.headline.error", null, info.signal, info.fault_addr && ` at address ${info.fault_addr}`)
-    : h("p.headline", null, info.live ? "It did not: this is a copy of a live process." : "No signal: this is a snapshot of a running process.");
-  return [
-    reason,
-    deadlocks(stack),
-    thread && [h("h3", null, threadTitle(thread)), frames(thread.frames.slice(0, innermost))],
-    h("p", null, h("a", { href: href("stacks") }, "All stacks and fibers")),
-  ];
+const onward = (view, text) => h("p.onward", null, h("a", { href: href(view) }, text));
+
+// part shows some sections of a report. Those with an alarm keep their order at the top,
+// and the others follow by their rank.
+function part(title, waiting, answer, pick, view, text, rank) {
+  const element = card(title, later(waiting, async () => {
+    const doc = await answer;
+    const sections = pick(doc.sections);
+    if (sections.some((section) => section.alarm)) element.style.order = 0;
+    return [draw({ ...doc, sections }, { key: view, more: () => (location.hash = href(view)) }), onward(view, text)];
+  }));
+  element.style.order = rank;
+  return element;
 }
 
-function suspects(top) {
-  const list = top.suspects ?? [];
-  return [
-    list.length === 0 && h("p.headline", null, "No one place holds a large share of the heap."),
-    list.map((suspect) => h(".suspect", null,
-      h("p.headline", null, pathLink(suspect.path, suspect.addr), " retains ", bytes(suspect.retained_bytes)),
-      h("p", null, share(suspect.retained_bytes, top.bytes + top.external_bytes), " ", describe(suspect)),
-      h("ul", null, (suspect.contents ?? []).map((entry) => h("li", null, bytes(entry.retained_bytes), " in ", describe(entry)))),
-      h("p", null, h("a", { href: href("memory", { id: suspect.id }) }, "Show in the flame graph")))),
-    notes(top.missing),
-  ];
-}
-
-function faults(checks) {
-  const errors = checks.findings.filter((f) => f.severity === "error");
-  const warnings = checks.findings.length - errors.length;
-  return [
-    errors.length === 0 && h("p.headline.good", null, `No errors in ${plural(checks.blocks, "block")}.`),
-    errors.slice(0, 2).map(finding),
-    h("p", null, h("a", { href: href("verify") },
-      errors.length + warnings > 0 ? `${plural(errors.length, "error")} and ${plural(warnings, "warning")} in full` : "What was checked")),
-  ];
+// typeFiles shows the notes on the target, which the analyses make, and what to do about type files.
+function typeFiles(about, analysed) {
+  return card("Types and files", later("Looking", async () => {
+    await analysed;
+    const survey = about.reports?.includes("types") && await api("page/types");
+    const { notes } = await api("about");
+    const rest = (notes ?? []).filter((note) => !about.missing?.some((reason) => note.includes(reason)));
+    const sections = survey ? survey.sections.filter((section) => !section.blocks.some((block) => block.rows)) : [];
+    return [
+      draw({ sections, notes: [...rest.map((text) => [{ text }]), ...(survey?.notes ?? [])] }, { key: "types" }),
+      survey ? onward("types", "Every unit") : rest.length === 0 && h("p.quiet", null, "Nothing is missing."),
+    ];
+  }));
 }

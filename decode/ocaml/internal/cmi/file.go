@@ -58,6 +58,8 @@ type Implementation struct {
 	Digest   Digest   // of the unit's interface
 	BuildDir string   // where the compiler ran
 	LoadPath []string // where it looked for interfaces
+	// SourceFile is the file that was compiled, as the compiler was given it, and SourceDigest its MD5.
+	SourceFile, SourceDigest string
 
 	format    format
 	structure marshal.Value // not valid for a unit made by -pack
@@ -109,6 +111,8 @@ func ReadImplementation(data []byte) (*Implementation, error) {
 	const modname, annots, builddir, loadpath, imports, interfaceDigest = 0, 1, 6, 7, 10, 11
 	const packed, implementation = 0, 1
 	m := &Implementation{Unit: infos.Field(modname).Text(), BuildDir: infos.Field(builddir).Text(), format: f}
+	const sourceFile, sourceDigest = 5, 8
+	m.SourceFile, m.SourceDigest = infos.Field(sourceFile).Field(0).Text(), infos.Field(sourceDigest).Field(0).Text()
 	switch tree := infos.Field(annots); tree.Tag() {
 	case implementation:
 		m.structure = tree.Field(0)

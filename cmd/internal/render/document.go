@@ -1,0 +1,266 @@
+package render
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/value"
+)
+
+// A Document is a report as the explorer shows it. It is made by the code that
+// writes the report for a terminal, so the two have the same words and notes.
+type Document struct {
+	// Sections are what blank lines divide on a terminal.
+	Sections []Section `json:"sections"`
+	Notes    [][]Span  `json:"notes"`
+}
+
+// A Section is a run of blocks. Alarm says that it has something in red.
+type Section struct {
+	Blocks []Block `json:"blocks"`
+	Alarm  bool    `json:"alarm,omitempty"`
+}
+
+// A Block is a "line" whose spaces matter, a "paragraph", a "table" or an "aside".
+type Block struct {
+	Kind   string `json:"kind"`
+	Indent int    `json:"indent,omitempty"`
+	Spans  []Span `json:"spans,omitempty"`
+	// Source is the text of the source line that a line names, if that was found.
+	Source string `json:"source,omitempty"`
+
+	// Layout has a letter for each column: l aligns it left, r right.
+	Layout  string   `json:"layout,omitempty"`
+	Heading []string `json:"heading,omitempty"`
+	Rows    []Row    `json:"rows,omitempty"`
+
+	Addrs []core.Addr `json:"addrs,omitempty"`
+}
+
+// A Row is a row of a table, Depth deep in a tree.
+type Row struct {
+	Cells  [][]Span `json:"cells"`
+	Depth  int      `json:"depth,omitempty"`
+	Source string   `json:"source,omitempty"`
+}
+
+// A Span is a run of text.
+type Span struct {
+	Text  string `json:"text"`
+	Style string `json:"style,omitempty"`
+	Link  string `json:"link,omitempty"`
+	// More marks the words that tell a terminal's user how to see the rest of a list.
+	More bool `json:"more,omitempty"`
+}
+
+// A Resolver answers what a document needs to ask of the target. Either function may be nil.
+type Resolver struct {
+	// Gives reports whether an expression gives the block at an address.
+	Gives func(expr string, addr core.Addr) bool
+	// Source returns a line of a source file, or "".
+	Source func(file string, line int) string
+}
+
+// NewDocument lays out a report. The notes are those that its command made while it ran.
+func NewDocument(ctx context.Context, report Report, notes []string, r Resolver) (Document, error) {
+	const width = 140
+	b := &documentBuilder{Resolver: r, links: map[string]Link{}}
+	p := &Page{Width: width, ctx: ctx, w: b, out: bufio.NewWriter(b), doc: b, notes: notes}
+	if linked, ok := report.(Linked); ok {
+		linked.Links(p)
+	}
+	err := p.Text(report)
+	if b.line.Len() > 0 {
+		b.endLine()
+	}
+	b.endSection()
+	doc := Document{Sections: append([]Section{}, b.sections...), Notes: [][]Span{}}
+	for _, note := range p.notes {
+		doc.Notes = append(doc.Notes, b.spans(Plain(note)))
+	}
+	return doc, err
+}
+
+// A documentBuilder receives what a page would write to a terminal.
+type documentBuilder struct {
+	Resolver
+	links    map[string]Link
+	sections []Section
+	section  Section
+	line     bytes.Buffer
+	styled   []Styled // those in line, each of which is a NUL, its index and a NUL
+}
+
+// mark returns what stands for s in a line. The target's text cannot hold a NUL, being escaped.
+func (b *documentBuilder) mark(s Styled) string {
+	b.styled = append(b.styled, s)
+	return "\x00" + strconv.Itoa(len(b.styled)-1) + "\x00"
+}
+
+func (b *documentBuilder) Write(text []byte) (int, error) {
+	for line := range bytes.Lines(text) {
+		rest, ends := bytes.CutSuffix(line, []byte("\n"))
+		b.line.Write(rest)
+		if ends {
+			b.endLine()
+		}
+	}
+	return len(text), nil
+}
+
+func (b *documentBuilder) endLine() {
+	var spans []Span
+	for i, part := range strings.Split(b.line.String(), "\x00") {
+		s := Plain(part)
+		if n, err := strconv.Atoi(part); i%2 == 1 && err == nil {
+			s = b.styled[n]
+		}
+		spans = append(spans, b.spans(s)...)
+	}
+	b.line.Reset()
+	if len(spans) == 0 {
+		b.endSection()
+		return
+	}
+	block := Block{Kind: "line", Spans: spans, Source: b.source(spans)}
+	text := strings.TrimLeft(spans[0].Text, " ")
+	block.Indent, spans[0].Text = len(spans[0].Text)-len(text), text
+	if block.Indent == 0 && !strings.Contains(textOf(spans), "  ") {
+		block.Kind = "paragraph"
+	}
+	b.add(block)
+}
+
+func textOf(spans []Span) string {
+	var text strings.Builder
+	for _, s := range spans {
+		text.WriteString(s.Text)
+	}
+	return text.String()
+}
+
+func (b *documentBuilder) add(block Block) { b.section.Blocks = append(b.section.Blocks, block) }
+
+func (b *documentBuilder) endSection() {
+	if b.section.Blocks != nil {
+		b.sections = append(b.sections, b.section)
+	}
+	b.section = Section{}
+}
+
+func (b *documentBuilder) paragraph(indent, text string) {
+	b.add(Block{Kind: "paragraph", Indent: len(indent), Spans: b.spans(Plain(text))})
+}
+
+// row makes a row. A first cell of text that starts with spaces is that much deeper.
+func (b *documentBuilder) row(depth int, cells ...Styled) Row {
+	row := Row{Depth: depth}
+	for _, cell := range cells {
+		if text := strings.TrimLeft(cell.text, " "); len(text) < len(cell.text) {
+			row.Depth, cell.text = depth+(len(cell.text)-len(text))/2, text
+		}
+		spans := b.spans(cell)
+		row.Cells = append(row.Cells, append([]Span{}, spans...))
+		if row.Source == "" {
+			row.Source = b.source(spans)
+		}
+	}
+	return row
+}
+
+// table adds a table of plain cells.
+func (b *documentBuilder) table(layout string, heading []string, rows [][]string) {
+	block := Block{Kind: "table", Layout: layout, Heading: heading}
+	for _, cells := range rows {
+		block.Rows = append(block.Rows, b.row(0, plainCells(cells)...))
+	}
+	b.add(block)
+}
+
+func plainCells(texts []string) (cells []Styled) {
+	for _, text := range texts {
+		cells = append(cells, Plain(text))
+	}
+	return cells
+}
+
+// pathTable adds a table of paths.
+func (b *documentBuilder) pathTable(heading PathRow, rows []PathRow) {
+	block := Block{Kind: "table", Layout: strings.Repeat("r", len(heading.Figures)) + "ll"}
+	block.Heading = append(append(block.Heading, heading.Figures...), heading.Path, heading.What)
+	for _, row := range rows {
+		path, what := Plain(row.Path).To(row.PathLink), Dim(row.What).To(row.WhatLink)
+		if row.whole != "" {
+			// The page draws the tree itself.
+			path = Plain(strings.TrimLeft(row.Path, " │├└")).To(b.links[row.whole])
+		}
+		block.Rows = append(block.Rows, b.row(row.depth, append(plainCells(row.Figures), path, what)...))
+	}
+	b.add(block)
+}
+
+// These patterns match a string literal first, so that nothing inside one is taken for our own words.
+const literal = `"(?:[^"\\]|\\.)*"?`
+
+var (
+	active   = regexp.MustCompile(literal + `|\+0x[0-9a-f]+|\b0x[0-9a-f]{6,}\b|--limit 0 shows all`)
+	position = regexp.MustCompile(literal + `|([\w./-]+\.ml):~?(\d+)`)
+)
+
+var styles = map[string]string{"1": "bold", "2": "dim", "1;31": "red", "33": "yellow"}
+
+// spans divides text at its addresses, unless all of it has a link.
+func (b *documentBuilder) spans(s Styled) (spans []Span) {
+	text, style := value.Safe(s.text), styles[s.sgr]
+	b.section.Alarm = b.section.Alarm || style == "red"
+	if s.link.View == "" {
+		s.link = b.links[s.text]
+	}
+	if s.link.View != "" {
+		return []Span{{Text: text, Style: style, Link: b.url(s.link)}}
+	}
+	done := 0
+	add := func(end int, span Span) {
+		if end > done {
+			span.Text, span.Style, done = text[done:end], style, end
+			spans = append(spans, span)
+		}
+	}
+	for _, at := range active.FindAllStringIndex(text, -1) {
+		switch match := text[at[0]:at[1]]; match[0] {
+		case '0':
+			add(at[0], Span{})
+			add(at[1], Span{Link: ValueLink(match).URL()})
+		case '-':
+			add(at[0], Span{})
+			add(at[1], Span{More: true})
+		}
+	}
+	add(len(text), Span{})
+	return spans
+}
+
+func (b *documentBuilder) url(link Link) string {
+	if expr := link.Params.Get("expr"); link.Addr != 0 && (expr == "" || b.Gives == nil || !b.Gives(expr, link.Addr)) {
+		return ValueLink(link.Addr.String()).URL()
+	}
+	return link.URL()
+}
+
+// source returns the text of the first source line that spans name.
+func (b *documentBuilder) source(spans []Span) string {
+	if b.Source == nil {
+		return ""
+	}
+	for _, match := range position.FindAllStringSubmatch(textOf(spans), -1) {
+		if line, err := strconv.Atoi(match[2]); err == nil {
+			return value.Safe(strings.Join(strings.Fields(b.Source(match[1], line)), " "))
+		}
+	}
+	return ""
+}

@@ -55,6 +55,8 @@ func (s *Stack) Add(site Site) bool {
 type SiteInfo struct {
 	// Frames is innermost first, and all but the last are inlined. It may be empty.
 	Frames []stack.Frame
+	// Installed marks those of Frames that are a library's, and not the program's own. It may be nil.
+	Installed []bool
 	// Approximate reports that the line is only one nearby.
 	Approximate bool
 	// Collector names the collector's work, such as "minor", if the site is part of it.

@@ -40,6 +40,9 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 			i, index[string(key)] = len(groups), len(groups)
 			groups = append(groups, stack.Fibers{Addr: cont})
 		}
+		if groups[i].Count > 0 {
+			groups[i].Others = append(groups[i].Others, cont)
+		}
 		groups[i].Count++
 	}
 	for i := range groups {

@@ -71,6 +71,8 @@ type Fibers struct {
 	Count int `json:"count"`
 	// Addr is the continuation of the one whose values are shown.
 	Addr core.Addr `json:"addr"`
+	// Others holds the continuations of the rest.
+	Others []core.Addr `json:"-"`
 	// Noun and Example are for a runtime that has its own words for one of
 	// them, as in "receiving actor" and "actor 5".
 	Noun    string `json:"noun,omitempty"`

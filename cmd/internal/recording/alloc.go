@@ -369,7 +369,7 @@ func (a *allocation) isMover(s *sample.Sample) bool {
 	for _, site := range a.r.stack.Sites {
 		info := a.sampler().Describe(site)
 		mover = info.Collector == "minor"
-		if info.Collector != "" || len(info.Frames) > 0 && a.r.program.kindOf(info.Frames[0]) != Native {
+		if info.Collector != "" || len(info.Frames) > 0 && kindOf(info, 0) != Native {
 			break
 		}
 	}

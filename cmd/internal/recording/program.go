@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode"
 	"github.com/camlscope/camlscope/decode/lang"
-	"github.com/camlscope/camlscope/decode/stack"
 )
 
 // A program is what the process runs, until it loads a library or calls exec.
@@ -23,14 +21,12 @@ type program struct {
 	runtime  lang.Runtime // nil if the sampler reads native frames alone
 	why      error        // says why that is
 	starting bool         // a runtime is there, but has not started
-	// installed keeps the runtime's answers, by unit.
-	installed map[string]bool
-	reloadAt  time.Time
+	reloadAt time.Time
 }
 
 func detect(p *core.Process) program {
 	u := unwind.New(p)
-	prog := program{path: p.Executable().Path, unwinder: u, sampler: lang.NativeSampler(p), installed: map[string]bool{}}
+	prog := program{path: p.Executable().Path, unwinder: u, sampler: lang.NativeSampler(p)}
 	detectors := decode.Detectors()
 	// An embedded runtime's library is there before its first state is. OCaml's probe always passes.
 	prog.starting = slices.ContainsFunc(detectors[1:], func(d lang.Detector) bool { return d.Probe(p) })
@@ -60,23 +56,6 @@ func (prog *program) notes() []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("only native frames were read: %v", prog.why)}
-}
-
-// kindOf says whose code a frame runs.
-func (prog *program) kindOf(f stack.Frame) FrameKind {
-	if f.Lang == stack.C {
-		return Native
-	}
-	unit, _, _ := strings.Cut(f.Function, ".")
-	installed, known := prog.installed[unit]
-	if lister, ok := prog.runtime.(lang.GlobalLister); ok && !known {
-		installed = lister.Installed(unit)
-		prog.installed[unit] = installed
-	}
-	if installed {
-		return Library
-	}
-	return Own
 }
 
 // load reads the process for the first time. One that has just been started is

@@ -166,11 +166,10 @@ func (r *recorder) tend(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-r.sites.wanted:
-			// Names are read from the process, so they cannot wait for its end.
+		case now := <-ticker.C:
+			// Lines are read from the process, so they cannot wait for its end.
 			for r.nameOne() {
 			}
-		case now := <-ticker.C:
 			if r.target.Exited() {
 				return
 			}

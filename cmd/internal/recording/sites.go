@@ -21,8 +21,7 @@ const (
 type siteTable struct {
 	ids    map[lang.Site]siteID
 	sites  []site
-	named  int           // how many of sites
-	wanted chan struct{} // signals that some are not
+	named  int // how many of sites
 	frames map[Frame]*Frame
 }
 
@@ -33,7 +32,7 @@ type site struct {
 }
 
 func newSiteTable() *siteTable {
-	t := &siteTable{ids: map[lang.Site]siteID{}, wanted: make(chan struct{}, 1), frames: map[Frame]*Frame{}}
+	t := &siteTable{ids: map[lang.Site]siteID{}, frames: map[Frame]*Frame{}}
 	for _, name := range []string{truncatedMarker, shortenedMarker, kernelMarker} {
 		t.sites = append(t.sites, site{frames: []*Frame{t.marker(name)}})
 	}
@@ -48,10 +47,6 @@ func (t *siteTable) id(s lang.Site) siteID {
 	}
 	id = siteID(len(t.sites))
 	t.ids[s], t.sites = id, append(t.sites, site{Site: s})
-	select {
-	case t.wanted <- struct{}{}:
-	default:
-	}
 	return id
 }
 
@@ -76,14 +71,25 @@ func (t *siteTable) nameOne(prog *program) bool {
 	t.named++
 	info := prog.sampler.Describe(s.Site)
 	s.collector, s.wait = info.Collector, info.Wait
-	for _, f := range info.Frames {
-		frame := Frame{Function: f.Function, File: f.File, Line: f.Line, Kind: prog.kindOf(f), Approximate: info.Approximate, Inlined: f.Inlined}
+	for i, f := range info.Frames {
+		frame := Frame{Function: f.Function, File: f.File, Line: f.Line, Kind: kindOf(info, i), Approximate: info.Approximate, Inlined: f.Inlined}
 		if frame.Function == "" {
 			frame.Function = prog.unnamed(f)
 		}
 		s.frames = append(s.frames, t.intern(frame))
 	}
 	return true
+}
+
+// kindOf says whose code frame i of a site runs.
+func kindOf(info lang.SiteInfo, i int) FrameKind {
+	switch {
+	case info.Frames[i].Lang == stack.C:
+		return Native
+	case i < len(info.Installed) && info.Installed[i]:
+		return Library
+	}
+	return Own
 }
 
 // unnamed names a function that has no symbol by where it starts in its file,

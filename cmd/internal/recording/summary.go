@@ -140,16 +140,16 @@ type lineTotals struct {
 	approximate bool
 }
 
-// addLine charges a stack to its innermost line of the program's own code, or
-// failing that of a library, or of anything.
+// addLine charges a stack to its innermost line of the program's own code, or failing
+// that of a library, or of anything. Once stripped, a function that calls nothing has no line.
 func addLine(lines map[Frame]*lineTotals, s *Stack) {
 	i := -1
 	for _, kind := range []FrameKind{Own, Library, Native} {
 		if i < 0 {
-			i = slices.IndexFunc(s.Frames, func(f *Frame) bool { return f.Kind == kind })
+			i = slices.IndexFunc(s.Frames, func(f *Frame) bool { return f.Kind == kind && f.Position() != "" })
 		}
 	}
-	if i < 0 || s.Frames[i].Kind == Native && s.Frames[i].File == "" {
+	if i < 0 {
 		return
 	}
 	f := s.Frames[i]

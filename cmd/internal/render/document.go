@@ -130,7 +130,8 @@ func (b *documentBuilder) endLine() {
 	block := Block{Kind: "line", Spans: spans, Source: b.source(spans)}
 	text := strings.TrimLeft(spans[0].Text, " ")
 	block.Indent, spans[0].Text = len(spans[0].Text)-len(text), text
-	if block.Indent == 0 && !strings.Contains(textOf(spans), "  ") {
+	// A line that starts dim starts with a label, and is aligned with those around it.
+	if block.Indent == 0 && spans[0].Style != "dim" && !strings.Contains(textOf(spans), "  ") {
 		block.Kind = "paragraph"
 	}
 	b.add(block)

@@ -100,7 +100,7 @@ func writeFinding(p *render.Page, f verify.Finding) {
 	if f.Severity == verify.Warning {
 		style = render.Yellow
 	}
-	p.Printf("%s at %s\n", style(fmt.Sprintf("%s: %s", f.Severity, f.Kind)), render.Bold(cmp.Or(f.Path, f.Addr.String())))
+	p.Printf("%s at %s\n", style(fmt.Sprintf("%s: %s", f.Severity, f.Kind)), render.Bold(cmp.Or(f.Path, f.Addr.String())).To(render.BlockLink(f.Path, f.Addr)))
 	p.Paragraph("  ", sentence(f.Message))
 	for _, evidence := range f.Evidence {
 		p.Paragraph("  ", sentence(evidence))
@@ -108,6 +108,7 @@ func writeFinding(p *render.Page, f verify.Finding) {
 	if f.Count > 1 {
 		others := strings.Trim(fmt.Sprint(f.Others[:min(len(f.Others), 3)]), "[]")
 		p.Paragraph("  ", fmt.Sprintf("And %s more like it, such as at %s.", value.Count(f.Count-1), strings.ReplaceAll(others, " ", ", ")))
+		p.Aside("More of them", f.Others[min(len(f.Others), 3):])
 	}
 	if f.Cause != "" {
 		p.Paragraph("  ", "Likely cause: "+f.Cause)

@@ -65,7 +65,7 @@ func (r tasksReport) writeGroup(p *render.Page, g task.Group) {
 	if g.Count == 1 {
 		verb = "waits"
 	}
-	p.Printf("%s %s %s for %s\n", render.Bold(fmt.Sprintf("Task %d:", g.ID)), value.Plural(g.Count, noun), verb, render.Bold(g.WaitsFor.Text))
+	p.Printf("%s %s %s for %s\n", render.Bold(fmt.Sprintf("Task %d:", g.ID)).To(render.BlockLink("", g.Addr)), value.Plural(g.Count, noun), verb, render.Bold(g.WaitsFor.Text))
 	for _, text := range g.WaitsFor.Others {
 		p.Printf("  or for %s\n", text)
 	}
@@ -214,7 +214,7 @@ func writeTaskFrame(p *render.Page, f task.Frame, width int) {
 	const leastRoom = 30
 	for _, v := range f.Variables {
 		label := "      " + v.Name + " ="
-		p.Printf("%s %s\n", render.Dim(label), value.Summary(v.Value, max(p.Width-len(label)-1, leastRoom)))
+		p.Printf("%s %s\n", render.Dim(label), summary(v.Value, max(p.Width-len(label)-1, leastRoom)))
 	}
 	if f.Fold != nil {
 		p.Printf("    %s\n", render.Yellow(foldText(f.Fold)))

@@ -155,17 +155,15 @@ func (r Report) writeTables(p *render.Page) {
 	table("rrl", []string{"Self", "Total", "Function"}, rows)
 	rows = nil
 	for _, l := range r.Lines {
-		rows = append(rows, []string{r.share(l.Value), r.amount(l.Value), position(l), describe(l)})
+		rows = append(rows, []string{r.share(l.Value), r.amount(l.Value), l.Position, describe(l)})
 	}
 	table("rrll", []string{"Share", "Amount", "Line", "Function"}, rows)
 	rows = nil
 	for _, l := range r.Survivors {
-		rows = append(rows, []string{percent(l.Survived, r.Survived), r.amount(l.Survived), position(l), describe(l)})
+		rows = append(rows, []string{percent(l.Survived, r.Survived), r.amount(l.Survived), l.Position, describe(l)})
 	}
 	table("rrll", []string{"Share", "Survived", "Line", "Function"}, rows)
 }
-
-func position(l recording.Line) string { return cmp.Or(l.Position, "?") }
 
 func describe(l recording.Line) string {
 	if l.In == "" {

@@ -16,8 +16,9 @@ import (
 // A Sampler implements [lang.AllocationSampler].
 type Sampler struct {
 	// r keeps what it has read of domains and threads, so it is replaced to see them anew.
-	r       *rt.Runtime
-	threads map[int]*knownThread
+	r         *rt.Runtime
+	threads   map[int]*knownThread
+	installed func(module string) bool
 	allocations
 }
 
@@ -31,15 +32,16 @@ type knownThread struct {
 	ttl    int // samples until it is looked for again
 }
 
-// New returns a sampler for a runtime that has started.
-func New(r *rt.Runtime) (*Sampler, error) {
+// New returns a sampler for a runtime that has started. Installed tells a library's
+// top-level module from the program's own.
+func New(r *rt.Runtime, installed func(module string) bool) (*Sampler, error) {
 	if _, err := r.Domains(); err != nil {
 		return nil, err
 	}
 	if r.Bytecode() && r.Peek().Global("caml_global_data") <= 1 { // still zero, or unit
 		return nil, errors.New("the interpreter has not loaded its program yet")
 	}
-	return &Sampler{r: r, threads: map[int]*knownThread{}}, nil
+	return &Sampler{r: r, installed: installed, threads: map[int]*knownThread{}}, nil
 }
 
 func (s *Sampler) refresh() { s.r = s.r.Program.At(s.r.Process()) }

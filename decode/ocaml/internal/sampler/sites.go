@@ -54,6 +54,8 @@ func (s *Sampler) Describe(site lang.Site) lang.SiteInfo {
 		if language == stack.OCaml {
 			loc.Function = loc.Name()
 		}
+		module, _, _ := strings.Cut(loc.Function, ".")
+		info.Installed = append(info.Installed, s.installed(module))
 		locations[i] = unwind.Location(loc)
 	}
 	info.Frames = stack.Describe(s.r.Process(), &frame, language, locations)

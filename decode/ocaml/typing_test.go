@@ -81,7 +81,15 @@ func TestMarkedBlocks(t *testing.T) {
 				if len(m.wrong) > 0 {
 					t.Errorf("wrong types:\n%s", strings.Join(m.wrong, "\n"))
 				}
-				t.Logf("%d right, %d in part, untyped:\n%s", m.right, m.partial, strings.Join(m.untyped, "\n"))
+				// Bytecode's frames have no types, and 4.10 does not record where closures are allocated.
+				const all = 41
+				least := all
+				if program.Bytecode || !c.AtLeast(4, 11) {
+					least = all * 2 / 3
+				}
+				if m.right < least || least == all && len(m.untyped)+m.partial > 0 {
+					t.Errorf("%d are right and %d in part, of %d; untyped:\n%s", m.right, m.partial, all, strings.Join(m.untyped, "\n"))
+				}
 			})
 		}
 	})

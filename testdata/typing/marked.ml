@@ -121,11 +121,11 @@ class heir =
     method show = own.c ^ base.b
   end
 
-let[@inline never] objects () =
+let objects () =
   hide (new holder (a ()));
   hide (new heir);
-  let x = a () and y = b () in
-  hide (object val z = c () method one = y.b method two = x.a ^ z.c end)
+  let x = a () and y = b () and z = c () in
+  hide (object val own = c () method one = y.b ^ own.c method two = z.c ^ x.a end)
 
 let[@inline never] wait () =
   print_endline "ready";

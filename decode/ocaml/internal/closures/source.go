@@ -193,8 +193,11 @@ func (x *Index) fromSites(tree *typedtree.Unit, s core.Symbol, candidates []*typ
 		most = max(most, votes[f])
 	}
 	_, line, hasLine := r.Unwinder().FirstLine(s.Addr)
+	if rows := r.Unwinder().Lines(s.Addr, s.Addr+1); len(rows) == 0 || rows[0].PC != s.Addr {
+		hasLine = false // that line is of the function before
+	}
 	return slices.DeleteFunc(slices.Clone(candidates), func(f *typedtree.Func) bool {
-		return votes[f] < most || hasLine && f.Span.Line != line || most == 0 && !hasLine
+		return votes[f] < most || hasLine && f.Span.Line != line && (most == 0 || f.Kind != typedtree.Method) || most == 0 && !hasLine
 	})
 }
 

@@ -22,13 +22,18 @@ func (f *Func) Methods() (names []string) {
 	return names
 }
 
-// eachMethod calls visit with the expressions of each method of a Class, nested functions included.
+// eachMethod calls visit with the expressions of each method of a Class, nested functions
+// included. Like the compiler, it takes the last method first.
 func (f *Func) eachMethod(visit func([]*Expr)) {
+	var methods []*Func
 	f.Walk(func(e *Expr) {
 		if e.Kind == Function && e.Func.Kind == Method {
-			visit(e.Func.appendExprs(nil))
+			methods = append(methods, e.Func)
 		}
 	})
+	for _, method := range slices.Backward(methods) {
+		visit(method.appendExprs(nil))
+	}
 }
 
 func (f *Func) appendExprs(all []*Expr) []*Expr {

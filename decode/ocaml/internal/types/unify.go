@@ -40,7 +40,7 @@ func (u *Unifier) init() {
 // Close returns t with its variables replaced by what b says, or else by Holes.
 func (u *Unifier) Close(t *Type, b Bindings) *Type {
 	u.init()
-	if c := u.closed[t]; c != nil && (len(b) == 0 || !u.open[c]) {
+	if c := u.closed[t]; c != nil && (len(b) == 0 || !u.IsOpen(c)) {
 		return c
 	}
 	c := u.close(t, b, nil, map[*Type]*Type{})

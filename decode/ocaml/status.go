@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/stack"
@@ -65,6 +67,9 @@ func (s *statusReader) read(t threads.Thread, out *stack.Thread) {
 	case !out.Idle:
 		out.State, out.Wait = state(t, stop, collection), s.wait(t, stop)
 	}
+	if s.holdsUpWorld(t) {
+		out.State += ", and keeps the other domains from stopping the world"
+	}
 }
 
 func state(t threads.Thread, stop threads.Status, collection threads.Collection) string {
@@ -94,6 +99,8 @@ func (s *statusReader) wait(t threads.Thread, stop threads.Status) *stack.Wait {
 		return nil
 	case threads.RuntimeWait:
 		out.For = s.runtimeLock(t.Domain)
+	case threads.WorldWait:
+		out.For = s.lateDomains(w.Late) + " to stop, in order to stop the world"
 	case threads.ConditionWait:
 		out.For = "a condition"
 	case threads.JoinWait:
@@ -107,6 +114,43 @@ func (s *statusReader) wait(t threads.Thread, stop threads.Status) *stack.Wait {
 		s.locks = append(s.locks, lock)
 	}
 	return out
+}
+
+// lateDomains names domains, each with the C function that keeps it from stopping.
+func (s *statusReader) lateDomains(late []*threads.Domain) string {
+	all, _ := s.rt.Threads() // the report says what is lost
+	var names []string
+	for _, d := range late {
+		name := fmt.Sprintf("domain %d", d.ID)
+		holder, _ := s.rt.LockHolder(d)
+		if i := slices.IndexFunc(all, func(t threads.Thread) bool { return t.ID == holder && holder != 0 }); i >= 0 {
+			name += fmt.Sprintf(" (thread %d%s)", holder, s.outermostC(s.rt.StatusOf(all[i])))
+		}
+		names = append(names, name)
+	}
+	return strings.Join(names, " and ")
+}
+
+// outermostC returns ", in NAME" for the C function that OCaml has called, or "".
+func (s *statusReader) outermostC(stop threads.Status) string {
+	for _, f := range slices.Backward(stop.Frames) {
+		if f.Kind == code.C {
+			return ", in " + lang.CName(s.proc, f.Site())
+		}
+	}
+	return ""
+}
+
+// holdsUpWorld reports whether another thread waits for t's domain to stop, and t holds its lock.
+func (s *statusReader) holdsUpWorld(t threads.Thread) bool {
+	if t.Domain == nil || !t.Domain.Late {
+		return false
+	}
+	all, _ := s.rt.Threads()
+	holder, _ := s.rt.LockHolder(t.Domain)
+	return holder == t.ID && slices.ContainsFunc(all, func(other threads.Thread) bool {
+		return s.rt.WaitOf(other, s.rt.StatusOf(other)).Kind == threads.WorldWait
+	})
 }
 
 // mutexName names a pthread_mutex_t by its C symbol, by the global that holds

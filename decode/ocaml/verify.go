@@ -16,7 +16,7 @@ func (t *Target) Verify(ctx context.Context) (verify.Report, error) {
 	if err := t.proc.Release(ctx); err != nil {
 		return verify.Report{}, err
 	}
-	r, err := check.Run(ctx, check.Target{Runtime: t.rt, Scope: t.names(), Reachable: t.Heap})
+	r, err := check.Run(ctx, check.Target{Runtime: t.rt, Scope: t.names(), Locals: t.program.locals, Reachable: t.Heap})
 	if err != nil {
 		return r, err
 	}

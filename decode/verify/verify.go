@@ -37,12 +37,21 @@ const (
 	Unrooted        Kind = "unrooted"         // C holds a heap pointer that no root covers
 )
 
+// The kinds of fault that show in what a thread does, and not in what memory holds.
+const (
+	NoLock             Kind = "no-lock"             // C code uses the runtime or the heap without the runtime's lock
+	UnregisteredThread Kind = "unregistered-thread" // on a thread that the runtime does not know
+	Noalloc            Kind = "noalloc"             // a function that promised not to allocate or raise does
+	Unfilled           Kind = "unfilled"            // the collector can reach fields that were never set
+	Overrun            Kind = "overrun"             // an access lies past the end of its block
+)
+
 // rank orders kinds from causes to symptoms: an overrun or a lost store makes
 // pointers dangle later, and a dangling pointer then seems to be anything.
 // A runtime's own kinds come last.
 func (k Kind) rank() int {
 	order := []Kind{
-		BadHeader, BadPadding, BadCustom, BadClosure, BadMalloc, MissingBarrier, BadRoot,
+		UnregisteredThread, NoLock, BadHeader, BadPadding, BadCustom, BadClosure, BadMalloc, MissingBarrier, BadRoot,
 		Dangling, InteriorPointer, WildPointer, TypeMismatch, Unrooted,
 	}
 	if i := slices.Index(order, k); i >= 0 {

@@ -34,6 +34,10 @@ SIGSEGV or SIGABRT ends it, save a snapshot whatever the system's core settings
 are, and show its stacks and what verify finds. The exit status is then 128 plus
 the signal's number, as in a shell.
 
+If an exception ends it, show where that was raised, or the recursion behind a
+Stack_overflow. For this the program runs with "b" added to OCAMLRUNPARAM,
+unless that already has a setting for b, such as b=0.
+
 Signals that the program or its runtime handles pass through. Its threads and
 what it execs are followed, but not what it forks: run the executable itself,
 not a build tool or a script that starts it.
@@ -77,19 +81,23 @@ standard output goes to standard error.`,
 
 // A runner runs one program, and keeps the first of its processes that crashes.
 type runner struct {
-	session *cli.Session
-	cmd     *exec.Cmd
-	output  string
-	crashed *core.Process
+	session  *cli.Session
+	cmd      *exec.Cmd
+	output   string
+	crashed  *core.Process
+	uncaught *uncaughtReport
 }
 
 func (r *runner) supervise(ctx context.Context) (render.Report, error) {
-	outcome, err := r.runToEnd(tracer.Options{})
+	r.cmd.Env = withBacktraces()
+	outcome, err := r.runToEnd(tracer.Options{Exit: r.keepUncaught})
 	switch {
 	case err != nil:
 		return nil, err
 	case r.crashed != nil:
 		return r.diagnoseCrash(ctx), nil
+	case r.uncaught != nil:
+		return r.reportUncaught(ctx), nil
 	case outcome.Status != 0:
 		return nil, cli.ExitStatus(outcome.Status)
 	}

@@ -49,7 +49,8 @@ func (f *stressFlags) validate() error {
 			return cli.Usagef("%q is not a pattern: write a name, with * for any part of it", pattern)
 		}
 	}
-	switch f.options.Calls = *f.calls; {
+	f.options.Calls = *f.calls
+	switch {
 	case f.options.Calls == 0:
 		return cli.Usagef("--calls must be at least 1")
 	case f.on && tracer.Arch() != core.AMD64:
@@ -64,7 +65,7 @@ type stressReport struct {
 	Status *int `json:"status,omitempty"`
 	stubs.Report
 	File string `json:"snapshot,omitempty"`
-	// Crash describes the first process that died of a signal or an exception.
+	// Crash describes the first process that died of a signal.
 	Crash *runReport `json:"crash,omitempty"`
 }
 

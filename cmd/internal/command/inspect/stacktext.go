@@ -160,6 +160,9 @@ func (r StackReport) writeDeadlock(p *render.Page, cycle []int) {
 	}
 }
 
+// WriteTrace writes one stack as the stack command does, with its recursions folded.
+func WriteTrace(p *render.Page, t stack.Trace) { StackReport{}.writeTrace(p, t) }
+
 func (r StackReport) writeTrace(p *render.Page, t stack.Trace) {
 	const widestName = 44
 	frames := t.Frames

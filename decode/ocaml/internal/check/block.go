@@ -51,7 +51,8 @@ func (s *sweeper) checkBlock(g *gcheap.Region, b gcheap.Block, fields []byte) {
 		s.starts.fetch(w.Addr())
 		next := &s.batch[s.batched]
 		next.block, next.slot, next.word = b, slot, w
-		if s.batched++; s.batched == len(s.batch) {
+		s.batched++
+		if s.batched == len(s.batch) {
 			s.checkBatch(g)
 		}
 	}
@@ -117,18 +118,18 @@ func (s *sweeper) firstValue(b gcheap.Block, fields []byte) (int, verify.Kind, e
 	return 0, "", nil
 }
 
-// A verdict is the result of testing a closure or a custom block, which its
+// A cachedTest is the result of testing a closure or a custom block, which its
 // header and first two fields decide.
-type verdict struct {
+type cachedTest struct {
 	head [3]uint64
 	err  error
 }
 
 // once runs a test unless it has lately run for the same head.
 func (s *sweeper) once(head [3]uint64, test func() error) error {
-	seen := &s.verdicts[(head[0]>>10+head[1]/wordSize)%uint64(len(s.verdicts))]
+	seen := &s.cachedTests[(head[0]>>10+head[1]/wordSize)%uint64(len(s.cachedTests))]
 	if seen.head != head {
-		*seen = verdict{head, test()}
+		*seen = cachedTest{head, test()}
 	}
 	return seen.err
 }

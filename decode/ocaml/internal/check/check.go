@@ -7,7 +7,7 @@
 // search from the roots. Only when something looks wrong is reachability
 // worked out, to dismiss faults in dead blocks and to name the others.
 //
-// A healthy program passes through states that look like damage. moment.go
+// A healthy program passes through states that look like damage. activity.go
 // says which of them the threads could be in, and what is excused for it.
 package check
 
@@ -20,6 +20,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
@@ -34,6 +35,7 @@ const wordSize = repr.WordSize
 type Target struct {
 	Runtime *rt.Runtime
 	Scope   *scope.Scope
+	Locals  *locals.Index
 	// Reachable marks the heap. It is called only if something looks wrong.
 	Reachable func(context.Context) (*heap.Analysis, error)
 }
@@ -45,15 +47,15 @@ type checker struct {
 	reader    *repr.Reader
 	reachable func() (*heap.Analysis, error)
 
-	owners     owners
-	moment     moment
-	regions    []gcheap.Region
-	starts     *index
-	derailed   map[core.Addr]core.Addr // by the start of a region, the first damage that its walk had to guess its way past
-	youngStart core.Addr
-	youngEnd   core.Addr
-	remembered []core.Addr // nil where barriers cannot be checked
-	roots      gcheap.RootSet
+	owners      owners
+	activity    activity
+	regions     []gcheap.Region
+	starts      *index
+	firstDamage map[core.Addr]core.Addr // by the start of a region, the first damage that its walk had to guess its way past
+	youngStart  core.Addr
+	youngEnd    core.Addr
+	remembered  []core.Addr // nil where barriers cannot be checked
+	roots       gcheap.RootSet
 
 	groups verify.Groups
 	report verify.Report
@@ -64,7 +66,8 @@ func Run(ctx context.Context, t Target) (verify.Report, error) {
 	c := &checker{Target: t, ctx: ctx, proc: t.Runtime.Process(), reader: t.Runtime.Reader(), owners: newOwners(t.Runtime)}
 	c.reachable = sync.OnceValues(func() (*heap.Analysis, error) { return t.Reachable(ctx) })
 	var err error
-	if c.regions, err = t.Runtime.Regions(); err != nil {
+	c.regions, err = t.Runtime.Regions()
+	if err != nil {
 		return verify.Report{}, err
 	}
 	if t.Runtime.Collecting() == threads.Compaction {
@@ -73,15 +76,17 @@ func Run(ctx context.Context, t Target) (verify.Report, error) {
 		return verify.Report{}, err
 	}
 	c.report.Findings = c.groups.Findings()
+	c.clearStubs()
 	return c.report, ctx.Err()
 }
 
 func (c *checker) run() (err error) {
-	if c.roots, err = c.Runtime.Roots(c.ctx); err != nil {
+	c.roots, err = c.Runtime.Roots(c.ctx)
+	if err != nil {
 		return err
 	}
-	c.moment = c.readMoment()
-	c.reportMoment()
+	c.activity = c.readActivity()
+	c.reportActivity()
 	c.boundYoung()
 	c.prepareBarriers()
 	for _, missing := range c.Runtime.MissingRegions() {
@@ -101,13 +106,14 @@ func (c *checker) run() (err error) {
 		c.notef("%s outside the heap, such as the one at %v: legal here, but not from OCaml 5 on",
 			value.Plural(found.naked, "naked pointer"), found.firstNaked)
 	}
+	c.checkCrash(found.faults)
 	c.checkTypes(found.naked)
 	c.checkUnrooted()
 	return found.err
 }
 
 func (c *checker) prepareBarriers() {
-	if c.moment.minorGC {
+	if c.activity.minorGC {
 		c.skipf("write barriers, because the running collection is using up the remembered set")
 		return
 	}

@@ -14,29 +14,39 @@ type Mismatch struct {
 	Type  *types.Type
 	Word  repr.Word
 	Found string // what is there, such as "the integer 2"
-	// Holder is the block that has Word in a field, or 0.
-	Holder core.Addr
+	// Slot is the field that holds Word, or 0. InArray says that it is an array's.
+	Slot    core.Addr
+	InArray bool
 }
 
-// Contradiction compares one value with its type, nearest parts first. It looks
-// at the fields of only those blocks that enter allows, and of a few hundred at most.
-func Contradiction(r *repr.Reader, w repr.Word, t *types.Type, enter func(block core.Addr) bool) (Mismatch, bool) {
+// A Comparer compares single values with their types.
+type Comparer struct {
+	*repr.Reader
+	// BoxesFloatArrays is for a compiler that was configured without flat ones.
+	BoxesFloatArrays bool
+	// Enter says whose fields to look at. Excuse, if set, passes over a mismatch.
+	Enter  func(block core.Addr) bool
+	Excuse func(Mismatch) bool
+}
+
+// Contradiction compares one value with its type, nearest parts first, up to a thousand words.
+func (r Comparer) Contradiction(w repr.Word, t *types.Type) (Mismatch, bool) {
 	const mostWords = 1000
 	queue := []Mismatch{{Type: t, Word: w}}
 	for i := 0; i < len(queue); i++ {
 		at := queue[i]
-		block, shape, found := compare(r, at.Word, at.Type)
-		if found != "" {
-			at.Found = found
+		block, shape, found := r.compare(at.Word, at.Type)
+		at.Found = found
+		if found != "" && (r.Excuse == nil || !r.Excuse(at)) {
 			return at, true
 		}
-		if shape == nil || block.Tag() >= repr.ForcingTag || !enter(block.Addr) {
+		if shape == nil || block.Tag() >= repr.ForcingTag || !r.Enter(block.Addr) {
 			continue
 		}
 		for n := range min(block.Wosize(), mostWords-len(queue)) {
 			field, err := r.Field(block, n)
 			if err == nil && shape.Type(n) != nil {
-				queue = append(queue, Mismatch{Path: at.Path + shape.Step(n), Type: shape.Type(n), Word: field, Holder: block.Addr})
+				queue = append(queue, Mismatch{Path: at.Path + shape.Step(n), Type: shape.Type(n), Word: field, Slot: block.FieldAddr(n), InArray: shape.Elem != nil})
 			}
 		}
 	}
@@ -44,7 +54,7 @@ func Contradiction(r *repr.Reader, w repr.Word, t *types.Type, enter func(block 
 }
 
 // compare says what w is, if it cannot be a t. Otherwise it returns the shape of its block, if that is known.
-func compare(r *repr.Reader, w repr.Word, t *types.Type) (b repr.Block, shape *types.Shape, found string) {
+func (r Comparer) compare(w repr.Word, t *types.Type) (b repr.Block, shape *types.Shape, found string) {
 	if w.IsInt() {
 		if !t.AdmitsInt(w.Int()) {
 			found = fmt.Sprintf("the integer %d", w.Int())
@@ -61,8 +71,8 @@ func compare(r *repr.Reader, w repr.Word, t *types.Type) (b repr.Block, shape *t
 	}
 	first, _ := r.Word(b.Addr)
 	shape, ok := t.Shape(int(b.Tag()), b.Wosize(), first)
-	if !ok || isBoxedFloatArray(b, shape) {
-		return b, nil, kindOf(r, b)
+	if !ok || isBoxedFloatArray(b, shape) && !r.BoxesFloatArrays {
+		return b, nil, kindOf(r.Reader, b)
 	}
 	if want := t.Layout().Identifier; b.Tag() == repr.CustomTag && isBoxedInteger(want) {
 		if custom, err := r.Custom(b); err == nil && custom.ID != want {

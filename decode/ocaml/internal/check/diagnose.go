@@ -63,7 +63,8 @@ func (c *checker) diagnoseHeaders(byVictim map[core.Addr]fault) {
 		c.groups.Add(verify.Error, verify.BadHeader, cause, victim, func(out *verify.Finding) {
 			header, _ := c.proc.Word(victim - wordSize)
 			out.Message = fmt.Sprintf("the header of the block at %v, in %v, is %s", victim, f.target.Region, c.describeHeader(header))
-			if out.Path = c.path(victim); f.word.Addr() == victim {
+			out.Path = c.path(victim)
+			if f.word.Addr() == victim {
 				out.Path = c.slotPath(f)
 			}
 			c.blameNeighbour(out, victim)
@@ -75,7 +76,7 @@ func (c *checker) diagnoseHeaders(byVictim map[core.Addr]fault) {
 // though nothing points to its block.
 func (c *checker) provesDamage(f fault) bool {
 	g := f.target.Region
-	if c.moment.busy || g.Unsettled(f.victim) {
+	if c.activity.busy || g.Unsettled(f.victim) {
 		return false
 	}
 	// A bounds error leaves such holes in a healthy minor heap, so only a
@@ -144,6 +145,8 @@ func (c *checker) describePointer(out *verify.Finding, f fault) {
 		out.Fix = "Box pointers in an Abstract_tag or custom block, and tag integers with Val_long."
 		if f.root != nil && registered(f.root.Kind) {
 			out.Cause, out.Fix = explainRoot(f.root)
+		} else {
+			c.explainOverread(out, f.word, f.block.Addr)
 		}
 	default:
 		out.Message = fmt.Sprintf("%s points to %v, which is %v", subject, to, f.target)

@@ -33,15 +33,21 @@ func newOwners(r *rt.Runtime) owners {
 
 // stubAt returns the name of the function at pc if it may be a stub, or else "".
 func (o owners) stubAt(pc core.Addr) string {
+	if !o.inStub(pc) {
+		return ""
+	}
+	return o.rt.Unwinder().Function(pc)
+}
+
+// inStub reports whether the function at pc, which may have no name, may be a stub.
+func (o owners) inStub(pc core.Addr) bool {
 	name, module := o.rt.Unwinder().Function(pc), o.rt.Process().ModuleAt(pc)
 	if !slices.Contains(o.modules, module) || name == "_start" ||
 		anyHasPrefix([]string{name}, "unix_", "caml_unix_", "caml_thread_", "caml_mutex_", "caml_condition_", "caml_wait_signal", "st_") {
-		return ""
+		return false
 	}
-	if _, text, ok := module.Section(".text"); ok && module == o.runtime && pc >= RuntimeStart(o.rt.Process(), text, pc+1) {
-		return ""
-	}
-	return name
+	_, text, ok := module.Section(".text")
+	return !ok || module != o.runtime || pc < RuntimeStart(o.rt.Process(), text, pc+1)
 }
 
 // variableUsers returns, by address, a stub that uses each variable of a module.
@@ -70,10 +76,12 @@ func ImportsRuntime(module *core.Module) bool {
 // RuntimeStart returns about where the runtime's part of a section begins. The
 // linker puts the runtime after the program and its libraries.
 func RuntimeStart(proc *core.Process, start, end core.Addr) core.Addr {
-	// These are in the object files that one release or backend puts first.
+	// These start the object files that can come first, which depends on the release and on what the program calls.
 	for _, name := range []string{
 		"caml_startup_aux", "caml_main", "caml_raise", "caml_interprete", "caml_alloc_small", "caml_modify", "caml_init_domain",
-		"caml_init_frame_descriptors", "caml_init_stack", "caml_alloc", "caml_setup_afl",
+		"caml_init_frame_descriptors", "caml_init_stack", "caml_alloc", "caml_setup_afl", "caml_reset_afl_instrumentation",
+		"caml_init_atom_table", "caml_addrmap_contains", "caml_array_length", "caml_record_backtraces", "caml_ba_hash", "caml_ba_compare",
+		"caml_BLAKE2Init", "caml_init_callbacks", "caml_callback_exn", "caml_set_action_pending", "caml_gc_message", "caml_compare",
 		"caml_stack_usage_hook", "caml_globals_inited", "caml_use_huge_pages", "caml_all_opened_channels", "caml_global_data",
 		"caml_init_percent_free", "caml_atom_table", "caml_ephe_none", "caml_enter_blocking_section_hook", "caml_minor_heaps_end",
 	} {

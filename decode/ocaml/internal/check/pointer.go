@@ -38,7 +38,8 @@ func (s *sweeper) judge(slot core.Addr, w repr.Word) (f fault, bad bool) {
 		return f, false
 	}
 	f = fault{severity: verify.Error, slot: slot, word: w, target: s.Runtime.LocateExactly(w.Addr())}
-	if f.victim = s.victimOf(w.Addr(), f.target); f.victim != 0 {
+	f.victim = s.victimOf(w.Addr(), f.target)
+	if f.victim != 0 {
 		f.kind = verify.BadHeader
 		return f, true
 	}
@@ -65,7 +66,7 @@ func (s *sweeper) judge(slot core.Addr, w repr.Word) (f fault, bad bool) {
 // block that has such a header, or 0.
 func (s *sweeper) victimOf(a core.Addr, place gcheap.Pointee) core.Addr {
 	g := place.Region
-	if s.moment.busy || s.moment.minorGC || g.Allocating || !g.Contains(a-wordSize) {
+	if s.activity.busy || s.activity.minorGC || g.Allocating || !g.Contains(a-wordSize) {
 		return 0
 	}
 	if header, err := s.proc.Word(a - wordSize); header == 0 && err == nil && g.Major() {
@@ -89,20 +90,21 @@ func (s *sweeper) victimOf(a core.Addr, place gcheap.Pointee) core.Addr {
 	return around
 }
 
-// excused reports whether a pointer is sound, or could be at this moment.
+// excused reports whether a pointer is sound, or could be, given what the threads were doing.
 func (c *checker) excused(a core.Addr, place gcheap.Pointee) bool {
 	switch {
 	case place.State == gcheap.Unknown, place.Value && place.State != gcheap.Garbage:
 		return true
-	case place.Region.Kind == gcheap.MinorRegion && c.moment.youngUnsure:
+	case place.Region.Kind == gcheap.MinorRegion && c.activity.youngUnsure:
 		return true
-	case place.State == gcheap.Allocated && c.moment.minorGC && c.isOldClosure(place.Block):
+	case place.State == gcheap.Allocated && c.activity.minorGC && c.isOldClosure(place.Block):
 		return true // an infix pointer, into a copy that is yet to be filled in
 	case place.State == gcheap.Damaged && a != place.Block:
 		return true // there is no telling, and the damage is reported
 	}
-	damage, derailed := c.derailed[place.Region.Start]
-	if unsure := c.moment.busy || derailed && a > damage; !unsure || place.State == gcheap.Static {
+	damage, damaged := c.firstDamage[place.Region.Start]
+	unsure := c.activity.busy || damaged && a > damage
+	if !unsure || place.State == gcheap.Static {
 		return false
 	}
 	b, err := c.reader.Block(a)
@@ -131,6 +133,8 @@ func (s *sweeper) judgeForeign(f fault) (fault, bool) {
 		s.firstNaked = cmp.Or(s.firstNaked, f.slot)
 		return f, false
 	}
-	f.severity = verify.Warning
+	if !s.faultedAt(a) {
+		f.severity = verify.Warning
+	}
 	return f, true
 }

@@ -17,7 +17,7 @@ import (
 func (c *checker) checkRoots(s *sweeper) {
 	for i := range c.roots.Unreadable {
 		switch root := &c.roots.Unreadable[i]; {
-		case c.moment.busy:
+		case c.activity.busy:
 		case root.Kind == gcheap.LocalRoot && len(c.proc.Partial()) == 0:
 			s.add(badRoot(root, "form a broken list"))
 		case !c.mapped(root.Slot):
@@ -26,7 +26,7 @@ func (c *checker) checkRoots(s *sweeper) {
 	}
 	for i := range c.roots.Roots {
 		root := &c.roots.Roots[i]
-		if root.Conservative || c.moment.busy && !steady(root.Kind) {
+		if root.Conservative || c.activity.busy && !alwaysSet(root.Kind) {
 			continue
 		}
 		if reason := c.misregistered(root); reason != "" {
@@ -57,9 +57,9 @@ func (c *checker) mapped(a core.Addr) bool {
 	return ok
 }
 
-// steady reports whether roots of a kind hold values at every instruction.
+// alwaysSet reports whether roots of a kind hold values at every instruction.
 // The others are linked in first and filled in afterwards.
-func steady(k gcheap.RootKind) bool {
+func alwaysSet(k gcheap.RootKind) bool {
 	return k == gcheap.GlobalRoot || k == gcheap.StackRoot || k == gcheap.CGlobalRoot || k == gcheap.NamedRoot
 }
 
@@ -72,7 +72,7 @@ func badRoot(root *gcheap.Root, reason string) fault {
 
 // misregistered says why a C root cannot work, whatever it points to, or "".
 func (c *checker) misregistered(root *gcheap.Root) string {
-	if !registered(root.Kind) || c.moment.busy {
+	if !registered(root.Kind) || c.activity.busy {
 		return ""
 	}
 	switch a := root.Value.Addr(); {
@@ -80,7 +80,7 @@ func (c *checker) misregistered(root *gcheap.Root) string {
 		return "lies in the minor heap, whose blocks move"
 	case c.returned(root.Slot, root.Kind == gcheap.CGlobalRoot):
 		return "lies in the frame of a C function that has returned"
-	case root.Generational && c.starts.has(a) && c.isYoung(a) && !c.moment.minorGC:
+	case root.Generational && c.starts.has(a) && c.isYoung(a) && !c.activity.minorGC:
 		return "is generational and was assigned a young value directly, so the next minor collection will not update it"
 	}
 	return ""
@@ -128,7 +128,7 @@ func (c *checker) onSystemStack(t threads.Thread, a core.Addr) bool {
 // collector overwrites the first field of a block before following it, so its
 // own registers may have the only copy.
 func (c *checker) checkCollector(s *sweeper) {
-	held := c.moment.collectorHeld
+	held := c.activity.collectorHeld
 	// A walk that broke down in the minor heap proves little by itself.
 	isHole := func(f fault) bool { return f.victim != 0 && f.word == 0 && c.isYoung(f.victim) }
 	for _, f := range s.faults {
@@ -159,7 +159,7 @@ func (c *checker) checkCollector(s *sweeper) {
 
 // inCollector says where the pointer that the collector was following came from.
 func (c *checker) inCollector(f fault) fault {
-	held := c.moment.collectorHeld
+	held := c.activity.collectorHeld
 	f.root = &gcheap.Root{Kind: gcheap.RuntimeRoot, Name: "the pointer that the collector was following"}
 	if i := slices.IndexFunc(held, c.isCopiedBox); i >= 0 {
 		f.root, f.slot, f.block = nil, held[i], gcheap.Block{Addr: held[i]}
@@ -169,7 +169,7 @@ func (c *checker) inCollector(f fault) fault {
 
 // isCopiedBox reports whether the running collection made a block of one field at a.
 func (c *checker) isCopiedBox(a core.Addr) bool {
-	_, copied := slices.BinarySearch(c.moment.copies, a)
+	_, copied := slices.BinarySearch(c.activity.copies, a)
 	b, err := c.reader.Block(a)
 	return copied && err == nil && b.Wosize() == 1
 }

@@ -54,7 +54,7 @@ type sweeper struct {
 
 	// The results of slow tests that were made lately.
 	goodPointers [512]repr.Word
-	verdicts     [512]verdict
+	cachedTests  [512]cachedTest
 }
 
 // sweep runs both passes, and returns everything that they found.
@@ -62,11 +62,11 @@ func (c *checker) sweep() (*sweeper, error) {
 	c.starts = newIndex(c.regions)
 	all := c.inParallel("finding blocks", (*sweeper).noteStarts)
 	slices.Sort(all.copies)
-	c.moment.copies = all.copies
-	c.derailed = map[core.Addr]core.Addr{}
+	c.activity.copies = all.copies
+	c.firstDamage = map[core.Addr]core.Addr{}
 	for _, f := range slices.Backward(all.faults) { // one sweeper met those of a region, in order
 		if g := f.target.Region; g.Kind != gcheap.PoolRegion {
-			c.derailed[g.Start] = f.block.Addr
+			c.firstDamage[g.Start] = f.block.Addr
 		}
 	}
 	all.merge(c.inParallel("checking blocks", (*sweeper).checkRegion))
@@ -162,7 +162,7 @@ func wordAt(fields []byte, i int) repr.Word {
 
 // checkRegion is the second pass.
 func (s *sweeper) checkRegion(g gcheap.Region) {
-	if g.Kind == gcheap.StaticRegion || g.Kind == gcheap.MinorRegion && s.moment.youngUnsure {
+	if g.Kind == gcheap.StaticRegion || g.Kind == gcheap.MinorRegion && s.activity.youngUnsure {
 		return
 	}
 	whole, _ := s.proc.Bytes(g.Start, int(g.End-g.Start))
@@ -182,7 +182,7 @@ func (s *sweeper) checkRegion(g gcheap.Region) {
 
 // suspect keeps a fault in a block, unless the block is dead or unfinished.
 func (s *sweeper) suspect(g *gcheap.Region, f fault) {
-	if s.moment.unfinished(*g, f.block) || s.awaitsFields(f.block) {
+	if s.activity.unfinished(*g, f.block) || s.awaitsFields(f.block) {
 		return
 	}
 	// The collector has reached a forwarded block.
@@ -193,7 +193,7 @@ func (s *sweeper) suspect(g *gcheap.Region, f fault) {
 
 // finalised reports whether b may have caused the crash even though it is dead.
 func (s *sweeper) finalised(b gcheap.Block) bool {
-	return s.moment.crashed && b.Header.Tag() == repr.CustomTag
+	return s.activity.crashed && b.Header.Tag() == repr.CustomTag
 }
 
 func (s *sweeper) isLive(a core.Addr) bool {

@@ -53,7 +53,7 @@ type typedWalk struct {
 }
 
 func (c *checker) checkTypes(naked int64) {
-	if c.moment.minorGC {
+	if c.activity.minorGC {
 		c.skipf("types, because young blocks were being moved")
 		return
 	}
@@ -75,7 +75,8 @@ func (c *checker) checkTypes(naked int64) {
 		if i+lookahead < len(w.queue) {
 			w.fetch(w.queue[i+lookahead].Addr)
 		}
-		if w.visit(i); i == len(w.queue)-1 {
+		w.visit(i)
+		if i == len(w.queue)-1 {
 			w.flush()
 		}
 	}
@@ -116,7 +117,8 @@ func (w *typedWalk) visit(n int) {
 			}
 		default:
 			w.fetch(word.Addr())
-			if w.batch = append(w.batch, typedField{n, i, t, word.Addr()}); len(w.batch) == lookahead {
+			w.batch = append(w.batch, typedField{n, i, t, word.Addr()})
+			if len(w.batch) == lookahead {
 				w.flush()
 			}
 		}
@@ -152,8 +154,8 @@ func (w *typedWalk) enter(n, i int, t *types.Type, a core.Addr) {
 	first, _ := w.proc.Word(a)
 	shape, ok := t.Shape(int(b.Tag()), b.Wosize(), first)
 	switch {
-	case !ok && w.unsteady(b):
-	case !ok || isBoxedFloatArray(b, shape):
+	case !ok && w.isPlaceholder(b):
+	case !ok || isBoxedFloatArray(b, shape) && !w.Runtime.BoxesFloatArrays():
 		// A record can stand in for one that has only its first fields, as in Lwt_sequence.
 		l := t.Layout()
 		longer := b.Tag() == 0 && len(l.Fields) > 0 && !l.Flat && b.Wosize() > len(l.Fields)
@@ -181,12 +183,12 @@ func (w *typedWalk) checkNaked(n, i int, t *types.Type, a core.Addr) {
 	}
 }
 
-// unsteady reports whether b is a stand-in for a recursive definition, which is
+// isPlaceholder reports whether b is a stand-in for a recursive definition, which is
 // all units until it is overwritten, tag included.
-func (w *typedWalk) unsteady(b repr.Block) bool {
+func (w *typedWalk) isPlaceholder(b repr.Block) bool {
 	first, _ := w.reader.Field(b, 0)
 	last, _ := w.reader.Field(b, b.Wosize()-1)
-	return w.moment.busy && first == repr.Unit && last == repr.Unit
+	return w.activity.busy && first == repr.Unit && last == repr.Unit
 }
 
 // mismatch reports field i of queue[n]. It is an error if a stub can have done
@@ -194,7 +196,7 @@ func (w *typedWalk) unsteady(b repr.Block) bool {
 func (w *typedWalk) mismatch(n, i int, idiom bool, found func() string) {
 	b := w.queue[n]
 	stub, blamed := w.stubs().blame(b.typ, b.shape.Type(i))
-	if idiom && !blamed || w.moment.unfinished(w.Runtime.Locate(b.Addr).Region, gcheap.Block{Addr: b.Addr, End: b.End()}) {
+	if idiom && !blamed || w.activity.unfinished(w.Runtime.Locate(b.Addr).Region, gcheap.Block{Addr: b.Addr, End: b.End()}) {
 		return
 	}
 	severity, origin := verify.Warning, b.shape.Name

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -30,7 +31,7 @@ type unrootedSearch struct {
 }
 
 func (c *checker) checkUnrooted() {
-	if c.moment.youngUnsure {
+	if c.activity.youngUnsure {
 		return
 	}
 	s := unrootedSearch{checker: c}
@@ -67,19 +68,26 @@ func (s *unrootedSearch) describe(out *verify.Finding, h holder) {
 	}
 }
 
+// variableSections yields the bounds, in whole words, of a module's C globals.
+func variableSections(module *core.Module) iter.Seq2[core.Addr, core.Addr] {
+	return func(yield func(start, end core.Addr) bool) {
+		file, err := module.ELF()
+		if err != nil {
+			return
+		}
+		for _, section := range file.Sections {
+			start := module.Bias + core.Addr(section.Addr+wordSize-1)&^(wordSize-1)
+			if (section.Name == ".data" || section.Name == ".bss") && !yield(start, start+core.Addr(section.Size)&^(wordSize-1)) {
+				return
+			}
+		}
+	}
+}
+
 // searchVariables scans the C globals of a module, but for the runtime's own.
 func (s *unrootedSearch) searchVariables(module *core.Module) {
-	file, err := module.ELF()
-	if err != nil {
-		return
-	}
 	users := sync.OnceValue(func() map[core.Addr]string { return s.owners.variableUsers(module) })
-	for _, section := range file.Sections {
-		if section.Name != ".data" && section.Name != ".bss" {
-			continue
-		}
-		start := module.Bias + core.Addr(section.Addr+wordSize-1)&^(wordSize-1)
-		end := start + core.Addr(section.Size)&^(wordSize-1)
+	for start, end := range variableSections(module) {
 		data, _ := s.proc.Bytes(start, int(end-start))
 		runtimeStart := RuntimeStart(s.proc, start, end)
 		for i := range len(data) / wordSize {
@@ -94,7 +102,8 @@ func (s *unrootedSearch) searchVariables(module *core.Module) {
 func (s *unrootedSearch) warnOfVariable(h holder, amongRuntime bool, users func() map[core.Addr]string) {
 	sym, named := s.proc.SymbolAt(h.slot)
 	origin := sym.Name
-	switch named = named && uint64(h.slot-sym.Addr) < sym.Size; {
+	named = named && uint64(h.slot-sym.Addr) < sym.Size
+	switch {
 	// Old C compilers put a program's own globals after the runtime's, as common symbols.
 	case amongRuntime && (!named || strings.HasPrefix(strings.ToLower(sym.Name), "caml") || !s.isExported(sym)):
 		return
@@ -102,7 +111,8 @@ func (s *unrootedSearch) warnOfVariable(h holder, amongRuntime bool, users func(
 		return // Str leaves its cursors in these
 	case !named:
 		// Only the code that uses it can tell a stub's variable from scratch space like Str's.
-		if origin = users()[h.slot]; origin == "" {
+		origin = users()[h.slot]
+		if origin == "" {
 			return
 		}
 	}

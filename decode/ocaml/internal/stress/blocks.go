@@ -282,10 +282,11 @@ func (tr *trace) checkResult(word core.Addr) {
 	made := func(a core.Addr) bool {
 		return a == word && tr.collected != nil || slices.Contains(tr.major, a) || !tr.calledBack && youngPtr < a && a < tr.youngStart
 	}
+	comparer := check.Comparer{Reader: tr.heap.reader(), BoxesFloatArrays: tr.layout.boxesFloats, Enter: made}
 	var mismatch check.Mismatch
 	declared := tr.declarations(tr.t, tr.stub)
 	for _, external := range declared {
-		found, bad := check.Contradiction(tr.heap.reader(), repr.Word(word), external.Result, made)
+		found, bad := comparer.Contradiction(repr.Word(word), external.Result)
 		if !bad {
 			return
 		}

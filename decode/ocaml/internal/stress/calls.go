@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/check"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/release"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/verify"
@@ -65,7 +66,7 @@ func (tr *trace) checkPermitted(call *outgoing) {
 	case (unlocked || call.effect&acquires != 0) && tr.stub == nil && !tr.entered && tr.isUnregistered():
 		tr.report(verify.UnregisteredThread, 0, func(w *wording) { w.unregistered(call.callee) })
 	case unlocked:
-		tr.report(verify.NoLock, 0, func(w *wording) { w.withoutLock("calls " + w.callee(call.callee)) })
+		tr.report(verify.NoLock, 0, func(w *wording) { w.withoutLock("calls " + check.CName(call.callee)) })
 	case tr.lock == held && call.effect&acquires != 0:
 		tr.report(verify.NoLock, 0, (*wording).acquiredTwice)
 	case tr.noalloc && call.effect&needsState != 0:
@@ -87,10 +88,7 @@ func (tr *trace) isUnregistered() bool {
 		return false
 	}
 	all, err := r.Threads()
-	if r.Multicore() {
-		return err == nil && all[0].Domain == nil
-	}
-	return err == nil && all[0].Systhread == nil && tr.t.ID != tr.t.PID
+	return err == nil && !r.Knows(all[0])
 }
 
 func (tr *trace) checkArguments(call *outgoing, cpu *x86.CPU) {

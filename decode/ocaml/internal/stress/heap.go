@@ -21,7 +21,7 @@ const wordSize = repr.WordSize
 // between two instructions, where even a cheap stop would cost too much.
 type layout struct {
 	*release.Release
-	bytecode bool
+	bytecode, boxesFloats bool
 
 	state       core.Addr // of the pointer to the domain state; in OCaml 5, from the thread pointer
 	minorHeaps  [2]core.Addr
@@ -51,7 +51,7 @@ func readLayout(r *rt.Runtime) (*layout, error) {
 		return nil, errors.New("OCaml before 4.10 is not supported")
 	}
 	m, proc := r.Peek(), r.Process()
-	l := &layout{Release: r.Release, bytecode: r.Bytecode(), rootsHook: m.Symbol("caml_scan_roots_hook")}
+	l := &layout{Release: r.Release, bytecode: r.Bytecode(), boxesFloats: r.BoxesFloatArrays(), rootsHook: m.Symbol("caml_scan_roots_hook")}
 	l.globalRoots = [...]core.Addr{m.Symbol("caml_global_roots"), m.Symbol("caml_global_roots_young"), m.Symbol("caml_global_roots_old")}
 	if r.Multicore() {
 		symbol, _ := proc.Lookup("caml_state")

@@ -68,7 +68,7 @@ func (p *process) readProgram(r *rt.Runtime) (*program, error) {
 		layout: layout, callees: map[core.Addr]callee{}, imports: map[core.Addr]callee{},
 		covered: map[core.Addr]*x86.Inst{}, branches: map[core.Addr]*branch{}, keptAt: map[core.Addr]bool{}, reported: map[faultKey]bool{},
 	}
-	externals, err := readExternals(r)
+	externals, err := check.Externals(r)
 	if err != nil {
 		return nil, err
 	}

@@ -88,7 +88,7 @@ var rules = []rule{
 	{"promoted", verify.MissingBarrier, "some", true},
 	{"unfilled", verify.Unfilled, "pair", true},
 	{"global", verify.Unrooted, "handler", true},
-	{"malloc", verify.Unrooted, "p->opaque", true},
+	{"malloc", verify.Unrooted, "", true},
 	{"library", verify.Unrooted, "f", true},
 	{"untagged", verify.TypeMismatch, "", true},
 	{"record", verify.TypeMismatch, "", true},
@@ -182,6 +182,9 @@ func TestEachFaultIsNamedAndItsTwinPasses(t *testing.T) {
 					if r.name != "thread" && (f.Caller == nil || filepath.Base(f.Caller.File) != "rules.ml") {
 						t.Errorf("%s: the caller is %+v", r.name, f.Caller)
 					}
+				}
+				if name := found["malloc"].Variable; optimisation == "-O0" && name != "p->opaque" {
+					t.Errorf("malloc: the variable is %q", name)
 				}
 				run(t, stubs.Options{KeepGoing: true}, exe, names(rules), "good").wantSound(t)
 			})

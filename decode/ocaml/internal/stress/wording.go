@@ -14,19 +14,6 @@ import (
 // Each method here words one fault. A message starts with a function's name. It
 // has no address, so that it is the same in every process that commits the fault.
 
-// callee returns the name under which C source calls a function of the runtime.
-func (w *wording) callee(name string) string {
-	switch name {
-	case "caml_enter_blocking_section":
-		return "caml_release_runtime_system"
-	case "caml_leave_blocking_section":
-		return "caml_acquire_runtime_system"
-	case "caml_bad_caml_state":
-		return "CAMLparam"
-	}
-	return name
-}
-
 func (w *wording) pointerInto(p *pointer) string { return "a pointer into " + w.name(p) }
 
 func (w *wording) heldAcross(p *pointer, use string) {
@@ -53,7 +40,7 @@ func (w *wording) heldAcross(p *pointer, use string) {
 		subject = "a pointer into " + p.origin
 	}
 	w.blame(at)
-	call := w.callee(s.callee)
+	call := check.CName(s.callee)
 	if within := w.locate(s.site()); within.Function != at.Function {
 		call += within.after(at)
 	}
@@ -203,7 +190,7 @@ func (w *wording) acquiredTwice() {
 }
 
 func (w *wording) unregistered(callee string) {
-	w.Message = fmt.Sprintf("%v calls %s on a thread that the runtime does not know", w.now(), w.callee(callee))
+	w.Message = fmt.Sprintf("%v calls %s on a thread that the runtime does not know", w.now(), check.CName(callee))
 	w.Cause, w.Fix = check.CauseUnregistered, check.FixUnregistered
 }
 
@@ -217,7 +204,7 @@ func (w *wording) inNoalloc(callee string, does effect) {
 	case does&callsBack != 0:
 		act = "run OCaml code"
 	}
-	w.Message = fmt.Sprintf("%v calls %s, but %s is declared [@@noalloc] and may not %s", w.now(), w.callee(callee), cmp.Or(w.Stub, "the stub"), act)
+	w.Message = fmt.Sprintf("%v calls %s, but %s is declared [@@noalloc] and may not %s", w.now(), check.CName(callee), cmp.Or(w.Stub, "the stub"), act)
 	w.Cause = "A [@@noalloc] call does not save the allocation pointer or describe the caller's frame to the runtime."
 	w.Fix = "Remove [@@noalloc] from the external declaration."
 }

@@ -36,6 +36,7 @@ type Domain struct {
 	Lock         core.Addr // its domain_lock, a pthread_mutex_t
 	BackupThread core.Addr // the pthread_t of its backup thread
 	Changing     bool      // it is starting or terminating
+	Late         bool      // it has been asked to stop for a collection, and has not yet
 	SharedHeap   core.Addr // its caml_heap_state
 
 	Saved
@@ -168,7 +169,8 @@ func (r *Stacks) readDomain(record core.Addr, id int) *Domain {
 	d.GCRegs, d.LocalRoots = get(release.GCRegs), get(release.LocalRoots)
 	pastMutex := record.Add(r.MutexSize() - release.MutexSize)
 	running, backupThread := pastMutex.Add(r.Release.Domain.Running), pastMutex.Add(r.Release.Domain.BackupThread)
-	terminating := running + 4
+	terminating, interruptPending := running+4, running+16
+	d.Late = m.Word(interruptPending) != 0
 	d.Changing = m.Int32(running) == 0 || m.Int32(terminating) != 0
 	d.BackupThread, d.Lock = m.Addr(backupThread), backupThread+2*repr.WordSize
 	if r.Bytecode() {

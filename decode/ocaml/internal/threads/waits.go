@@ -19,6 +19,7 @@ const (
 	RuntimeWait            // its domain's runtime lock
 	ConditionWait          // a Condition.t
 	JoinWait               // the end of a systhread
+	WorldWait              // every domain to stop for a collection
 )
 
 // A Wait is a thread's sleep on a futex.
@@ -29,10 +30,16 @@ type Wait struct {
 	Thread int
 	// Abandoned reports that that thread has ended.
 	Abandoned bool
+	// Late has, for a WorldWait, the domains that have not stopped.
+	Late []*Domain
 }
 
 // WaitOf returns what a thread, stopped at s, waits for.
 func (r *Stacks) WaitOf(t Thread, s Status) Wait {
+	if late := r.awaitedDomains(t, s); late != nil {
+		holder, _ := r.LockHolder(late[0])
+		return Wait{Kind: WorldWait, Thread: holder, Late: late}
+	}
 	futex, mutex, ok := r.futexOf(s)
 	switch {
 	case !ok:
@@ -57,6 +64,25 @@ func (r *Stacks) WaitOf(t Thread, s Status) Wait {
 		}
 	}
 	return Wait{}
+}
+
+// awaitedDomains returns the domains that keep t at the start of a stop-the-world section.
+func (r *Stacks) awaitedDomains(t Thread, s Status) (late []*Domain) {
+	if t.Domain == nil || t.Domain.Late || !r.Multicore() {
+		return nil
+	}
+	domains, _ := r.Domains() // t's is among them
+	for _, d := range domains {
+		if d.Late {
+			late = append(late, d)
+		}
+	}
+	// The barrier itself is static, and these lead to it or are called by it.
+	if late == nil || !r.calls(s, "caml_try_run_on_all_domains_with_spin_work", "caml_handle_gc_interrupt", "caml_handle_incoming_interrupts",
+		"caml_plat_spin_wait", "caml_plat_spin_back_off", "caml_plat_latch_wait", "caml_plat_futex_wait") {
+		return nil
+	}
+	return late
 }
 
 func (r *Stacks) isChannelPrimitive(f Frame) bool {

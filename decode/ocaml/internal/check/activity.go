@@ -11,10 +11,10 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
 
-// A moment is what the threads were doing, as far as that can make a healthy
+// An activity is what the threads were doing, as far as that can make a healthy
 // heap look damaged. A thread that has crashed excuses nothing, and neither
 // does one that waits in a system call.
-type moment struct {
+type activity struct {
 	// minorGC says that young blocks are being copied out. Some pointers to
 	// them are not updated yet, and the copies are not filled in yet.
 	minorGC bool
@@ -38,16 +38,16 @@ type moment struct {
 	// collectorHeld has the words of a thread that crashed in a minor collection.
 	collectorHeld []core.Addr
 
-	// inHand has, in order, the words that such threads hold. The blocks that
+	// inUse has, in order, the words that such threads hold. The blocks that
 	// they point into may be half built, or between a store and its barrier.
-	inHand []core.Addr
+	inUse []core.Addr
 
 	// copies has, in order, the blocks that the minor collection has made.
 	copies []core.Addr
 }
 
-func (c *checker) readMoment() moment {
-	var m moment
+func (c *checker) readActivity() activity {
+	var m activity
 	all, _ := c.Runtime.Threads() // what is lost is among the missing roots
 	domains, _ := c.Runtime.Domains()
 	crashedInGC := false
@@ -75,7 +75,7 @@ func (c *checker) readMoment() moment {
 		if collection != threads.NoCollection || c.inRunningC(t, stop, names) {
 			m.busy = true
 			m.unmarshalling = m.unmarshalling || anyHasPrefix(names, "caml_input_val")
-			m.inHand = c.appendHeld(m.inHand, t, stop)
+			m.inUse = c.appendHeld(m.inUse, t, stop)
 		}
 	}
 	if c.Runtime.Collecting() == threads.MinorCollection {
@@ -85,22 +85,22 @@ func (c *checker) readMoment() moment {
 		m.minorGC, m.youngUnsure, m.busy = true, true, true
 	}
 	m.busy = m.busy || m.youngUnsure
-	slices.Sort(m.inHand)
+	slices.Sort(m.inUse)
 	return m
 }
 
-// reportMoment says what the moment rules out.
-func (c *checker) reportMoment() {
+// reportActivity says what the activity rules out.
+func (c *checker) reportActivity() {
 	if collection := c.Runtime.Collecting(); collection != threads.NoCollection {
 		c.notef("the process was stopped inside %v", collection)
 	}
-	if c.moment.youngUnsure {
+	if c.activity.youngUnsure {
 		c.skipf("the minor heap and pointers into it, which a collection may have been rewriting")
 	}
-	if c.moment.unmarshalling {
+	if c.activity.unmarshalling {
 		c.skipf("the contents of blocks, because a thread was unmarshalling a value")
 	}
-	if c.moment.busy {
+	if c.activity.busy {
 		c.skipf("C local roots, the blocks that running C code held, and stale pointers to what still looks like a block")
 	}
 }
@@ -108,13 +108,13 @@ func (c *checker) reportMoment() {
 // Settled reports whether every check can be made of a runtime as it stands.
 func Settled(r *rt.Runtime) bool {
 	c := checker{Target: Target{Runtime: r}, proc: r.Process()}
-	return !c.readMoment().busy
+	return !c.readActivity().busy
 }
 
 // Collecting reports whether a runtime's collector is at work, or is gathering the domains for it.
 func Collecting(r *rt.Runtime) bool {
 	c := checker{Target: Target{Runtime: r}, proc: r.Process()}
-	return r.Collecting() != threads.NoCollection || c.readMoment().minorGC
+	return r.Collecting() != threads.NoCollection || c.readActivity().minorGC
 }
 
 // functions returns the names of a stop's frames.
@@ -190,10 +190,10 @@ func (c *checker) appendHeld(held []core.Addr, t threads.Thread, stop threads.St
 }
 
 // awaitsFields reports whether b may be a copy on a minor collection's to-do
-// list, which runs through second fields. Such a copy is not among moment.copies
+// list, which runs through second fields. Such a copy is not among activity.copies
 // if its original's domain has already reset its minor heap.
 func (c *checker) awaitsFields(b gcheap.Block) bool {
-	if !c.moment.youngUnsure || b.Header.Wosize() < 2 {
+	if !c.activity.youngUnsure || b.Header.Wosize() < 2 {
 		return false
 	}
 	next, _ := c.proc.Word(b.Addr + wordSize)
@@ -201,13 +201,13 @@ func (c *checker) awaitsFields(b gcheap.Block) bool {
 }
 
 // unfinished reports whether a thread may be in the middle of writing a block.
-func (m *moment) unfinished(g gcheap.Region, b gcheap.Block) bool {
+func (m *activity) unfinished(g gcheap.Region, b gcheap.Block) bool {
 	if m.unmarshalling || g.Kind == gcheap.MinorRegion && (m.youngUnsure || g.Unsettled(b.Addr) && !m.crashed) {
 		return true
 	}
 	if _, copied := slices.BinarySearch(m.copies, b.Addr); copied {
 		return true
 	}
-	i, _ := slices.BinarySearch(m.inHand, b.Addr-wordSize)
-	return i < len(m.inHand) && m.inHand[i] <= b.End
+	i, _ := slices.BinarySearch(m.inUse, b.Addr-wordSize)
+	return i < len(m.inUse) && m.inUse[i] <= b.End
 }

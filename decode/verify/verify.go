@@ -51,8 +51,8 @@ const (
 // A runtime's own kinds come last.
 func (k Kind) rank() int {
 	order := []Kind{
-		UnregisteredThread, NoLock, BadHeader, BadPadding, BadCustom, BadClosure, BadMalloc, MissingBarrier, BadRoot,
-		Dangling, InteriorPointer, WildPointer, TypeMismatch, Unrooted,
+		UnregisteredThread, NoLock, BadHeader, BadPadding, BadCustom, BadClosure, MissingBarrier, BadRoot,
+		Dangling, InteriorPointer, WildPointer, BadMalloc, TypeMismatch, Unrooted,
 	}
 	if i := slices.Index(order, k); i >= 0 {
 		return i

@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"encoding/binary"
 	"maps"
 	"os"
 	"sync"
@@ -31,6 +30,8 @@ type Thread struct {
 	lifted    bool         // the breakpoint there is out for the step
 	masked    bool         // signals are blocked until the steps end
 	mask      uint64       // those that the program itself blocks
+
+	lines map[machine.Addr]*line // read since the thread stopped
 
 	fault *machine.Thread // as it was at its last fault that a handler took
 }
@@ -117,37 +118,11 @@ func (t *Thread) Step() { t.wantsStep = true }
 // changed nothing, if the instruction needs a step.
 func (t *Thread) Emulate(inst *x86.Inst) bool {
 	cpu := t.CPU()
-	if t.space.shadowStack && (inst.Op == x86asm.CALL || inst.Op == x86asm.RET) || !x86.Execute(&cpu, inst, emulatedMemory{t}) {
+	if t.space.shadowStack && (inst.Op == x86asm.CALL || inst.Op == x86asm.RET) || !x86.Execute(&cpu, inst, emulatedMemory{t, cpu.SP()}) {
 		return false
 	}
 	t.setCPU(cpu)
 	return true
-}
-
-// emulatedMemory keeps Write out of Thread's methods.
-type emulatedMemory struct{ *Thread }
-
-func (m emulatedMemory) Write(a machine.Addr, data []byte) bool {
-	// A store that spans two pages could fail half way.
-	return a%machine.PageSize+machine.Addr(len(data)) <= machine.PageSize && m.write(a, data)
-}
-
-// Read fills data from the address a, and reports whether it could.
-func (t *Thread) Read(a machine.Addr, data []byte) bool {
-	_, err := procfs.Memory(t.ID).ReadAt(data, int64(a))
-	return err == nil
-}
-
-// Code returns up to n bytes at a, as they are without breakpoints.
-func (t *Thread) Code(a machine.Addr, n int) []byte {
-	code := make([]byte, n)
-	n, _ = procfs.Memory(t.ID).ReadAt(code, int64(a))
-	for i, b := range code[:n] {
-		if known, ok := t.space.breakpoints[a+machine.Addr(i)]; ok && b == int3 {
-			code[i] = known.original
-		}
-	}
-	return code[:n]
 }
 
 // Entry returns where the program starts, once the dynamic linker has loaded its libraries.
@@ -160,15 +135,6 @@ func (t *Thread) Entry() machine.Addr {
 		}
 	}
 	return 0
-}
-
-// Word returns the word at a, or 0 if it cannot be read.
-func (t *Thread) Word(a machine.Addr) machine.Addr {
-	var word [8]byte
-	if !t.Read(a, word[:]) {
-		return 0
-	}
-	return machine.Addr(binary.LittleEndian.Uint64(word[:]))
 }
 
 // The kernel's user_regs_struct on amd64, as words.

@@ -112,6 +112,7 @@ func (t *Thread) emulateNext() bool {
 func (t *Thread) proceed(signal unix.Signal) {
 	t.flush()
 	t.loaded = false
+	clear(t.lines)
 	request := unix.PTRACE_SINGLESTEP
 	if t.stepFrom == 0 {
 		request = unix.PTRACE_CONT

@@ -117,7 +117,7 @@ func (c *checker) explainOverread(out *verify.Finding, word repr.Word, holder co
 		return
 	}
 	size := c.overreadSize(header, holder)
-	if size == 0 && header.Tag() < repr.ClosureTag { // such a header is too like a small C integer
+	if size == 0 && header.Tag() < repr.ClosureTag && c.hasStubs() { // such a header is too like a small C integer
 		return
 	}
 	out.Evidence = append(out.Evidence, fmt.Sprintf("that word is the header of %s, so it was read from just past the end of the block before that one",

@@ -159,8 +159,8 @@ func (c *crash) calledNonClosure() (core.Addr, bool) {
 	notClosure := func(a core.Addr) bool {
 		pointee := c.Runtime.LocateExactly(a)
 		b, err := c.reader.Block(a)
-		inHeap := c.isYoung(a) || pointee.Region.Major()
-		return inHeap && a%wordSize == 0 && (err != nil || !b.Tag().IsFunction() || pointee.State != gcheap.Allocated)
+		isClosure := err == nil && b.Tag().IsFunction() && pointee.Value && pointee.State == gcheap.Allocated
+		return (c.isYoung(a) || pointee.Region.Major()) && a%wordSize == 0 && !isClosure
 	}
 	// A function's closure follows its arguments, which caml_callback2 and its like count in their names.
 	arguments := map[string]int{"caml_callback": 1, "caml_callback2": 2, "caml_callback3": 3}
@@ -212,12 +212,16 @@ func (c *crash) copiesInC(word core.Addr) (found []string) {
 		return found
 	}
 	for _, chunk := range chunks.Chunks() {
-		// A fiber's stack comes from malloc too.
+		// A fiber's stack comes from malloc too, and so does the one on which a signal saved the registers.
 		size := int64(chunk.Usable())
 		if chunk.State.Freed() || size > largestChunk || c.thread.Regs.SP-chunk.Addr < core.Addr(size) {
 			continue
 		}
-		for i, w := range lang.ReadWords(c.proc, chunk.Addr, int(size/wordSize)) {
+		words := lang.ReadWords(c.proc, chunk.Addr, int(size/wordSize))
+		if slices.Contains(words, uint64(c.thread.Regs.SP)) {
+			continue
+		}
+		for i, w := range words {
 			if isCopy(chunk.Addr.Add(int64(i)*wordSize), w) {
 				found = append(found, fmt.Sprintf("it lay in malloc's memory, with no root: at offset %d of the %s at %v", i*wordSize, value.Plural(size, "byte"), chunk.Addr))
 			}

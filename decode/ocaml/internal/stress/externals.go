@@ -13,6 +13,13 @@ import (
 // selectFunctions marks the stubs, and decides which functions get a breakpoint.
 func (p *process) selectFunctions(prog *program, externals map[core.Addr][]code.Unit) {
 	options := p.checker.options
+	watched, forced := max(watchedCalls, options.Calls), options.Calls
+	// A test suite may start one program hundreds of times. New branches are still traced.
+	const thoroughRuns = 3
+	p.checker.runs[p.file]++
+	if p.checker.runs[p.file] > thoroughRuns && options.Calls == stubs.DefaultCalls {
+		watched, forced = 1, 1
+	}
 	for i := range prog.functions {
 		f := &prog.functions[i]
 		units, isStub := externals[f.start]
@@ -26,7 +33,7 @@ func (p *process) selectFunctions(prog *program, externals map[core.Addr][]code.
 		}
 		f.binding = f.binding || isStub
 		if f.binding && !f.skipped {
-			f.watched, f.forced = max(watchedCalls, options.Calls), options.Calls
+			f.watched, f.forced = watched, forced
 		}
 	}
 }

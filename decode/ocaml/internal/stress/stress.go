@@ -31,6 +31,7 @@ type Checker struct {
 	report  stubs.Report
 	stubs   map[stubName]*stubs.Stub
 	ignored map[executable]bool // known to have nothing to check
+	runs    map[executable]int
 }
 
 type stubName struct{ module, name string }
@@ -48,6 +49,7 @@ func New(o stubs.Options) *Checker {
 		options: o,
 		report:  stubs.Report{Findings: []stubs.Finding{}, Stubs: []stubs.Stub{}, Programs: []string{}},
 		stubs:   map[stubName]*stubs.Stub{},
+		runs:    map[executable]int{},
 		ignored: map[executable]bool{},
 	}
 }

@@ -273,6 +273,52 @@ func TestFollowsTheProcessesThatAProgramStarts(t *testing.T) {
 	}
 }
 
+// sqlite3 5.1 copies the arguments of its create_fun stubs before it allocates. The
+// program that provokes that is the oracle: a finding needs the damage to be real.
+func TestInstalledBindingsHaveOnlyRealFaults(t *testing.T) {
+	host := fixture.Host(t, "zarith", "sqlite3", "ctypes.foreign", "lwt.unix")
+	r := run(t, stubs.Options{KeepGoing: true}, host.Dune(t, "stress/bindings", "installed.exe"))
+	others := slices.DeleteFunc(slices.Clone(r.Findings), func(f stubs.Finding) bool {
+		return f.Kind == verify.Unrooted && strings.HasPrefix(f.Stub, "caml_sqlite3_create_")
+	})
+	provoker := host.Dune(t, "stress/bindings", "provoke.exe")
+	cmd := exec.Command(provoker.Path)
+	cmd.Dir = t.TempDir() // where the kernel may leave a core
+	if found, crashed := len(others) < len(r.Findings), cmd.Run() != nil; found != crashed {
+		t.Errorf("sqlite3's fault is found: %v, and is provoked: %v", found, crashed)
+	}
+	r.Findings = others
+	r.wantSound(t)
+	if len(r.ran()) < 150 {
+		t.Errorf("only %d stubs ran", len(r.ran()))
+	}
+}
+
+func TestDuneTest(t *testing.T) {
+	fixture.Host(t)
+	dir := t.TempDir()
+	files := map[string]string{
+		"dune-project": "(lang dune 2.9)",
+		"dune":         "(test (name rules) (libraries unix threads.posix) (foreign_stubs (language c) (names rules_stubs)) (action (run %{test} cons bad)))",
+	}
+	for _, name := range []string{"rules.ml", "rules_stubs.c"} {
+		text, err := os.ReadFile(fixture.Path("stress/" + name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		files[name] = string(text)
+	}
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r := run(t, stubs.Options{}, fixture.Executable{Command: []string{fixture.Need(t, "dune"), "test", "--profile", "release", "--root", dir}})
+	if len(r.Findings) != 1 || r.Findings[0].Variable != "head" || len(r.Programs) != 1 {
+		t.Errorf("watched %q, and found %+v, after the output:\n%s", r.Programs, r.Findings, r.output)
+	}
+}
+
 func TestNoFalseAlarmsInTheLibrariesThatComeWithOCaml(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
 		exe := c.Build(t, fixture.Program{Sources: []string{"stress/bindings/standard.ml"}, Libraries: []string{"unix", "str", "threads"}})

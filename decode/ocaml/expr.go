@@ -146,6 +146,11 @@ func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 		return ref, nil, err
 	}
 	v, rest, err := t.names().Resolve(names)
+	if n > 0 && (err != nil || !u.Initialised) {
+		if ref, rest, ok := t.static(u, names[n:]); ok {
+			return ref, rest, nil
+		}
+	}
 	if n > 0 && u.Block == 0 && len(v.Slots) <= 1 {
 		if w, ok := t.rt.TopLevel(u.Name, names[n]); ok {
 			return view.Ref{Word: w, Type: v.Type}, names[n+1:], nil

@@ -39,7 +39,7 @@ func (t *Target) Globals(want func(unit string) bool) ([]lang.Global, error) {
 				}
 			}
 		}
-		globals = append(globals, l.globals...)
+		globals = append(globals, t.withStatics(u, l.globals)...)
 	}
 	return globals, err
 }

@@ -52,7 +52,9 @@ func (t *Target) newGraph(ctx context.Context) (*graph.Graph, error) {
 		}
 		return ref.Word.Addr()
 	}
-	return graph.New(t.rt, graph.Names{Scope: t.names(), Closures: t.program.closures, Locals: t.program.locals, Resolve: resolve}), nil
+	return graph.New(t.rt, graph.Names{
+		Scope: t.names(), Closures: t.program.closures, Locals: t.program.locals, Lifted: t.program.lifted, Resolve: resolve,
+	}), nil
 }
 
 // Size measures what is reachable from the value of an expression. Blocks and

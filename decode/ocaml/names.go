@@ -19,6 +19,7 @@ func (t *Target) AddTypes(path string) error {
 	t.analysis = analysis{} // its roots have the old names
 	defer t.program.closures.Reset()
 	defer t.program.locals.Reset()
+	defer t.program.lifted.Reset()
 	return addTypes(t.names(), path)
 }
 

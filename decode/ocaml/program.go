@@ -4,6 +4,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/inspect"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/lifted"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
@@ -15,6 +16,7 @@ type program struct {
 	scope     *scope.Scope
 	closures  *closures.Index
 	locals    *locals.Index
+	lifted    *lifted.Index
 	functions *inspect.Code
 }
 
@@ -23,6 +25,7 @@ func newProgram() *program {
 	prog.scope = scope.New(func() scope.Program { return scope.Running(prog.latest) })
 	prog.closures = closures.New(func() *rt.Runtime { return prog.latest }, prog.scope)
 	prog.locals = locals.New(func() *rt.Runtime { return prog.latest }, prog.scope, prog.closures)
+	prog.lifted = lifted.New(func() *rt.Runtime { return prog.latest }, prog.scope, prog.closures)
 	return prog
 }
 

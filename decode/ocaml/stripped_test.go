@@ -100,3 +100,28 @@ func TestBytecodeWithoutEventsNamesItsUnits(t *testing.T) {
 		}
 	})
 }
+
+func TestMuslOnAStoredSnapshot(t *testing.T) {
+	target := openTarget(t, fixture.Path("static/server-musl.zst"))
+	report := must(target.Stacks(t.Context(), stack.Options{}))(t)
+	threads := map[string]stack.Thread{} // by the function of Server that each is in
+	for _, thread := range report.Threads {
+		if i := slices.IndexFunc(thread.Frames, func(f stack.Frame) bool { return strings.HasPrefix(f.Function, "Server.") }); i >= 0 {
+			threads[thread.Frames[i].Function] = thread
+		} else if !thread.Idle {
+			t.Errorf("thread %d is neither the program's nor idle", thread.ID)
+		}
+	}
+	for function, want := range map[string]stack.Wait{
+		"Server.checkout": {For: "mutex Server.lock", Thread: threads["Server.serve"].ID},
+		"Server.watch":    {For: "a condition"},
+		"Server.follow":   {For: fmt.Sprintf("thread %d to end", threads["Server.checkout"].ID), Thread: threads["Server.checkout"].ID},
+	} {
+		if got := threads[function]; got.Wait == nil || *got.Wait != want || got.Incomplete != "" || !strings.HasPrefix(got.Role, "domain 0") {
+			t.Errorf("%s waits for %+v, want %+v: %+v", function, got.Wait, want, got)
+		}
+	}
+	if lines := answers(t, target); !slices.Contains(lines, "Server.session: 200, 4800") {
+		t.Errorf("the heap lacks the 200 sessions: %q", lines)
+	}
+}

@@ -88,8 +88,8 @@ func (r *Index) findDefinitions(found map[core.Addr]closureSite, d *Descriptor) 
 				sites = r.Sites(d)
 			}
 			if i := len(sites) - started; i >= 0 && i < len(sites) && len(sites[i].Positions) > 0 {
-				found[s.Addr] = closureSite{sites[i].Positions[0], r.closureName(sites[i].Definition, function)}
-				sites[i].Definition = ""
+				found[s.Addr] = closureSite{sites[i].Positions[0], r.closureName(sites[i].Definitions[0], function)}
+				sites[i].Definitions[0] = ""
 			}
 		}
 		pc, text = pc.Add(int64(f.size)), text[f.size:]

@@ -1,8 +1,6 @@
 package code
 
 import (
-	"cmp"
-
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -16,8 +14,8 @@ type Site struct {
 	// Positions has the expression, and then the calls that it was inlined at. It is
 	// empty if the compiler recorded none.
 	Positions []typedtree.Position
-	// Definition is the name of that which holds the first position, such as Server.run.loop.
-	Definition string
+	// Definitions names what holds each position, as in Server.run.loop.
+	Definitions []string
 }
 
 // Own returns the position within the function that holds the code.
@@ -44,7 +42,7 @@ func (r *Index) Sites(d *Descriptor) []Site {
 		if block := *d; d.debug != 0 {
 			block.debug += uint32(i * referenceSize)
 			r.debugRecords(&block, func(m *cmem.Peeker, at core.Addr, loc Location) {
-				sites[i].Definition = cmp.Or(sites[i].Definition, loc.Function)
+				sites[i].Definitions = append(sites[i].Definitions, loc.Function)
 				sites[i].Positions = append(sites[i].Positions, r.position(m, at, loc))
 			})
 		}

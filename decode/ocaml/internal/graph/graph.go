@@ -10,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/lifted"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
@@ -33,7 +34,8 @@ type Graph struct {
 	copies  gcheap.Copies
 	regions []heap.Region
 	roots   []heap.Root
-	unnamed []global // the roots that types may give a better name
+	unnamed []global          // the roots that types may give a better name
+	statics map[core.Addr]int // likewise for flambda, by slot
 	modules modules
 
 	customs   memo[custom]
@@ -64,6 +66,7 @@ type Names struct {
 	Scope    *scope.Scope
 	Closures *closures.Index
 	Locals   *locals.Index
+	Lifted   *lifted.Index
 	// Resolve returns the value that a dotted name has in an expression, or zero.
 	Resolve func(name string) core.Addr
 }

@@ -66,7 +66,7 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 	for i, u := range list {
 		units[u.Name] = &list[i]
 	}
-	g.modules.slots = map[core.Addr]bool{}
+	g.modules.slots, g.statics = map[core.Addr]bool{}, map[core.Addr]int{}
 	roots.Repeats = map[int][]uint64{}
 	for i, r := range set.Roots {
 		if more := set.Repeats[i]; more != nil {
@@ -105,6 +105,9 @@ func (g *Graph) addRoot(r gcheap.Root, u *code.Unit) {
 			root.Name = "<constants>"
 		default:
 			root.Name, root.Rank = r.Name, rankHidden
+			if g.inHeap(root.Addr) {
+				g.statics[r.Slot] = len(g.roots)
+			}
 		}
 	case gcheap.NamedRoot, gcheap.CGlobalRoot:
 		root.Rank = rankC
@@ -156,6 +159,7 @@ func (g *Graph) nameGlobals() {
 			g.nameGlobal(v)
 			g.ownGlobals[g.roots[v.root].Name] = g.isUsers()(v.unit.Name)
 		}
+		g.nameStatics()
 		// The user's names for types go first.
 		slices.SortStableFunc(g.globals, func(a, b typing.Root) int { return g.unitRank(a.Unit) - g.unitRank(b.Unit) })
 		g.unnamed = nil

@@ -26,7 +26,7 @@ func (s *search) nameOCamlFunctions() {
 			if slices.Contains(entries, f) {
 				name = "entry"
 			}
-			s.name(f, "caml%s.%s_", u.name, name)
+			s.name(f, "caml%s.%s", u.name, name)
 		}
 	}
 	s.nameStartupFunctions()
@@ -70,6 +70,9 @@ func escape(name string) string {
 		} else {
 			fmt.Fprintf(&escaped, "$%02x", c)
 		}
+	}
+	if strings.HasSuffix(strings.TrimRight(name, "0123456789"), "_") {
+		escaped.WriteByte('_') // or its end would be taken for a stamp
 	}
 	return escaped.String()
 }

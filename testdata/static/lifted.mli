@@ -1,0 +1,1 @@
+(* As in a dune executable, nothing is exported. *)

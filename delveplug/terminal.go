@@ -15,6 +15,7 @@ import (
 	"github.com/go-delve/delve/pkg/config"
 	"github.com/go-delve/delve/pkg/locspec"
 	"github.com/go-delve/delve/pkg/terminal"
+	"github.com/go-delve/delve/service/api"
 	"github.com/mattn/go-colorable"
 	"go.starlark.net/starlark"
 	xterm "golang.org/x/term"
@@ -90,7 +91,7 @@ func releaseOnSignal(d *debugger.Debugger) (stop func()) {
 	}
 }
 
-// addCommands adds ocaml and catch to the terminal. A Starlark script is
+// addCommands adds ocaml, catch and watch to the terminal. A Starlark script is
 // Delve's one public way to do that.
 func addCommands(ctx context.Context, term *terminal.Term, d *debugger.Debugger, commands Commands) error {
 	builtin("camlscope_run", func(line string, frame int) (string, error) {
@@ -98,12 +99,18 @@ func addCommands(ctx context.Context, term *terminal.Term, d *debugger.Debugger,
 	})
 	builtin("camlscope_catch", func(line string, _ int) (string, error) {
 		names, condition, conditional := strings.Cut(" "+line, " if ")
-		names, uncaught := strings.CutPrefix(names, " -uncaught")
+		kind := debugger.Raised
+		for _, flag := range []debugger.CatchKind{debugger.Uncaught, debugger.Own} {
+			if rest, ok := strings.CutPrefix(names, " -"+string(flag)); ok {
+				kind, names = flag, rest
+			}
+		}
 		if conditional {
 			condition = " if " + condition
 		}
-		return debugger.CatchSpec(uncaught, names) + condition, nil
+		return debugger.CatchSpec(kind, names) + condition, nil
 	})
+	builtin("camlscope_watch", func(line string, frame int) (string, error) { return watch(d, line, frame) })
 	dir, err := os.MkdirTemp("", "camlscope")
 	if err != nil {
 		return err
@@ -142,4 +149,21 @@ func runCommand(ctx context.Context, d *debugger.Debugger, commands Commands, li
 		return err
 	}
 	return commands.Run(ctx, Stop{stop.Process, stop.Target, state.CurrentThread.ID}, line, out, notes)
+}
+
+// watch is Delve's command, with -w for a default.
+func watch(d *debugger.Debugger, line string, frame int) (string, error) {
+	kinds := map[string]api.WatchType{"-r": api.WatchRead, "-w": api.WatchWrite, "-rw": api.WatchRead | api.WatchWrite}
+	flag, expr, _ := strings.Cut(line, " ")
+	if !strings.HasPrefix(flag, "-") {
+		flag, expr = "-w", line
+	}
+	if kinds[flag] == 0 || strings.TrimSpace(expr) == "" {
+		return "", errors.New("write: watch [-r|-w|-rw] <path>")
+	}
+	b, err := d.CreateWatchpoint(api.EvalScope{GoroutineID: -1, Frame: frame}, strings.TrimSpace(expr), kinds[flag])
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Watchpoint %d on [%s] set at %#x", b.ID, b.WatchExpr, b.Addr), nil
 }

@@ -212,7 +212,7 @@ func TestDAPLaunch(t *testing.T) {
 		e.run("continue", "function breakpoint")
 		args, _ = e.scope("Arguments")
 		_, text = e.children(args[1].VariablesReference, 0, 0)
-		e.equal("a value in C", text, `[0] = "tea"; [1] = 4`)
+		e.equal("a value in C", text, `item = "tea"; count = 4`)
 		e.run("stepIn", "step")
 
 		e.ask("continue", `{"threadId": %d}`, e.thread)

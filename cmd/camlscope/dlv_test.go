@@ -149,6 +149,8 @@ func TestDlvBreakpoints(t *testing.T) {
 				!Discarded
 			(dlv) toggle 3
 			(dlv) condition 1 order.colour = 2
+				Command failed: the condition could never hold: Till.order has no field colour
+			(dlv) condition 1 order.count / (order.count - order.count) = 1
 			(dlv) continue
 				error: in the condition
 			(dlv) condition -clear 1
@@ -180,7 +182,7 @@ func TestDlvBreakpoints(t *testing.T) {
 			(dlv) continue
 			(dlv) args
 				function = <fun Till.handle
-				order = ("tea", 4)
+				order = {item = "tea"; count = 4}
 			(dlv) ocaml print order.(0)
 				"tea"`,
 			"exec", till.Path)
@@ -277,21 +279,17 @@ func TestDlvRefusesBadInput(t *testing.T) {
 }
 
 func TestDlvFault(t *testing.T) {
-	withBothRuntimes(t, func(t *testing.T, c fixture.Compiler, till fixture.Executable) {
-		dialogue := `
+	withBothRuntimes(t, func(t *testing.T, _ fixture.Compiler, till fixture.Executable) {
+		converse(t, `
 			(dlv) continue
-				camlscope run
-				has exited with status -11`
-		if !c.AtLeast(5, 0) {
-			dialogue = `
-				(dlv) continue
-					[SIGSEGV] till_crash()
-					SIGSEGV at address 0x8
-				(dlv) stack 1
-					till_crash
-					till.ml:69` + dialogue
-		}
-		converse(t, dialogue, "exec", till.Path, "--", "crash")
+				[SIGSEGV] till_crash()
+				SIGSEGV at address 0x8
+			(dlv) stack 2
+				till_crash
+				till.ml:69
+			(dlv) continue
+				has exited with status -11`,
+			"exec", till.Path, "--", "crash")
 	})
 }
 

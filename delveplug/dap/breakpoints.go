@@ -22,9 +22,9 @@ type wish struct{ spec, condition, hits, log string }
 func (s *session) setLineBreakpoints(args protocol.SetBreakpointsArguments) protocol.ResponseMessage {
 	var wishes []wish
 	for _, b := range args.Breakpoints {
-		wishes = append(wishes, wish{fmt.Sprintf("%s:%d", args.Source.Path, b.Line+1-s.firstLine), b.Condition, b.HitCondition, b.LogMessage})
+		wishes = append(wishes, wish{fmt.Sprintf("%s:%d", s.pathOf(args.Source), b.Line+1-s.firstLine), b.Condition, b.HitCondition, b.LogMessage})
 	}
-	return &protocol.SetBreakpointsResponse{Body: protocol.SetBreakpointsResponseBody{Breakpoints: s.replace(args.Source.Path, wishes)}}
+	return &protocol.SetBreakpointsResponse{Body: protocol.SetBreakpointsResponseBody{Breakpoints: s.replace(s.pathOf(args.Source), wishes)}}
 }
 
 func (s *session) setFunctionBreakpoints(args protocol.SetFunctionBreakpointsArguments) protocol.ResponseMessage {
@@ -38,10 +38,10 @@ func (s *session) setFunctionBreakpoints(args protocol.SetFunctionBreakpointsArg
 func (s *session) setExceptionBreakpoints(args protocol.SetExceptionBreakpointsArguments) protocol.ResponseMessage {
 	var wishes []wish
 	for _, filter := range args.Filters {
-		wishes = append(wishes, wish{spec: debugger.CatchSpec(filter == uncaught, "")})
+		wishes = append(wishes, wish{spec: debugger.CatchSpec(catchKinds[filter], "")})
 	}
 	for _, o := range args.FilterOptions {
-		wishes = append(wishes, wish{spec: debugger.CatchSpec(o.FilterId == uncaught, o.Condition)})
+		wishes = append(wishes, wish{spec: debugger.CatchSpec(catchKinds[o.FilterId], o.Condition)})
 	}
 	return &protocol.SetExceptionBreakpointsResponse{Body: protocol.SetExceptionBreakpointsResponseBody{Breakpoints: s.replace(exceptionsKey, wishes)}}
 }
@@ -63,7 +63,7 @@ func (s *session) replace(key string, wishes []wish) []protocol.Breakpoint {
 			continue
 		}
 		results[i] = protocol.Breakpoint{Id: set[0].ID, Verified: true}
-		if source := sourceOf(set[0].File); source != nil {
+		if source := s.sourceOf(set[0].File); source != nil {
 			results[i].Source, results[i].Line = source, set[0].Line-1+s.firstLine
 		}
 	}

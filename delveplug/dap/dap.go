@@ -9,7 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
 	"sync"
+	"time"
 
 	protocol "github.com/google/go-dap"
 
@@ -24,13 +27,19 @@ import (
 func Serve(ctx context.Context, in io.Reader, out io.Writer, c delveplug.Config) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &session{ctx: ctx, config: c, out: out, firstLine: 1, breakpoints: map[string][]int{}}
+	s := &session{ctx: ctx, config: c, out: out, firstLine: 1, firstColumn: 1, breakpoints: map[string][]int{}, watches: map[string]int{}}
 	s.config.Options.Observer.Note = func(text string) { s.output("console", "note: "+text+"\n") }
 	s.config.Options.Observer.Progress = nil
 	err := s.serve(read(ctx, in))
+	if s.plain != nil {
+		s.endPlain(true)
+	}
 	if s.debugger != nil {
 		s.halt()
 		err = errors.Join(err, s.debugger.Close())
+	}
+	for _, pipe := range s.pipes {
+		_ = pipe.Close() // it was only read
 	}
 	return err
 }
@@ -44,27 +53,42 @@ type session struct {
 	out     io.Writer
 	seq     int
 
-	firstLine int // what the editor calls a file's first line
-	over      bool
+	firstLine, firstColumn int  // what the editor calls the first of each
+	usesURIs               bool // in place of paths
+	over                   bool
 
 	debugger    *debugger.Debugger // nil until launch or attach
+	plain       *exec.Cmd          // in its place, a program that was launched with noDebug
 	stopOnEntry bool
 	outputs     sync.WaitGroup // copy the program's output
+	pipes       []*os.File     // that it comes through
 	running     *motion        // nil while the process is stopped
+	pid         int
 	threads     []protocol.Thread
 
 	breakpoints map[string][]int // ids, by the request that set them
+	watches     map[string]int   // ids, by the editor's for the data
 	logs        sync.Map         // each logpoint's message, by id
 
 	// What the editor has been given numbers for, until the process runs.
 	frames     []frame
 	containers []container
+	origins    map[int]origin // of each container that is a scope or has an expression
+	fields     []watchable
 }
 
 // incoming is a message from the editor, or why there is none.
 type incoming struct {
 	message protocol.Message
 	err     error
+}
+
+// A disconnectRequest tells false from absent, which the protocol's decoder does not.
+type disconnectRequest struct {
+	protocol.Request
+	Arguments struct {
+		TerminateDebuggee *bool `json:"terminateDebuggee"`
+	} `json:"arguments"`
 }
 
 func read(ctx context.Context, in io.Reader) <-chan incoming {
@@ -88,24 +112,37 @@ func readMessage(r *bufio.Reader) (protocol.Message, error) {
 		return nil, err
 	}
 	message, err := protocol.DecodeProtocolMessage(content)
-	if request, ok := message.(*protocol.InitializeRequest); ok && err == nil {
-		request.Arguments.LinesStartAt1 = true // the protocol's default, which the decoder does not know
+	if err != nil {
+		return message, err
+	}
+	switch request := message.(type) {
+	case *protocol.InitializeRequest:
+		// These are the protocol's defaults, which the decoder does not know.
+		request.Arguments.LinesStartAt1, request.Arguments.ColumnsStartAt1 = true, true
 		err = json.Unmarshal(content, request)
+	case *protocol.DisconnectRequest:
+		message = &disconnectRequest{}
+		err = json.Unmarshal(content, message)
 	}
 	return message, err
 }
 
 func (s *session) serve(messages <-chan incoming) error {
+	ticker := time.NewTicker(threadPoll)
+	defer ticker.Stop()
 	for !s.over {
 		var stopped <-chan outcome
+		var poll <-chan time.Time
 		if s.running != nil {
-			stopped = s.running.done
+			stopped, poll = s.running.done, ticker.C
 		}
 		select {
 		case <-s.ctx.Done():
 			return nil
 		case o := <-stopped:
 			s.announce(o)
+		case <-poll:
+			s.pollThreads()
 		case in := <-messages:
 			var unknown *protocol.DecodeProtocolMessageFieldError
 			switch request, isRequest := in.message.(protocol.RequestMessage); {
@@ -148,15 +185,21 @@ func (s *session) dispatch(request protocol.RequestMessage) (response, error) {
 		return s.start(r.Arguments, false)
 	case *protocol.AttachRequest:
 		return s.start(r.Arguments, true)
-	case *protocol.DisconnectRequest:
-		return s.disconnect(r.Arguments)
+	case *disconnectRequest:
+		return s.disconnect(r.Arguments.TerminateDebuggee)
+	case *protocol.ThreadsRequest:
+		if s.running != nil {
+			s.pollThreads()
+		}
+		return response{message: &protocol.ThreadsResponse{Body: protocol.ThreadsResponseBody{Threads: append([]protocol.Thread{}, s.threads...)}}}, nil
+	}
+	if s.plain != nil {
+		return s.dispatchPlain(request)
 	}
 	if s.debugger == nil {
 		return response{}, errors.New("there is no program yet: launch or attach first")
 	}
 	switch r := request.(type) {
-	case *protocol.ThreadsRequest:
-		return response{message: &protocol.ThreadsResponse{Body: protocol.ThreadsResponseBody{Threads: s.threads}}}, nil
 	case *protocol.PauseRequest:
 		return response{then: s.pause}, nil
 	case *protocol.SetBreakpointsRequest:
@@ -165,6 +208,8 @@ func (s *session) dispatch(request protocol.RequestMessage) (response, error) {
 		return s.whileStopped(func() protocol.ResponseMessage { return s.setFunctionBreakpoints(r.Arguments) }), nil
 	case *protocol.SetExceptionBreakpointsRequest:
 		return s.whileStopped(func() protocol.ResponseMessage { return s.setExceptionBreakpoints(r.Arguments) }), nil
+	case *protocol.SetDataBreakpointsRequest:
+		return s.whileStopped(func() protocol.ResponseMessage { return s.setDataBreakpoints(r.Arguments) }), nil
 	}
 	if s.running != nil {
 		return response{}, errors.New("the program is running: pause it first")
@@ -192,6 +237,8 @@ func (s *session) dispatchStopped(request protocol.RequestMessage) (response, er
 		return s.variables(r.Arguments)
 	case *protocol.EvaluateRequest:
 		return s.evaluate(r.Arguments)
+	case *protocol.DataBreakpointInfoRequest:
+		return s.dataBreakpointInfo(r.Arguments)
 	case *protocol.ExceptionInfoRequest:
 		return s.exceptionInfo(r.Arguments)
 	}

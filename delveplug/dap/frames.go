@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,11 +23,23 @@ import (
 type frame struct{ thread, n int }
 
 // sourceOf returns nil for a file that the editor could not open.
-func sourceOf(path string) *protocol.Source {
+func (s *session) sourceOf(path string) *protocol.Source {
 	if _, err := os.Stat(path); err != nil {
 		return nil
 	}
-	return &protocol.Source{Name: filepath.Base(path), Path: path}
+	source := &protocol.Source{Name: filepath.Base(path), Path: path}
+	if s.usesURIs {
+		source.Path = (&url.URL{Scheme: "file", Path: path}).String()
+	}
+	return source
+}
+
+// pathOf returns the file that the editor means.
+func (s *session) pathOf(source protocol.Source) string {
+	if uri, err := url.Parse(source.Path); s.usesURIs && err == nil && uri.Scheme == "file" {
+		return uri.Path
+	}
+	return source.Path
 }
 
 func (s *session) stackTrace(args protocol.StackTraceArguments) (response, error) {
@@ -38,17 +51,17 @@ func (s *session) stackTrace(args protocol.StackTraceArguments) (response, error
 	if levels <= 0 || levels > most {
 		levels = most
 	}
-	frames, err := s.debugger.Stacktrace(-1, start+levels-1, start, 0, nil)
+	// The total is exact up to a depth that is quick to walk. Past that, it tells the editor to offer more.
+	const counted = 1000
+	all, err := s.debugger.Stacktrace(-1, max(start+levels, counted), 0, 0, nil)
 	if err != nil {
 		return response{}, err
 	}
-	body := protocol.StackTraceResponseBody{StackFrames: []protocol.StackFrame{}, TotalFrames: start + len(frames)}
+	frames := all[min(start, len(all)):min(start+levels, len(all))]
+	body := protocol.StackTraceResponseBody{StackFrames: []protocol.StackFrame{}, TotalFrames: len(all)}
 	for i, f := range frames {
 		s.frames = append(s.frames, frame{args.ThreadId, start + i})
 		body.StackFrames = append(body.StackFrames, s.stackFrame(len(s.frames), f))
-	}
-	if len(frames) > 0 && !frames[len(frames)-1].Bottom {
-		body.TotalFrames += levels // which tells the editor to offer more
 	}
 	return response{message: &protocol.StackTraceResponse{Body: body}}, nil
 }
@@ -57,9 +70,9 @@ func (s *session) stackFrame(id int, f api.Stackframe) protocol.StackFrame {
 	if f.Err != "" {
 		return protocol.StackFrame{Id: id, Name: f.Err, PresentationHint: "label"}
 	}
-	out := protocol.StackFrame{Id: id, Name: f.Function.Name(), Source: sourceOf(f.File), InstructionPointerReference: fmt.Sprintf("%#x", f.PC)}
+	out := protocol.StackFrame{Id: id, Name: f.Function.Name(), Source: s.sourceOf(f.File), InstructionPointerReference: fmt.Sprintf("%#x", f.PC)}
 	if out.Source != nil {
-		out.Line, out.Column = f.Line-1+s.firstLine, 1
+		out.Line, out.Column = f.Line-1+s.firstLine, s.firstColumn
 		return out
 	}
 	if out.PresentationHint = "subtle"; f.Line > 0 {
@@ -89,7 +102,7 @@ func (s *session) scopes(args protocol.ScopesArguments) (response, error) {
 		return response{}, err
 	}
 	scope := func(name, hint string, list func() ([]debuginfo.Variable, error)) protocol.Scope {
-		return protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: s.refer(named(list))}
+		return protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: s.refer(named(f, list), origin{frame: f})}
 	}
 	scopes := []protocol.Scope{
 		scope("Arguments", "arguments", func() ([]debuginfo.Variable, error) { return s.debugger.Arguments(f.thread, f.n), nil }),
@@ -148,9 +161,12 @@ func (s *session) evaluate(args protocol.EvaluateArguments) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	shown := s.variable(expr, expr, v.Type, v.Value)
+	shown := s.variable(expr, origin{f, expr}, v.Type, v.Value)
 	if args.Context == "repl" || args.Context == "clipboard" {
 		shown.Value = v.Value.String()
+	}
+	if args.Context != "clipboard" {
+		shown.Value += debugger.Caveat(v)
 	}
 	return response{message: &protocol.EvaluateResponse{Body: protocol.EvaluateResponseBody{
 		Result: shown.Value, Type: shown.Type, VariablesReference: shown.VariablesReference,

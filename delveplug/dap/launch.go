@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"github.com/go-delve/delve/pkg/proc"
@@ -17,18 +18,25 @@ import (
 )
 
 // The exception filters.
-const raised, uncaught = "raised", "uncaught"
+const raised, own, uncaught = "raised", "own", "uncaught"
+
+var catchKinds = map[string]debugger.CatchKind{raised: debugger.Raised, own: debugger.Own, uncaught: debugger.Uncaught}
 
 func (s *session) initialize(args protocol.InitializeRequestArguments) response {
 	if !args.LinesStartAt1 {
 		s.firstLine = 0
 	}
+	if !args.ColumnsStartAt1 {
+		s.firstColumn = 0
+	}
+	s.usesURIs = args.PathFormat == "uri"
 	const names = "Names of exceptions, as in: Not_found Shop.Sold_out"
 	return response{message: &protocol.InitializeResponse{Body: protocol.Capabilities{
 		SupportsConfigurationDoneRequest:  true,
 		SupportsFunctionBreakpoints:       true,
 		SupportsConditionalBreakpoints:    true,
 		SupportsHitConditionalBreakpoints: true,
+		SupportsDataBreakpoints:           true,
 		SupportsLogPoints:                 true,
 		SupportsEvaluateForHovers:         true,
 		SupportsDelayedStackTraceLoading:  true,
@@ -38,6 +46,7 @@ func (s *session) initialize(args protocol.InitializeRequestArguments) response 
 		SupportTerminateDebuggee:          true,
 		ExceptionBreakpointFilters: []protocol.ExceptionBreakpointsFilter{
 			{Filter: raised, Label: "Raised exceptions", SupportsCondition: true, ConditionDescription: names},
+			{Filter: own, Label: "Exceptions in your own code", SupportsCondition: true, ConditionDescription: names},
 			{Filter: uncaught, Label: "Uncaught exceptions", Default: true, SupportsCondition: true, ConditionDescription: names},
 		},
 	}}}
@@ -50,6 +59,7 @@ type settings struct {
 	Cwd         string            `json:"cwd"`
 	Env         map[string]string `json:"env"`
 	StopOnEntry bool              `json:"stopOnEntry"`
+	NoDebug     bool              `json:"noDebug"`
 	Types       []string          `json:"types"`
 	Connect     string            `json:"connect"`
 
@@ -61,7 +71,7 @@ type settings struct {
 }
 
 func (s *session) start(raw json.RawMessage, attach bool) (response, error) {
-	if s.debugger != nil {
+	if s.debugger != nil || s.plain != nil {
 		return response{}, errors.New("this session has a program already")
 	}
 	var set settings
@@ -72,6 +82,13 @@ func (s *session) start(raw json.RawMessage, attach bool) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
+	initialized := response{then: func() { s.event("initialized", &protocol.InitializedEvent{}) }}
+	if set.NoDebug && !attach && c.Server.Stdout.File != nil {
+		if err := s.preparePlain(c); err != nil {
+			return response{}, err
+		}
+		return initialized, nil
+	}
 	if s.debugger, err = debugger.Start(s.ctx, c); err != nil {
 		return response{}, err
 	}
@@ -80,8 +97,8 @@ func (s *session) start(raw json.RawMessage, attach bool) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	s.listThreads(state)
-	return response{then: func() { s.event("initialized", &protocol.InitializedEvent{}) }}, nil
+	s.pid, s.threads = state.Pid, threadsOf(state.Pid, threadIDs(state))
+	return initialized, nil
 }
 
 func (s *session) configure(set settings, attach bool) (c debugger.Config, err error) {
@@ -136,8 +153,8 @@ func (s *session) pipe(category string) (proc.OutputRedirect, error) {
 	if err != nil {
 		return proc.OutputRedirect{}, err
 	}
+	s.pipes = append(s.pipes, r)
 	s.outputs.Go(func() {
-		defer r.Close()
 		// The decoder keeps a character whole when a read ends inside it.
 		_, _ = io.Copy(outputWriter{s, category}, unicode.UTF8.NewDecoder().Reader(r)) // it ends with the program
 	})
@@ -154,14 +171,33 @@ func (w outputWriter) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-func (s *session) disconnect(args *protocol.DisconnectArguments) (response, error) {
+// disconnect ends the session. Unless the editor says which, a program that was
+// launched ends with it, and one that was attached to runs on.
+func (s *session) disconnect(terminate *bool) (response, error) {
 	s.over = true
+	if s.plain != nil {
+		s.endPlain(terminate == nil || *terminate)
+	}
 	if s.debugger == nil {
 		return response{}, nil
 	}
 	s.halt()
-	if args != nil && args.TerminateDebuggee {
+	switch {
+	case terminate == nil:
+		return response{}, s.debugger.Release()
+	case *terminate:
 		return response{}, s.debugger.End(true)
 	}
-	return response{}, s.debugger.Release()
+	return response{}, errors.Join(s.handOverOutput(), s.debugger.Leave())
+}
+
+// handOverOutput keeps a program that outlives the session from dying at its next write,
+// as it would if nothing read its pipes. A process that ends with it drops what it writes.
+func (s *session) handOverOutput() (err error) {
+	for _, pipe := range s.pipes {
+		drain := exec.Command("cat") //nolint:noctx // it must outlive this process
+		drain.Stdin = pipe
+		err = errors.Join(err, drain.Start())
+	}
+	return err
 }

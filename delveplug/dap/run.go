@@ -11,6 +11,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/delveplug/internal/debugger"
 )
 
 // A motion is a command during which the process runs.
@@ -32,6 +33,7 @@ const paused, stepped = "pause", "step"
 func (s *session) move(reason string, command func() (*api.DebuggerState, error)) {
 	done := make(chan outcome, 1)
 	s.running, s.frames, s.containers = &motion{done, reason}, nil, nil
+	s.origins, s.fields = nil, nil
 	go func() {
 		state, err := command()
 		done <- outcome{state, err, reason}
@@ -131,10 +133,11 @@ func (s *session) announce(o outcome) {
 		}
 	}
 	if o.state.Exited {
+		s.threads = nil
 		s.announceExit(o.state.ExitStatus)
 		return
 	}
-	s.listThreads(o.state)
+	s.setThreads(threadIDs(o.state))
 	th := o.state.CurrentThread
 	body := protocol.StoppedEventBody{Reason: o.reason, ThreadId: th.ID, AllThreadsStopped: true}
 	if b := th.Breakpoint; b != nil {
@@ -146,6 +149,10 @@ func (s *session) announce(o outcome) {
 	switch event := s.debugger.Event(th.ID); event.Kind {
 	case "exception", "signal":
 		body.Reason, body.Text = "exception", value.Summary(event.Value, summaryBytes)
+	case "new":
+		body.Reason = "data breakpoint"
+		body.Text = fmt.Sprintf("%s: %s, was %s", th.Breakpoint.WatchExpr, value.Summary(event.Value, summaryBytes), value.Summary(event.Old, summaryBytes))
+		s.output("console", body.Text+", by "+debugger.DescribeFrame(event.Writer)+"\n")
 	case "error":
 		s.output("important", event.Value.Text+"\n")
 	}
@@ -166,22 +173,8 @@ func (s *session) announceExit(status int) {
 	if status < 0 { // a signal, which a shell would report so
 		status = 128 - status
 	}
-	s.threads = []protocol.Thread{}
 	s.event("exited", &protocol.ExitedEvent{Body: protocol.ExitedEventBody{ExitCode: status}})
 	s.event("terminated", &protocol.TerminatedEvent{})
-}
-
-// listThreads keeps the threads of a stop, since editors ask for them at any time.
-func (s *session) listThreads(state *api.DebuggerState) {
-	s.threads = nil
-	for _, th := range state.Threads {
-		name := fmt.Sprintf("thread %d", th.ID)
-		if th.ID == state.Pid {
-			name += " (main)"
-		}
-		s.threads = append(s.threads, protocol.Thread{Id: th.ID, Name: name})
-	}
-	slices.SortFunc(s.threads, func(a, b protocol.Thread) int { return cmp.Compare(a.Id, b.Id) })
 }
 
 func (s *session) exceptionInfo(args protocol.ExceptionInfoArguments) (response, error) {
@@ -189,9 +182,15 @@ func (s *session) exceptionInfo(args protocol.ExceptionInfoArguments) (response,
 	if event.Kind != "exception" && event.Kind != "signal" {
 		return response{}, fmt.Errorf("thread %d is not stopped at an exception", args.ThreadId)
 	}
-	return response{message: &protocol.ExceptionInfoResponse{Body: protocol.ExceptionInfoResponseBody{
-		ExceptionId: cmp.Or(event.Value.Name, event.Kind),
-		Description: event.Value.String(),
-		BreakMode:   "always",
-	}}}, nil
+	body := protocol.ExceptionInfoResponseBody{ExceptionId: cmp.Or(event.Value.Name, event.Kind), Description: event.Value.String(), BreakMode: "always"}
+	if event.IsUncaught || event.Kind == "signal" {
+		body.BreakMode = "unhandled"
+	}
+	if len(event.Origin) > 0 {
+		body.Details = &protocol.ExceptionDetails{}
+		for _, f := range event.Origin {
+			body.Details.StackTrace += debugger.DescribeFrame(f) + "\n"
+		}
+	}
+	return response{message: &protocol.ExceptionInfoResponse{Body: body}}, nil
 }

@@ -8,6 +8,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/delveplug/internal/debugger"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
@@ -22,8 +23,18 @@ const (
 // A count of 0 means as many as is reasonable. The filter is "indexed", "named" or "".
 type container func(s *session, filter string, start, count int) ([]protocol.Variable, error)
 
-func (s *session) refer(c container) int {
+// An origin is an expression in a frame. That of a scope is empty.
+type origin struct {
+	frame
+	expr string
+}
+
+func (s *session) refer(c container, from origin) int {
 	s.containers = append(s.containers, c)
+	if s.origins == nil {
+		s.origins = map[int]origin{}
+	}
+	s.origins[len(s.containers)] = from
 	return len(s.containers)
 }
 
@@ -37,7 +48,7 @@ func (s *session) variables(args protocol.VariablesArguments) (response, error) 
 }
 
 // named is the container of a scope.
-func named(list func() ([]debuginfo.Variable, error)) container {
+func named(f frame, list func() ([]debuginfo.Variable, error)) container {
 	return func(s *session, filter string, start, count int) (out []protocol.Variable, err error) {
 		all, err := list()
 		if filter == "indexed" {
@@ -45,23 +56,28 @@ func named(list func() ([]debuginfo.Variable, error)) container {
 		}
 		all = all[min(start, len(all)):]
 		for _, v := range all[:min(cmp.Or(count, len(all)), len(all))] {
+			if v.Shadowed {
+				v.Name = "(" + v.Name + ")" // as Delve writes it
+			}
 			expr := v.Name
-			if strings.HasPrefix(expr, "(") {
+			if strings.HasPrefix(expr, "(") || v.Gone {
 				expr = ""
 			}
-			out = append(out, s.variable(v.Name, expr, v.Type, v.Value))
+			shown := s.variable(v.Name, origin{f, expr}, v.Type, v.Value)
+			shown.Value += debugger.Caveat(v)
+			out = append(out, shown)
 		}
 		return out, err
 	}
 }
 
 // variable shows v on one line. Its children are decoded when the editor asks for them.
-func (s *session) variable(name, expr, typ string, v value.Value) protocol.Variable {
-	out := protocol.Variable{Name: name, EvaluateName: expr, Type: typ, Value: value.Summary(v, summaryBytes)}
+func (s *session) variable(name string, from origin, typ string, v value.Value) protocol.Variable {
+	out := protocol.Variable{Name: name, EvaluateName: from.expr, Type: typ, Value: value.Summary(v, summaryBytes)}
 	if v.Children == nil || v.Len == 0 {
 		return out
 	}
-	out.VariablesReference = s.refer(children(expr, v, 0))
+	out.VariablesReference = s.refer(children(from, v, 0), from)
 	if indexed(v) {
 		out.IndexedVariables = v.Len
 	}
@@ -72,7 +88,7 @@ func (s *session) variable(name, expr, typ string, v value.Value) protocol.Varia
 func indexed(v value.Value) bool { return v.Len > 0 && (v.Syntax == nil || !v.Syntax.Fields) }
 
 // children is the container of the children of v that follow the first skip.
-func children(expr string, v value.Value, skip int) container {
+func children(from origin, v value.Value, skip int) container {
 	return func(s *session, filter string, start, count int) (out []protocol.Variable, _ error) {
 		if skip == 0 && filter != "" && (filter == "indexed") != indexed(v) {
 			return nil, nil
@@ -85,13 +101,13 @@ func children(expr string, v value.Value, skip int) container {
 				return out, nil
 			}
 			path := ""
-			if expr != "" && child.Step != "" && len(child.Step) < summaryBytes {
-				path = expr + child.Step
+			if from.expr != "" && child.Step != "" && len(child.Step) < summaryBytes {
+				path = from.expr + child.Step
 			}
-			out = append(out, s.variable(cmp.Or(child.Label, fmt.Sprintf("[%d]", i)), path, "", child.Value))
+			out = append(out, s.variable(cmp.Or(child.Label, fmt.Sprintf("[%d]", i)), origin{from.frame, path}, "", child.Value))
 		}
 		if _, more := next(); more && count == 0 {
-			rest := s.refer(children(expr, v, start+pageSize))
+			rest := s.refer(children(from, v, start+pageSize), from)
 			out = append(out, protocol.Variable{Name: fmt.Sprintf("[%d...]", start+pageSize), Value: "more", VariablesReference: rest})
 		}
 		return out, nil

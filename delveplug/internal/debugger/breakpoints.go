@@ -7,11 +7,13 @@ import (
 	"go/parser"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/go-delve/delve/service/api"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/delveplug/internal/server"
 )
 
@@ -19,6 +21,9 @@ import (
 type breakpoint struct {
 	api.Breakpoint
 	spec string // finds it again after a restart
+
+	catch *catch // nil unless it is on exceptions
+	watch *watch // nil unless it is on a field
 
 	cond    *lang.Condition   // nil if there is none, or if only Delve can read it
 	hitCond func(uint64) bool // likewise
@@ -32,14 +37,21 @@ func (b *breakpoint) copy() *api.Breakpoint {
 }
 
 // amend takes from want all that a user can change.
-func (b *breakpoint) amend(want *api.Breakpoint, inOCaml bool) (err error) {
-	next := breakpoint{Breakpoint: *want, spec: b.spec}
+func (d *Debugger) amend(b *breakpoint, want *api.Breakpoint) (err error) {
+	next := breakpoint{Breakpoint: *want, spec: b.spec, catch: b.catch, watch: b.watch}
+	next.WatchExpr, next.WatchType = b.WatchExpr, b.WatchType
+	inOCaml := d.inOCaml(core.Addr(b.Addr))
 	next.ID, next.Addr, next.Addrs, next.TotalHitCount = b.ID, b.Addr, b.Addrs, b.TotalHitCount
 	next.FunctionName, next.File, next.Line, next.ExprString = b.FunctionName, b.File, b.Line, b.ExprString
 	if next.Cond != "" {
 		next.cond, err = lang.ParseCondition(next.Cond)
 		if err != nil && (inOCaml || !isDelveExpression(next.Cond)) {
 			return err
+		}
+	}
+	if next.Cond != "" && inOCaml {
+		if err := d.check(next.Cond, b.Addrs); err != nil {
+			return fmt.Errorf("the condition could never hold: %w", err)
 		}
 	}
 	if next.HitCond != "" {
@@ -51,6 +63,16 @@ func (b *breakpoint) amend(want *api.Breakpoint, inOCaml bool) (err error) {
 	return nil
 }
 
+// check returns an error unless a condition makes sense at one of a breakpoint's addresses.
+func (d *Debugger) check(condition string, addrs []uint64) (err error) {
+	for _, addr := range slices.Backward(addrs) {
+		if err = d.ocaml().Check(condition, core.Addr(addr)); err == nil {
+			break
+		}
+	}
+	return err
+}
+
 // isDelveExpression reports whether text has the syntax that Delve takes for C, which is Go's.
 func isDelveExpression(text string) bool {
 	_, err := parser.ParseExpr(text)
@@ -59,7 +81,10 @@ func isDelveExpression(text string) bool {
 
 // resolve finds b's addresses in the process as it is now.
 func (d *Debugger) resolve(b *breakpoint) error {
-	b.Addr, b.Addrs = 0, nil
+	if b.watch != nil {
+		return errors.New("its block went with the old process")
+	}
+	b.Addr, b.Addrs, b.catch = 0, nil, parseCatch(b.spec)
 	locs, _, err := d.findLocation(api.EvalScope{GoroutineID: -1}, b.spec, true, nil)
 	if err != nil || len(locs) == 0 {
 		return cmp.Or(err, fmt.Errorf("there is no code at %s", b.spec))
@@ -76,7 +101,7 @@ func (d *Debugger) resolve(b *breakpoint) error {
 func (d *Debugger) nextID() int {
 	theirs, _ := d.RPCClient.ListBreakpoints(false) // a server that fails here also fails to create one
 	for _, b := range theirs {
-		if b.Name != server.Planted {
+		if !server.IsPlanted(b) {
 			d.lastID = max(d.lastID, b.ID)
 		}
 	}
@@ -109,17 +134,21 @@ func (d *Debugger) CreateBreakpointWithExpr(want *api.Breakpoint, spec string, r
 			d.noteInlining(d.stop.Program, core.Addr(b.Addr))
 		}
 	}
-	if err := b.amend(want, d.inOCaml(core.Addr(b.Addr))); err != nil {
+	if err := d.amend(b, want); err != nil {
 		return nil, err
 	}
 	d.breakpoints, d.lastID = append(d.breakpoints, b), b.ID
 	return b.copy(), nil
 }
 
+func (b *breakpoint) isOnLine() bool {
+	_, _, isLine := splitLine(b.spec)
+	return isLine
+}
+
 // isOnFunction reports whether b is on an OCaml function, as opposed to a line.
 func (d *Debugger) isOnFunction(b *breakpoint) bool {
-	_, _, isLine := splitLine(b.spec)
-	return !isLine && d.ocaml() != nil && d.ocaml().Start(core.Addr(b.Addr)) == core.Addr(b.Addr)
+	return !b.isOnLine() && d.ocaml() != nil && d.ocaml().Start(core.Addr(b.Addr)) == core.Addr(b.Addr)
 }
 
 // keeps reports whether a breakpoint at pc is ours. Delve's own, in C, fail to
@@ -148,15 +177,30 @@ func (d *Debugger) createInServer(want api.Breakpoint, spec string, rules [][2]s
 	return b, err
 }
 
-// CreateWatchpoint is Delve's. The server numbers it, so first it must learn which ids are taken.
+// CreateWatchpoint watches a field of an OCaml block, or failing that a variable of C or Go.
 func (d *Debugger) CreateWatchpoint(scope api.EvalScope, expr string, kind api.WatchType) (*api.Breakpoint, error) {
-	// A breakpoint with no address is refused, but moves the server's counter.
-	_, _ = d.CreateBreakpoint(&api.Breakpoint{ID: d.nextID() - 1})
-	scope, err := d.delveScope(scope)
+	thread, err := d.ourThread(scope.GoroutineID)
 	if err != nil {
 		return nil, err
 	}
+	if thread != 0 {
+		b, err := d.Watch(thread, scope.Frame, expr, kind)
+		f, _ := d.Frame(thread, scope.Frame) // Watch has reported a bad one
+		if err == nil || f.Lang == stack.OCaml && !isForeign(expr) || strings.IndexFunc(expr, unicode.IsUpper) == 0 && !d.hasGo() && !isForeign(expr) {
+			return b, err
+		}
+	}
+	if scope, err = d.delveScope(scope); err != nil {
+		return nil, err
+	}
+	d.skipTakenIDs()
 	return d.RPCClient.CreateWatchpoint(scope, expr, kind)
+}
+
+// skipTakenIDs is for before the server numbers a watchpoint.
+func (d *Debugger) skipTakenIDs() {
+	// A breakpoint with no address is refused, but moves the server's counter.
+	_, _ = d.CreateBreakpoint(&api.Breakpoint{ID: d.nextID() - 1})
 }
 
 func (d *Debugger) numbered(id int) *breakpoint {
@@ -202,7 +246,7 @@ func (d *Debugger) GetBreakpointByName(name string) (*api.Breakpoint, error) {
 // AmendBreakpoint changes a breakpoint's conditions and what it shows.
 func (d *Debugger) AmendBreakpoint(want *api.Breakpoint) error {
 	if b := d.numbered(want.ID); b != nil {
-		return b.amend(want, d.inOCaml(core.Addr(b.Addr)))
+		return d.amend(b, want)
 	}
 	return d.RPCClient.AmendBreakpoint(want)
 }

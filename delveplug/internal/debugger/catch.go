@@ -10,72 +10,95 @@ import (
 	"github.com/go-delve/delve/service/api"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/debuginfo"
+)
+
+// A CatchKind says which exceptions a breakpoint is for.
+type CatchKind string
+
+// The kinds, as a location writes them.
+const (
+	Raised   CatchKind = "raise"
+	Own      CatchKind = "own" // raised in the user's own code, or on their way there
+	Uncaught CatchKind = "uncaught"
 )
 
 // A catch is a breakpoint on exceptions. Its location is written
 // raise(Not_found,Exit) or uncaught(), where no names mean all.
 type catch struct {
-	uncaught bool
-	names    []string
+	kind  CatchKind
+	names []string
+
+	// For one that is uncaught: the latest raise that a handler may pass on, and
+	// whether the exception that will end the program has been shown.
+	origin origin
+	shown  bool
+}
+
+// An origin is where an exception was first raised.
+type origin struct {
+	exception string
+	frames    []stack.Frame
 }
 
 // CatchSpec returns the location of a breakpoint on the exceptions that text
 // names, between commas or spaces.
-func CatchSpec(uncaught bool, text string) string {
-	list := strings.Join(strings.Fields(strings.ReplaceAll(text, ",", " ")), ",")
-	if uncaught {
-		return "uncaught(" + list + ")"
-	}
-	return "raise(" + list + ")"
+func CatchSpec(kind CatchKind, text string) string {
+	return string(kind) + "(" + strings.Join(strings.Fields(strings.ReplaceAll(text, ",", " ")), ",") + ")"
 }
 
-func parseCatch(spec string) (catch, bool) {
+// parseCatch returns nil for any other location.
+func parseCatch(spec string) *catch {
 	kind, rest, _ := strings.Cut(spec, "(")
 	list, closed := strings.CutSuffix(rest, ")")
-	c := catch{uncaught: kind == "uncaught", names: strings.FieldsFunc(list, func(r rune) bool { return r == ',' })}
-	return c, closed && (c.uncaught || kind == "raise") && !strings.ContainsAny(list, " ()")
+	if !closed || !slices.Contains([]CatchKind{Raised, Own, Uncaught}, CatchKind(kind)) || strings.ContainsAny(list, " ()") {
+		return nil
+	}
+	return &catch{kind: CatchKind(kind), names: strings.FieldsFunc(list, func(r rune) bool { return r == ',' })}
 }
 
 // A raiser is a routine of the runtime that is handed an exception.
 type raiser struct {
-	symbol   string
-	fromC    bool // so its argument comes by C's convention
-	uncaught bool
+	symbol string
+	fromC  bool // so its argument comes by C's convention
+	// isLate says that it sees only an exception that was raised before.
+	isLate, isFatal bool
 }
 
-func raisers() []raiser {
-	return []raiser{
-		{symbol: "caml_raise_exn"},
-		{symbol: "caml_raise", fromC: true},
-		{symbol: "caml_fatal_uncaught_exception", fromC: true, uncaught: true},
-	}
+var raisers = []raiser{
+	{symbol: "caml_raise_exn"},
+	{symbol: "caml_raise", fromC: true},
+	{symbol: "caml_reraise_exn", isLate: true},
+	{symbol: "caml_fatal_uncaught_exception", fromC: true, isLate: true, isFatal: true},
 }
 
 // raiser returns the routine that starts at pc, or nil.
 func (d *Debugger) raiser(pc core.Addr) *raiser {
-	for _, r := range raisers() {
+	for i, r := range raisers {
 		if s, ok := d.stop.Process.Lookup(r.symbol); ok && s.Addr == pc {
-			return &r
+			return &raisers[i]
 		}
 	}
 	return nil
 }
 
-func (d *Debugger) locateCatch(c catch) ([]api.Location, error) {
-	constructor := regexp.MustCompile(`^(\p{Lu}[\pL\d_']*\.)*\p{Lu}[\pL\d_']*$`)
+var constructor = regexp.MustCompile(`^(\p{Lu}[\pL\d_']*\.)*\p{Lu}[\pL\d_']*$`)
+
+func (d *Debugger) locateCatch(program debuginfo.Program, c *catch) ([]api.Location, error) {
 	for _, name := range c.names {
 		if !constructor.MatchString(name) {
 			return nil, fmt.Errorf("%s is not the name of an exception, as Not_found and Shop.Sold_out are", name)
 		}
+		known, complete := program.Exceptions()
+		if complete && !slices.ContainsFunc(known, func(full string) bool { return isException(name, full) }) {
+			return nil, fmt.Errorf("this program has no exception %s%s", name, value.Safe(program.Suggest(name, known)))
+		}
 	}
-	what := "raise " + strings.Join(c.names, ", ")
-	if c.uncaught {
-		what = "uncaught " + strings.Join(c.names, ", ")
-	}
-	loc := api.Location{File: noFile, Function: &api.Function{Name_: strings.TrimSpace(what)}}
-	for _, r := range raisers() {
-		if s, ok := d.stop.Process.Lookup(r.symbol); ok && r.uncaught == c.uncaught {
+	loc := api.Location{File: noFile, Function: &api.Function{Name_: strings.TrimSpace(string(c.kind) + " " + strings.Join(c.names, ", "))}}
+	for _, r := range raisers {
+		if s, ok := d.stop.Process.Lookup(r.symbol); ok && (!r.isLate || c.kind == Uncaught) {
 			loc.PC, loc.PCs = uint64(s.Addr), append(loc.PCs, uint64(s.Addr))
 		}
 	}
@@ -85,24 +108,64 @@ func (d *Debugger) locateCatch(c catch) ([]api.Location, error) {
 	return []api.Location{loc}, nil
 }
 
-// catch reports whether th, at the start of a raiser, holds an exception that c names.
-func (m *motion) catch(c catch, th *api.Thread, h *hit) (bool, error) {
+// isException reports whether the user's name means the one that the runtime has. That
+// of a predefined exception has no module.
+func isException(name, full string) bool { return names(name, full) || name == "Stdlib."+full }
+
+// exceptionAt returns an expression for what a thread at the start of r was handed.
+func (d *Debugger) exceptionAt(r *raiser, thread int) string {
+	t, _ := d.stop.thread(thread)
+	arch, register := d.stop.Process.Arch(), "x0"
+	if arch == core.AMD64 {
+		register = map[bool]string{false: "rax", true: "rdi"}[r.fromC]
+	}
+	n, _ := arch.Register(register)
+	return core.Addr(t.Regs.GP[n]).String()
+}
+
+// wants reports whether c stops a thread that is raising through r. It makes no request of the server.
+func (d *Debugger) wants(c *catch, r *raiser, thread int) bool {
+	exn, err := d.stop.Target.Value(d.exceptionAt(r, thread), value.Options{})
+	if err != nil || len(c.names) > 0 && !slices.ContainsFunc(c.names, func(name string) bool { return isException(name, exn.Name) }) {
+		return false
+	}
+	switch {
+	case c.kind == Raised:
+		return true
+	case c.kind == Own:
+		return d.stop.Program.Raise(thread, exn.Name).Own
+	case c.shown || r.isFatal:
+		return !c.shown
+	}
+	outlook := d.stop.Program.Raise(thread, exn.Name)
+	if !outlook.Again && !r.isLate || c.origin.exception != exn.Name {
+		c.origin = origin{exception: exn.Name}
+		if !outlook.Uncaught {
+			c.origin.frames = d.raisingFrames(thread)
+		}
+	}
+	return outlook.Uncaught
+}
+
+func (d *Debugger) raisingFrames(thread int) (list []stack.Frame) {
+	const most = 12
+	frames, _ := d.Frames(thread, most)
+	for _, f := range frames {
+		if f.Lang == stack.OCaml && f.Line > 0 {
+			list = append(list, f.Frame)
+		}
+	}
+	return list
+}
+
+// catch reports whether th, at the start of a raiser, holds an exception that c wants.
+func (m *motion) catch(c *catch, th *api.Thread, h *hit) (bool, error) {
 	stop, err := m.Stop()
 	if err != nil {
 		return false, err
 	}
 	t, _ := stop.thread(th.ID)
-	r, arch := m.raiser(core.Addr(th.PC)), stop.Process.Arch()
-	register := "x0"
-	if arch == core.AMD64 {
-		register = map[bool]string{false: "rax", true: "rdi"}[r.fromC]
-	}
-	n, _ := arch.Register(register)
-	word := core.Addr(t.Regs.GP[n]).String()
-	exn, err := stop.Target.Value(word, value.Options{})
-	if err != nil || len(c.names) > 0 && !slices.ContainsFunc(c.names, func(name string) bool { return names(name, exn.Name) }) {
-		return false, err
-	}
+	r := m.raiser(core.Addr(th.PC))
 	if !r.fromC && uint64(t.Regs.PC) == th.PC && beforeCall(stop.Process, &t) {
 		m.record(th.ID, &hit{thread: &t})
 		m.invalidate()
@@ -110,11 +173,18 @@ func (m *motion) catch(c catch, th *api.Thread, h *hit) (bool, error) {
 			return false, err
 		}
 	}
+	if !m.wants(c, r, th.ID) {
+		return false, nil
+	}
 	if shown, _ := stop.thread(th.ID); uint64(shown.Regs.PC) != th.PC {
 		h.thread = &shown
 	}
-	exn, err = stop.Target.Value(word, value.Options{Type: "exn"})
-	h.Event = Event{"exception", exn}
+	exn, err := stop.Target.Value(m.exceptionAt(r, th.ID), value.Options{Type: "exn"})
+	h.Event = Event{Kind: "exception", Value: exn, IsUncaught: c.kind == Uncaught}
+	if c.kind == Uncaught && c.origin.exception == exn.Name {
+		h.Origin = c.origin.frames
+	}
+	c.shown = c.kind == Uncaught
 	return true, err
 }
 

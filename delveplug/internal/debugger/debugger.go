@@ -57,9 +57,20 @@ type Debugger struct {
 
 	breakpoints []*breakpoint
 	lastID      int
-	hits        map[int]*hit // why each thread stopped, by its id
+	hits        map[int]*hit        // why each thread stopped, by its id
+	standing    map[int]*breakpoint // the one that each thread is at
 	returns     []tracedCall
-	planted     []uint64 // the addresses at which the server holds our breakpoints
+	planted     []uint64     // the addresses at which the server holds our breakpoints
+	watched     []watchpoint // likewise
+	plantedIDs  []int        // the server's numbers for them all
+
+	followed      *watch      // the closure that a step waits for, or nil
+	compaction    *compaction // nil unless one is in progress
+	signalHandler core.Addr   // that we have given the process, or 0
+	signalReturn  core.Addr
+	knownType     string
+	sawFault      bool
+	isGo          *bool // nil until it is known
 
 	running  sync.Mutex             // held while the process runs
 	current  atomic.Pointer[motion] // nil while it is stopped
@@ -70,7 +81,7 @@ var _ service.Client = (*Debugger)(nil)
 
 // Start returns a debugger whose target is stopped.
 func Start(ctx context.Context, c Config) (*Debugger, error) {
-	d := &Debugger{config: c, sources: sources{}}
+	d := &Debugger{config: c, sources: sources{}, standing: map[int]*breakpoint{}}
 	connect := d.serve
 	if c.Addr != "" {
 		connect = d.dial
@@ -109,6 +120,7 @@ func (d *Debugger) serve(ctx context.Context) (net.Conn, error) {
 	if err != nil {
 		return nil, errors.Join(err, d.stop.Close())
 	}
+	s.SetFilter(d.filter)
 	return s.Connect(), nil
 }
 
@@ -126,7 +138,12 @@ func (d *Debugger) takeOver() error {
 			return err
 		}
 	}
-	_, _ = d.RPCClient.ClearBreakpointByName(server.Planted) // it is there only if a client was lost
+	theirs, _ := d.RPCClient.ListBreakpoints(false) // a server that fails here fails again soon
+	for _, b := range theirs {
+		if server.IsPlanted(b) { // by a client that was lost
+			_, _ = d.RPCClient.ClearBreakpoint(b.ID)
+		}
+	}
 	d.attached = d.RPCClient.AttachedToExistingProcess()
 	d.dead = d.GetVersion().Backend == "core"
 	d.local = !d.dead && (d.config.Addr == "" || d.onThisMachine())
@@ -143,6 +160,9 @@ func (d *Debugger) selectFaultingThread() error {
 	_, err := d.RPCClient.SwitchThread(d.stop.Process.Threads()[0].ID)
 	return err
 }
+
+// IsLocal reports whether the target is a process on this machine.
+func (d *Debugger) IsLocal() bool { return d.local }
 
 // Dead reports whether the target is a core, which cannot run.
 func (d *Debugger) Dead() bool { return d.dead }
@@ -175,6 +195,19 @@ func (d *Debugger) Release() error {
 			return d.RPCClient.Disconnect(d.attached)
 		}
 		return d.RPCClient.Detach(!d.attached)
+	})
+}
+
+// Leave lets go of the target, which runs on even if it was started.
+func (d *Debugger) Leave() error {
+	return d.leave(func() error {
+		if d.IsMulticlient() {
+			return d.RPCClient.Disconnect(true)
+		}
+		if d.RPCClient.CallAPI("Leave", server.LeaveIn{}, &server.LeaveOut{}) == nil {
+			return nil
+		}
+		return d.RPCClient.Detach(false) // the most that another server can do
 	})
 }
 

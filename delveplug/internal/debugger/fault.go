@@ -1,40 +1,84 @@
 package debugger
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-delve/delve/service/api"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/delveplug/internal/server"
 )
 
-// Delve hands every signal straight to the process, so a fault can be seen
-// only where the process has a handler. OCaml 4 has one for SIGSEGV, to detect
-// stack overflow. Installing one elsewhere would change the program.
+// Delve hands every signal straight to the process, so a fault can be seen only where
+// the process has a handler. OCaml 4 has one for SIGSEGV, to detect stack overflow. A
+// process that we start gets the C library's raise as the handler of each fatal signal,
+// once only. That sends the signal again, so the process ends as it would have.
 
-// faultHandlers returns the address of the runtime's handler of SIGSEGV, if it has one.
-func (d *Debugger) faultHandlers() []uint64 {
+// fatalSignals names those that a fault causes, by their numbers on Linux.
+var fatalSignals = map[int]string{4: "SIGILL", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 11: "SIGSEGV"}
+
+// handleFaults gives a process that is at its entry the handler. Another server than ours cannot.
+func (d *Debugger) handleFaults() {
+	const sigreturn = "\x48\xc7\xc0\x0f\x00\x00\x00" + "\x0f\x05" // mov $15, %rax; syscall
+	d.signalHandler, d.sawFault = 0, false
+	stop, err := d.Stop()
+	if err != nil || stop.Target == nil || stop.Process.Arch() != core.AMD64 || d.hasGo() {
+		return
+	}
+	raise, ok := stop.Process.Lookup("raise")
+	if !ok {
+		return
+	}
+	text, start, _ := raise.Module.Section(".text")
+	at := bytes.Index(text, []byte(sigreturn))
+	if at < 0 {
+		return
+	}
+	restorer := start.Add(int64(at))
+	in := server.HandleSignalsIn{
+		Signals: slices.Sorted(maps.Keys(fatalSignals)), Handler: uint64(raise.Addr),
+		Restorer: uint64(restorer), Syscall: uint64(restorer) + uint64(len(sigreturn)) - 2,
+	}
+	if d.RPCClient.CallAPI("HandleSignals", in, &server.HandleSignalsOut{}) == nil {
+		d.signalHandler, d.signalReturn = raise.Addr, restorer
+	}
+	d.invalidate()
+}
+
+// faultHandlers returns the addresses of the process's handlers of faults.
+func (d *Debugger) faultHandlers() (addrs []uint64) {
 	if d.stop == nil || d.stop.Target == nil || d.stop.Process.Arch() != core.AMD64 {
 		return nil
 	}
 	if s, ok := d.stop.Process.Lookup("segv_handler"); ok && s.Kind == core.Func {
-		return []uint64{uint64(s.Addr)}
+		addrs = append(addrs, uint64(s.Addr))
 	}
-	return nil
+	if d.signalHandler != 0 {
+		addrs = append(addrs, uint64(d.signalHandler))
+	}
+	return addrs
 }
 
 // checkFault looks at a thread that is entering the handler, and reports
 // whether the fault is fatal. It then shows the thread as it was at the fault.
 func (m *motion) checkFault(thread int) (bool, error) {
-	const rdx, rsi, rsp, rip, siAddr, gregs, sigSEGV = 1, 4, 7, 16, 16, 40, 11
+	const rdx, rsi, rdi, rsp, rip, siCode, siAddr, gregs = 1, 4, 5, 7, 16, 8, 16, 40
 	stop, err := m.Stop()
 	if err != nil {
 		return false, err
 	}
 	t, _ := stop.thread(thread)
+	isOurs, number := t.Regs.PC == m.signalHandler, int(int32(t.Regs.GP[rdi]))
+	if ret, _ := stop.Process.Word(t.Regs.SP); isOurs && core.Addr(ret) != m.signalReturn {
+		return false, nil // an ordinary call
+	}
+	cause, _ := stop.Process.Uint32(core.Addr(t.Regs.GP[rsi] + siCode)) // the next read fails too
 	fault, err := stop.Process.Word(core.Addr(t.Regs.GP[rsi] + siAddr))
 	if err != nil {
 		return false, err
@@ -51,16 +95,22 @@ func (m *motion) checkFault(thread int) (bool, error) {
 	t.Regs.PC, t.Regs.SP = core.Addr(t.Regs.GP[rip]), core.Addr(t.Regs.GP[rsp])
 	// The runtime probes this far below the stack before it calls C.
 	const probe = 1 << 16
-	if sp := t.Regs.GP[rsp]; fault+probe > sp && fault < sp+probe {
+	if sp := t.Regs.GP[rsp]; !isOurs && fault+probe > sp && fault < sp+probe {
 		return false, nil // an overflow, which becomes Stack_overflow
 	}
-	t.Signal = &core.Signal{Number: sigSEGV, Name: "SIGSEGV", Fault: true, Addr: core.Addr(fault)}
+	t.Signal = &core.Signal{Number: number, Name: fatalSignals[number]}
+	text := t.Signal.Name
+	if sentByKernel := int32(cause) > 0; sentByKernel {
+		t.Signal.Fault, t.Signal.Addr = true, core.Addr(fault)
+		text += fmt.Sprintf(" at address %#x", fault)
+	}
 	h := &hit{
-		breakpoint: &api.Breakpoint{ID: -1, Name: "SIGSEGV", TotalHitCount: 1},
+		breakpoint: &api.Breakpoint{ID: -1, Name: t.Signal.Name, TotalHitCount: 1},
 		info:       &api.BreakpointInfo{},
-		Event:      Event{"signal", value.Value{Text: fmt.Sprintf("SIGSEGV at address %#x", fault)}},
+		Event:      Event{Kind: "signal", Value: value.Value{Text: text}},
 		thread:     &t,
 	}
+	m.sawFault = true
 	m.record(thread, h)
 	m.invalidate()
 	m.collect(h, thread)
@@ -70,7 +120,7 @@ func (m *motion) checkFault(thread int) (bool, error) {
 // noteDeath says how to catch a process that has died of a fault. Delve gives
 // the signal as a negative status.
 func (d *Debugger) noteDeath(status int) {
-	if name, ok := map[int]string{4: "SIGILL", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 11: "SIGSEGV"}[-status]; ok {
+	if name, ok := fatalSignals[-status]; ok && !d.sawFault {
 		d.config.Options.Observer.Notef("the process died of %s, which Delve passes on without stopping. "+
 			"For a snapshot at the fault: camlscope run -- PROGRAM ARG...", name)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-delve/delve/service/api"
 
+	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
@@ -30,13 +31,48 @@ func (d *Debugger) Frames(thread, limit int) (frames []debuginfo.Frame, incomple
 	s := d.stop.stacks[thread]
 	if s == nil || s.limit < limit && len(s.frames) >= s.limit {
 		s = &cachedStack{limit: limit}
-		s.frames, s.incomplete = program.Frames(thread, limit)
+		s.frames, s.incomplete = program.Frames(thread, limit+maxInlined)
+		s.frames = d.withoutUnentered(thread, s.frames)
 		d.stop.stacks[thread] = s
 	}
 	if len(s.frames) > limit {
 		return s.frames[:limit], ""
 	}
 	return s.frames, s.incomplete
+}
+
+// maxInlined is how many frames withoutUnentered is expected to drop at most.
+const maxInlined = 4
+
+// withoutUnentered drops the inlined calls that a thread is just about to make: at the
+// start of a line, the user has stopped before them. A breakpoint on one of their own
+// lines keeps that call.
+func (d *Debugger) withoutUnentered(thread int, frames []debuginfo.Frame) []debuginfo.Frame {
+	own := slices.IndexFunc(frames, func(f debuginfo.Frame) bool { return !f.Inlined })
+	if own <= 0 || frames[own].Lang != stack.OCaml {
+		return frames
+	}
+	if at := d.standing[thread]; at != nil && at.isOnLine() && slices.Contains(at.Addrs, uint64(frames[0].PC)) {
+		isAt := func(f debuginfo.Frame) bool { return f.Line == at.Line && path.Base(f.File) == path.Base(at.File) }
+		if i := slices.IndexFunc(frames[:own+1], isAt); i >= 0 {
+			return frames[i:]
+		}
+	}
+	program, pc := d.stop.Program, frames[own].PC
+	statements := program.Statements(pc)
+	i := slices.IndexFunc(statements, func(l stack.Frame) bool { return l.PC == pc })
+	if i == 0 || i > 0 && statements[i-1].Line != statements[i].Line || program.Start(pc) == pc {
+		return frames[own:]
+	}
+	return frames
+}
+
+// stand says which breakpoint a thread is taken to be at, which may be nil.
+func (d *Debugger) stand(thread int, b *breakpoint) {
+	if d.standing[thread] != b && d.stop != nil {
+		delete(d.stop.stacks, thread)
+	}
+	d.standing[thread] = b
 }
 
 // physicalFrames is Frames without the calls that were inlined.

@@ -15,9 +15,9 @@ import (
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
-// plain drops from a name what can be written in two ways: dune's __, and an operator's brackets.
+// plain drops from a name what can be written in two ways: dune's __, a method's #, and an operator's brackets.
 func plain(name string) string {
-	for _, r := range [][2]string{{"__", "."}, {"(", ""}, {")", ""}} {
+	for _, r := range [][2]string{{"__", "."}, {"#", "."}, {"(", ""}, {")", ""}} {
 		name = strings.ReplaceAll(name, r[0], r[1])
 	}
 	return name
@@ -36,13 +36,18 @@ func (d *Debugger) findFunction(program debuginfo.Program, name string) ([]stack
 		func(full string) bool { return plain(full) == plain(name) },
 		func(full string) bool { return names(name, full) },
 	}
-	parts := strings.Split(name, ".")
+	exact, parts := len(tests), strings.Split(name, ".")
 	for n := len(parts) - 2; n > 0; n-- {
 		outer := strings.Join(parts[:n], ".") + "." + parts[len(parts)-1]
 		tests = append(tests, func(full string) bool { return names(outer, full) })
 	}
-	for _, test := range tests {
-		found := slices.DeleteFunc(slices.Clone(program.Functions()), func(f stack.Frame) bool { return !test(f.Function) })
+	for i, test := range tests {
+		fails := func(f stack.Frame) bool { return !test(f.Function) }
+		found := slices.DeleteFunc(slices.Clone(program.Functions()), fails)
+		if len(found) == 0 && i < exact {
+			found = slices.DeleteFunc(program.Definitions(name), fails)
+			found = slices.CompactFunc(found, func(a, b stack.Frame) bool { return a.PC == b.PC })
+		}
 		// The user's own, whose sources are at hand, go before those of libraries.
 		own := slices.DeleteFunc(slices.Clone(found), func(f stack.Frame) bool {
 			_, atHand := d.findSource(program.Source(f.PC).File)
@@ -57,10 +62,10 @@ func (d *Debugger) findFunction(program debuginfo.Program, name string) ([]stack
 			return nil, fmt.Errorf("%s is ambiguous: %s", name, strings.Join(distinct[:min(len(distinct), 10)], ", "))
 		}
 	}
-	if near := program.Suggest(name); near != "" {
+	if near := program.Suggest(name, functionNames(program.Functions())); near != "" {
 		return nil, fmt.Errorf("no function %s%s", name, value.Safe(near))
 	}
-	return nil, fmt.Errorf("no function %s; `funcs PATTERN` lists them. For a method, or a function with no code of its own, give FILE:LINE", name)
+	return nil, fmt.Errorf("no function %s; `funcs PATTERN` lists them. For a function with no code of its own, give FILE:LINE", name)
 }
 
 // starts returns where a breakpoint belongs in each function.

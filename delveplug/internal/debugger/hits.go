@@ -31,10 +31,19 @@ type hit struct {
 
 // An Event is what happened to a thread, beyond its being at a breakpoint.
 type Event struct {
-	// Kind is "exception", "signal", "result" or "error"; or "" if nothing did.
+	// Kind is "exception", "signal", "result", "error", or "new" for the value of a
+	// watched field; or "" if nothing did.
 	Kind string
 	// Value can be read until the process runs.
 	Value value.Value
+
+	// IsUncaught says that the exception ends the program. If a handler has passed it
+	// on, Origin is where it was first raised.
+	IsUncaught bool
+	Origin     []stack.Frame
+	// Old is what the watched field held before Writer assigned to it.
+	Old    value.Value
+	Writer stack.Frame
 }
 
 // Event returns what happened to a thread at this stop.
@@ -44,7 +53,7 @@ func (d *Debugger) Event(thread int) Event {
 	}
 	if stop, err := d.Stop(); err == nil {
 		if t, _ := stop.thread(thread); t.Signal != nil {
-			return Event{"signal", value.Value{Text: t.Signal.Name}}
+			return Event{Kind: "signal", Value: value.Value{Text: t.Signal.Name}}
 		}
 	}
 	return Event{}
@@ -71,20 +80,27 @@ func (d *Debugger) record(thread int, h *hit) {
 func (m *motion) checkBreakpoints() (ours bool, err error) {
 	stopper := 0
 	for _, th := range m.state.Threads {
-		if th.Breakpoint != nil && th.Breakpoint.Name != server.Planted && !th.Breakpoint.Tracepoint && !th.Breakpoint.TraceReturn {
+		if th.Breakpoint != nil && !server.IsPlanted(th.Breakpoint) && !th.Breakpoint.Tracepoint && !th.Breakpoint.TraceReturn {
 			stopper = th.ID
 		}
-		if th.Breakpoint == nil || !slices.Contains(m.planted, th.PC) {
+		check := m.checkThread
+		switch {
+		case server.IsPlanted(th.Breakpoint) && th.Breakpoint.WatchExpr != "":
+			check = m.checkWatches
+		case th.Breakpoint == nil || !slices.Contains(m.planted, th.PC):
 			continue
 		}
 		ours = true
-		stops, err := m.checkThread(th)
+		stops, err := check(th)
 		if err != nil {
 			return false, err
 		}
 		if stops && (stopper == 0 || th.ID == m.state.CurrentThread.ID) {
 			stopper = th.ID
 		}
+	}
+	if err := m.finishMoves(); err != nil {
+		return false, err
 	}
 	if stopper == 0 {
 		return ours, nil
@@ -100,12 +116,17 @@ func (m *motion) checkThread(th *api.Thread) (bool, error) {
 	if slices.Contains(m.faultHandlers(), th.PC) {
 		return m.checkFault(th.ID)
 	}
+	if slices.Contains(m.compactionPoints(), th.PC) {
+		m.checkCompaction(th)
+	}
 	m.traceReturns(th)
 	var stopping *hit
+	var at *breakpoint
 	for _, b := range m.breakpoints {
-		if b.Disabled || !slices.Contains(b.Addrs, th.PC) {
+		if b.Disabled || b.watch != nil || !slices.Contains(b.Addrs, th.PC) {
 			continue
 		}
+		m.stand(th.ID, b)
 		h, err := m.try(b, th)
 		switch {
 		case err != nil:
@@ -115,9 +136,10 @@ func (m *motion) checkThread(th *api.Thread) (bool, error) {
 			m.report(th, h)
 			m.awaitReturn(b, th.ID)
 		case stopping == nil:
-			stopping, h.breakpoint.Tracepoint = h, false
+			stopping, at, h.breakpoint.Tracepoint = h, b, false
 		}
 	}
+	m.stand(th.ID, at)
 	if stopping != nil {
 		m.record(th.ID, stopping)
 	}
@@ -139,8 +161,8 @@ func (m *motion) report(th *api.Thread, h *hit) {
 // try returns the hit of b by a thread, or nil if b's conditions do not hold.
 func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 	h := &hit{info: &api.BreakpointInfo{}}
-	if c, ok := parseCatch(b.spec); ok {
-		if caught, err := m.catch(c, th, h); !caught || err != nil {
+	if b.catch != nil {
+		if caught, err := m.catch(b.catch, th, h); !caught || err != nil {
 			return nil, err
 		}
 	}
@@ -148,7 +170,7 @@ func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 		holds, err := m.test(b, th.ID)
 		if err != nil {
 			// As in Delve, a condition that cannot be tested stops the process.
-			h.Event = Event{"error", value.Value{Text: value.Safe(fmt.Sprintf("in the condition %s: %v", b.Cond, err))}}
+			h.Event = Event{Kind: "error", Value: value.Value{Text: value.Safe(fmt.Sprintf("in the condition %s: %v", b.Cond, err))}}
 		} else if !holds {
 			return nil, nil
 		}
@@ -158,7 +180,7 @@ func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 		return nil, nil
 	}
 	h.breakpoint = b.copy()
-	_, _, h.atLine = splitLine(b.spec)
+	h.atLine = b.isOnLine()
 	m.collect(h, th.ID)
 	return h, nil
 }
@@ -166,7 +188,7 @@ func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 // test evaluates b's condition in the language of the thread's top frame.
 func (m *motion) test(b *breakpoint, thread int) (bool, error) {
 	if top, err := m.Frame(thread, 0); err == nil && top.Lang == stack.C {
-		if v, err := m.foreign(thread, 0, b.Cond); err == nil && v.Kind == reflect.Bool {
+		if v, _, err := m.foreign(thread, 0, b.Cond); err == nil && v.Kind == reflect.Bool {
 			return v.Value == "true", nil
 		}
 	}
@@ -184,6 +206,10 @@ func (d *Debugger) collect(h *hit, thread int) {
 	b, info := h.breakpoint, h.info
 	if h.Kind != "" {
 		info.Variables = append(info.Variables, variable(debuginfo.Variable{Name: h.Kind, Value: h.Value}, false))
+	}
+	for i, f := range h.Origin {
+		name := map[bool]string{true: "first raised at", false: "called from"}[i == 0]
+		info.Variables = append(info.Variables, variable(debuginfo.Variable{Name: name, Value: value.Value{Text: DescribeFrame(f)}}, false))
 	}
 	for _, expr := range b.Variables {
 		v, err := d.Expression(thread, 0, expr)
@@ -214,5 +240,5 @@ func (d *Debugger) collect(h *hit, thread int) {
 // result is the hit of a thread that has just returned from callee into top.
 func (d *Debugger) result(callee, top debuginfo.Frame) *hit {
 	v := top.Result(callee)
-	return &hit{Event: Event{"result", v.Value}, returned: []api.Variable{variable(v, false)}}
+	return &hit{Event: Event{Kind: "result", Value: v.Value}, returned: []api.Variable{variable(v, false)}}
 }

@@ -69,6 +69,10 @@ func (d *Debugger) findLocation(scope api.EvalScope, spec string, findInstructio
 		}
 		return locs, spec, err
 	}
+	if parseCatch(spec) != nil || d.isOwnFunction(spec) {
+		locs, err := d.locate(spec)
+		return locs, spec, err
+	}
 	theirs, theirSpec, theirErr := d.RPCClient.FindLocation(scope, spec, findInstruction, rules)
 	if strings.HasPrefix(spec, "*") && len(theirs) == 1 && d.inOCaml(core.Addr(theirs[0].PC)) {
 		return []api.Location{d.location(d.ocaml().Source(core.Addr(theirs[0].PC)))}, spec, nil
@@ -93,6 +97,26 @@ func (d *Debugger) findLocation(scope api.EvalScope, spec string, findInstructio
 	return nil, "", err
 }
 
+// isOwnFunction reports whether a name means a function of the user's OCaml, even if C has
+// one of that name too, as libm has log. The user's own C goes first, as a stub does.
+func (d *Debugger) isOwnFunction(name string) bool {
+	program := d.ocaml()
+	s, isC := d.stop.Process.Lookup(name)
+	if !isC || d.inOCaml(s.Addr) {
+		return false
+	}
+	if file := program.Source(s.Addr).File; s.Module == d.stop.Process.Executable() && d.isAtHand(file) && !inRuntime(file) {
+		return false
+	}
+	found, err := d.findFunction(program, name)
+	return err == nil && d.isAtHand(program.Source(found[0].PC).File)
+}
+
+func (d *Debugger) isAtHand(file string) bool {
+	_, found := d.findSource(file)
+	return found
+}
+
 // pastPrologue returns the first line of the body of an unoptimised C function.
 // Delve stops at its entry, where its arguments are not yet where DWARF says.
 func (d *Debugger) pastPrologue(entry core.Addr) (spec string, ok bool) {
@@ -107,8 +131,12 @@ func (d *Debugger) pastPrologue(entry core.Addr) (spec string, ok bool) {
 }
 
 func (d *Debugger) hasGo() bool {
-	functions, err := d.RPCClient.ListFunctions(`^runtime\.main$`, 0)
-	return err == nil && len(functions) > 0
+	if d.isGo == nil {
+		functions, err := d.RPCClient.ListFunctions(`^runtime\.main$`, 0)
+		found := err == nil && len(functions) > 0
+		d.isGo = &found
+	}
+	return *d.isGo
 }
 
 // relative spells out a line that is given as 12, +2 or -2 from f.
@@ -153,8 +181,8 @@ func (d *Debugger) locate(spec string) ([]api.Location, error) {
 	var err error
 	if file, line, ok := splitLine(spec); ok {
 		places, err = d.findLine(program, file, line)
-	} else if c, ok := parseCatch(spec); ok {
-		return d.locateCatch(c)
+	} else if c := parseCatch(spec); c != nil {
+		return d.locateCatch(program, c)
 	} else if isPattern(spec) {
 		return d.locatePattern(program, spec[1:len(spec)-1])
 	} else if places, err = d.findFunction(program, spec); err != nil {
@@ -186,6 +214,9 @@ func (d *Debugger) symbolic(spec string) (core.Addr, bool) {
 	name, digits, _ := strings.Cut(spec, "+")
 	offset, err := strconv.ParseInt(cmp.Or(digits, "0"), 0, 32)
 	s, ok := d.stop.Process.Lookup(name)
+	if ok && digits == "" && d.inOCaml(s.Addr) {
+		return d.ocaml().Start(s.Addr), true
+	}
 	return s.Addr.Add(offset), ok && s.Kind == core.Func && err == nil
 }
 
@@ -196,7 +227,7 @@ func (d *Debugger) locatePattern(program debuginfo.Program, pattern string) ([]a
 	}
 	var locs []api.Location
 	for _, f := range program.Functions() {
-		if re.MatchString(f.Function) {
+		if symbol, _ := d.stop.Process.SymbolAt(f.PC); re.MatchString(f.Function) || re.MatchString(symbol.Name) && strings.Contains(pattern, "caml") {
 			locs = append(locs, d.location(program.Source(cmp.Or(program.Start(f.PC), f.PC))))
 		}
 	}

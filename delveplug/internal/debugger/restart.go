@@ -21,13 +21,20 @@ func (d *Debugger) runToEntry() error {
 		return nil //nolint:nilerr // Delve can still debug it, and `ocaml` gives the reason
 	}
 	pc, exe := core.Addr(state.CurrentThread.PC), stop.Process.Executable()
-	if m := stop.Process.ModuleAt(pc); m == nil || m == exe || entry(m) != pc {
+	switch m := stop.Process.ModuleAt(pc); {
+	case m == nil || entry(m) != pc:
+		return nil
+	case m == exe: // it is linked statically
+		d.handleFaults()
 		return nil
 	}
 	start := &goal{thread: state.CurrentThread.ID, addrs: []core.Addr{entry(exe)}, reached: func() bool { return true }}
 	state, err = d.move(nil, func(m *motion) error { return m.runTo(start) })
 	if err == nil && state.Exited {
 		return fmt.Errorf("%s exited with status %d before it started; is a shared library missing?", exe.Path, state.ExitStatus)
+	}
+	if err == nil {
+		d.handleFaults()
 	}
 	return err
 }
@@ -54,6 +61,7 @@ func (d *Debugger) RestartFrom(rerecord bool, pos string, resetArgs bool, args [
 	}
 	breakpoints, closeErr := d.breakpoints, d.stop.Close()
 	d.breakpoints, d.stop, d.hits, d.returns = nil, nil, nil, nil
+	d.signalHandler, d.compaction = 0, nil
 	if err := errors.Join(closeErr, d.runToEntry()); err != nil {
 		d.breakpoints = breakpoints
 		return nil, err

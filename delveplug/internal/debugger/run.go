@@ -21,6 +21,12 @@ type motion struct {
 	// state is the server's latest.
 	state *api.DebuggerState
 
+	// unfiltered holds the addresses at which the process must stop, whatever the conditions there.
+	unfiltered []uint64
+	moving     []move
+	// awaitsFollowed says that the motion must end if the closure that it follows is freed.
+	awaitsFollowed bool
+
 	halted  atomic.Bool // it must end
 	halting halting
 	done    chan struct{}
@@ -56,12 +62,13 @@ func (d *Debugger) move(trace func(*api.DebuggerState), how func(*motion) error)
 	if err = how(m); errors.Is(err, errStopped) {
 		err = nil
 	}
+	d.followed = nil
 	if m.state.Exited {
 		d.forgetPlanted()
 		d.noteDeath(m.state.ExitStatus)
 		return m.state, nil
 	}
-	if err := errors.Join(err, m.plant(nil)); err != nil {
+	if err := errors.Join(err, m.plant(nil, nil)); err != nil {
 		return nil, err
 	}
 	return d.described(m.state, nil)
@@ -102,7 +109,12 @@ func (m *motion) runWith(g *goal, first func() error) error {
 		if m.halted.Load() {
 			return errStopped
 		}
-		if err := m.plant(m.addresses(g)); err != nil {
+		var watched []watchpoint
+		if m.compaction == nil {
+			watched = m.watchpoints()
+		}
+		m.unfiltered = m.ownAddresses(g)
+		if err := m.plant(m.addresses(g), watched); err != nil {
 			return err
 		}
 		m.hits = nil
@@ -161,12 +173,30 @@ func (m *motion) took(state *api.DebuggerState, err error) error {
 
 // stepOne runs one instruction of the selected thread.
 func (m *motion) stepOne() error {
-	if err := m.plant(nil); err != nil {
+	if err := m.plant(nil, nil); err != nil {
 		return err
 	}
 	m.hits = nil
 	m.invalidate()
 	return m.run(func() (*api.DebuggerState, error) { return m.command(api.StepInstruction) })
+}
+
+// stepWatching is stepOne, and ends the motion if the instruction changes a watched field.
+func (m *motion) stepWatching() error {
+	if err := m.stepOne(); err != nil || len(m.watches()) == 0 {
+		return err
+	}
+	stop, err := m.Stop()
+	if err != nil || stop.Program.Collects(m.state.CurrentThread.ID) {
+		return err
+	}
+	for _, w := range m.watches() {
+		word, err := stop.Process.Word(w.Addr())
+		if err == nil && !w.isIdentity && word != w.word && m.noteAccess(w, m.state.CurrentThread) {
+			return errStopped
+		}
+	}
+	return nil
 }
 
 // command is quicker than the client's methods, which also poll for events.
@@ -187,7 +217,7 @@ func (m *motion) stepOff(g *goal) error {
 		if err := m.selectThread(th.ID); err != nil {
 			return err
 		}
-		if err := m.stepOne(); err != nil {
+		if err := m.stepWatching(); err != nil {
 			return err
 		}
 	}
@@ -213,50 +243,69 @@ func (m *motion) pc(thread int) core.Addr {
 
 // addresses returns everywhere that the process must stop on its way to g.
 func (d *Debugger) addresses(g *goal) []uint64 {
-	addrs := d.faultHandlers()
+	addrs := d.ownAddresses(g)
 	for _, b := range d.breakpoints {
-		if !b.Disabled {
+		if !b.Disabled && b.watch == nil {
 			addrs = append(addrs, b.Addrs...)
-		}
-	}
-	for _, call := range d.returns {
-		addrs = append(addrs, uint64(call.caller.PC))
-	}
-	if g != nil {
-		for _, a := range g.addrs {
-			addrs = append(addrs, uint64(a))
 		}
 	}
 	slices.Sort(addrs)
 	return slices.Compact(addrs)
 }
 
-// plant makes the server stop at addrs, and at no other address of ours.
-func (d *Debugger) plant(addrs []uint64) error {
-	if slices.Equal(addrs, d.planted) {
+// ownAddresses returns those of the addresses that are not the user's breakpoints.
+func (d *Debugger) ownAddresses(g *goal) []uint64 {
+	addrs := append(d.faultHandlers(), d.compactionPoints()...)
+	for _, call := range d.returns {
+		addrs = append(addrs, uint64(call.caller.PC))
+		if call.handler != 0 {
+			addrs = append(addrs, uint64(call.handler))
+		}
+	}
+	if g != nil {
+		for _, a := range g.addrs {
+			addrs = append(addrs, uint64(a))
+		}
+	}
+	return addrs
+}
+
+// plant makes the server stop at addrs and on the watchpoints, and at nothing else of ours.
+func (d *Debugger) plant(addrs []uint64, watched []watchpoint) error {
+	if slices.Equal(addrs, d.planted) && slices.Equal(watched, d.watched) {
 		return nil
 	}
-	if len(d.planted) > 0 {
-		if _, err := d.RPCClient.ClearBreakpointByName(server.Planted); err != nil {
+	for ; len(d.plantedIDs) > 0; d.plantedIDs = d.plantedIDs[1:] {
+		if _, err := d.RPCClient.ClearBreakpoint(d.plantedIDs[0]); err != nil {
 			return err
 		}
-		d.planted = nil
 	}
-	if len(addrs) == 0 {
-		return nil
+	d.planted, d.watched = nil, nil
+	if len(addrs) > 0 {
+		// Left to the server, the id would use up one of the user's.
+		b, err := d.CreateBreakpoint(&api.Breakpoint{ID: d.nextID(), Name: server.Planted, Addrs: addrs})
+		if err != nil {
+			return fmt.Errorf("setting breakpoints: %w", err)
+		}
+		d.planted, d.plantedIDs = addrs, append(d.plantedIDs, b.ID)
+	} else if len(watched) > 0 {
+		d.skipTakenIDs()
 	}
-	// Left to the server, the id would use up one of the user's.
-	if _, err := d.CreateBreakpoint(&api.Breakpoint{ID: d.nextID(), Name: server.Planted, Addrs: addrs}); err != nil {
-		return fmt.Errorf("setting breakpoints: %w", err)
+	for _, w := range watched {
+		b, err := d.RPCClient.CreateWatchpoint(api.EvalScope{GoroutineID: -1}, server.WatchExpr(uint64(w.addr), d.someType()), w.kind)
+		if err != nil {
+			return fmt.Errorf("setting a watchpoint: %w", err)
+		}
+		d.watched, d.plantedIDs = append(d.watched, w), append(d.plantedIDs, b.ID)
 	}
-	d.planted = addrs
 	return nil
 }
 
 // forgetPlanted is for a process that has ended with our breakpoints in it.
 func (d *Debugger) forgetPlanted() {
-	_ = d.plant(nil) // if the server cannot clear them, a restart drops them
-	d.planted, d.returns, d.hits = nil, nil, nil
+	_ = d.plant(nil, nil) // if the server cannot clear them, a restart drops them
+	d.planted, d.watched, d.plantedIDs = nil, nil, nil
+	d.returns, d.hits, d.compaction = nil, nil, nil
 }
 
 // delegate runs a command of Delve's own, during which our breakpoints still work.

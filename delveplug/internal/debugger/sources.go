@@ -96,13 +96,14 @@ func (d *Debugger) findLine(program debuginfo.Program, file string, line int) ([
 	var places []stack.Frame
 	files := map[string]bool{}
 	for _, fn := range program.Functions() {
-		seen, previous := map[int]bool{}, stack.Frame{}
-		for _, l := range program.Lines(fn.PC) {
-			again := seen[l.Line] && (!l.Inlined || previous.Inlined) // a second inlined copy counts
-			if previous = l; again || !d.isFile(file, l.File) {
+		if !slices.ContainsFunc(program.Lines(fn.PC), func(l stack.Frame) bool { return d.isFile(file, l.File) }) {
+			continue
+		}
+		for _, l := range program.Breaks(fn.PC) {
+			if !d.isFile(file, l.File) {
 				continue
 			}
-			seen[l.Line], files[d.SourcePath(l.File)] = true, true
+			files[d.SourcePath(l.File)] = true
 			if l.Line >= line {
 				places = append(places, l)
 			}

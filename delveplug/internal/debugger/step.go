@@ -33,7 +33,7 @@ func (d *Debugger) StepOut() (*api.DebuggerState, error) {
 func (d *Debugger) StepInstruction(overCalls bool) (*api.DebuggerState, error) {
 	theirs := func() (*api.DebuggerState, error) { return d.RPCClient.StepInstruction(overCalls) }
 	return d.step(theirs, func(s *stepper) error {
-		if err := s.stepOne(); err != nil || !overCalls {
+		if err := s.stepWatching(); err != nil || !overCalls {
 			return err
 		}
 		if frames := s.physicalFrames(s.thread, 2); len(frames) == 2 && frames[0].Within(s.start) && !frames[1].Within(s.start) {
@@ -118,27 +118,46 @@ func (s *stepper) finishLine(line int) error {
 		return errNoLines
 	}
 	var lines []core.Addr
-	for _, l := range s.code().Lines(frames[0].PC) {
-		if l.Line != line && !l.Inlined {
+	for _, l := range s.code().Statements(frames[0].PC) {
+		if l.Line != line {
 			lines = append(lines, l.PC)
 		}
 	}
 	handlers := frames[0].Handlers()
-	addrs := slices.Concat(lines, handlers)
+	rest := &continuing{stepper: s, all: s.code().Continuations(frames[0].PC)}
+	addrs := slices.Concat(lines, handlers, rest.addresses())
 	if len(frames) > 1 {
 		addrs = append(addrs, frames[1].PC)
 	}
 	// In a recursive function, the return address is also passed by deeper calls.
 	outside := s.outside(frames[0])
 	reached := func() bool {
-		if pc := s.pc(s.thread); len(frames) > 1 && pc == frames[1].PC && !slices.Contains(lines, pc) {
+		pc := s.pc(s.thread)
+		isReturn := len(frames) > 1 && pc == frames[1].PC
+		if top, err := s.top(); err == nil && outside() {
+			rest.noteBuilt(pc, top)
+		}
+		switch {
+		case rest.isEntered():
+			return true
+		case isReturn && !slices.Contains(lines, pc):
 			return s.outside(frames[1])()
 		}
-		return outside()
+		return (slices.Contains(lines, pc) || slices.Contains(handlers, pc)) && outside()
 	}
+	rest.noteBuilt(frames[0].PC, frames[0])
 	if err := s.runTo(&goal{s.thread, addrs, reached}); err != nil || slices.Contains(lines, s.pc(s.thread)) {
 		return err
 	}
+	if !rest.isEntered() && !slices.Contains(handlers, s.pc(s.thread)) && rest.isPending(frames[0]) {
+		if err := rest.await(); err != nil {
+			return err
+		}
+	}
+	if rest.isEntered() {
+		return rest.arrive(line)
+	}
+	s.followed = nil
 	return s.land(handlers)
 }
 
@@ -210,7 +229,7 @@ func (s *stepper) seek() error {
 			continue
 		}
 		top, err := s.top()
-		calledAgain := l.PC == s.code().Lines(l.PC)[0].PC && l.PC <= s.start.PC
+		calledAgain := l.PC == s.code().Statements(l.PC)[0].PC && l.PC <= s.start.PC
 		if err != nil || calledAgain || l.Line != s.start.Line || top.Function != s.start.Function || top.Within(s.start) || s.start.Within(top) {
 			return err
 		}
@@ -232,7 +251,7 @@ func (s *stepper) code() debuginfo.Program { return s.stop.Program }
 
 // lineAt returns the line that starts at pc, if one does.
 func (s *stepper) lineAt(pc core.Addr) (stack.Frame, bool) {
-	if slices.ContainsFunc(s.code().Lines(pc), func(l stack.Frame) bool { return l.PC == pc && !l.Inlined }) {
+	if slices.ContainsFunc(s.code().Statements(pc), func(l stack.Frame) bool { return l.PC == pc }) {
 		return s.code().Source(pc), true
 	}
 	return stack.Frame{}, false
@@ -244,7 +263,7 @@ func (s *stepper) advance() error {
 		return errStopped
 	}
 	if here := s.code().Source(s.pc(s.thread)); here.Lang != stack.C || s.showable(here) {
-		return s.stepOne()
+		return s.stepWatching()
 	}
 	frames := s.physicalFrames(s.thread, 2)
 	if len(frames) < 2 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/delveplug/internal/server"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
@@ -25,7 +26,8 @@ type Stop struct {
 	Program debuginfo.Program
 
 	stale  bool
-	stacks map[int]*cachedStack // by thread
+	stacks map[int]*cachedStack  // by thread
+	floats map[int]api.Registers // likewise
 }
 
 // Close frees s, which may be nil.
@@ -58,7 +60,27 @@ func (d *Debugger) Stop() (*Stop, error) {
 	if d.stop, err = d.config.Borrow(borrowed, d.stop); err != nil {
 		return nil, err
 	}
+	if d.stop.Program != nil {
+		d.stop.Program.UseFloats(d.floatRegister)
+	}
 	return d.stop, nil
+}
+
+// floatRegister returns the low bits of xmm register n of a thread.
+func (d *Debugger) floatRegister(thread, n int) (uint64, bool) {
+	const xmm0, digits = 17, 16
+	if d.stop.floats[thread] == nil {
+		d.stop.floats[thread], _ = d.ListThreadRegisters(thread, true) // without them, such a variable is gone
+	}
+	for _, r := range d.stop.floats[thread] {
+		// Delve describes the whole register in several ways, of which the first is hexadecimal.
+		hex, _, _ := strings.Cut(r.Value, "\t")
+		if r.DwarfNumber == xmm0+n && len(hex) > digits && d.stop.Process.Arch() == core.AMD64 {
+			bits, err := strconv.ParseUint(hex[len(hex)-digits:], 16, 64)
+			return bits, err == nil
+		}
+	}
+	return 0, false
 }
 
 // Borrow returns the stop that follows previous, which may be nil, and closes
@@ -98,7 +120,7 @@ func (c Config) executable() string {
 }
 
 func (c Config) newStop(p *core.Process, previous *Stop) *Stop {
-	s := &Stop{Process: p, stacks: map[int]*cachedStack{}}
+	s := &Stop{Process: p, stacks: map[int]*cachedStack{}, floats: map[int]api.Registers{}}
 	known := previous != nil && previous.Target != nil && previous.Process.Executable() == p.Executable()
 	if known {
 		s.Target, _ = previous.Target.At(p)
@@ -124,6 +146,7 @@ func (c Config) newStop(p *core.Process, previous *Stop) *Stop {
 func (d *Debugger) invalidate() {
 	if d.stop != nil && !d.dead {
 		d.stop.stale = true
+		clear(d.standing)
 	}
 }
 
@@ -233,7 +256,7 @@ func (d *Debugger) described(state *api.DebuggerState, err error) (*api.Debugger
 }
 
 func (d *Debugger) describe(th *api.Thread) {
-	if th.Breakpoint != nil && th.Breakpoint.Name == server.Planted {
+	if server.IsPlanted(th.Breakpoint) {
 		th.Breakpoint, th.BreakpointInfo = nil, nil
 	}
 	h := d.hits[th.ID]
@@ -245,7 +268,13 @@ func (d *Debugger) describe(th *api.Thread) {
 		return
 	}
 	if t, ok := d.stop.thread(th.ID); ok {
-		loc := d.location(d.withLine(th.ID, program.Source(t.Regs.PC)))
+		top := program.Source(t.Regs.PC)
+		if top.Lang == stack.OCaml {
+			if f, err := d.Frame(th.ID, 0); err == nil && f.Inlined {
+				top = f.Frame
+			}
+		}
+		loc := d.location(d.withLine(th.ID, top))
 		th.PC, th.File, th.Line, th.Function = loc.PC, loc.File, loc.Line, loc.Function
 	}
 	if th.File == noFile && th.Function.Name() == "_start" {

@@ -2,14 +2,10 @@ package debugger
 
 import (
 	"errors"
-	"math/big"
-	"reflect"
-	"strconv"
 
 	"github.com/go-delve/delve/service/api"
 
 	"github.com/camlscope/camlscope/decode/stack"
-	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
@@ -35,10 +31,10 @@ func (d *Debugger) trees(thread, n int, ours func(debuginfo.Contents) []debuginf
 		return ours(f)
 	}
 	// A frame that Delve cannot reach, or that has no DWARF, has no variables to show.
-	_ = d.inFrame(thread, n, func(scope api.EvalScope) error {
+	_ = d.inFrame(thread, n, func(scope api.EvalScope, f foreignFrame) error {
 		vars, err := theirs(scope, treeConfig())
 		for i := range vars {
-			list = append(list, d.tree(&vars[i]))
+			list = append(list, f.tree(&vars[i]))
 		}
 		return err
 	})
@@ -46,7 +42,7 @@ func (d *Debugger) trees(thread, n int, ours func(debuginfo.Contents) []debuginf
 }
 
 // inFrame calls do with Delve's scope for frame n of a thread, which is selected meanwhile.
-func (d *Debugger) inFrame(thread, n int, do func(api.EvalScope) error) (err error) {
+func (d *Debugger) inFrame(thread, n int, do func(api.EvalScope, foreignFrame) error) (err error) {
 	state, err := d.RPCClient.GetState()
 	if err != nil {
 		return err
@@ -64,64 +60,31 @@ func (d *Debugger) inFrame(thread, n int, do func(api.EvalScope) error) (err err
 	if err != nil {
 		return err
 	}
-	return do(scope)
+	ours, err := d.frame(api.EvalScope{GoroutineID: -1, Frame: n})
+	if err != nil {
+		return err
+	}
+	return do(scope, d.foreignFrame(ours, scope))
 }
 
 // foreign has Delve evaluate an expression of C or Go.
-func (d *Debugger) foreign(thread, n int, expr string) (v *api.Variable, err error) {
-	err = d.inFrame(thread, n, func(scope api.EvalScope) error {
+func (d *Debugger) foreign(thread, n int, expr string) (v *api.Variable, in foreignFrame, err error) {
+	err = d.inFrame(thread, n, func(scope api.EvalScope, f foreignFrame) error {
+		in = f
 		v, err = d.RPCClient.EvalVariable(scope, expr, treeConfig())
 		return err
 	})
-	return v, err
+	return v, in, err
 }
 
 // Expression evaluates an expression in the language of frame n of a thread, and failing that in the other.
 func (d *Debugger) Expression(thread, n int, expr string) (debuginfo.Variable, error) {
 	ours, err := d.evaluate(thread, n, expr)
-	if f, frameErr := d.Frame(thread, n); err == nil && frameErr == nil && f.Lang == stack.OCaml {
-		return ours, nil
+	if f, frameErr := d.Frame(thread, n); frameErr == nil && f.Lang == stack.OCaml && (err == nil || !isForeign(expr)) {
+		return ours, err
 	}
-	if v, err := d.foreign(thread, n, expr); err == nil && !isCFunction(v) {
-		return d.tree(v), nil
+	if v, f, err := d.foreign(thread, n, expr); err == nil && !isCFunction(v) {
+		return f.tree(v), nil
 	}
 	return ours, err
-}
-
-func (d *Debugger) tree(v *api.Variable) debuginfo.Variable {
-	out := debuginfo.Variable{Name: v.Name, Type: v.Type}
-	if decoded, ok := d.foreignValue(v); ok {
-		out.Value = decoded
-		return out
-	}
-	out.Value = scalar(v)
-	out.Value.Text, out.Value.Literal = value.Safe(v.SinglelineString()), nil
-	children := v.Children
-	if v.Kind == reflect.Pointer && len(children) == 1 && len(children[0].Children) > 0 {
-		children = children[0].Children
-	}
-	if len(children) > 0 {
-		// With no syntax, the text is Delve's own and the children are there to expand.
-		out.Value = out.Value.Indexed(nil, len(children), func(i int) value.Child {
-			return value.Child{Label: children[i].Name, Value: d.tree(&children[i]).Value}
-		})
-	}
-	return out
-}
-
-// scalar returns what a condition can compare of a variable of C or Go.
-func scalar(v *api.Variable) value.Value {
-	if n, ok := new(big.Int).SetString(v.Value, 10); ok && reflect.Int <= v.Kind && v.Kind <= reflect.Uintptr {
-		return value.BigInteger(n)
-	}
-	f, err := strconv.ParseFloat(v.Value, 64)
-	switch {
-	case err == nil && (v.Kind == reflect.Float32 || v.Kind == reflect.Float64):
-		return value.Float(f)
-	case v.Kind == reflect.Bool:
-		return value.Bool(v.Value == "true")
-	case v.Kind == reflect.String:
-		return value.StringFrom([]byte(v.Value))
-	}
-	return value.Value{}
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"os"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/go-delve/delve/service/api"
 	"golang.org/x/term"
 
-	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
@@ -38,10 +38,22 @@ func variable(v debuginfo.Variable, brief bool) api.Variable {
 		_, _ = value.WriteScreen(&text, v.Value, width) // a Builder does not fail
 		out.Value = text.String()
 	}
+	out.Value += Caveat(v)
+	if v.Shadowed {
+		out.Flags |= api.VariableShadowed
+	}
 	if _, err := strconv.ParseInt(out.Value, 10, 64); err == nil {
 		out.Kind = reflect.Int64 // so that %x works
 	}
 	return out
+}
+
+// Caveat returns what follows a value that was shaped by a guess, and otherwise "".
+func Caveat(v debuginfo.Variable) string {
+	if guesses := v.Guesses(); len(guesses) > 0 {
+		return "  (guessed: " + strings.Join(guesses, ", ") + ")"
+	}
+	return ""
 }
 
 func variables(list []debuginfo.Variable, cfg api.LoadConfig) []api.Variable {
@@ -69,54 +81,9 @@ func (d *Debugger) Select(thread, n int) (*Stop, error) {
 	stop, err := d.Stop()
 	if err == nil && stop.Target != nil {
 		f, _ := d.Frame(thread, n) // a frame of Go is none of ours, and binds no names
-		stop.Program.Select(f, func(name string) (uint64, bool) { return d.foreignWord(thread, n, name) })
+		stop.Program.Select(f, func(name string) (debuginfo.Foreign, bool) { return d.foreignWord(thread, n, name) })
 	}
 	return stop, err
-}
-
-// foreignWord returns the word in a C or Go variable.
-func (d *Debugger) foreignWord(thread, n int, name string) (uint64, bool) {
-	v, err := d.foreign(thread, n, name)
-	if err != nil {
-		return 0, false
-	}
-	return word(v)
-}
-
-func word(v *api.Variable) (uint64, bool) {
-	if v.Kind < reflect.Int || v.Kind > reflect.Uintptr || v.Unreadable != "" {
-		return 0, false
-	}
-	if n, err := strconv.ParseInt(v.Value, 10, 64); err == nil {
-		return uint64(n), true
-	}
-	n, err := strconv.ParseUint(v.Value, 10, 64)
-	return n, err == nil
-}
-
-// foreignValue decodes a C or Go variable if it holds an OCaml value.
-func (d *Debugger) foreignValue(v *api.Variable) (value.Value, bool) {
-	w, ok := word(v)
-	// cgo resolves typedefs, so Go's C.value cannot be told from C.long except by what it points to.
-	declared, maybe := v.Type == "value" || strings.HasSuffix(v.Type, "._Ctype_value"), strings.HasSuffix(v.Type, "._Ctype_long")
-	if !ok || !declared && !maybe || d.ocaml() == nil {
-		return value.Value{}, false
-	}
-	decoded, err := d.stop.Target.Value(core.Addr(w).String(), value.Options{})
-	isBlock := decoded.HasHeader && decoded.Kind != value.Invalid && decoded.Kind != value.Foreign
-	return decoded, err == nil && (declared || isBlock)
-}
-
-// decodeForeign rewrites each OCaml value among vars and their children.
-func (d *Debugger) decodeForeign(vars []api.Variable, brief bool) []api.Variable {
-	for i := range vars {
-		v := &vars[i]
-		if decoded, ok := d.foreignValue(v); ok {
-			v.Value, v.Kind = variable(debuginfo.Variable{Value: decoded}, brief).Value, reflect.Func
-		}
-		d.decodeForeign(v.Children, true)
-	}
-	return vars
 }
 
 // EvalVariable evaluates an expression in the language of the frame, and failing that in the other.
@@ -130,12 +97,19 @@ func (d *Debugger) EvalVariable(scope api.EvalScope, expr string, cfg api.LoadCo
 		first, second = second, first
 	}
 	v, err := first(scope, expr, cfg)
-	if err != nil {
+	if err != nil && (f == nil || f.Lang != stack.OCaml || isForeign(expr)) {
 		if v, secondErr := second(scope, expr, cfg); secondErr == nil && !isCFunction(v) {
 			return v, nil
 		}
 	}
 	return v, err
+}
+
+// isForeign reports whether an expression typed in a frame of OCaml may be meant for Delve.
+// It must say so, as in C.errno, main.count or RAX: any plain name is OCaml's, even if a
+// C library has a variable of that name.
+func isForeign(expr string) bool {
+	return regexp.MustCompile(`\bC\.\w|^[*(&"]|^(main|runtime)\.|^[A-Z][A-Z0-9]+$`).MatchString(expr)
 }
 
 // isCFunction is true of what Delve makes of an OCaml variable called index or time.
@@ -157,7 +131,10 @@ func (d *Debugger) evalOCaml(scope api.EvalScope, expr string, cfg api.LoadConfi
 }
 
 func (d *Debugger) evalForeign(scope api.EvalScope, expr string, cfg api.LoadConfig) (*api.Variable, error) {
-	scope, err := d.delveScope(scope)
+	f, err := d.frame(scope)
+	if err == nil {
+		scope, err = d.delveScope(scope)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +142,7 @@ func (d *Debugger) evalForeign(scope api.EvalScope, expr string, cfg api.LoadCon
 	if err != nil {
 		return nil, err
 	}
-	return &d.decodeForeign([]api.Variable{*v}, brief(cfg))[0], nil
+	return &d.foreignFrame(f, scope).decode([]api.Variable{*v}, brief(cfg))[0], nil
 }
 
 // ListFunctionArgs returns a frame's arguments.
@@ -193,7 +170,7 @@ func (d *Debugger) list(scope api.EvalScope, cfg api.LoadConfig, ours func(debug
 		return nil, err
 	}
 	vars, err := theirs(scope, cfg)
-	return d.decodeForeign(vars, brief(cfg)), err
+	return d.foreignFrame(f, scope).decode(vars, brief(cfg)), err
 }
 
 // ListScopeRegisters is Delve's.

@@ -37,7 +37,10 @@ func (s *service) SetApiVersion(in api.SetAPIVersionIn, _ *api.SetAPIVersionOut)
 
 func (s *service) CreateBreakpoint(in rpc2.CreateBreakpointIn, out *rpc2.CreateBreakpointOut) error {
 	err := s.RPCServer.CreateBreakpoint(in, out)
-	s.planted = s.planted || err == nil && in.Breakpoint.Name == Planted
+	if err == nil && in.Breakpoint.Name == Planted {
+		s.planted = true
+		s.server.attachFilter(out.Breakpoint.ID)
+	}
 	return err
 }
 
@@ -49,6 +52,23 @@ func (s *service) ClearBreakpoint(in rpc2.ClearBreakpointIn, out *rpc2.ClearBrea
 func (s *service) Detach(in rpc2.DetachIn, out *rpc2.DetachOut) error {
 	s.detached = true
 	return s.RPCServer.Detach(in, out)
+}
+
+// LeaveIn is empty.
+type LeaveIn struct{}
+
+// LeaveOut is empty.
+type LeaveOut struct{}
+
+// Leave is Detach, except that a process that was started runs on. Delve would kill that.
+func (s *service) Leave(LeaveIn, *LeaveOut) error {
+	group, unlock := s.server.debugger.LockTargetGroup()
+	defer unlock()
+	s.detached = true
+	if alive, _ := group.Valid(); !alive {
+		return nil
+	}
+	return group.Detach(false)
 }
 
 // Command runs the target. At each stop Delve reads the list of shared

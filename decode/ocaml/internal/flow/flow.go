@@ -51,6 +51,7 @@ type Callee struct {
 
 // A Flow is the result of the analysis. It no longer needs the process.
 type Flow struct {
+	Entry core.Addr
 	// Body is the first instruction past the prologue.
 	Body core.Addr
 	// Reentry is where a tail call of the function itself goes, past the prologue. It is 0 if there is none.
@@ -103,7 +104,7 @@ const maxCode = 1 << 20
 // Analyse follows the values of fn. If its code is beyond the analysis, the result
 // knows only that the arguments are in their places at its entry.
 func Analyse(fn Function) *Flow {
-	a := &analysis{Function: fn, machine: amd64, Flow: &Flow{index: map[Place]int{}}}
+	a := &analysis{Function: fn, machine: amd64, Flow: &Flow{Entry: fn.Entry, index: map[Place]int{}}}
 	if fn.Arch == core.ARM64 {
 		a.machine = arm64
 	}

@@ -59,12 +59,12 @@ func (a *analysis) entryState() []cell {
 	var s []cell
 	a.Flow.Args = nil
 	for i, p := range a.Function.Args {
-		arg := a.define(Value{Op: Argument, PC: a.Entry, N: int64(i)})
+		arg := a.define(Value{Op: Argument, PC: a.Flow.Entry, N: int64(i)})
 		a.Flow.Args = append(a.Flow.Args, arg)
 		s = a.set(s, p, arg.id)
 	}
 	cfa := a.define(Value{Op: frame})
-	s = a.set(s, a.machine.sp, a.arithmetic(Add, a.Entry, cfa, a.constant(a.entrySP)).id)
+	s = a.set(s, a.machine.sp, a.arithmetic(Add, a.Flow.Entry, cfa, a.constant(a.entrySP)).id)
 	s = a.set(s, a.machine.heap, a.define(Value{Op: Heap}).id)
 	return a.set(s, a.machine.domain, a.define(Value{Op: domain}).id)
 }

@@ -86,6 +86,9 @@ func (f *Flow) BlockAt(heap *Value, offset int64) *Block { return f.blocks[block
 // BlockOf returns the block that v points to, if the function allocates it. Otherwise it returns nil.
 func (f *Flow) BlockOf(v *Value) *Block { return f.BlockAt(v.Offset()) }
 
+// After returns the instruction that follows those that fill b.
+func (f *Flow) After(b *Block) core.Addr { return f.nodeAt(b.filled).instruction.next }
+
 // IsUnfilled reports whether v points into new memory that is not all written when the code is at pc.
 func (f *Flow) IsUnfilled(v *Value, pc core.Addr) bool {
 	heap, _ := v.Offset()

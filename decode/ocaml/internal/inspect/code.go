@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"sort"
@@ -18,8 +19,8 @@ import (
 // A function is what has been worked out about one function of native OCaml.
 type function struct {
 	core.Symbol
-	lines      []stack.Frame
-	statements []stack.Frame // nil until they are needed
+	lines              []stack.Frame
+	statements, breaks []stack.Frame // nil until they are needed
 }
 
 // Source implements [debuginfo.Program].
@@ -30,7 +31,7 @@ func (p *Program) Source(pc core.Addr) stack.Frame {
 	case code.C:
 		f.Lang = stack.C
 	case code.OCaml:
-		f.Lang, f.Function = stack.OCaml, p.unwrapped(pc, f.Function)
+		f.Lang, f.Function = stack.OCaml, p.methodName(pc, p.unwrapped(pc, f.Function))
 		if fn := p.functionAt(pc); fn != nil && fn.Addr == pc && len(fn.lines) > 0 && fn.lines[0].PC == pc {
 			f.File = p.fullPath(pc, f.File) // the line is that of the definition
 		} else if own := p.Statements(pc); len(own) > 0 {
@@ -168,11 +169,66 @@ func (p *Program) Statements(pc core.Addr) []stack.Frame {
 	return fn.statements
 }
 
+// Breaks implements [debuginfo.Program].
+func (p *Program) Breaks(pc core.Addr) []stack.Frame {
+	fn, analysed := p.functionAt(pc), p.Locals.Function(pc)
+	if fn == nil || analysed == nil {
+		return nil
+	}
+	if fn.breaks != nil {
+		return fn.breaks
+	}
+	fn.breaks = firstOfLines(analysed.Flow, p.Statements(pc))
+	previous := stack.Frame{}
+	for _, l := range fn.lines {
+		if analysed.Source != nil && analysed.HasRows() {
+			_, l.Inlined = analysed.Inlined(l.PC)
+		}
+		if l.Inlined && (!previous.Inlined || previous.Line != l.Line) {
+			fn.breaks = append(fn.breaks, l)
+		}
+		previous = l
+	}
+	return fn.breaks
+}
+
+// firstOfLines returns the statements that can be reached before any other of their line.
+func firstOfLines(code *flow.Flow, statements []stack.Frame) (first []stack.Frame) {
+	lines := map[int]map[core.Addr]stack.Frame{}
+	for _, s := range statements {
+		if lines[s.Line] == nil {
+			lines[s.Line] = map[core.Addr]stack.Frame{}
+		}
+		lines[s.Line][s.PC] = s
+	}
+	for _, line := range slices.Sorted(maps.Keys(lines)) {
+		// A function that calls itself comes back past its prologue.
+		if entry, ok := lines[line][code.Entry]; ok {
+			entry.PC = cmp.Or(code.Reentry, entry.PC)
+			first = append(first, entry)
+			continue
+		}
+		before := len(first)
+		code.Reach(code.Entry, func(pc core.Addr) bool {
+			s, ok := lines[line][pc]
+			if ok {
+				first = append(first, s)
+			}
+			return !ok
+		})
+		if len(first) == before { // the code is beyond the analysis
+			first = append(first, lines[line][slices.Min(slices.Collect(maps.Keys(lines[line])))])
+		}
+		slices.SortFunc(first[before:], func(a, b stack.Frame) int { return cmp.Compare(a.PC, b.PC) })
+	}
+	return first
+}
+
 // Suggest implements [debuginfo.Program].
-func (p *Program) Suggest(name string) string {
+func (p *Program) Suggest(name string, among []string) string {
 	var tails []string // as long as name
-	for _, f := range p.Functions() {
-		parts := strings.Split(f.Function, ".")
+	for _, full := range among {
+		parts := strings.Split(full, ".")
 		tails = append(tails, strings.Join(parts[max(len(parts)-1-strings.Count(name, "."), 0):], "."))
 	}
 	slices.Sort(tails)

@@ -8,7 +8,7 @@ import (
 )
 
 // Select implements [debuginfo.Program].
-func (p *Program) Select(f debuginfo.Frame, foreign func(name string) (uint64, bool)) {
+func (p *Program) Select(f debuginfo.Frame, foreign func(name string) (debuginfo.Foreign, bool)) {
 	p.selected, p.foreign = nil, foreign
 	if f.Lang == stack.OCaml {
 		p.selected = f.Contents.(*frame)

@@ -25,20 +25,19 @@ type frame struct {
 
 // Frames implements [debuginfo.Program].
 func (p *Program) Frames(thread, limit int) (frames []debuginfo.Frame, incomplete string) {
-	all, _ := p.Runtime.Threads() // before the runtime starts, threads have only their C frames
-	i := slices.IndexFunc(all, func(th threads.Thread) bool { return th.ID == thread })
-	if i < 0 || p.Runtime.Bytecode() {
+	t, ok := p.thread(thread)
+	if !ok || p.Runtime.Bytecode() {
 		return nil, ""
 	}
-	err := p.Runtime.Walk(all[i], func(f *threads.Frame) bool {
+	err := p.Runtime.Walk(t, func(f *threads.Frame) bool {
 		base := cmp.Or(f.CFA, f.SP)
 		if f.Kind == code.Glue { // its caller may be on another stack
 			base = f.SP
 		}
-		depth := p.Runtime.Depth(all[i], base)
+		depth := p.Runtime.Depth(t, base)
 		sources := p.sources(f)
 		for n, source := range sources {
-			frames = append(frames, debuginfo.Frame{Frame: source, Depth: depth, Contents: &frame{p, source, all[i], *f, len(sources) - 1 - n}})
+			frames = append(frames, debuginfo.Frame{Frame: source, Depth: depth, Contents: &frame{p, source, t, *f, len(sources) - 1 - n}})
 		}
 		return len(frames) < limit
 	})

@@ -7,9 +7,11 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // A Target is the parts of a stopped process that a [Program] reads.
@@ -28,7 +30,7 @@ type Program struct {
 	*Code
 
 	selected *frame // nil unless it is one of OCaml
-	foreign  func(name string) (uint64, bool)
+	foreign  func(name string) (debuginfo.Foreign, bool)
 	floats   func(thread, n int) (uint64, bool)
 }
 
@@ -36,10 +38,12 @@ type Program struct {
 type Code struct {
 	functions map[core.Addr]*function // by entry
 	listed    []stack.Frame           // the result of Functions
+	own       map[string]bool         // by unit
+	externals map[string]*types.Type  // by their C function
 }
 
 // NewCode returns a Code that knows nothing yet.
-func NewCode() *Code { return &Code{functions: map[core.Addr]*function{}} }
+func NewCode() *Code { return &Code{functions: map[core.Addr]*function{}, own: map[string]bool{}} }
 
 // At returns the program at the stop t.
 func (c *Code) At(t Target) *Program { return &Program{Target: t, Code: c} }

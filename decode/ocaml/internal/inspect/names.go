@@ -19,11 +19,11 @@ func (p *Program) Local(name string) (ref view.Ref, found bool, err error) {
 	switch {
 	case p.selected != nil:
 		return p.selected.lookup(name)
-	case p.foreign == nil || isModuleName(name) || strings.HasPrefix(name, "caml"):
+	case p.foreign == nil || isModuleName(name) || isSymbol(name):
 		return ref, false, nil
 	}
-	ref, found = p.foreignVariable(name)
-	return ref, found, nil
+	v, found := p.foreign(name)
+	return p.foreignRef(v), found, nil
 }
 
 func isModuleName(name string) bool { return unicode.IsUpper(rune(name[0])) }
@@ -46,11 +46,9 @@ func (f *frame) lookup(name string) (ref view.Ref, found bool, err error) {
 	case v != nil && v.Global:
 		ref, err := s.topLevel(v)
 		return ref, true, err
-	case v != nil && v.In == s.Func:
-		return ref, true, fmt.Errorf("%s is not held at this point of %s", name, function)
 	case v != nil:
-		return ref, true, fmt.Errorf("%s is not held by %s, whose closure has only what it uses", name, function)
-	case isModuleName(name) || strings.HasPrefix(name, "caml"):
+		return ref, true, s.notHeld(v, function)
+	case isModuleName(name) || isSymbol(name):
 		return ref, false, nil
 	}
 	if s.reader != nil && s.reader.Source == nil && f.level == 0 {
@@ -60,28 +58,39 @@ func (f *frame) lookup(name string) (ref view.Ref, found bool, err error) {
 			}
 		}
 	}
-	return ref, false, f.unbound(s, name)
+	return ref, false, s.unbound(name, function)
+}
+
+// isSymbol reports whether a name is one that the runtime or the compiler gives to the linker.
+func isSymbol(name string) bool { return strings.HasPrefix(name, "caml") }
+
+// notHeld is the error for a variable that is in scope in the source, and that the compiled function never has.
+func (s frameScope) notHeld(v *typedtree.Var, function string) error {
+	if v.In == s.Func {
+		return fmt.Errorf("%s is not held at this point of %s", v.Name, function)
+	}
+	return fmt.Errorf("%s is not held by %s, whose closure has only what it uses", v.Name, function)
 }
 
 // unbound is the error for a name that is not in scope. A C library's symbol of that name is not meant.
-func (f *frame) unbound(s frameScope, name string) error {
-	paths := f.program.Scope().Exporters(name)
+func (s frameScope) unbound(name, function string) error {
+	paths := s.Program.Scope().Exporters(name)
 	if s.Func == nil {
 		hint := ""
 		if len(paths) > 0 {
 			hint = "; the top-level value is " + strings.Join(paths, " or ")
 		}
-		return fmt.Errorf("the variables of %s have no names without its .cmt file (build with -bin-annot, or `dune build @check`), so `locals` lists them by place%s", f.source.Function, hint)
+		return fmt.Errorf("the variables of %s have no names without its .cmt file (build with -bin-annot, or `dune build @check`), so `locals` lists them by place%s", function, hint)
 	}
 	if len(paths) > 0 {
-		return fmt.Errorf("%s is not bound at this point of %s; did you mean %s?", name, f.source.Function, strings.Join(paths, " or "))
+		return fmt.Errorf("%s is not bound at this point of %s; did you mean %s?", name, function, strings.Join(paths, " or "))
 	}
 	names := func(yield func(string) bool) {
 		for _, v := range s.Variables {
 			yield(v.Name)
 		}
 	}
-	return fmt.Errorf("%s is not bound at this point of %s%s", name, f.source.Function, query.Suggest(name, names))
+	return fmt.Errorf("%s is not bound at this point of %s%s", name, function, query.Suggest(name, names))
 }
 
 // visible returns the variable that a name means in the source around the frame's position, or nil.
@@ -158,9 +167,4 @@ func (p *Program) global(e *typedtree.Expr) (repr.Word, bool) {
 		ref, err = p.topLevel(e.Var)
 	}
 	return ref.Word, err == nil && !ref.Unset && ref.Decoded == nil
-}
-
-func (p *Program) foreignVariable(name string) (view.Ref, bool) {
-	word, found := p.foreign(name)
-	return view.Ref{Word: repr.Word(word)}, found
 }

@@ -166,6 +166,7 @@ func (w *walker) apply(e *typedtree.Expr) *term {
 		callee = w.expr(function)
 	}
 	p := w.reach(e)
+	w.noteContinuation(p, function, operands, args)
 	switch calls := w.callsAt(e); {
 	case slices.Contains(operands, nil):
 		return w.unknown()

@@ -26,6 +26,8 @@ type Function struct {
 	// method's closure that holds its index in the object.
 	Instances map[string]int
 
+	Continuations []Continuation
+
 	rows  []row  // in address order
 	sites []site // likewise
 
@@ -37,6 +39,7 @@ type Function struct {
 	lost        *point            // for code that nothing places
 	inlined     []*typedtree.Func // that may be inlined in it
 	occurrences []occurrence
+	handlers    []handler
 
 	closure *term // the argument after the last parameter, which may be none
 	// captures is how many variables are taken from the closure, from its field firstCapture on.

@@ -342,7 +342,7 @@ func (f *Function) Statements() (list []Statement) {
 		case points == nil || points[0].expr == nil && points[0].scope != f.entry.scope:
 			continue
 		case points[0].expr != nil:
-			span = points[0].expr.Span
+			span = f.bindOf(points[0]).expr.Span
 		}
 		if path.Base(span.File) == path.Base(f.Source.Span.File) && span.Line > 0 {
 			list = append(list, Statement{r.PC, span.File, span.Line})
@@ -350,6 +350,9 @@ func (f *Function) Statements() (list []Statement) {
 	}
 	return list
 }
+
+// HasRows reports whether DWARF has lines for the function.
+func (f *Function) HasRows() bool { return len(f.rows) > 0 }
 
 // Inlined returns the position of the code at pc, if that is inlined from another function.
 func (f *Function) Inlined(pc core.Addr) (Statement, bool) {

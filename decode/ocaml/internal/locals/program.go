@@ -51,6 +51,11 @@ func (x *Index) Reset() {
 	x.units = map[*typedtree.Func]string{}
 }
 
+// Source returns that of the function that starts at entry, or nil, without analysing its code.
+func (x *Index) Source(entry core.Addr) (*typedtree.Func, *typedtree.Unit) {
+	return x.closures.Function(entry)
+}
+
 // UnitOf returns the name of the unit whose top level is top. That must be a unit
 // of some function that the index has returned, or of one inlined there.
 func (x *Index) UnitOf(top *typedtree.Func) string {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
 )
@@ -53,8 +54,12 @@ func (fr *Frame) Scopes() []Scope {
 	if fr.Source == nil {
 		return []Scope{{Variables: fr.withoutSource()}}
 	}
-	var scopes []Scope
-	for _, p := range fr.pointsOf(fr.PC, fr.Interrupted) {
+	return fr.ScopesAt(fr.PC, fr.Interrupted)
+}
+
+// ScopesAt is [Frame.Scopes] for a function whose source is known, which needs no frame.
+func (f *Function) ScopesAt(pc core.Addr, interrupted bool) (scopes []Scope) {
+	for _, p := range f.pointsOf(pc, interrupted) {
 		s := Scope{Func: p.call.fn, Variables: p.variables()}
 		if p.expr != nil {
 			s.Span = p.expr.Span
@@ -119,6 +124,9 @@ func (fr *Frame) withoutSource() (list []Variable) {
 	}
 	return list
 }
+
+// OwnClosure returns the closure that the function was called through, as a variable.
+func (f *Function) OwnClosure() Variable { return Variable{term: f.closure} }
 
 // IsTopLevel reports whether f is a unit's top level. Other symbols end in a number.
 func (f *Function) IsTopLevel() bool { return strings.HasSuffix(f.Symbol.Name, "entry") }

@@ -105,8 +105,8 @@ func (w *walker) occurs(t *term, typ typedtree.TypeOf, isName bool) {
 func (w *walker) reach(e *typedtree.Expr) *point {
 	p := &point{expr: e, call: w.call, scope: w.scope, arm: w.arm, loop: w.loop, order: len(w.points), refs: w.refs}
 	w.points = append(w.points, p)
-	for _, s := range w.call.own(e) {
-		if w.handler != nil {
+	for _, s := range w.call.at(e) {
+		if w.handler != nil && w.call.spans[keyOf(e)] == 1 { // a function with a handler is never inlined
 			w.handler.equals(s.call.Exception)
 		}
 	}
@@ -348,6 +348,7 @@ func (w *walker) match(e *typedtree.Expr) *term {
 	entry, outerHandler := w.refs, w.handler
 	if slices.ContainsFunc(e.Cases, func(c typedtree.Case) bool { return c.Raised }) {
 		w.handler = w.unknown()
+		w.handlers = append(w.handlers, handler{e, w.handler})
 	}
 	var branches []branch
 	subject, exception := w.expr(e.Args[0]), w.handler

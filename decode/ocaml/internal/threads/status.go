@@ -162,7 +162,7 @@ func (r *Stacks) YoungPtr(d *Domain) (ptr core.Addr, exact bool) {
 	}
 	stop := r.StatusOf(t)
 	switch {
-	case stop.Activity == OutsideOCaml:
+	case stop.Activity == OutsideOCaml, r.reloadsYoungPtr(t.Regs.PC):
 		return d.YoungPtr, true
 	case stop.Activity == InC && !r.calls(stop, "caml_stash_backtrace", "caml_runstack"):
 		// An allocation that found no room has moved the pointer already.
@@ -175,6 +175,13 @@ func (r *Stacks) YoungPtr(d *Domain) (ptr core.Addr, exact bool) {
 		}
 	}
 	return d.YoungPtr, false
+}
+
+// reloadsYoungPtr reports whether the instruction at pc loads r15 from the domain state.
+// One does just after a call of C, which has allocated without that register.
+func (r *Stacks) reloadsYoungPtr(pc core.Addr) bool {
+	inst, _ := r.Process().Bytes(pc, 3) // code that cannot be read is neither of the two
+	return r.Process().Arch() == core.AMD64 && r.CodeKind(pc) != code.C && (string(inst) == "\x4d\x8b\x3e" || string(inst) == "\x4d\x8b\x7e")
 }
 
 // activeThreadOf returns the thread that held a domain's lock last.

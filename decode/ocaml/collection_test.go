@@ -166,3 +166,14 @@ func eachOmission(t *testing.T, path string, visit func(what string)) {
 		}
 	}
 }
+func TestBoxedFloatArrayIsAFaultOnlyWhereArraysAreFlat(t *testing.T) {
+	for flags, want := range map[string]int{"-DFLAT": 1, "-DBOXED": 0} {
+		program := fixture.Program{
+			Sources: []string{"faults/boxed_stubs.c", "faults/boxed.ml"},
+			Flags:   []string{"-ccopt", flags, "-ccopt", "-Wl,--allow-multiple-definition"},
+		}
+		if report := verifyTarget(t, fixture.Named(t, "5.3").Build(t, program).Start(t).Target()); len(report.Findings) != want {
+			t.Errorf("with %s, verify finds %+v", flags, report)
+		}
+	}
+}

@@ -35,7 +35,7 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 		}
 	}
 	status := t.newStatusReader()
-	for _, thread := range all {
+	for _, thread := range sortedThreads(all) {
 		out := stack.NewThread(thread.Thread)
 		out.Trace = tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return t.rt.Walk(thread, visit) })
 		if thread.ID != 0 || len(out.Frames) > 0 {
@@ -44,7 +44,6 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 			report.Threads = append(report.Threads, out)
 		}
 	}
-	sortThreads(report.Threads)
 	report.Locks, report.Deadlocks = status.locks, stack.Deadlocks(report.Threads)
 	if !o.NoFibers && t.rt.AtLeast(5, 0) {
 		if report.Fibers, err = tr.parkedFibers(ctx); err != nil {
@@ -54,12 +53,15 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 	return report, ctx.Err()
 }
 
-// sortThreads orders threads by ID, but keeps one that took a fatal signal first.
-func sortThreads(list []stack.Thread) {
-	if len(list) > 0 && list[0].Signal != "" {
-		list = list[1:]
+// sortedThreads orders threads by ID, but keeps one that took a fatal signal first.
+func sortedThreads(all []threads.Thread) []threads.Thread {
+	sorted := slices.Clone(all)
+	rest := sorted
+	if len(rest) > 0 && rest[0].Signal != nil {
+		rest = rest[1:]
 	}
-	slices.SortStableFunc(list, func(a, b stack.Thread) int { return a.ID - b.ID })
+	slices.SortStableFunc(rest, func(a, b threads.Thread) int { return a.ID - b.ID })
+	return sorted
 }
 
 // A tracer turns the runtime's frames into those of a report.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/internal/dwarfscan"
 )
 
 // Bounds on the search of one C variable.
@@ -93,7 +94,7 @@ func GlobalName(sym core.Symbol, slot core.Addr) string {
 	}
 	location := string(binary.LittleEndian.AppendUint64([]byte{byte(op.DW_OP_addr)}, uint64(sym.Addr-sym.Module.Bias)))
 	r := data.Reader()
-	for e, _ := r.Next(); e != nil; e, _ = r.Next() {
+	for e, _ := dwarfscan.Next(r); e != nil; e, _ = dwarfscan.Next(r) {
 		if expr, _ := e.Val(dwarf.AttrLocation).([]byte); e.Tag == dwarf.TagVariable && string(expr) == location {
 			name, t := variableType(data, e)
 			members(t, member{name: name}, 0, func(m member) bool {

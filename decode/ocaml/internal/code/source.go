@@ -111,12 +111,19 @@ func (r *Index) definitionOrLocation(pc core.Addr) Location {
 // information of its own.
 func (r *Index) nativeLocation(pc core.Addr) Location {
 	loc := r.functionAt(pc)
-	if file, line, ok := r.Unwinder().Line(pc); ok {
-		switch {
-		case loc.File == "":
-			loc.File, loc.Line = file, line
-		case path.Base(file) == path.Base(loc.File): // else it is inlined from another unit
-			loc.Line = line
+	s, ok := r.Process().SymbolAt(pc)
+	if !ok {
+		return loc
+	}
+	if loc.File == "" {
+		loc.File, loc.Line, _ = r.Unwinder().FirstLine(s.Addr)
+	}
+	// Code inlined from another unit stands at the last line of the function's own
+	// before it. DWARF does not say where it was used, and misplaces its file.
+	for _, row := range slices.Backward(r.Unwinder().Lines(s.Addr, pc+1)) {
+		if path.Base(row.File) == path.Base(loc.File) && row.Line != 0 {
+			loc.Line = row.Line
+			break
 		}
 	}
 	return loc

@@ -31,6 +31,7 @@ type files struct {
 	imported   map[string]cmi.Digest
 	interfaces map[string]loaded[*cmi.Interface]
 	trees      map[string]loaded[*cmi.Implementation]
+	folders    map[string]*place // see folder
 	reported   map[string]bool
 	quiet      bool // notes are dropped
 }
@@ -43,6 +44,7 @@ type loaded[T any] struct {
 }
 
 func (f *files) forget() {
+	f.folders = map[string]*place{}
 	f.imported, f.reported = map[string]cmi.Digest{}, map[string]bool{}
 	f.interfaces, f.trees = map[string]loaded[*cmi.Interface]{}, map[string]loaded[*cmi.Implementation]{}
 }
@@ -132,7 +134,7 @@ func (f *files) Implementation(unit string) (*cmi.Implementation, error) {
 		return nil, err
 	}
 	// Programs that share an interface may differ behind it, so the .cmt beside it goes first.
-	beside := &place{path: filepath.Dir(f.interfaces[unit].path), owner: program}
+	beside := f.folder(filepath.Dir(f.interfaces[unit].path))
 	found = search(f, unit, beside, []string{".cmt"}, func(path string, data []byte) (*cmi.Implementation, error) {
 		tree, err := cmi.ReadImplementation(data)
 		if err == nil && (tree.Digest != i.Digest || f.recompiled(unit, path)) {
@@ -243,4 +245,12 @@ func (f *files) isOwn(unit string) bool {
 
 func (f *files) ownPlaces() []*place {
 	return slices.DeleteFunc(slices.Concat(f.given, f.tier(besideTier), f.tier(buildTier)), func(p *place) bool { return p.owner == machine })
+}
+
+// folder returns the place of one of the program's folders, which is listed once for all its units.
+func (f *files) folder(path string) *place {
+	if f.folders[path] == nil {
+		f.folders[path] = &place{path: path, owner: program}
+	}
+	return f.folders[path]
 }

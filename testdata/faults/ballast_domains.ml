@@ -1,0 +1,1 @@
+let _ = Domain.spawn (fun () -> while true do Ballast.churn () done)

@@ -1,0 +1,1 @@
+let _ = Thread.create (fun () -> while true do Ballast.churn (); Thread.yield () done) ()

@@ -138,9 +138,9 @@ func TestElementsKeysAndCasts(t *testing.T) {
 
 func TestFindFiltersOnFields(t *testing.T) {
 	_, target := startCollections(t)
-	// There is a session for each i below 400, a copy of number 0, and one of i-1 wherever i mod 7 = 3.
+	// There is a session for each i below 400 and one of i-1 wherever i mod 7 = 3.
 	count := func(holds func(i int) bool) (n int64) {
-		all := []int{0}
+		var all []int
 		for i := range 400 {
 			all = append(all, i)
 			if i%7 == 3 {
@@ -188,7 +188,12 @@ func TestFindAcceptsEveryNameOfAGroup(t *testing.T) {
 	if err != nil || !slices.ContainsFunc(groups, func(g heap.Group) bool { return strings.HasPrefix(g.Name, heap.Untyped) }) {
 		t.Fatalf("no group is untyped: %v", err)
 	}
-	for _, g := range groups {
+	// By name, so that a sample has both typed and untyped groups.
+	slices.SortFunc(groups, func(a, b heap.Group) int { return strings.Compare(b.Name, a.Name) })
+	for i, g := range groups {
+		if i%20 != 0 && !fixture.Long() {
+			continue
+		}
 		// A search also finds static blocks, and the types whose names end alike.
 		if found, err := target.Find(t.Context(), heap.Query{Type: g.Name}, 1); err != nil || found.Blocks < g.Blocks {
 			t.Errorf("%s: %d blocks, want %d: %v", g.Name, found.Blocks, g.Blocks, err)

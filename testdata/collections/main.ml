@@ -85,7 +85,7 @@ let never, resolver = Lwt.wait ()
 
 let () =
   List.iter (Interned.add interned) words;
-  BatDynArray.add dyn_array (session 0);
+  BatDynArray.add dyn_array (List.hd sessions);
   (* The elements wrap around the end of the buffer. *)
   for _ = 1 to 90 do
     Base.Queue.enqueue base_queue (Base.Queue.dequeue_exn base_queue)

@@ -20,14 +20,22 @@ func Find() *cli.Command {
 	return &cli.Command{
 		Name:    "find",
 		Args:    "TARGET",
-		Summary: "Search the reachable blocks",
+		Summary: "Search the blocks of the heap",
 		Help: `List the reachable blocks that meet every condition given, largest first, each
-with a shortest path from a root. Give an address to why to see all the paths.`,
+with a shortest path from a root. Give an address to why to see all the paths.
+
+In --where, a name is a field of the block, and "it" is the block itself. The
+condition is as for a breakpoint: comparisons joined by &&, || and not, with
+arithmetic, length, and patterns such as Some _ or {user = "ada"}.
+
+--garbage searches the blocks that are unreachable but not yet collected instead.
+They have no path, and match a --type if they have its shape.`,
 		Examples: []string{
 			"find core --string 'session-42'",
 			"find core --closure server.ml:88",
 			"find core --custom _bigarr --min-size 1000000",
-			"find 4242 --type 'Server.session'",
+			"find 4242 --type Server.session --where 'length cart > 10 && state = Active _'",
+			"find core --garbage --string password",
 		},
 		Flags: findFlags,
 	}
@@ -40,6 +48,8 @@ func findFlags(flags *pflag.FlagSet) cli.Action {
 	flags.StringVar(&q.Custom, "custom", "", "custom blocks whose identifier contains `ID`, such as _bigarr or _chan")
 	flags.StringVar(&q.Closure, "closure", "", "closures whose function or file:line contains `NAME`")
 	flags.StringVar(&q.Type, "type", "", "blocks of this `TYPE`, as heap --by type names it")
+	flags.StringVar(&q.Where, "where", "", "blocks whose fields meet `CONDITION`")
+	flags.BoolVar(&q.Garbage, "garbage", false, "search what is unreachable and not yet collected")
 	minSize := cli.CountFlag(flags, "min-size", 0, "blocks of at least `BYTES`, buffer included")
 	group := flags.String("group", "", "instead, the blocks in the row of heap with this `NAME`")
 	by := flags.String("by", "type", "`WHAT` that row is grouped by: kind, shape, closure or type")
@@ -60,7 +70,10 @@ func findFlags(flags *pflag.FlagSet) cli.Action {
 		case flags.Changed("group"):
 			return findGroup(ctx, s, *by, *group, *limit)
 		case q == heap.Query{} && !flags.Changed("min-size"):
-			return nil, cli.Usagef("say what to find: --string, --tag, --custom, --closure, --type or --min-size")
+			return nil, cli.Usagef("say what to find: --string, --tag, --custom, --closure, --type, --where, --garbage or --min-size")
+		}
+		if _, err := lang.ParseCondition(q.Where); err != nil && flags.Changed("where") {
+			return nil, cli.Usagef("%v", err)
 		}
 		return find(ctx, s, q, *limit)
 	}
@@ -143,7 +156,8 @@ type findReport struct {
 	Matches []findMatch `json:"matches"`
 	completeness
 
-	list []heap.Match
+	list    []heap.Match
+	garbage bool
 }
 
 type findMatch struct {
@@ -153,6 +167,10 @@ type findMatch struct {
 
 func (r findReport) WriteText(p *render.Page) {
 	defer r.warn(p)
+	if r.Blocks == 0 && r.garbage {
+		p.Printf("No unreachable block matches.\n")
+		return
+	}
 	if r.Blocks == 0 {
 		p.Printf("No reachable block matches.\n")
 		return
@@ -164,7 +182,11 @@ func (r findReport) WriteText(p *render.Page) {
 func writeMatches(p *render.Page, matches []heap.Match, what func(i int) string) {
 	var rows []render.PathRow
 	for i, m := range matches {
-		rows = append(rows, render.PathRow{Figures: []string{m.Addr.String(), value.Bytes(m.Bytes)}, Path: cmp.Or(m.Path, "(static data)"), What: what(i)})
+		path := cmp.Or(m.Path, "(static data)")
+		if m.Garbage {
+			path = "(garbage)"
+		}
+		rows = append(rows, render.PathRow{Figures: []string{m.Addr.String(), value.Bytes(m.Bytes)}, Path: path, What: what(i)})
 	}
 	render.PathRows(p, render.PathRow{Figures: []string{"ADDRESS", "BYTES"}, Path: "PATH", What: "WHAT"}, rows)
 }

@@ -89,7 +89,14 @@ func find(ctx context.Context, s *cli.Session, q heap.Query, limit int) (render.
 		return nil, err
 	}
 	found, err := runtime.Find(ctx, q, limit)
-	return newFindReport(s, a, found, q.Text), cmp.Or(err, ctx.Err())
+	for i := range found.List {
+		if q.Garbage && q.Type != "" {
+			found.List[i].Name = q.Type
+		}
+	}
+	report := newFindReport(s, a, found, q.Text)
+	report.garbage = q.Garbage
+	return report, cmp.Or(err, ctx.Err())
 }
 
 func findGroup(ctx context.Context, s *cli.Session, by, name string, limit int) (render.Report, error) {

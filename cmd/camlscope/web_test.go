@@ -121,6 +121,8 @@ func TestWebTourByKeyboard(t *testing.T) {
 	b.press("5")
 	b.shows("25 parked fibers", "Shop.checkout", "shop.ml:10")
 	b.picture("stacks")
+	b.click("summary", "The other 24")
+	b.await(`document.querySelectorAll(".addresses a").length`, "24")
 	b.shortcut("6")
 	b.shows("Strings that contain")
 	b.press("request=1234" + kb.Enter)
@@ -141,7 +143,7 @@ func TestWebTourByKeyboard(t *testing.T) {
 	b.await("document.querySelectorAll('[aria-expanded=true] > ul > li').length", "53")
 	b.press(kb.ArrowDown + kb.ArrowDown)
 	b.await("location.hash", "&at=1")
-	b.shows("wosize", "field 2", "referred to by", "Server.cache.data")
+	b.shows("Server.cache.[0].(1)", "wosize", "field 2", "referred to by", "Server.cache.data")
 	b.picture("value")
 	selected := b.eval("location.hash")
 	b.do(chromedp.KeyEvent(kb.Tab, chromedp.KeyModifiers(chromedp.ModifierShift)))
@@ -151,7 +153,7 @@ func TestWebTourByKeyboard(t *testing.T) {
 	}
 	b.press(kb.Escape)
 	b.goTo("server.cache")
-	b.shows("did you mean Server", "An EXPR is one of")
+	b.shows("did you mean Server.cache", "An EXPR is one of")
 }
 
 func TestWebPagesALiveProcessAndKeepsTextAsText(t *testing.T) {
@@ -220,7 +222,7 @@ func TestWebLeadsPastEveryCut(t *testing.T) {
 	b.open(address + "#/value?expr=Corners.spaced")
 	b.shows(`"-> two    words"`, "In memory")
 	b.await(`document.querySelectorAll(".words a").length`, "0")
-	b.goTo("(Corners.(0) : string * int)")
+	b.goTo("Corners.(0) : string * int")
 	b.shows(`("db.internal.example", 5432)`)
 
 	b.open(address + "#/value?expr=Corners.popular")
@@ -264,7 +266,7 @@ func TestWebOnAnLwtServer(t *testing.T) {
 	b.picture("growth")
 
 	// A row of the histogram leads to as many blocks, and each of them keeps its type.
-	for by, name := range map[string]string{"type": "Page.t", "kind": "string", "shape": "2 ", "closure": ".ml:"} {
+	for by, name := range map[string]string{"type": "Session.t", "kind": "string", "shape": "2 ", "closure": ".ml:"} {
 		b.open(address + "#/histogram?by=" + by)
 		row := `[...document.querySelectorAll("tbody tr")].find((row) => row.querySelector("a")?.text.includes("` + name + `"))`
 		b.await(row+"?.innerText", name)
@@ -274,7 +276,7 @@ func TestWebOnAnLwtServer(t *testing.T) {
 		b.await(`document.querySelector(".document .bold")?.innerText`, blocks+" block")
 		if by == "type" {
 			b.click("td a", "0x")
-			b.shows("html = ")
+			b.shows("cart = ")
 			b.picture("instance")
 		}
 	}
@@ -284,6 +286,9 @@ func TestWebOnAnLwtServer(t *testing.T) {
 	b.open(address + "#/overview")
 	b.shows("Who holds the memory")
 	b.picture("server")
+	b.press("8")
+	b.shows("Lwt task", "traffic.ml:")
+	b.picture("tasks")
 	b.press("9")
 	b.shows("Resident:")
 	b.picture("resident")
@@ -294,10 +299,15 @@ func TestWebOnAnLwtServer(t *testing.T) {
 }
 
 func TestWebOnAStrippedProgram(t *testing.T) {
-	address := explorer(t, fixture.Server(t).Stripped(t).Start(t).Target())
+	// As in a container, the executable is away from its type files.
+	exe := fixture.Server(t).Stripped(t)
+	alone := filepath.Join(t.TempDir(), "shop")
+	fixture.Run(t, "", "cp", exe.Path, alone)
+	exe.Path, exe.Command = alone, []string{alone}
+	address := explorer(t, exe.Start(t).Target())
 	b := newBrowser(t)
 	b.open(address)
-	b.shows("without any", "--types")
+	b.shows("without any", "--types", "--bundle")
 	b.picture("stripped")
 	b.click("a", "Every unit")
 	b.shows("no types")

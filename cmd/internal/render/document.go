@@ -131,7 +131,7 @@ func (b *documentBuilder) endLine() {
 	text := strings.TrimLeft(spans[0].Text, " ")
 	block.Indent, spans[0].Text = len(spans[0].Text)-len(text), text
 	// A line that starts dim starts with a label, and is aligned with those around it.
-	if block.Indent == 0 && spans[0].Style != "dim" && !strings.Contains(textOf(spans), "  ") {
+	if block.Indent == 0 && spans[0].Style != "dim" {
 		block.Kind = "paragraph"
 	}
 	b.add(block)

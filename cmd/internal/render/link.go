@@ -1,9 +1,11 @@
 package render
 
 import (
+	"cmp"
 	"net/url"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/value"
 )
 
 // A Link is a place in the explorer. The zero Link leads nowhere. A terminal shows no links.
@@ -38,6 +40,10 @@ func BlockLink(path string, addr core.Addr) Link {
 	link.Addr = addr
 	return link
 }
+
+// BlockOf returns the address of a value's block, or 0. What only wraps another
+// value, as Bytes.of_string does, has none of its own.
+func BlockOf(v value.Value) core.Addr { return cmp.Or(v.Addr, v.Unboxed().Addr) }
 
 // EntryLink leads to an entry of the dominator tree. The path says which; the id is only a short cut.
 func EntryLink(path, id string) Link { return ViewLink("memory", "at", path, "id", id) }

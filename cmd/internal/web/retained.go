@@ -82,7 +82,7 @@ func (s *server) entryVertex(tree *heap.Tree, e, parent heap.Entry) vertex {
 }
 
 // entryLabel returns what a path adds to its parent's, if that names anything.
-// Where it is only positions, as in .(0).(…), it returns what is there instead.
+// Where it is only positions, as in .(0).(…), or too long to be spelt out, it returns what is there instead.
 func entryLabel(e, parent heap.Entry) string {
 	path := strings.TrimPrefix(e.Path, "shared: ")
 	if holders, ok := strings.CutPrefix(path, "shared by "); ok {
@@ -96,7 +96,7 @@ func pathLabel(path, parent, name string) string {
 	if added == "" {
 		return path
 	}
-	if strings.Trim(added, ".()[]…0123456789 ") == "" {
+	if strings.Trim(added, ".()[]…0123456789 ") == "" || strings.Contains(added, " steps)") {
 		return cmp.Or(name, added)
 	}
 	return strings.TrimLeft(added, " ›")

@@ -76,7 +76,7 @@ func (t *Target) value(expr string, raw bool) (value.Value, error) {
 // gives reports whether an expression gives the block at addr.
 func (t *Target) gives(expr string, addr core.Addr) bool {
 	v, err := t.value(expr, false)
-	return err == nil && v.Addr == addr
+	return err == nil && render.BlockOf(v) == addr
 }
 
 // document lays out a report, with the notes that its command made.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/camlscope/camlscope/cmd/internal/render"
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -46,7 +47,7 @@ type page struct {
 }
 
 func newNode(label string, v value.Value) node {
-	n := node{Label: label, Summary: value.Summary(v, summaryBytes), Kind: v.Kind, Addr: v.Addr, Guess: v.Guess, Keyed: v.Form == value.MapForm}
+	n := node{Label: label, Summary: value.Summary(v, summaryBytes), Kind: v.Kind, Addr: render.BlockOf(v), Guess: v.Guess, Keyed: v.Form == value.MapForm}
 	if v.Syntax != nil && v.Children != nil {
 		n.Length = v.Len
 	}
@@ -66,8 +67,8 @@ func childName(parent value.Value, i int, child value.Child) string {
 func (s *server) selected(r *http.Request) (v value.Value, expr string, err error) {
 	query := r.URL.Query()
 	expr = query.Get("expr")
-	if v, err = s.target.value(expr, query.Has("raw")); err != nil || query.Get("path") == "" {
-		return v, expr, err
+	if v, err = s.target.value(expr, query.Has("raw")); err != nil {
+		return v, "", err
 	}
 	for step := range strings.FieldsFuncSeq(query.Get("path"), func(r rune) bool { return r == '.' }) {
 		i, err := position(step)
@@ -78,13 +79,24 @@ func (s *server) selected(r *http.Request) (v value.Value, expr string, err erro
 		if !ok {
 			return v, "", fmt.Errorf("%s has no element %d", value.Summary(v, summaryBytes), i)
 		}
-		v, expr = child.Value, expr+cmp.Or(child.Step, ".["+step+"]")
-	}
-	same, err := s.target.value(expr, query.Has("raw"))
-	if err != nil || same.Addr != v.Addr || value.Summary(same, summaryBytes) != value.Summary(v, summaryBytes) {
-		expr = ""
+		v, expr = child.Value, s.extend(expr, query.Has("raw"), child, step)
 	}
 	return v, expr, nil
+}
+
+// extend returns an expression for a child of expr's value, or "". The step of an
+// element of a collection may be its place in memory, which is not its place there.
+func (s *server) extend(expr string, raw bool, child value.Child, number string) string {
+	if expr == "" {
+		return ""
+	}
+	for _, step := range []string{child.Step, ".[" + number + "]", ".(" + number + ")"} {
+		v, err := s.target.value(expr+step, raw)
+		if step != "" && err == nil && v.Addr == child.Value.Addr && value.Summary(v, summaryBytes) == value.Summary(child.Value, summaryBytes) {
+			return expr + step
+		}
+	}
+	return ""
 }
 
 // value serves the children of the selected value from number "from", up to "count"

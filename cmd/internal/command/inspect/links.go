@@ -18,7 +18,7 @@ func (r globalsReport) Links(p *render.Page) {
 
 // summary is a value on one line, which in the explorer leads to that value.
 func summary(v value.Value, width int) render.Styled {
-	return render.Plain(value.Summary(v, width)).To(render.BlockLink("", v.Addr))
+	return render.Plain(value.Summary(v, width)).To(render.BlockLink("", render.BlockOf(v)))
 }
 
 // WithFirst returns the report with one thread moved to the front, if it has that.

@@ -52,6 +52,13 @@ function takeFocus(part) {
   scroller.scrollTop = scroller.dataset.scroll ?? below - scroller.clientHeight / 3;
 }
 
+// asCast puts the parentheses around E : T that a person leaves out.
+function asCast(expr) {
+  let outside = expr.replace(/"(?:[^"\\]|\\.)*"|'.'/g, "");
+  while (/\([^()]*\)/.test(outside)) outside = outside.replace(/\([^()]*\)/g, "");
+  return / :(?!:)/.test(outside) && !outside.includes("›") ? `(${expr})` : expr;
+}
+
 function listen(views) {
   main.addEventListener("filled", (event) => {
     takeFocus(event.target);
@@ -59,7 +66,7 @@ function listen(views) {
   });
   go.addEventListener("submit", (event) => {
     event.preventDefault();
-    location.hash = href("value", { expr: go.expr.value.trim() });
+    location.hash = href("value", { expr: asCast(go.expr.value.trim()) });
   });
   addEventListener("keydown", (event) => {
     const view = views.find((v) => v.key === event.key);

@@ -3,23 +3,24 @@ import { api, field, h, href, later } from "./dom.js";
 import { pagedArray } from "./list.js";
 import { amend, current, recall, remember } from "./place.js";
 
-// report runs a command and shows it. With filter, a field keeps the rows that contain its text.
-// pick, if given, chooses among the sections.
-export function report(waiting, command, parameters = {}, { filter = false, pick = (all) => all } = {}) {
+// report runs a command and shows it. Its options:
+//   filter   a field keeps the rows that contain its text
+//   whole    "show more" shows all, since the list is never long
+export function report(waiting, command, parameters = {}, options = {}) {
   const key = command + JSON.stringify(parameters);
   const load = (limit) => api("page/" + command, { ...parameters, limit: limit ?? parameters.limit });
   return later(waiting, async () => {
     const first = await load(recall(key));
-    return growing(key, first, load, parameters.limit, { filter, pick });
+    return growing(key, first, load, parameters.limit, options);
   });
 }
 
 // growing shows a document, and loads a longer one when the user asks for what was left out.
-export function growing(key, first, load, firstLimit = 20, { filter = false, pick = (all) => all } = {}) {
+export function growing(key, first, load, firstLimit = 20, { filter, whole } = {}) {
   const box = h(".document");
   let doc = first;
   const more = async (button) => {
-    const limit = 10 * (recall(key) ?? firstLimit);
+    const limit = whole ? "0" : 10 * (recall(key) ?? firstLimit);
     box.ariaBusy = "true";
     try {
       doc = await load(limit);
@@ -32,7 +33,7 @@ export function growing(key, first, load, firstLimit = 20, { filter = false, pic
   };
   const show = () => {
     const text = filter ? current().values.filter : "";
-    box.replaceChildren(...draw({ ...doc, sections: matching(pick(doc.sections), text) }, { key: key + (text ?? ""), more }));
+    box.replaceChildren(...draw({ ...doc, sections: matching(doc.sections, text) }, { key: key + (text ?? ""), more }));
     if (text && !box.querySelector(".section")) box.append(h("p.quiet", null, `Nothing here contains ${text}.`));
   };
   show();

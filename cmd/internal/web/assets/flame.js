@@ -8,7 +8,7 @@ const rowHeight = 24;
 export const retained = (link) => view("memory", "Analysing the heap", link, "Retained memory");
 
 export const growth = (link) => view("growth", "Comparing the heaps", link, "Growth",
-  legend({ grew3: "grew", grew1: "grew a little", same: "about the same", shrank3: "shrank" }, "A box is as wide as what it retains now."));
+  legend({ grew3: "grew", grew1: "grew a little", same: "about the same", shrank3: "shrank" }, "A box is as wide as what it retains now; what did not change is left blank."));
 
 export const profile = (link, about) => view("profile", "Reading", link, "Profile",
   h("p.tools", null,

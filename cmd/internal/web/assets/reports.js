@@ -20,7 +20,7 @@ export const histogram = ({ by = "kind" }) => card("Reachable blocks, by",
   tabs(["kind", "shape", "closure", "type"], by, (choice) => href("histogram", { by: choice })),
   report("Counting", "heap", { by, limit: 2000 }, { filter: true }));
 
-export const resident = () => card("The whole process's memory", report("Accounting for the memory", "memory"));
+export const resident = () => card("The whole process's memory", report("Accounting for the memory", "memory", {}, { whole: true }));
 
 export const verify = () => card("Heap and C-interface checks", report("Checking the heap", "verify"));
 

@@ -145,6 +145,9 @@ func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 		ref, err := t.unitRef(u)
 		return ref, nil, err
 	}
+	if n == 0 && len(names) > 1 && t.isUnitMiscased(names) {
+		return view.Ref{}, nil, fmt.Errorf("a unit's name starts with a capital; did you mean %s?", capitalised(strings.Join(names, ".")))
+	}
 	v, rest, err := t.names().Resolve(names)
 	if n > 0 && (err != nil || !u.Initialised) {
 		if ref, rest, ok := t.static(u, names[n:]); ok {
@@ -164,6 +167,18 @@ func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 	}
 	ref, err := t.load(v)
 	return ref, rest, err
+}
+
+func capitalised(name string) string { return strings.ToUpper(name[:1]) + name[1:] }
+
+// isUnitMiscased reports whether names would start with a unit if they started with a capital.
+func (t *Target) isUnitMiscased(names []string) bool {
+	if names[0] == "" || capitalised(names[0]) == names[0] {
+		return false
+	}
+	full, _ := t.names().Qualify(append([]string{capitalised(names[0])}, names[1:]...)) // if it is ambiguous, there is no one name to offer
+	_, n := t.names().FindUnit(full)
+	return n > 0
 }
 
 // unknownName suggests what a name that starts no path may have been meant as.

@@ -28,6 +28,10 @@ func (s *server) retainedFlame(r *http.Request) (flame, error) {
 	for i, e := range entries {
 		trail[i] = s.entryVertex(tree, e, entries[max(i-1, 0)])
 	}
+	if len(a.Missing) > 0 {
+		trail[0].Label = "the reachable memory that could be read"
+		trail[0].Title = trail[0].Label
+	}
 	f, err := draw(r, trail, depth, value.Bytes)
 	if err != nil {
 		return f, err

@@ -36,6 +36,7 @@ func (r StackReport) WriteText(p *render.Page) {
 		sections = append(sections, func() {
 			p.Printf("%s, such as %s\n", render.Bold(value.Plural(int64(f.Count), cmp.Or(f.Noun, "parked fiber"))), cmp.Or(f.Example, f.Addr.String()))
 			r.writeTrace(p, f.Trace)
+			p.Aside("The other "+value.Count(len(f.Others)), f.Others)
 		})
 	}
 	var free []string

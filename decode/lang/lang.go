@@ -102,6 +102,12 @@ type Settler interface {
 	Settled() bool
 }
 
+// A Mover has a collector that moves blocks, and reports whether it may have been
+// doing so. A command that reads the heap of a live process then stops it again later.
+type Mover interface {
+	Moving() bool
+}
+
 // A Dumper writes a snapshot that carries more than [core.Process.Dump] would.
 type Dumper interface {
 	Dump(ctx context.Context, path string) error

@@ -54,7 +54,7 @@ func wantNoFinding(t *testing.T, target *ocaml.Target) {
 func stoppedMidway(t *testing.T, p *fixture.Process) *ocaml.Target {
 	t.Helper()
 	target := openTarget(t, p.Target())
-	if !target.Collecting() {
+	if !target.Moving() {
 		t.Fatal("the program is not in a collection")
 	}
 	return target

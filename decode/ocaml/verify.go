@@ -3,7 +3,6 @@ package ocaml
 import (
 	"context"
 
-	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/malloc"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/check"
 	"github.com/camlscope/camlscope/decode/verify"
@@ -28,8 +27,6 @@ func (t *Target) Verify(ctx context.Context) (verify.Report, error) {
 // stopped in the collector or in running C code. If not, another stop may do better.
 func (t *Target) Settled() bool { return check.Settled(t.rt) }
 
-var _ lang.Collector = (*Target)(nil)
-
-// Collecting reports whether the process stopped inside a collection, when blocks
-// may be half moved and the heap's lists half changed.
-func (t *Target) Collecting() bool { return check.Collecting(t.rt) }
+// Moving reports whether the collector may have been moving blocks when the
+// process stopped. Totals are then incomplete.
+func (t *Target) Moving() bool { return t.rt.Moving() }

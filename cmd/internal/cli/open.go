@@ -17,11 +17,11 @@ type Need uint8
 
 // The needs.
 const (
-	// WholeHeap waits for the end of a collection, and needs room for a copy.
+	// WholeHeap waits until no blocks are being moved, and needs room for a copy.
 	WholeHeap Need = iota
 	// SettledHeap also tries for an instant when no C code is running.
 	SettledHeap
-	// FewValues waits for the end of a collection, and seldom makes a copy.
+	// FewValues waits as WholeHeap does, and seldom makes a copy.
 	FewValues
 	// AsFound takes the first instant, whatever the process is doing.
 	AsFound
@@ -30,8 +30,9 @@ const (
 const (
 	// maxPause is how long a live target stands still before the work goes on over a copy.
 	maxPause = 100 * time.Millisecond
-	// maxWait is how long a collection may keep a command waiting.
-	maxWait = 5 * time.Second
+	// A command waits for the end of a collection until both of these are spent:
+	// on a loaded machine, few attempts fit in the time.
+	maxWait, maxAttempts = 10 * time.Second, 50
 	// settleAttempts is how many stops may go to finding no C code running.
 	settleAttempts = 30
 )
@@ -55,7 +56,7 @@ func (s *Session) open(ctx context.Context, target string, need Need) (*Session,
 		}
 		opened := *s
 		opened.Use(p, nil)
-		if !p.Live() || opened.suits(need, attempt) || time.Now().After(deadline) {
+		if !p.Live() || opened.suits(need, attempt) || attempt >= maxAttempts && time.Now().After(deadline) {
 			for _, reason := range p.Partial() {
 				s.Notef("results are partial: %s", reason)
 			}
@@ -79,7 +80,7 @@ func (s *Session) suits(need Need, attempt int) bool {
 	if need == AsFound || s.detect() != nil {
 		return true // the command reports a runtime that is missing
 	}
-	if collector, ok := s.runtime.(lang.Collector); ok && collector.Collecting() {
+	if mover, ok := s.runtime.(lang.Mover); ok && mover.Moving() {
 		return false
 	}
 	settler, ok := s.runtime.(lang.Settler)

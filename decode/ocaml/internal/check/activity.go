@@ -111,12 +111,6 @@ func Settled(r *rt.Runtime) bool {
 	return !c.readActivity().busy
 }
 
-// Collecting reports whether a runtime's collector is at work, or is gathering the domains for it.
-func Collecting(r *rt.Runtime) bool {
-	c := checker{Target: Target{Runtime: r}, proc: r.Process()}
-	return r.Collecting() != threads.NoCollection || c.readActivity().minorGC
-}
-
 // functions returns the names of a stop's frames.
 func (c *checker) functions(stop threads.Status) []string {
 	var names []string

@@ -1,0 +1,51 @@
+package command
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/camlscope/camlscope/internal/fixture"
+)
+
+// TestBusyProgramsGiveWholeTotalsAndNoErrors stops healthy programs at any instruction.
+func TestBusyProgramsGiveWholeTotalsAndNoErrors(t *testing.T) {
+	const ballast = 4_000_000
+	runs := 3
+	if fixture.Long() {
+		runs = 250
+	}
+	for _, c := range []struct{ compiler, kind string }{{"4.14", "threads"}, {"5.3", "threads"}, {"5.3", "domains"}, {"5.4", "domains"}} {
+		t.Run(c.compiler+"-"+c.kind, func(t *testing.T) {
+			program := fixture.Program{
+				Sources:   []string{"faults/ballast.ml", "faults/ballast_" + c.kind + ".ml", "faults/chores.ml", "faults/busy_" + c.kind + ".ml"},
+				Libraries: []string{"unix", "threads"}, Strip: true,
+			}
+			pid := fixture.Named(t, c.compiler).Build(t, program).Start(t).Target()
+			gaveUp := 0
+			for range runs {
+				var heap struct {
+					Bytes    int64
+					Complete bool
+					Missing  []string
+				}
+				got := answerOf("heap", pid, "--json", "--by", "shape")
+				err := json.Unmarshal([]byte(got.stdout), &heap)
+				switch {
+				case strings.Contains(fmt.Sprint(heap.Missing, got.stderr), "stopped in a"):
+					gaveUp++ // on a loaded machine, a collection can outlast the wait
+				case err != nil || !heap.Complete || heap.Bytes < ballast:
+					t.Errorf("heap gives %+v, %v\n%s", heap, err, got.stderr)
+				}
+				if got := answerOf("verify", pid); got.status != 0 {
+					t.Errorf("verify exits with %d:\n%s%s", got.status, got.stdout, got.stderr)
+				}
+			}
+			t.Logf("%d of %d waits for the end of a collection gave up", gaveUp, runs)
+			if gaveUp > 0 && fixture.Long() {
+				t.Error("some totals were incomplete; is the machine idle?")
+			}
+		})
+	}
+}

@@ -1,0 +1,40 @@
+package threads
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+)
+
+// Moving reports whether the collector may have been moving blocks, or a domain
+// handing over its part of the heap. Marking and sweeping move nothing.
+func (r *Stacks) Moving() bool {
+	domains, _ := r.Domains() // without them there is no heap to read
+	all, _ := r.Threads()
+	if r.Collecting() == Compaction || slices.ContainsFunc(domains, func(d *Domain) bool { return d.Changing }) {
+		return true
+	}
+	moving := r.Collecting() == MinorCollection
+	for _, t := range all {
+		if !r.Multicore() || t.Domain == nil || t.ID == 0 || t.Systhread != nil && !t.Systhread.Active {
+			continue
+		}
+		s := r.StatusOf(t)
+		if s.Activity == InOCaml || s.Activity == InNoalloc && r.CollectionOf(s) == NoCollection && !r.stopsTheWorld(s) {
+			// No domain starts to move blocks until all have stopped, and none goes on
+			// until all have done. On a busy machine, most of a collection is that wait.
+			return false
+		}
+		moving = moving || r.stopsTheWorld(s)
+	}
+	return moving
+}
+
+// stopsTheWorld reports whether a thread is in a section that all domains run together.
+func (r *Stacks) stopsTheWorld(s Status) bool {
+	return slices.ContainsFunc(s.Frames, func(f Frame) bool {
+		name := r.SymbolName(f.Site())
+		return f.Kind == code.C && (strings.HasPrefix(name, "caml_try_run_on_all_domains") || name == "caml_handle_incoming_interrupts")
+	})
+}

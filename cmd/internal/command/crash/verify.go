@@ -30,7 +30,7 @@ and the likeliest cause comes first.
 It works before the crash as well as after. What a healthy program could also
 show at that instant, such as a half-built block, is not reported, and the
 checks that this rules out are listed. A live process that is stopped in the
-collector or in C code is let go and stopped again, up to 30 times.
+collector or in C code is let go and stopped again.
 
 The exit status is 3 if there are errors. Warnings do not change it.`,
 		Examples: []string{"verify core", "verify 4242 --json"},

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/libs"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/value"
@@ -28,7 +29,24 @@ func (d *Decoder) guesser() *libs.Reader {
 }
 
 // guess shows a constructor's block as what its invariants say that it is.
+// A value may be laid out several times before it fits the screen, so the guesses
+// that the budget has paid for are kept.
 func (d *Decoder) guess(b repr.Block) value.Value {
+	if v, ok := d.guesses[b.Addr]; ok {
+		return v
+	}
+	before := d.guessWork
+	v := d.guessAnew(b)
+	if before <= guessBudget && d.guessWork-before > lateBudget {
+		if d.guesses == nil {
+			d.guesses = map[core.Addr]value.Value{}
+		}
+		d.guesses[b.Addr] = v
+	}
+	return v
+}
+
+func (d *Decoder) guessAnew(b repr.Block) value.Value {
 	if b.Tag() != 0 {
 		return d.block(b, d.untyped)
 	}

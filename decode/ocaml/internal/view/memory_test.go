@@ -185,3 +185,18 @@ func TestGuessingHasOneBudgetForAValue(t *testing.T) {
 		t.Errorf("%d reads to show %d values", m.reads, shown)
 	}
 }
+
+func TestGuessesOutlastTheBudget(t *testing.T) {
+	var m arena
+	lists := make([]repr.Word, 4)
+	for i := range lists {
+		lists[i] = m.chain(guessBudget/10, repr.Unit)
+	}
+	v := m.decode(m.block(1, lists...), value.Options{})
+	for pass := range 10 {
+		if last, _ := v.Children(3)(); last.Value.Len != guessBudget/10 {
+			t.Fatalf("at pass %d a list has the length %d", pass, last.Value.Len)
+		}
+		_ = v.String()
+	}
+}

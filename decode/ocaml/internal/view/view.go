@@ -61,8 +61,9 @@ type Decoder struct {
 	// some type, by their index in the whole block.
 	Variables func(b repr.Block, t *types.Type) []types.Field
 
-	structures *libs.Reader // see libs
-	guessWork  int          // see guesser
+	structures *libs.Reader              // see libs
+	guessWork  int                       // see guesser
+	guesses    map[core.Addr]value.Value // see guess
 }
 
 // Decode returns the value that r refers to.

@@ -11,6 +11,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/tasks"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/task"
@@ -58,9 +59,9 @@ func (t *Target) slotName(f *threads.Frame, s threads.Slot) string {
 }
 
 // global returns the value with a dotted name.
-func (t *Target) global(name string) (repr.Word, bool) {
+func (t *Target) global(name string) (repr.Word, *types.Type, bool) {
 	ref, err := t.resolve(strings.Split(name, "."))
-	return ref.Word, err == nil
+	return ref.Word, ref.Type, err == nil
 }
 
 // captured returns the variables of a closure. Without its source they are named by position.

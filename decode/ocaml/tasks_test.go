@@ -121,6 +121,7 @@ func checkLwt(t *testing.T, target *ocaml.Target, typed bool) {
 		"condition": "1 condition <main", "taker": "1 mvar <main", "putter": "1 mvar <main", "consumer": "1 stream <main",
 		"transfer": "2 mutex <transfer deadlocked", "patient": "2 mutex <patient", "exhausting": "2 pool <exhausting deadlocked",
 		"ping": "1 promise <pong deadlocked", "pong": "1 promise <ping deadlocked", "lost": "1 promise garbage", "kept": "1 promise never",
+		"hopeful": "1 promise", "circular": "1 promise <circular deadlocked", "second_reader": "1 channel", "producer": "1 stream <main",
 	})
 	for first, want := range map[string]string{"inner": "inner handler finaliser outer", "part": "part joined"} {
 		if got := strings.Join(l.path(l.one(t, first)), " "); got != want {
@@ -145,10 +146,11 @@ func checkLwt(t *testing.T, target *ocaml.Target, typed bool) {
 		return
 	}
 	l.check(t, map[string]string{"left_first": "1 mutex <right_first deadlocked", "right_first": "1 mutex <left_first deadlocked"})
+	l.check(t, map[string]string{"global": "1 promise never", "captured": "1 promise never"})
 	if w := checkout.WaitsFor; w.Name != "upstream" || !strings.HasPrefix(w.HeldBy, "answer in Main.") || !slices.Equal(checkout.Holds, []string{"mutex lock"}) {
 		t.Errorf("checkout holds %v and waits for %+v", checkout.Holds, w)
 	}
-	if !l.one(t, "left_first").WaitsFor.Guess || l.one(t, "transfer").WaitsFor.Guess || len(l.Deadlocks) != 4 {
+	if !l.one(t, "left_first").WaitsFor.Guess || l.one(t, "transfer").WaitsFor.Guess || len(l.Deadlocks) != 5 {
 		t.Errorf("the deadlocks are %v, or the wrong one is a guess", l.Deadlocks)
 	}
 }

@@ -83,6 +83,21 @@ let exhausting pool =
 let lost () = fst (Lwt.wait ()) >>= fun text -> say (text ^ "") (*= lost *)
 let kept () = fst (Lwt.task ()) >>= fun text -> say (text ^ "") (*= kept *)
 
+(* The program keeps these two promises, and the resolver of the second alone. *)
+let unanswered = fst (Lwt.wait ())
+let answered, answerer = Lwt.wait ()
+let global () = unanswered >>= fun text -> say (text ^ "") (*= global *)
+let hopeful () = answered >>= fun text -> say (text ^ "") (*= hopeful *)
+
+let rec circular = lazy (Lwt.pause () >>= fun () -> Lazy.force circular >>= fun text -> say (text ^ "") >|= fun () -> "" (*= circular *))
+
+let second_reader () =
+  let input, output = Lwt_io.pipe () in
+  start (fun () -> Lwt_io.read_line input >>= Lwt_io.write output);
+  Lwt_io.read_line input >>= fun line -> say (line ^ "") (*= second_reader *)
+
+let producer (push : int Lwt_stream.bounded_push) () = push#push 1 >>= fun () -> say (String.make 1 'p' ^ "") (*= producer *)
+
 let mutual () =
   let ping, answer_ping = Lwt.wait () and pong, answer_pong = Lwt.wait () in
   start (fun () -> ping >|= fun () -> Lwt.wakeup answer_pong (); keep "" (*= ping *));
@@ -109,11 +124,15 @@ let every_kind () =
   start (fun () -> Lwt_mvar.put full 1 >>= fun () -> say (string_of_int 9) (*= putter *));
   start (fun () -> Lwt_stream.iter_s (fun text -> say (text ^ "") (*= consumer *)) events);
   let a = Lwt_mutex.create () and b = Lwt_mutex.create () and c = Lwt_mutex.create () and d = Lwt_mutex.create () in
-  let pool = Lwt_pool.create 2 Lwt.return in
+  let pool = Lwt_pool.create 2 Lwt.return and bounded, bounded_push = Lwt_stream.create_bounded 0 in
   List.iter start
     [ nested; extension; (fun () -> recursion 5000); reader; writer; joined; (fun () -> timed reply); shared;
       (fun () -> transfer a b "ab"); (fun () -> transfer b a "ba"); (fun () -> patient c d); (fun () -> patient d c);
-      left_first; right_first; (fun () -> exhausting pool); (fun () -> exhausting pool); child; job ];
+      left_first; right_first; (fun () -> exhausting pool); (fun () -> exhausting pool); child; job; global; hopeful;
+      second_reader; producer bounded_push ];
+  ignore (Lazy.force circular);
+  let (captured : string Lwt.t) = fst (Lwt.wait ()) in
+  start (fun () -> captured >>= fun text -> say (text ^ "") (*= captured *));
   let unresolved = kept () in
   let* () = Lwt_unix.sleep 0.05 in
   (* The next two are garbage at once. With an empty minor heap, no collection takes them before the stop. *)
@@ -122,7 +141,7 @@ let every_kind () =
   start mutual;
   print_endline "ready";
   forever () >|= fun () -> Lwt.wakeup answer ""; (*= main *)
-  keep (replier, changed, box, full, push, unresolved, a, b, pool)
+  keep (replier, changed, box, full, push, unresolved, captured, bounded, a, b, pool)
 
 let many n =
   let lock = Lwt_mutex.create () in

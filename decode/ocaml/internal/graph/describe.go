@@ -1,11 +1,13 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/libs"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/value"
@@ -69,7 +71,7 @@ func (g *Graph) Describe(a core.Addr, t heap.Type) heap.Description {
 		if s.Elem != nil && b.Tag() != repr.ForwardTag {
 			d.Elements = int64(b.Wosize())
 		}
-		d.Name, d.Chain, d.Guess = s.Name, s.Name, guess
+		d.Name, d.Chain, d.Guess = cmp.Or(libs.PublicName(typ), s.Name), s.Name, guess
 		d.Links, d.Joint = links(typ, s)
 	} else if typ != nil && typ.Kind == types.KindNamed && typ.Layout().Form == types.Unknown {
 		g.countTyped(&d, b, typ)

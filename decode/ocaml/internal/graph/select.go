@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
@@ -97,7 +96,7 @@ func (g *Graph) Matcher(ctx context.Context, a *heap.Analysis, q heap.Query) (fu
 		})
 	}
 	if q.Type != "" {
-		test, err := g.typeTest(ctx, q.Type)
+		test, err := g.typeTest(ctx, a, q.Type)
 		if err != nil {
 			return nil, err
 		}
@@ -126,9 +125,9 @@ func mentions(source, part string) bool {
 }
 
 // typeTest leaves out the blocks whose type is only guessed, unless the name ends in a question mark.
-func (g *Graph) typeTest(ctx context.Context, want string) (func(*heap.Block) bool, error) {
+func (g *Graph) typeTest(ctx context.Context, a *heap.Analysis, want string) (func(*heap.Block) bool, error) {
 	if strings.HasPrefix(want, heap.Untyped) {
-		return g.groupTest(ctx, want)
+		return a.InGroup(ctx, "type", strings.TrimSpace(want))
 	}
 	t, err := g.Typing(ctx)
 	if err != nil {
@@ -146,21 +145,6 @@ func (g *Graph) typeTest(ctx context.Context, want string) (func(*heap.Block) bo
 		n, guess := t.Number(b.Addr)
 		return matches[n] && (guesses || !guess)
 	}, nil
-}
-
-// groupTest matches the blocks that the grouping by type lists under a name.
-func (g *Graph) groupTest(ctx context.Context, want string) (func(*heap.Block) bool, error) {
-	grouping, err := g.byType(ctx)
-	var matches sync.Map // by key
-	return func(b *heap.Block) bool {
-		key, _ := grouping.Key(b)
-		match, known := matches.Load(key)
-		if !known {
-			match = grouping.Name(key, b.Addr) == strings.TrimSpace(want)
-			matches.Store(key, match)
-		}
-		return match == true
-	}, err
 }
 
 // sameType reports whether a user's text names a type. Spacing does not

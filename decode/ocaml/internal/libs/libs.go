@@ -115,6 +115,16 @@ func For(t *types.Type) (d *Descriptor, key, data *types.Type) {
 	return d, args[0], args[1]
 }
 
+// PublicName returns the name by which a library's users know t, or "" if it is no known library's.
+func PublicName(t *types.Type) string {
+	for _, alias := range t.Layout().Names {
+		if byName[alias.Decl.Name] != nil {
+			return alias.String()
+		}
+	}
+	return ""
+}
+
 func (d *Descriptor) describes(l *types.Layout) bool {
 	if d.fields != nil {
 		return slices.EqualFunc(l.Fields, d.fields, func(f types.Field, name string) bool { return f.Name == name })

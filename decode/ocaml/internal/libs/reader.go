@@ -1,6 +1,7 @@
 package libs
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/bits"
 
@@ -41,12 +42,12 @@ func (r *Reader) fields(b repr.Block, tag repr.Tag, size int) (f Fields, ok bool
 	if b.Tag() != tag || b.Wosize() != size {
 		return f, false
 	}
+	words, err := r.Bytes(b.Addr, size*repr.WordSize)
+	if err != nil {
+		return f, false
+	}
 	for i := range size {
-		w, err := r.Field(b, i)
-		if err != nil {
-			return f, false
-		}
-		f[i] = w
+		f[i] = repr.Word(binary.LittleEndian.Uint64(words[i*repr.WordSize:]))
 	}
 	return f, true
 }

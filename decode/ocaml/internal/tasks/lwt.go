@@ -39,6 +39,7 @@ func (f *finder) addPromises() {
 		}
 	})
 	f.promises = len(f.nodes)
+	f.edges = make([]edge, 0, f.promises) // most have one callback
 	sites := map[siteKey]int32{}
 	for n := range int32(f.promises) {
 		f.addCallbacks(n, sites)

@@ -3,10 +3,12 @@ package tasks
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/task"
 )
 
@@ -192,11 +194,29 @@ func (m *marker) markFrom(a core.Addr, r reach) {
 		if !reachable || m.marked.has(i) {
 			continue
 		}
+		if m.watched.has(i) && m.isOnlyPromise(next) {
+			continue
+		}
 		m.marked.add(i)
 		if !m.watched.has(i) || m.reachHandle(next) {
 			m.push(next.addr, next.reach)
 		}
 	}
+}
+
+// isOnlyPromise reports whether the marker has come to a promise straight from a variable whose type
+// says that it is not the resolver. In memory the two are one block.
+func (m *marker) isOnlyPromise(at marking) bool {
+	var t *types.Type
+	if c, ok := m.closureAt(repr.Word(at.closure)); ok {
+		if w, _ := m.r.Field(c.whole, int(at.field)); w.Addr() == at.addr {
+			t = m.Closures.Layout(c.block).Field(int(at.field)).Type
+		}
+	} else if at.root != none && m.Roots[at.root].Addr == at.addr && !strings.HasPrefix(m.Roots[at.root].Name, "<") {
+		_, t, _ = m.Global(m.RootName(int(at.root)))
+	}
+	l := t.Layout()
+	return l.Container == types.Promise && !slices.ContainsFunc(l.Names, func(t *types.Type) bool { return t.Decl.Name == "Lwt.u" })
 }
 
 // reachHandle wakes the node of a handle, and reports whether to mark on through it.

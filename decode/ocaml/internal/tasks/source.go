@@ -153,7 +153,7 @@ func (f *finder) capturedVariable(c closure, layout *closures.Layout, name strin
 func (f *finder) global(name string) (repr.Word, bool) {
 	w, known := f.globals[name]
 	if !known {
-		if value, ok := f.Global(name); ok {
+		if value, _, ok := f.Global(name); ok {
 			w = value
 		}
 		f.globals[name] = w

@@ -21,6 +21,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/task"
 )
@@ -34,8 +35,8 @@ type Target struct {
 	Closures *closures.Index
 	// Installed reports whether a function, named with its modules, is from a library.
 	Installed func(function string) bool
-	// Global returns the value with a dotted name.
-	Global     func(name string) (repr.Word, bool)
+	// Global returns the value with a dotted name, and its type if that is known.
+	Global     func(name string) (repr.Word, *types.Type, bool)
 	TraceFiber func(cont core.Addr) stack.Trace
 	// SlotName returns the variable in a slot of a frame, or "".
 	SlotName func(*threads.Frame, threads.Slot) string
@@ -143,7 +144,7 @@ type finder struct {
 // List returns the tasks of a program.
 func List(ctx context.Context, t Target) (task.Report, error) {
 	f := &finder{
-		Target: t, ctx: ctx, r: &libs.Reader{Reader: t.Runtime.Reader(), Budget: 1},
+		Target: t, ctx: ctx, r: &libs.Reader{Reader: t.Runtime.WholeReader(), Budget: 1},
 		report:  task.Report{Tasks: []task.Group{}, Libraries: []string{}, Missing: slices.Clone(t.Heap.Missing)},
 		holders: map[repr.Word][]holder{}, handles: map[core.Addr]int32{}, names: map[repr.Word]string{},
 		eioFibers: map[int32]libs.EioFiber{}, switches: map[int32]repr.Word{}, openers: map[repr.Word]int32{},

@@ -47,6 +47,19 @@ func Borrow(b Borrowed, o Options) (*Process, error) {
 	})
 }
 
+// Advance makes p, which was borrowed on this machine, stand for a later stop, at a
+// small part of the cost of [Borrow]. Only its threads and its memory are read anew.
+// It does nothing, and returns false, if the size of the address space has changed.
+func (p *Process) Advance(threads []Thread) bool {
+	l := p.live
+	if l == nil || l.source == nil || l.size == "" || l.addressSpace() != l.size {
+		return false
+	}
+	p.threads = slices.Clone(threads)
+	p.setLiveMemory(l.source)
+	return true
+}
+
 // follow offers p the modules and files of old, if that is an earlier stop of it.
 func (p *Process) follow(old *Process) {
 	if old != nil && old.pid == p.pid && !old.closed.Load() {

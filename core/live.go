@@ -26,7 +26,9 @@ type liveProcess struct {
 	pages       *procfs.Pages
 	smaps       func() []procfs.Area
 	descriptors func() []Descriptor // with their sockets not yet named
-	cancelTimer func()              // nil without a limit on the pause
+	source      func(mapping int) *windowCache
+	size        string // of its address space, as the kernel writes it
+	cancelTimer func() // nil without a limit on the pause
 
 	mu      sync.Mutex             // held while the memory is copied
 	storage arena.Arena            // holds the copy
@@ -44,6 +46,7 @@ func (p *Process) loadLive(resume func()) error {
 	l := &liveProcess{dir: procfs.Dir(tid), pages: procfs.OpenPages(tid), resume: resume}
 	p.live = l
 	p.system = l.systemState(tid)
+	l.size = l.addressSpace()
 	maps, err := os.ReadFile(filepath.Join(l.dir, "maps"))
 	if err == nil {
 		p.auxv, err = os.ReadFile(filepath.Join(l.dir, "auxv"))
@@ -65,12 +68,20 @@ func (p *Process) loadLive(resume func()) error {
 	source := func(i int) *windowCache {
 		return &windowCache{from: l.pages.Reader(areas[i]), window: localWindow, copied: &l.copied}
 	}
+	l.source = source
 	p.setLiveMemory(source)
 	if err := p.findModules(p.auxv.Get(corefile.AtPhdr)); err != nil {
 		return err
 	}
 	p.setLiveMemory(source)
 	return nil
+}
+
+// addressSpace returns how many pages the process has mapped, or "" if it has exited.
+func (l *liveProcess) addressSpace() string {
+	text, _ := os.ReadFile(filepath.Join(l.dir, "statm"))
+	pages, _, _ := strings.Cut(string(text), " ")
+	return pages
 }
 
 // systemState reads the clocks now, and the rest when it is first wanted.

@@ -35,6 +35,12 @@ type editor struct {
 // openEditor starts a session with a launch or attach request. Arguments are JSON, as a format.
 func openEditor(t *testing.T, request, format string, args ...any) *editor {
 	t.Helper()
+	return startEditor(t, `{"adapterID": "test"}`, request, format, args...)
+}
+
+// startEditor is openEditor, with the arguments of the first request too.
+func startEditor(t *testing.T, initialize, request, format string, args ...any) *editor {
+	t.Helper()
 	e := &editor{t: t, adapter: debuggerCommand(t, "camlscope", "dlv", "dap")}
 	e.in, _ = e.adapter.StdinPipe()
 	out, _ := e.adapter.StdoutPipe()
@@ -43,7 +49,7 @@ func openEditor(t *testing.T, request, format string, args ...any) *editor {
 	}
 	e.out = bufio.NewReader(out)
 	t.Cleanup(e.close)
-	e.ask("initialize", `{"adapterID": "test"}`)
+	e.ask("initialize", "%s", initialize)
 	e.ask(request, format, args...)
 	event[*dap.InitializedEvent](e)
 	return e

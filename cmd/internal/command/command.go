@@ -31,7 +31,7 @@ func table() []cli.Group {
 		{Title: "Find who holds the memory", Commands: []*cli.Command{
 			memory.Resident(), memory.Top(), memory.Why(), memory.Heap(), memory.Size(), memory.Find(), memory.Diff(), memory.Profile(),
 		}},
-		{Title: "Find where the time goes", Commands: []*cli.Command{record.Record(), record.Serve()}},
+		{Title: "Find where the time goes", Commands: []*cli.Command{record.Record(), record.Serve(), dlv.Trace()}},
 		{Title: "Find what corrupted the heap", Commands: []*cli.Command{crash.Verify(), crash.Run()}},
 		{Title: "Explore", Commands: []*cli.Command{explore.Demo(), explore.Shell(), explore.Web(), dlv.Command()}},
 		{Title: "Other", Commands: []*cli.Command{dump.Command(), inspect.Types(), layout.Command(), versionCommand()}},

@@ -193,14 +193,9 @@ func (d *Debugger) CreateWatchpoint(scope api.EvalScope, expr string, kind api.W
 	if scope, err = d.delveScope(scope); err != nil {
 		return nil, err
 	}
-	d.skipTakenIDs()
-	return d.RPCClient.CreateWatchpoint(scope, expr, kind)
-}
-
-// skipTakenIDs is for before the server numbers a watchpoint.
-func (d *Debugger) skipTakenIDs() {
-	// A breakpoint with no address is refused, but moves the server's counter.
+	// The server numbers it. A breakpoint with no address is refused, but moves its counter past the ids that are taken.
 	_, _ = d.CreateBreakpoint(&api.Breakpoint{ID: d.nextID() - 1})
+	return d.RPCClient.CreateWatchpoint(scope, expr, kind)
 }
 
 func (d *Debugger) numbered(id int) *breakpoint {

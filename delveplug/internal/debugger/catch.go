@@ -125,7 +125,7 @@ func (d *Debugger) exceptionAt(r *raiser, thread int) string {
 
 // wants reports whether c stops a thread that is raising through r. It makes no request of the server.
 func (d *Debugger) wants(c *catch, r *raiser, thread int) bool {
-	exn, err := d.stop.Target.Value(d.exceptionAt(r, thread), value.Options{})
+	exn, err := d.stop.Target.Value(d.exceptionAt(r, thread), value.Options{Type: "exn"})
 	if err != nil || len(c.names) > 0 && !slices.ContainsFunc(c.names, func(name string) bool { return isException(name, exn.Name) }) {
 		return false
 	}

@@ -60,21 +60,20 @@ type Debugger struct {
 	hits        map[int]*hit        // why each thread stopped, by its id
 	standing    map[int]*breakpoint // the one that each thread is at
 	returns     []tracedCall
-	planted     []uint64     // the addresses at which the server holds our breakpoints
-	watched     []watchpoint // likewise
-	plantedIDs  []int        // the server's numbers for them all
+	planted     []uint64            // the addresses at which the server holds our breakpoints
+	watched     []server.Watchpoint // likewise
 
 	followed      *watch      // the closure that a step waits for, or nil
 	compaction    *compaction // nil unless one is in progress
 	signalHandler core.Addr   // that we have given the process, or 0
 	signalReturn  core.Addr
-	knownType     string
+	canWatch      bool // the server is ours
 	sawFault      bool
 	isGo          *bool // nil until it is known
 
-	running  sync.Mutex             // held while the process runs
-	current  atomic.Pointer[motion] // nil while it is stopped
-	released atomic.Bool
+	running          sync.Mutex             // held while the process runs
+	current          atomic.Pointer[motion] // nil while it is stopped
+	released, ending atomic.Bool
 }
 
 var _ service.Client = (*Debugger)(nil)
@@ -138,12 +137,8 @@ func (d *Debugger) takeOver() error {
 			return err
 		}
 	}
-	theirs, _ := d.RPCClient.ListBreakpoints(false) // a server that fails here fails again soon
-	for _, b := range theirs {
-		if server.IsPlanted(b) { // by a client that was lost
-			_, _ = d.RPCClient.ClearBreakpoint(b.ID)
-		}
-	}
+	_, _ = d.RPCClient.ClearBreakpointByName(server.Planted) // it is there only if a client was lost
+	d.canWatch = d.watch(nil) == nil
 	d.attached = d.RPCClient.AttachedToExistingProcess()
 	d.dead = d.GetVersion().Backend == "core"
 	d.local = !d.dead && (d.config.Addr == "" || d.onThisMachine())

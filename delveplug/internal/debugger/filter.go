@@ -26,22 +26,27 @@ func (d *Debugger) filter(hit server.Hit) (stop bool) {
 		return true
 	}
 	defer d.invalidate()
-	if r := d.raiser(hit.PC); r != nil {
-		for i := range threads {
-			if threads[i].ID == hit.Thread && !r.fromC {
-				beforeCall(d.stop.Process, &threads[i])
-			}
-		}
-		return d.borrow(threads, hit) != nil || slices.ContainsFunc(here, func(b *breakpoint) bool {
-			return b.catch == nil || d.wants(b.catch, r, hit.Thread)
-		})
+	if d.borrow(threads, hit) != nil {
+		return true
 	}
-	return d.borrow(threads, hit) != nil || slices.ContainsFunc(here, func(b *breakpoint) bool { return d.mayHold(b, hit.Thread) })
+	r := d.raiser(hit.PC)
+	if r == nil {
+		return slices.ContainsFunc(here, func(b *breakpoint) bool { return d.mayHold(b, hit.Thread) })
+	}
+	raising := &threads[slices.IndexFunc(threads, func(t core.Thread) bool { return t.ID == hit.Thread })]
+	if !r.fromC && beforeCall(d.stop.Process, raising) && d.borrow(threads, hit) != nil {
+		return true
+	}
+	return slices.ContainsFunc(here, func(b *breakpoint) bool { return b.catch == nil || d.wants(b.catch, r, hit.Thread) })
 }
 
 // borrow makes a hit the current stop.
 func (d *Debugger) borrow(threads []core.Thread, hit server.Hit) (err error) {
-	d.stop, err = d.config.Borrow(core.Borrowed{PID: d.stop.Process.PID(), Threads: threads}, d.stop)
+	if p := d.stop.Process; p.Advance(threads) {
+		d.stop = d.config.newStop(p, d.stop)
+	} else {
+		d.stop, err = d.config.Borrow(core.Borrowed{PID: p.PID(), Threads: threads}, d.stop)
+	}
 	if err != nil {
 		return err
 	}

@@ -55,6 +55,12 @@ func (d *Debugger) Halt() (*api.DebuggerState, error) {
 	return d.GetStateNonBlocking()
 }
 
+// HaltForGood is Halt, and also ends every later motion at once, even one that is just starting.
+func (d *Debugger) HaltForGood() {
+	d.ending.Store(true)
+	d.interrupt()
+}
+
 // interrupt ends the motion in progress, if any, and leaves the next one alone.
 func (d *Debugger) interrupt() {
 	for m := d.current.Load(); m != nil; {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/delveplug/internal/server"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
@@ -36,9 +37,9 @@ func (c *continuing) noteBuilt(pc core.Addr, top debuginfo.Frame) {
 		return
 	}
 	c.awaited, c.followed = &c.all[i], nil
-	if closure, ok := top.Closure(); ok && c.someType() != "" {
+	if closure, ok := top.Closure(); ok && c.canWatch {
 		w := &watch{Field: debuginfo.Field{Block: c.code().Block(closure)}, isIdentity: true}
-		if len(c.watchpoints(w)) <= debugRegisters {
+		if len(c.watchpoints(w)) <= server.DebugRegisters {
 			c.followed = w
 		}
 	}

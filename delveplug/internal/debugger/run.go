@@ -54,7 +54,9 @@ func (d *Debugger) move(trace func(*api.DebuggerState), how func(*motion) error)
 	d.current.Store(m)
 	defer close(m.done)
 	defer d.current.Store(nil)
-	m.halted.Store(d.released.Load())
+	if d.released.Load() || d.ending.Load() {
+		m.halted.Store(true)
+	}
 	var err error
 	if m.state, err = d.RPCClient.GetState(); err != nil {
 		return nil, err
@@ -109,7 +111,7 @@ func (m *motion) runWith(g *goal, first func() error) error {
 		if m.halted.Load() {
 			return errStopped
 		}
-		var watched []watchpoint
+		var watched []server.Watchpoint
 		if m.compaction == nil {
 			watched = m.watchpoints()
 		}
@@ -271,40 +273,42 @@ func (d *Debugger) ownAddresses(g *goal) []uint64 {
 }
 
 // plant makes the server stop at addrs and on the watchpoints, and at nothing else of ours.
-func (d *Debugger) plant(addrs []uint64, watched []watchpoint) error {
-	if slices.Equal(addrs, d.planted) && slices.Equal(watched, d.watched) {
+func (d *Debugger) plant(addrs []uint64, watched []server.Watchpoint) error {
+	if !slices.Equal(watched, d.watched) {
+		if err := d.watch(watched); err != nil {
+			return fmt.Errorf("setting watchpoints: %w", err)
+		}
+		d.watched = watched
+	}
+	if slices.Equal(addrs, d.planted) {
 		return nil
 	}
-	for ; len(d.plantedIDs) > 0; d.plantedIDs = d.plantedIDs[1:] {
-		if _, err := d.RPCClient.ClearBreakpoint(d.plantedIDs[0]); err != nil {
+	if len(d.planted) > 0 {
+		if _, err := d.RPCClient.ClearBreakpointByName(server.Planted); err != nil {
 			return err
 		}
+		d.planted = nil
 	}
-	d.planted, d.watched = nil, nil
-	if len(addrs) > 0 {
-		// Left to the server, the id would use up one of the user's.
-		b, err := d.CreateBreakpoint(&api.Breakpoint{ID: d.nextID(), Name: server.Planted, Addrs: addrs})
-		if err != nil {
-			return fmt.Errorf("setting breakpoints: %w", err)
-		}
-		d.planted, d.plantedIDs = addrs, append(d.plantedIDs, b.ID)
-	} else if len(watched) > 0 {
-		d.skipTakenIDs()
+	if len(addrs) == 0 {
+		return nil
 	}
-	for _, w := range watched {
-		b, err := d.RPCClient.CreateWatchpoint(api.EvalScope{GoroutineID: -1}, server.WatchExpr(uint64(w.addr), d.someType()), w.kind)
-		if err != nil {
-			return fmt.Errorf("setting a watchpoint: %w", err)
-		}
-		d.watched, d.plantedIDs = append(d.watched, w), append(d.plantedIDs, b.ID)
+	// Left to the server, the id would use up one of the user's.
+	if _, err := d.CreateBreakpoint(&api.Breakpoint{ID: d.nextID(), Name: server.Planted, Addrs: addrs}); err != nil {
+		return fmt.Errorf("setting breakpoints: %w", err)
 	}
+	d.planted = addrs
 	return nil
+}
+
+func (d *Debugger) watch(words []server.Watchpoint) error {
+	return d.RPCClient.CallAPI("Watch", server.WatchIn{Words: words}, &server.WatchOut{})
 }
 
 // forgetPlanted is for a process that has ended with our breakpoints in it.
 func (d *Debugger) forgetPlanted() {
+	d.watched = nil
 	_ = d.plant(nil, nil) // if the server cannot clear them, a restart drops them
-	d.planted, d.watched, d.plantedIDs = nil, nil, nil
+	d.planted, d.watched = nil, nil
 	d.returns, d.hits, d.compaction = nil, nil, nil
 }
 

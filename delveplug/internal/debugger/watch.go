@@ -1,7 +1,6 @@
 package debugger
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -13,6 +12,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/delveplug/internal/server"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
@@ -28,23 +28,14 @@ type watch struct {
 	isLost     bool
 }
 
-// A watchpoint is a word that the processor watches.
-type watchpoint struct {
-	addr core.Addr
-	kind api.WatchType
-}
-
-// debugRegisters is how many words the processor can watch.
-const debugRegisters = 4
-
 func (w *watch) header() core.Addr { return w.Block.Addr.Add(-8) }
 
-func (w *watch) watchpoints() (list []watchpoint) {
+func (w *watch) watchpoints() (list []server.Watchpoint) {
 	if !w.isLost && !w.Block.IsStatic {
-		list = append(list, watchpoint{w.header(), api.WatchWrite})
+		list = append(list, server.Watchpoint{Addr: uint64(w.header()), Kind: api.WatchWrite})
 	}
 	if !w.isLost && !w.isIdentity {
-		list = append(list, watchpoint{w.Addr(), w.kind})
+		list = append(list, server.Watchpoint{Addr: uint64(w.Addr()), Kind: w.kind})
 	}
 	return list
 }
@@ -63,24 +54,15 @@ func (d *Debugger) watches() (list []*watch) {
 }
 
 // watchpoints returns what the processor must watch while the process runs.
-func (d *Debugger) watchpoints(more ...*watch) (list []watchpoint) {
+func (d *Debugger) watchpoints(more ...*watch) (list []server.Watchpoint) {
 	for _, w := range append(d.watches(), more...) {
 		for _, point := range w.watchpoints() {
-			if !slices.ContainsFunc(list, func(other watchpoint) bool { return other.addr == point.addr }) {
+			if !slices.ContainsFunc(list, func(other server.Watchpoint) bool { return other.Addr == point.Addr }) {
 				list = append(list, point)
 			}
 		}
 	}
 	return list
-}
-
-// someType returns a type that Delve knows. Without one it cannot watch anything.
-func (d *Debugger) someType() string {
-	if d.knownType == "" {
-		types, _ := d.ListTypes(`^(C\.)?(char|int|uint8)$`) // a stripped program has none
-		d.knownType = cmp.Or(types...)
-	}
-	return d.knownType
 }
 
 // Watch sets a breakpoint on the mutable field or the ref that an expression names in frame n of a thread.
@@ -102,8 +84,8 @@ func (d *Debugger) Field(thread, n int, expr string) (debuginfo.Field, error) {
 		return debuginfo.Field{}, errors.New("a core cannot run, so nothing in it can be watched")
 	case stop.Program == nil:
 		return debuginfo.Field{}, errNoOCaml
-	case d.someType() == "":
-		return debuginfo.Field{}, errors.New("Delve cannot watch memory in a stripped program; debug one that has its debug information") //nolint:staticcheck // a name
+	case !d.canWatch:
+		return debuginfo.Field{}, errors.New("a stock dlv cannot watch OCaml values; start the server with `camlscope dlv --headless`")
 	}
 	return stop.Program.Field(expr, value.Options{Thread: thread})
 }
@@ -115,8 +97,8 @@ func (d *Debugger) WatchField(field debuginfo.Field, expr string, kind api.Watch
 	if w.word, err = d.stop.Process.Word(field.Addr()); err != nil {
 		return nil, err
 	}
-	if len(d.watchpoints(w)) > debugRegisters {
-		return nil, fmt.Errorf("the processor can watch only %d words, and a field takes one more to follow its block; clear another watchpoint first", debugRegisters)
+	if len(d.watchpoints(w)) > server.DebugRegisters {
+		return nil, fmt.Errorf("the processor can watch only %d words, and a field takes one more to follow its block; clear another watchpoint first", server.DebugRegisters)
 	}
 	b := &breakpoint{watch: w}
 	b.ID, b.WatchExpr, b.WatchType, b.Addr, b.Addrs = d.nextID(), expr, kind, uint64(field.Addr()), []uint64{uint64(field.Addr())}
@@ -212,11 +194,11 @@ func (m *motion) noteAccess(w *watch, th *api.Thread) bool {
 		return false
 	}
 	m.leaveRuntime(th.ID)
+	program := m.ocaml()
 	h, err := m.try(b, th)
-	if h == nil || err != nil {
+	if h == nil || err != nil || program == nil {
 		return false
 	}
-	program := m.stop.Program
 	if h.Kind == "" {
 		h.Event = Event{Kind: "new", Value: program.Decode(w.Field, w.word).Value}
 	}

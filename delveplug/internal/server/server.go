@@ -22,21 +22,6 @@ import (
 // breakpoints of a client. It means nothing once that client has gone.
 const Planted = "camlscope"
 
-// watchMark is in the expression of a watchpoint that a client keeps as it does Planted.
-// The needless sum tells it from a user's.
-const watchMark = ")(0+0x"
-
-// WatchExpr returns the expression for such a watchpoint on the word at addr. It reads
-// that as a pointer, to any type that Delve knows.
-func WatchExpr(addr uint64, typ string) string {
-	return fmt.Sprintf("*(**%q%s%x)", typ, watchMark, addr)
-}
-
-// IsPlanted reports whether b, which may be nil, is one that a client holds only while the process runs.
-func IsPlanted(b *api.Breakpoint) bool {
-	return b != nil && (b.Name == Planted || strings.Contains(b.WatchExpr, watchMark))
-}
-
 // A Server holds a target.
 type Server struct {
 	debugger *delve.Debugger
@@ -153,10 +138,9 @@ func AfterHalt() []string { return []string{api.Halt, api.StepInstruction} }
 // forgetClient is for one that was lost while the process ran with its breakpoints.
 func (s *Server) forgetClient() {
 	s.halt()
-	for _, b := range s.debugger.Breakpoints(false) {
-		if IsPlanted(b) {
-			_, _ = s.debugger.ClearBreakpoint(b) // it fails only if the process has ended
-		}
+	if b := s.debugger.FindBreakpointByName(Planted); b != nil {
+		_, _ = s.debugger.ClearBreakpoint(b) // it fails only if the process has ended
 	}
+	_ = s.watch(nil) // likewise
 	s.Resume()
 }

@@ -21,7 +21,7 @@ func Command() *cli.Command {
 	return &cli.Command{
 		Name:    "dlv",
 		Args:    "exec|attach|core|connect|dap|bridge [ARG...]",
-		Summary: "Debug with Delve: breakpoints, stepping and typed arguments",
+		Summary: "Debug with Delve: breakpoints, watchpoints, stepping and typed variables",
 		Help: `Run Delve, the Go debugger, taught to speak OCaml.
 
   exec PROGRAM [-- ARG...]   start a native executable
@@ -32,10 +32,11 @@ func Command() *cli.Command {
                              and output unless given --listen
   bridge [-- DLV ARG...]     add "ocaml" to the terminal of your own dlv binary
 
-In the terminal, break, trace, condition, stack, args, print, next, step and
-stepout understand OCaml; "catch NAME" stops where an exception is raised; and
-"ocaml COMMAND" runs any other command of camlscope on the stopped process.
-Build with -g for lines, and with -bin-annot for parameters' names and types.`,
+In the terminal, break, trace, condition, watch, stack, args, locals, print,
+next, step and stepout understand OCaml; "catch NAME" stops where an exception
+is raised; and "ocaml COMMAND" runs any other command of camlscope on the
+stopped process. Build with -g for lines, and with -bin-annot for the names and
+types of variables.`,
 		Examples: []string{
 			"dlv exec _build/default/bin/main.exe -- --port 8080",
 			"dlv attach 4242 --init commands.txt",

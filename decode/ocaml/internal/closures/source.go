@@ -3,6 +3,7 @@
 package closures
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -123,6 +124,9 @@ func (x *Index) findNative(o *origin, entry core.Addr) {
 		return
 	}
 	o.funcs = x.fromSites(o.tree, s, named)
+	if len(o.funcs) == 0 && symbol.Name == "fun" {
+		o.funcs = x.methodOf(o.tree, s)
+	}
 	if len(o.funcs) == 0 && len(named) == 1 && !isAnonymous(named) {
 		o.funcs = named
 	}
@@ -156,7 +160,7 @@ func (x *Index) named(tree *typedtree.Unit, name string) []*typedtree.Func {
 func (o *origin) fromDefinition(p typedtree.Position, named []*typedtree.Func) {
 	for _, e := range o.tree.At(p) {
 		switch {
-		case e.Kind == typedtree.Apply && isAnonymous(named):
+		case isPartial(e) && isAnonymous(named): // the body of a let* has the place of its continuation too
 			o.applications = append(o.applications, e)
 		case e.Kind == typedtree.Function && len(e.Func.Group) > 1:
 			for _, f := range e.Func.Group {
@@ -199,6 +203,24 @@ func (x *Index) fromSites(tree *typedtree.Unit, s core.Symbol, candidates []*typ
 	return slices.DeleteFunc(slices.Clone(candidates), func(f *typedtree.Func) bool {
 		return votes[f] < most || hasLine && f.Span.Line != line && (most == 0 || f.Kind != typedtree.Method) || most == 0 && !hasLine
 	})
+}
+
+// methodOf returns the method whose expressions a function's lines are of, if there is just
+// one. Nothing else places a method that makes no call.
+func (x *Index) methodOf(tree *typedtree.Unit, s core.Symbol) (methods []*typedtree.Func) {
+	r := x.runtime()
+	for _, row := range r.Unwinder().Lines(s.Addr, s.Addr+core.Addr(s.Size)) {
+		for _, e := range tree.OnLine(row.Line) {
+			isThere := e.Span.Column == row.Column && path.Base(e.Span.File) == path.Base(row.File)
+			if isThere && e.In.Kind == typedtree.Method && !slices.Contains(methods, e.In) {
+				methods = append(methods, e.In)
+			}
+		}
+	}
+	if len(methods) != 1 {
+		return nil
+	}
+	return methods
 }
 
 // findBytecode goes by the debugging event at the start of a function.

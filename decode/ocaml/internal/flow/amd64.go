@@ -183,6 +183,8 @@ func (x x86) result(dst, src *operand) *operand {
 		return plus(dst, -1)
 	case x86asm.NEG:
 		return compute(Sub, constant(0), dst)
+	case x86asm.SQRTSD:
+		return unary(SquareRoot, src)
 	case x86asm.CVTSI2SD:
 		return unary(ToFloat, src)
 	case x86asm.CVTTSD2SI:

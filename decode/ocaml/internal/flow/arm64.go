@@ -304,6 +304,8 @@ func (a a64) floating() {
 		a.assign(dst, compute(Xor, x, constant(math.MinInt64)))
 	case a.is(0xfffffc00, 0x1e60c000): // fabs
 		a.assign(dst, compute(And, x, constant(math.MaxInt64)))
+	case a.is(0xfffffc00, 0x1e61c000):
+		a.assign(dst, unary(SquareRoot, x))
 	case a.is(0xffe00c00, 0x1e600800):
 		a.assign(dst, compute(armFloatBinary[a.field(12, 4)], x, y))
 	case a.is(0xffe00000, 0x1f400000): // fmadd and fmsub, as the source has them

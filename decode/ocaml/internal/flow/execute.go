@@ -107,7 +107,7 @@ func (a *analysis) load(n *node, o *operand) cell {
 // arithmetic folds constants, so that an address is a base and one offset.
 func (a *analysis) arithmetic(op Op, pc core.Addr, x, y *Value) *Value {
 	switch {
-	case x.Op == Const && y.Op == Const && op != ToInt:
+	case x.Op == Const && y.Op == Const && op.IsExact():
 		return a.define(Value{Op: Const, PC: pc, N: int64(Compute(op, uint64(x.N), uint64(y.N)))})
 	case op == Sub && y.Op == Const:
 		return a.arithmetic(Add, pc, x, a.constant(-y.N))

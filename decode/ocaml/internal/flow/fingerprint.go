@@ -165,6 +165,8 @@ func Compute(op Op, a, b uint64) uint64 {
 		return math.Float64bits(x * y)
 	case FloatDiv:
 		return math.Float64bits(x / y)
+	case SquareRoot:
+		return math.Float64bits(math.Sqrt(math.Abs(x))) // the samples of a difference may be negative
 	case ToFloat:
 		return math.Float64bits(float64(int64(a)))
 	case ToInt:

@@ -66,11 +66,12 @@ type Flow struct {
 	Stores []Store
 	Loops  []Loop
 
-	nodes  []*node
-	places []Place // by their index in a state
-	index  map[Place]int
-	sp     Place
-	blocks map[blockKey]*Block
+	nodes   []*node
+	places  []Place // by their index in a state
+	index   map[Place]int
+	sp      Place
+	blocks  map[blockKey]*Block
+	filling []*Block // in the order of the code
 }
 
 // A Call is a call or a tail call.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
@@ -38,7 +39,7 @@ type Block struct {
 	Values []*Value // each is its address
 	Fields []*Value // what it is filled with
 
-	filled core.Addr // the last instruction that fills it
+	started, filled core.Addr // the first and the last instruction that fill it
 }
 
 // A blockKey is the address of a block.
@@ -64,7 +65,7 @@ func (a *analysis) findBlocks() {
 			if header == nil || header.Op != Const || header.N < 0 || header.N>>sizeShift > largest {
 				break
 			}
-			b := &Block{Tag: int(header.N & tagMask), filled: first[key].PC}
+			b := &Block{Tag: int(header.N & tagMask), started: first[key].PC, filled: first[key].PC}
 			key.offset += wordSize
 			a.blocks[key] = b
 			for range header.N >> sizeShift {
@@ -73,6 +74,7 @@ func (a *analysis) findBlocks() {
 			}
 		}
 	}
+	a.filling = slices.SortedFunc(maps.Values(a.blocks), func(x, y *Block) int { return cmp.Compare(x.filled, y.filled) })
 	for _, v := range a.Values {
 		if b := a.BlockOf(v); b != nil {
 			b.Values = append(b.Values, v)
@@ -85,6 +87,12 @@ func (f *Flow) BlockAt(heap *Value, offset int64) *Block { return f.blocks[block
 
 // BlockOf returns the block that v points to, if the function allocates it. Otherwise it returns nil.
 func (f *Flow) BlockOf(v *Value) *Block { return f.BlockAt(v.Offset()) }
+
+// IsFilling reports whether the instruction at pc lies between a new block's header and its last field.
+func (f *Flow) IsFilling(pc core.Addr) bool {
+	i, _ := slices.BinarySearchFunc(f.filling, pc, func(b *Block, pc core.Addr) int { return cmp.Compare(b.filled, pc) })
+	return i < len(f.filling) && f.filling[i].started <= pc
+}
 
 // After returns the instruction that follows those that fill b.
 func (f *Flow) After(b *Block) core.Addr { return f.nodeAt(b.filled).instruction.next }
@@ -171,6 +179,13 @@ func (f *Flow) Reach(pc core.Addr, visit func(core.Addr) bool) {
 			}
 		}
 	}
+}
+
+// Keeps reports whether v is among the values that the collector must keep during a call.
+func (f *Flow) Keeps(c *Call, v *Value) bool {
+	state := f.Before(c.PC)
+	sp, onStack := state.SP()
+	return onStack && slices.ContainsFunc(c.LiveOffsets, func(offset int64) bool { return state.At(Place{Stack, sp + offset}) == v })
 }
 
 // Kept returns the values that some call from pc on has the collector keep. The

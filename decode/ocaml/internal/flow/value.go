@@ -41,12 +41,16 @@ const (
 	FloatSub
 	FloatMul
 	FloatDiv
-	ToFloat // of Args[0]
-	ToInt   // of Args[0]
+	SquareRoot // of Args[0]
+	ToFloat    // of Args[0]
+	ToInt      // of Args[0]
 )
 
 // IsArithmetic reports whether the operation is a function of its operands alone.
 func (op Op) IsArithmetic() bool { return op >= Add }
+
+// IsExact reports whether [Compute] gives what the processor does for any operands.
+func (op Op) IsExact() bool { return op != ToInt && op != SquareRoot }
 
 // A Value is a word that a function computes, in static single assignment form. In
 // a loop it stands for the latest word that its instruction has computed.

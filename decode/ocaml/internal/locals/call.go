@@ -1,6 +1,7 @@
 package locals
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 )
 
 // An activation is one copy of a source function within the machine code: the
@@ -252,6 +254,9 @@ func (w *walker) external(p *point, function *typedtree.Expr, operands []*typedt
 		}
 		return w.result(p, calls)
 	}
+	if function.Text == "caml_sqrt_float" { // it is one instruction
+		return w.box(w.compute(flow.SquareRoot, w.unbox(args[0]), w.constant(0)))
+	}
 	if len(calls) != 1 || len(function.Passing) != len(args)+1 {
 		return w.unknown()
 	}
@@ -290,7 +295,9 @@ func (w *walker) expand(p *point, function *typedtree.Expr, args []*term) *term 
 	switch {
 	case fn == nil && len(sites) > 0 && (function.Name == "Stdlib.failwith" || function.Name == "Stdlib.invalid_arg"):
 		return never
-	case fn == nil || len(fn.Params) != len(args) || fn.Group != nil || w.call.nesting() > maxInlineDepth || w.call.spans[keyOf(p.expr)] != 1:
+	case fn == nil:
+		return w.escaping(p.expr, sites)
+	case len(fn.Params) != len(args) || fn.Group != nil || w.call.nesting() > maxInlineDepth || w.call.spans[keyOf(p.expr)] != 1:
 		return w.unknown()
 	}
 	// The compiler turns a local function into a jump if all its calls return to one place.
@@ -304,6 +311,41 @@ func (w *walker) expand(p *point, function *typedtree.Expr, args []*term) *term 
 		return w.unknown()
 	}
 	return w.enter(newActivation(fn, p, w.call.depth+1, sites), args)
+}
+
+// escaping returns the term of an inlined call whose source is not known. A word that one
+// of its own calls returns, and that the code around it goes on to keep or use, is its result.
+// That does not hold of a number, unless a let names it: the compiler may merge the sums on both sides.
+func (w *walker) escaping(e *typedtree.Expr, sites []site) *term {
+	t := w.unknown()
+	if len(sites) == 0 || w.call.spans[keyOf(e)] != 1 || e.Bound.Whole() == nil && (formOf(e.Type) <= types.Float || formOf(e.Type) == types.Custom) {
+		return t
+	}
+	var results []*flow.Value
+	for _, s := range sites {
+		if s.call.Result != nil && w.isUsedOutside(s, sites) {
+			results = append(results, s.call.Result)
+		}
+	}
+	if len(results) == 1 {
+		t.equals(results[0])
+	}
+	return t
+}
+
+// isUsedOutside reports whether the result of an inlined call outlives the inlined code, whose sites are given.
+func (w *walker) isUsedOutside(s site, inside []site) bool {
+	for _, v := range w.Flow.Values {
+		if r, ok := w.rowAt(v.PC); ok && v.Op != flow.Phi && slices.Contains(v.Args, s.call.Result) {
+			if file := path.Base(r.File); file == path.Base(s.positions[0].File) && file != path.Base(s.positions[len(s.positions)-1].File) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(w.sites, func(later site) bool {
+		isInside := slices.ContainsFunc(inside, func(s site) bool { return s.call == later.call })
+		return !isInside && !later.call.SlowPath && w.Flow.Keeps(later.call, s.call.Result)
+	})
 }
 
 func (a *activation) nesting() int {

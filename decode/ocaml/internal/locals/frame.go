@@ -154,7 +154,7 @@ func (e *evaluation) derived(t *term) (uint64, bool) {
 	switch {
 	case t.kind == constant:
 		return uint64(t.n), true
-	case t.kind == operation && (t.op < flow.FloatAdd || e.roundsEachStep && t.op != flow.ToInt):
+	case t.kind == operation && (t.op < flow.FloatAdd || e.roundsEachStep && t.op.IsExact()):
 		a, hasA := e.value(t.args[0])
 		b, hasB := e.value(t.args[1])
 		return flow.Compute(t.op, a, b), hasA && hasB

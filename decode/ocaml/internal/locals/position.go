@@ -168,21 +168,22 @@ func (f *Function) pointsAt(pc core.Addr) []*point {
 		if s, ok := f.siteOfCall(at); ok {
 			return f.pointsOfSite(s)
 		}
-		r, ok := f.rowAt(at)
-		if !ok {
-			continue
+		if r, ok := f.rowAt(at); ok {
+			if p := f.pointOfRow(r, isOwn); p != nil && isExact(p) {
+				return []*point{p}
+			}
+			if points := f.inlinedRow(r); points != nil {
+				return points
+			}
 		}
-		if p := f.pointOfRow(r, isOwn); p != nil && isExact(p) {
-			return []*point{p}
-		}
-		if points := f.inlinedRow(r); points != nil {
-			return points
+		if f.Flow.IsFilling(at) { // that belongs to the allocation behind
+			break
 		}
 	}
 	// The next choice of ways comes first. What was in scope at the last position still is.
 	for at := pc; at != 0; at = f.Flow.Behind(at) {
 		var past point
-		if r, ok := f.rowAt(at); ok && f.isOwnRow(r) {
+		if r, ok := f.rowAt(at); ok && f.isOwnRow(r) && (!f.Flow.IsFilling(at) || f.pointOfRow(r, isOwn) != nil && isExact(f.pointOfRow(r, isOwn))) {
 			past = *cmp.Or(f.pointOfRow(r, isOwn), f.around(r.Line, r.Column))
 		} else if s, ok := f.siteOfCall(at); ok {
 			past = *f.pointsOfSite(s)[0]

@@ -97,7 +97,7 @@ func (ts *terms) compute(op flow.Op, a, b *term) *term {
 	switch {
 	case a == never || b == never:
 		return ts.unknown()
-	case a.kind == constant && b.kind == constant && op != flow.ToInt:
+	case a.kind == constant && b.kind == constant && op.IsExact():
 		return ts.constant(int64(flow.Compute(op, uint64(a.n), uint64(b.n))))
 	}
 	t, isNew := ts.share(termKey{kind: operation, op: op, a: a, b: b})

@@ -30,7 +30,8 @@ const (
 // Execute runs inst on c. It reports false, having changed nothing, for an
 // instruction that it does not know, or whose memory is out of reach.
 func Execute(c *CPU, inst *Inst, memory Memory) bool {
-	if inst.hasPrefix(x86asm.PrefixLOCK) || inst.hasPrefix(x86asm.PrefixAddrSize) || inst.hasPrefix(x86asm.PrefixGS) {
+	// The linker pads a direct call with an address-size prefix, which does nothing there.
+	if inst.hasPrefix(x86asm.PrefixLOCK) || inst.hasPrefix(x86asm.PrefixAddrSize) && (inst.Op != x86asm.CALL || inst.Target() == 0) || inst.hasPrefix(x86asm.PrefixGS) {
 		return false
 	}
 	e := execution{CPU: *c, inst: inst, memory: memory}

@@ -8,6 +8,10 @@ external bad_cons : string -> string list -> string list = "bad_cons"
 external good_cons : string -> string list -> string list = "good_cons"
 external bad_local : int -> string * int = "bad_local"
 external good_local : int -> string * int = "good_local"
+external bad_seventh : int -> int -> int -> int -> int -> int -> string -> string option = "bad_seventh_bytecode" "bad_seventh"
+external good_seventh : int -> int -> int -> int -> int -> int -> string -> string option = "good_seventh_bytecode" "good_seventh"
+external bad_long : int -> float array = "bad_long"
+external good_long : int -> float array = "good_long"
 external bad_helper : Obj.t ref -> unit = "bad_helper"
 external good_helper : Obj.t ref -> unit = "good_helper"
 external bad_array : (string -> string -> int) -> int = "bad_array"
@@ -50,6 +54,9 @@ external bad_global : (int -> int) -> unit = "bad_global"
 external bad_global_fire : unit -> int = "bad_global_fire"
 external good_global : (int -> int) -> unit = "good_global"
 external good_global_fire : unit -> int = "good_global_fire"
+external register : string -> unit = "current_register"
+external bad_generational : string -> unit = "bad_generational"
+external good_generational : string -> unit = "good_generational"
 external bad_malloc : (int -> int) -> producer = "bad_malloc"
 external good_malloc : (int -> int) -> producer = "good_malloc"
 external poll : producer -> int = "producer_poll"
@@ -78,6 +85,8 @@ let[@inline never] call name bad =
   match name with
   | "cons" -> use (pick bad_cons good_cons (text ()) [])
   | "local" -> use (pick bad_local good_local 1)
+  | "seventh" -> use (pick bad_seventh good_seventh 1 2 3 4 5 6 (text ()))
+  | "long" -> use (pick bad_long good_long 50_001)
   | "helper" -> pick bad_helper good_helper (ref (Obj.repr 0))
   | "array" -> use (pick bad_array good_array compare)
   | "inner" -> use (pick bad_inner good_inner (text ()))
@@ -100,6 +109,10 @@ let[@inline never] call name bad =
   | "global" ->
       pick bad_global good_global (adder ());
       use (pick bad_global_fire good_global_fire ())
+  | "generational" ->
+      register (text ());
+      Gc.minor ();
+      pick bad_generational good_generational (text ())
   | "malloc" -> use (poll (pick bad_malloc good_malloc (adder ())))
   | "library" ->
       use (pick bad_library good_library (adder ()));

@@ -54,6 +54,23 @@ value good_local(value n) {
   CAMLreturn(pair);
 }
 
+/* The seventh argument arrives on the stack. */
+value bad_seventh(value a, value b, value c, value d, value e, value f, value last) {
+  value some = caml_alloc_small(1, 0); /* at seventh */
+  Field(some, 0) = last;
+  return some;
+}
+
+value good_seventh(value a, value b, value c, value d, value e, value f, value last) {
+  CAMLparam1(last);
+  value some = caml_alloc_small(1, 0);
+  Field(some, 0) = last;
+  CAMLreturn(some);
+}
+
+value bad_seventh_bytecode(value *v, int n) { return bad_seventh(v[0], v[1], v[2], v[3], v[4], v[5], v[6]); }
+value good_seventh_bytecode(value *v, int n) { return good_seventh(v[0], v[1], v[2], v[3], v[4], v[5], v[6]); }
+
 static OUT_OF_LINE value box(double x) { return caml_copy_double(x + 1); }
 
 value bad_helper(value cell) {
@@ -286,8 +303,8 @@ value good_unfilled(value n) {
 
 value bad_return(value s) {
   CAMLparam1(s);
-  return Val_long(caml_string_length(s));
-} /* at return */
+  return Val_long(caml_string_length(s)); /* at return */
+}
 
 value good_return(value s) {
   CAMLparam1(s);
@@ -305,6 +322,17 @@ static OUT_OF_LINE value squares(long size, long count) {
 
 value bad_fields(value n) { return squares(Long_val(n), Long_val(n) + 1); }
 value good_fields(value n) { return squares(Long_val(n), Long_val(n)); }
+
+/* The loop is too long to be traced to its end. */
+static OUT_OF_LINE value thirds(long size, long count) {
+  value table = caml_alloc(size, Double_array_tag);
+  for (long i = 0; i < count; i++)
+    ((volatile double *)table)[i] = 0.3; /* at long */
+  return table;
+}
+
+value bad_long(value n) { return thirds(Long_val(n), Long_val(n) + 1); }
+value good_long(value n) { return thirds(Long_val(n), Long_val(n)); }
 
 static OUT_OF_LINE value dashes(size_t size, size_t count) {
   value line = caml_alloc_string(size);
@@ -361,6 +389,24 @@ value good_global(value f) {
 }
 
 value good_global_fire(value unit) { return caml_callback(rooted_handler, Val_int(1)); }
+
+static value current;
+
+value current_register(value text) {
+  current = text;
+  caml_register_generational_global_root(&current);
+  return Val_unit;
+}
+
+value bad_generational(value text) {
+  current = text; /* at generational */
+  return Val_unit;
+}
+
+value good_generational(value text) {
+  caml_modify_generational_global_root(&current, text);
+  return Val_unit;
+}
 
 struct producer {
   int id;

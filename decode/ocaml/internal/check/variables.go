@@ -237,8 +237,12 @@ func (s *scopeReader) locate(e *dwarf.Entry, attr dwarf.Attr) (slot, word core.A
 		}
 	}()
 	expr, _ := e.Val(attr).([]byte)
-	if offset, isList := e.Val(attr).(int64); isList {
-		expr = s.fromList(int(offset))
+	switch list := e.Val(attr).(type) {
+	case int64:
+		expr = s.fromList(int(list))
+	case uint64: // clang gives an index in the unit's table of offsets
+		base, _ := s.unit.Val(dwarf.AttrLoclistsBase).(int64)
+		expr = s.fromList(int(base) + int(binary.LittleEndian.Uint32(s.section("loclists")[uint64(base)+4*list:])))
 	}
 	addr, pieces, err := op.ExecuteStackProgram(s.regs, expr, wordSize, nil)
 	switch {
@@ -252,18 +256,13 @@ func (s *scopeReader) locate(e *dwarf.Entry, attr dwarf.Attr) (slot, word core.A
 
 // fromList returns the entry of a location list that applies at the frame's pc.
 func (s *scopeReader) fromList(offset int) []byte {
-	section := func(name string) []byte {
-		file, _ := s.module.ELF() // which DWARF has read
-		data, _ := godwarf.GetDebugSectionElf(file, name)
-		return data
-	}
-	var list loclist.Reader = loclist.NewDwarf2Reader(section("loc"), wordSize)
+	var list loclist.Reader = loclist.NewDwarf2Reader(s.section("loc"), wordSize)
 	if s.unit.AttrField(dwarf.AttrLoclistsBase) != nil || s.version5() {
-		list = loclist.NewDwarf5Reader(section("loclists"))
+		list = loclist.NewDwarf5Reader(s.section("loclists"))
 	}
 	base, _ := s.unit.Val(dwarf.AttrLowpc).(uint64)
 	addrBase, _ := s.unit.Val(dwarf.AttrAddrBase).(int64)
-	entry, _ := list.Find(offset, 0, base, s.pc, godwarf.ParseAddr(section("addr")).GetSubsection(uint64(addrBase)))
+	entry, _ := list.Find(offset, 0, base, s.pc, godwarf.ParseAddr(s.section("addr")).GetSubsection(uint64(addrBase)))
 	if entry == nil {
 		return nil
 	}
@@ -274,8 +273,13 @@ func (s *scopeReader) fromList(offset int) []byte {
 // itself. That of DWARF 5 is a byte longer than its elders'.
 func (s *scopeReader) version5() bool {
 	const headerSize, versionAt = 12, 4
-	file, _ := s.module.ELF()
-	info, _ := godwarf.GetDebugSectionElf(file, "info")
+	info := s.section("info")
 	at := int(s.unit.Offset) - headerSize + versionAt
 	return at >= 0 && at+2 <= len(info) && binary.LittleEndian.Uint16(info[at:]) == 5
+}
+
+func (s *scopeReader) section(name string) []byte {
+	file, _ := s.module.ELF() // which DWARF has read
+	data, _ := godwarf.GetDebugSectionElf(file, name)
+	return data
 }

@@ -47,6 +47,9 @@ func (tr *trace) checkAccess(a access) {
 // checkBounds reports whether an access ends within its block.
 func (tr *trace) checkBounds(a access, verb string) bool {
 	block := repr.Block{Addr: a.through.block, Header: tr.heap.header(a.through.block)}
+	if a.writes {
+		tr.written, tr.lastWrite = block.Addr, tr.step
+	}
 	if tr.blocksMixed || block.Tag() == repr.InfixTag || a.addr+core.Addr(a.size) <= block.End() {
 		return true
 	}
@@ -150,7 +153,7 @@ func (tr *trace) checkModify(field core.Addr, block, value *pointer, word core.A
 	tr.fill(field, wordSize)
 	tr.noteStored(word)
 	if block != nil && block.block != 0 && !block.isStale() {
-		tr.checkBounds(access{addr: field, size: wordSize, through: block}, "writes")
+		tr.checkBounds(access{addr: field, size: wordSize, through: block, writes: true}, "writes")
 	}
 	if value != nil && block != nil && block.block != 0 && !tr.holdsValues(block) {
 		tr.keep(value, field, true)
@@ -197,14 +200,17 @@ func (tr *trace) noteStored(word core.Addr) {
 	}
 }
 
-// checkFilled checks the new blocks that the collector could reach from here on.
-func (tr *trace) checkFilled(reachable func(block core.Addr) bool, when string) {
+// checkFilled reports whether every field is set in the new blocks that the collector could reach from here on.
+func (tr *trace) checkFilled(reachable func(block core.Addr) bool, when string) bool {
+	filled := true
 	for _, b := range tr.unfilled {
 		if field := slices.Index(b.unset, true); field >= 0 && (b.stored || reachable(b.addr)) {
 			tr.report(verify.Unfilled, b.addr, func(w *wording) { w.unfilled(b, field, when) })
+			filled = false
 		}
 	}
 	tr.unfilled = nil
+	return filled
 }
 
 // A guard is a copy of the words that an overrun of a block would change first.
@@ -263,13 +269,14 @@ func (tr *trace) checkGuard(g *guard, callee string) {
 func (tr *trace) neighbourChanged(g *guard) bool {
 	const colour, pageSize = 0x300, 4096
 	now := tr.t.Word(g.block.End())
-	if (now^g.after)&^colour == 0 || g.block.End()%pageSize == 0 { // another region starts there
+	atPage := g.block.End()%pageSize == 0
+	if (now^g.after)&^colour == 0 || atPage && tr.layout.multicore() { // another domain's pool may start there
 		return false
 	}
-	// A large block of OCaml 5 ends at the size of malloc's next chunk.
+	// A chunk of OCaml 4, or a large block of OCaml 5, may end at the size of malloc's next chunk.
 	const smallestChunk, largestChunk = 32, 1 << 40
 	large := tr.layout.multicore() && int64(g.block.Wosize()) >= slices.Max(tr.layout.SlotWords) && !tr.heap.isYoung(g.block.Addr)
-	return !large || now < smallestChunk || now > largestChunk || now&8 != 0
+	return !large && !atPage || now < smallestChunk || now > largestChunk || now&8 != 0
 }
 
 // checkResult compares a stub's result with the type in its declaration. It looks

@@ -13,6 +13,7 @@ import (
 // That call's earlier instructions were not seen. It starts from what was true
 // at the jump in every call that was.
 type branch struct {
+	stub  *function // nil if several reach it
 	lock  lockState
 	regs  [x86.Registers]*pointer
 	slots map[core.Addr]*pointer // by distance below the frame's CFA
@@ -26,7 +27,7 @@ func (tr *trace) noteBranch(target core.Addr, cpu *x86.CPU) {
 	cfa := tr.frames[len(tr.frames)-1].cfa
 	b := tr.branches[target]
 	if b == nil {
-		b = &branch{lock: tr.lock, regs: tr.regs, slots: map[core.Addr]*pointer{}}
+		b = &branch{stub: tr.stub, lock: tr.lock, regs: tr.regs, slots: map[core.Addr]*pointer{}}
 		for slot := range tr.slots {
 			if slot < cfa && slot >= cpu.SP()-redZone {
 				b.slots[cfa-slot] = tr.slot(slot)
@@ -35,6 +36,9 @@ func (tr *trace) noteBranch(target core.Addr, cpu *x86.CPU) {
 		tr.branches[target] = b
 		tr.t.SetBreakpoint(target)
 		return
+	}
+	if b.stub != tr.stub {
+		b.stub = nil
 	}
 	if b.lock != tr.lock {
 		b.lock = unknown
@@ -67,6 +71,9 @@ func common(a, b *pointer) *pointer {
 
 // inherit fills in the shadow of a trace that starts at a branch in f.
 func (tr *trace) inherit(b *branch, f *function, cpu *x86.CPU) {
+	if tr.stub != nil && tr.stub.stub == nil && b.stub != nil { // the stub has made a tail call
+		tr.stub = b.stub
+	}
 	if tr.lock == unknown {
 		tr.lock = b.lock
 	}

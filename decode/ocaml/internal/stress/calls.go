@@ -63,7 +63,7 @@ func (tr *trace) callOut(to callee, does effect, cpu *x86.CPU) {
 func (tr *trace) checkPermitted(call *outgoing) {
 	unlocked := tr.lock == released && call.effect&needsLock != 0
 	switch {
-	case (unlocked || call.effect&acquires != 0) && tr.stub == nil && !tr.entered && tr.isUnregistered():
+	case tr.lock != held && call.effect&(needsLock|acquires) != 0 && tr.stub == nil && !tr.entered && tr.isUnregistered():
 		tr.report(verify.UnregisteredThread, 0, func(w *wording) { w.unregistered(call.callee) })
 	case unlocked:
 		tr.report(verify.NoLock, 0, func(w *wording) { w.withoutLock("calls " + check.CName(call.callee)) })
@@ -88,7 +88,8 @@ func (tr *trace) isUnregistered() bool {
 		return false
 	}
 	all, err := r.Threads()
-	return err == nil && !r.Knows(all[0])
+	tr.entered = err != nil || r.Knows(all[0])
+	return !tr.entered
 }
 
 func (tr *trace) checkArguments(call *outgoing, cpu *x86.CPU) {
@@ -233,7 +234,7 @@ func (tr *trace) resume() {
 	moved := wasLocked && tr.lock != released && tr.heap.field(release.YoungPtr) != call.youngPtr
 	atom := call.effect&allocates != 0 && tr.heap.header(result).Wosize() == 0
 	if call.effect&(collects|releases|acquires) != 0 && !atom || moved || call.collected {
-		tr.collect(&gcPoint{callee: call.callee, effect: call.effect, callStack: tr.here(), roots: call.roots})
+		tr.collect(&gcPoint{callee: call.callee, effect: call.effect, callStack: tr.here(), roots: call.roots, entry: tr.entry})
 	} else if wasLocked {
 		for _, g := range call.guards {
 			tr.checkGuard(g, call.callee)
@@ -272,13 +273,13 @@ func (tr *trace) resultOf(call *outgoing, word core.Addr) *pointer {
 		}
 		return &pointer{addr: word, block: word, origin: "the result of " + call.callee}
 	}
+	if p := tr.handedBack(word); p != nil && call.effect == 0 {
+		return p
+	}
 	for _, p := range call.arguments { // as from memchr
 		if size := tr.heap.header(p.block).Wosize(); p.block != 0 && tr.span == call.span && word-p.block < core.Addr(size)*repr.WordSize {
 			return p.moved(word)
 		}
 	}
-	if call.effect != 0 {
-		return nil
-	}
-	return tr.handedBack(word)
+	return nil
 }

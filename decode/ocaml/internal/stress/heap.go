@@ -66,7 +66,7 @@ func readLayout(r *rt.Runtime) (*layout, error) {
 		l.state, l.heapStart = m.Symbol("Caml_state"), m.Symbol("caml_heap_start")
 	}
 	if l.bytecode {
-		interpreter, _ := proc.Lookup("caml_interprete")
+		interpreter := interpreterOf(proc)
 		l.fromCaml = []span{{interpreter.Addr, interpreter.Addr + core.Addr(interpreter.Size)}}
 		return l, m.Err
 	}

@@ -17,7 +17,6 @@ type keptPointer struct {
 	pointer *pointer
 	closure bool
 	callee  string // the library function that it was passed to, if it was
-	stub    *function
 	callStack
 	span *span
 }
@@ -42,10 +41,13 @@ func (tr *trace) keep(p *pointer, slot core.Addr, inBlock bool) *keptPointer {
 	if inBlock {
 		key.slot = inOpaqueBlock
 	}
-	k := &keptPointer{keptKey: key, addr: slot, pointer: p, stub: tr.stub, callStack: tr.here(), span: tr.span}
+	k := &keptPointer{keptKey: key, addr: slot, pointer: p, callStack: tr.here(), span: tr.span}
 	k.closure = p.addr == p.block && tr.heap.header(p.block).Tag().IsFunction()
 	if len(tr.kept) < mostKept && !tr.registered[slot] {
 		tr.kept[key] = k
+	}
+	if tr.stub != nil {
+		tr.stub.keeps = true
 	}
 	tr.keeps = append(tr.keeps, k)
 	return k
@@ -80,7 +82,7 @@ func (tr *trace) loadKept(slot, word core.Addr, inBlock bool) *pointer {
 	case tr.hasRootsHook():
 		return nil
 	// Otherwise an instruction that was not seen may just have stored the same word again.
-	case tr.whole || slices.Contains(tr.keeps, k) || k.closure && k.stub != tr.stub:
+	case tr.whole || slices.Contains(tr.keeps, k) || tr.stub != nil && !tr.stub.keeps:
 		return &pointer{addr: word, block: k.pointer.block, origin: k.pointer.origin, kept: k}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
 	"github.com/camlscope/camlscope/internal/tracer"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // A process is the debugger of one address space.
@@ -26,6 +27,7 @@ type process struct {
 
 	stepping  map[int]*trace   // by thread
 	suspended map[int][]*trace // by thread, outermost first
+	loops     map[int]loop     // by thread
 	kept      map[keptKey]*keptPointer
 }
 
@@ -33,8 +35,11 @@ type process struct {
 func (p *process) Breakpoint(t *tracer.Thread) {
 	cpu := t.CPU()
 	if p.pending != 0 {
-		t.ClearBreakpoint(p.pending)
-		p.load(t)
+		// The interpreter is called once with no code, to set itself up.
+		if p.latest == nil || cpu.Regs[x86.RDI] != 0 {
+			t.ClearBreakpoint(p.pending)
+			p.load(t)
+		}
 		return
 	}
 	delete(p.stepping, t.ID) // its last step faulted
@@ -44,6 +49,7 @@ func (p *process) Breakpoint(t *tracer.Thread) {
 	} else {
 		tr = p.start(t, &cpu)
 	}
+	delete(p.loops, t.ID)
 	p.refresh(t, cpu.PC)
 	if tr != nil {
 		tr.run()
@@ -78,7 +84,7 @@ func (p *process) Close() {
 func (p *process) adopt(prog *program) {
 	p.program, p.pending = prog, 0
 	p.externals, p.kept = map[*function][]cmi.External{}, map[keptKey]*keptPointer{}
-	p.stepping, p.suspended = map[int]*trace{}, map[int][]*trace{}
+	p.stepping, p.suspended, p.loops = map[int]*trace{}, map[int][]*trace{}, map[int]loop{}
 }
 
 // load reads the program, and sets a breakpoint on each function that is to be checked.
@@ -96,7 +102,7 @@ func (p *process) load(t *tracer.Thread) {
 		return
 	}
 	// The interpreter has its table of primitives only once it has loaded the bytecode.
-	if interpreter, _ := r.Symbol("caml_interprete"); r.Bytecode() && p.pending != interpreter {
+	if interpreter := interpreterOf(r.Process()).Addr; r.Bytecode() && p.pending != interpreter {
 		p.pending = interpreter
 		t.SetBreakpoint(interpreter)
 		return
@@ -128,6 +134,11 @@ func (p *process) read(t *tracer.Thread, others []core.Thread) (*rt.Runtime, err
 		r = p.latest.Program.At(stop)
 	case linked:
 		r, err = rt.Detect(stop)
+	case isStatic(stop):
+		_, err = rt.Detect(stop)
+		if err == nil {
+			err = errors.New("it is linked statically and stripped, so its calls of the runtime have no names; run it before it is stripped")
+		}
 	default:
 		err = rt.ErrNoRuntime
 	}
@@ -138,6 +149,19 @@ func (p *process) read(t *tracer.Thread, others []core.Thread) (*rt.Runtime, err
 	p.Close()
 	p.latest = r
 	return r, nil
+}
+
+func interpreterOf(p *core.Process) core.Symbol {
+	if s, ok := p.Lookup("caml_bytecode_interpreter"); ok { // from 5.3 on
+		return s
+	}
+	s, _ := p.Lookup("caml_interprete")
+	return s
+}
+
+func isStatic(p *core.Process) bool {
+	_, _, dynamic := p.Executable().Section(".interp")
+	return !dynamic
 }
 
 func borrow(t *tracer.Thread, others []core.Thread, o core.Options) (*core.Process, error) {

@@ -40,6 +40,7 @@ type function struct {
 	binding bool
 	units   []string    // that declare it as external
 	stub    *stubs.Stub // nil if it is not a stub, or not selected
+	keeps   bool        // a call of it has put a pointer in C's memory
 	skipped bool        // by the options
 
 	watched int // how many more of its calls are looked at
@@ -155,7 +156,7 @@ func splitRuntime(all []function, runtimeStart core.Addr) (own, runtime []functi
 
 // threadLibrary has the starts of the names in systhreads.
 var threadLibrary = []string{
-	"caml_thread", "caml_c_thread_", "caml_mutex_", "caml_condition_", "caml_wait_signal", "caml_io_mutex_",
+	"caml_thread", "caml_c_thread_", "caml_mutex_", "caml_condition_", "caml_wait_signal", "caml_io_mutex_", "caml_set_current_thread_name",
 	"st_", "thread_", "sync_", "create_tick_thread", "save_runtime_state", "restore_runtime_state", "memprof_ctx_iter",
 }
 

@@ -192,6 +192,22 @@ func (w *wording) findVariable(s *callStack, score func(check.Variable) int) (be
 	return best, at, bestScore > 0
 }
 
+// parameter returns the name of the stub's parameter that a pointer came from, or "".
+// An optimiser often stops describing a parameter that it still keeps.
+func (w *wording) parameter(entry *frame, origin string) string {
+	for i, reg := range x86.Arguments {
+		if entry == nil || origin != argumentName(i) {
+			continue
+		}
+		for _, v := range w.variables(&callStack{}, *entry) {
+			if v.Slot == 0 && v.Inlined == 0 && v.Word == entry.regs.Reg(reg) {
+				return v.Name
+			}
+		}
+	}
+	return ""
+}
+
 // isLive reports whether a function, inlined so deep in frame i of an earlier stack, has yet to return.
 func (w *wording) isLive(i int, f frame, inlined int, function string) bool {
 	frames := w.trace.frames
@@ -219,8 +235,9 @@ func (w *wording) liveLocation(s *callStack) location {
 func (w *wording) name(p *pointer) string {
 	here := w.trace.here()
 	v, _, ok := w.findVariable(&here, func(v check.Variable) int { return match(v, p.addr, p.block) })
-	if ok {
-		w.Variable = v.Name
+	w.Variable = v.Name
+	if !ok {
+		w.Variable = w.parameter(w.trace.entry, p.origin)
 	}
 	return cmp.Or(w.Variable, p.origin, "a block")
 }

@@ -45,6 +45,7 @@ type gcPoint struct {
 	effect effect
 	callStack
 	roots map[core.Addr]bool
+	entry *frame // the stub's, at its first instruction; nil if that was not seen
 }
 
 // A shadow says which registers and stack slots hold pointers into the heap.
@@ -251,7 +252,7 @@ func (tr *trace) slot(a core.Addr) *pointer {
 
 // collect makes stale every pointer that no root covers.
 func (tr *trace) collect(point *gcPoint) {
-	tr.collected, tr.span, tr.unfilled, tr.major = point, new(span), nil, nil
+	tr.collected, tr.span, tr.unfilled, tr.major, tr.written = point, new(span), nil, nil, 0
 	tr.calledBack = tr.calledBack || point.effect&allocates == 0 && point.effect&(releases|acquires) == 0
 	staled := func(p *pointer, slot core.Addr) *pointer {
 		if p == nil || p.isStale() {

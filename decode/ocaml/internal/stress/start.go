@@ -29,12 +29,13 @@ func (p *process) start(t *tracer.Thread, cpu *x86.CPU) *trace {
 	}
 	if ret := t.Word(cpu.SP()); atEntry && contains(p.layout.fromCaml, ret) {
 		tr.startStub(f, ret, cpu)
-	} else if !tr.startWithin(f, cpu, atEntry) {
+	} else if !tr.startWithin(cpu, atEntry) {
 		delete(p.branches, cpu.PC)
 		return nil
 	}
 	if taken != nil {
 		tr.inherit(taken, f, cpu)
+		tr.checkLoop()
 	}
 	if tr.stub != nil && tr.stub.stub != nil {
 		tr.stub.stub.Ran = true
@@ -80,11 +81,20 @@ func (tr *trace) wanted(f *function, cpu *x86.CPU) bool {
 func (tr *trace) startStub(f *function, ret core.Addr, cpu *x86.CPU) {
 	tr.stub, tr.whole, tr.lock = f, true, held
 	tr.frames = []frame{{cfa: cpu.SP() + wordSize, ret: ret}}
+	tr.entry = &frame{cfa: cpu.SP() + wordSize, ret: ret, regs: *cpu}
 	// In OCaml 4, caml_c_call notes the return address and then jumps.
 	tr.noalloc = contains(tr.layout.compiled, ret) && (tr.layout.multicore() || tr.heap.field(release.LastReturn) != ret)
 	for i, reg := range x86.Arguments {
 		if word := cpu.Reg(reg); tr.heap.isBlock(word) {
 			tr.regs[reg] = &pointer{addr: word, block: word, origin: argumentName(i)}
+		}
+	}
+	// The rest are on the stack. A stub with fewer never reads these words.
+	const mostOnStack = 16
+	for i := range mostOnStack {
+		slot := cpu.SP().Add(int64(i+1) * wordSize)
+		if word := tr.t.Word(slot); tr.heap.isBlock(word) {
+			tr.slots[slot] = &pointer{addr: word, block: word, origin: argumentName(len(x86.Arguments) + i)}
 		}
 	}
 }
@@ -93,7 +103,7 @@ func argumentName(i int) string { return fmt.Sprintf("argument %d", i+1) }
 
 // startWithin starts anywhere else, for which it has to walk the stack. It
 // reports false if that fails, or if the options leave this call out.
-func (tr *trace) startWithin(f *function, cpu *x86.CPU, atEntry bool) bool {
+func (tr *trace) startWithin(cpu *x86.CPU, atEntry bool) bool {
 	r, err := tr.read(tr.t, nil)
 	if err != nil {
 		return false

@@ -76,6 +76,7 @@ type rule struct {
 var rules = []rule{
 	{"cons", verify.Unrooted, "head", true},
 	{"local", verify.Unrooted, "first", true},
+	{"seventh", verify.Unrooted, "last", true},
 	{"helper", verify.Unrooted, "cell", true},
 	{"array", verify.Unrooted, "args[0]", true},
 	{"inner", verify.Unrooted, "text", true},
@@ -83,7 +84,7 @@ var rules = []rule{
 	{"twice", verify.Unrooted, "f", true},
 	{"sort", verify.Unrooted, "label", true},
 	{"release", verify.Unrooted, "name", true},
-	{"unlocked", verify.NoLock, "", true},
+	{"unlocked", verify.NoLock, "data", true},
 	{"barrier", verify.MissingBarrier, "cell", true},
 	{"promoted", verify.MissingBarrier, "some", true},
 	{"unfilled", verify.Unfilled, "pair", true},
@@ -96,8 +97,10 @@ var rules = []rule{
 	{"lateuse", verify.Unrooted, "name", false},
 	{"raise", verify.NoLock, "", false},
 	{"thread", verify.UnregisteredThread, "", false},
+	{"generational", verify.BadRoot, "current", false},
 	{"return", verify.BadRoot, "", false},
 	{"fields", verify.Overrun, "table", false},
+	{"long", verify.Overrun, "", false},
 	{"padding", verify.Overrun, "line", false},
 	{"custom", verify.Overrun, "handle", false},
 	{"noalloc", verify.Noalloc, "", false},
@@ -138,7 +141,7 @@ func findAll(t *testing.T, exe fixture.Executable, list []rule) map[string]stubs
 		}
 		alone := run(t, stubs.Options{}, exe, r.name, "bad")
 		if len(alone.Findings) != 1 || alone.Snapshot == nil || alone.output != "" {
-			t.Fatalf("%s: want one finding that stops the program, got %+v", r.name, alone)
+			t.Fatalf("%s: want one finding that stops the program, got %+v after %q", r.name, alone.Findings, alone.output)
 		}
 		found[r.name] = alone.Findings[0]
 	}
@@ -159,9 +162,10 @@ func lineOf(t *testing.T, source, text string) int {
 // compilers runs a test with the newest of OCaml 4 and two of OCaml 5, or with all.
 func compilers(t *testing.T, test func(*testing.T, fixture.Compiler)) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
-		if fixture.Long() || slices.Contains([]string{"4.14", "5.3", "5.4"}, c.Name) {
-			test(t, c)
+		if !fixture.Long() && !slices.Contains([]string{"4.14", "5.3", "5.4"}, c.Name) {
+			t.Skip("only with CAMLSCOPE_LONG")
 		}
+		test(t, c)
 	})
 }
 
@@ -228,6 +232,29 @@ func TestBytecode(t *testing.T) {
 			wantStubs(t, fixture.Named(t, name).Build(t, program), without(verify.TypeMismatch, verify.Noalloc))
 		})
 	}
+}
+
+// clang describes variables in its own way, and a shared library calls the runtime through its linkage table.
+func TestASharedLibraryBuiltByClang(t *testing.T) {
+	c, library := fixture.Named(t, "5.3"), filepath.Join(t.TempDir(), "librules.so")
+	fixture.Run(t, "", fixture.Need(t, "clang"), "-g", "-O2", "-w", "-shared", "-fPIC", "-I", c.Stdlib(t), fixture.Path("stress/rules_stubs.c"), "-o", library)
+	dir := filepath.Dir(library)
+	source, err := os.ReadFile(fixture.Path("stress/rules.ml"))
+	if err != nil || os.WriteFile(filepath.Join(dir, "rules.ml"), source, 0o600) != nil {
+		t.Fatal("cannot copy rules.ml: ", err)
+	}
+	fixture.Run(t, dir, c.Tool("ocamlopt"), "-g", "-I", "+unix", "-I", "+threads", "unix.cmxa", "threads.cmxa", "rules.ml",
+		"-cclib", library, "-ccopt", "-Wl,--allow-shlib-undefined", "-o", "rules")
+	exe := fixture.Executable{Command: []string{filepath.Join(dir, "rules")}}
+	r := run(t, stubs.Options{KeepGoing: true}, exe, "local,helper,twice", "bad")
+	var variables []string
+	for _, f := range r.Findings {
+		variables = append(variables, f.Variable)
+	}
+	if fmt.Sprint(variables) != "[first cell f]" {
+		t.Errorf("found %+v", r.Findings)
+	}
+	run(t, stubs.Options{KeepGoing: true}, exe, names(rules), "good").wantSound(t)
 }
 
 func TestOptionsChooseTheStubs(t *testing.T) {
@@ -299,7 +326,8 @@ func TestDuneTest(t *testing.T) {
 	dir := t.TempDir()
 	files := map[string]string{
 		"dune-project": "(lang dune 2.9)",
-		"dune":         "(test (name rules) (libraries unix threads.posix) (foreign_stubs (language c) (names rules_stubs)) (action (run %{test} cons bad)))",
+		"dune": `(executable (name rules) (libraries unix threads.posix) (foreign_stubs (language c) (names rules_stubs)))
+			(rule (alias runtest) (action (run ./rules.exe cons bad)))`,
 	}
 	for _, name := range []string{"rules.ml", "rules_stubs.c"} {
 		text, err := os.ReadFile(fixture.Path("stress/" + name))
@@ -319,8 +347,14 @@ func TestDuneTest(t *testing.T) {
 	}
 }
 
+// Breakpoints and steps must not disturb domains that run the same stubs at once, under a fast timer.
+func TestDomainsAndSignals(t *testing.T) {
+	exe := fixture.Named(t, "5.3").Build(t, fixture.Program{Sources: []string{"stress/rules_stubs.c", "stress/busy.ml"}, Libraries: []string{"unix", "threads"}})
+	run(t, stubs.Options{Calls: 300}, exe).wantSound(t)
+}
+
 func TestNoFalseAlarmsInTheLibrariesThatComeWithOCaml(t *testing.T) {
-	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+	compilers(t, func(t *testing.T, c fixture.Compiler) {
 		exe := c.Build(t, fixture.Program{Sources: []string{"stress/bindings/standard.ml"}, Libraries: []string{"unix", "str", "threads"}})
 		exe.Env = append(exe.Env, "OCAMLRUNPARAM=s=4k") // so that real collections fall within traced calls
 		r := run(t, stubs.Options{KeepGoing: true}, exe)

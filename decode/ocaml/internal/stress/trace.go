@@ -29,6 +29,7 @@ type trace struct {
 	// outer is the suspended trace whose call has led here through C alone, or nil.
 	outer  *trace
 	frames []frame // outermost first
+	entry  *frame  // the stub's, at its first instruction
 	lock   lockState
 
 	collected *gcPoint // the latest
@@ -42,14 +43,17 @@ type trace struct {
 	rawStrings bool        // it has made a string with a general allocator, and so writes the padding itself
 	calledBack bool
 	registered map[core.Addr]bool // global roots that this call has registered
-	entered    bool               // it has registered its thread
+	entered    bool               // its thread is known to be registered
 	// blocksMixed says that the code reaches one block by an offset from another, as
 	// an optimised loop may. A pointer's block is then no guide to its bounds.
 	blocksMixed bool
 
-	visited map[core.Addr]bool
-	idle    int // steps since an instruction ran for the first time in this call
-	done    bool
+	written   core.Addr // the block that was last written to, since the last GC point
+	lastWrite step
+	recent    []core.Addr // the latest instructions
+	visited   map[core.Addr]bool
+	idle      int // steps since an instruction ran for the first time in this call
+	done      bool
 
 	step step     // in progress
 	call outgoing // in progress
@@ -109,12 +113,43 @@ const (
 // full speed, and its exit starts a new trace if no call has taken it yet.
 const mostIdleSteps = 5000
 
+// mostRecent is enough instructions to reach from a function's end to its return statement.
+const mostRecent = 32
+
+// A loop is one that a trace has left to run by itself, and the block that it was writing to.
+type loop struct {
+	cfa, youngPtr core.Addr
+	guard         *guard
+	step          step
+}
+
+// leaveLoop ends a trace in a long loop. The trace that starts at the loop's exit checks where it stopped writing.
+func (tr *trace) leaveLoop() {
+	if g := tr.guardBlock(tr.written, false); g != nil {
+		tr.loops[tr.t.ID] = loop{tr.frames[len(tr.frames)-1].cfa, tr.heap.field(release.YoungPtr), g, tr.lastWrite}
+	}
+}
+
+// checkLoop is for a trace that starts at a branch.
+func (tr *trace) checkLoop() {
+	l, left := tr.loops[tr.t.ID]
+	// With no allocation in between, the block is where it was.
+	if left && l.cfa == tr.frames[len(tr.frames)-1].cfa && tr.lock == held && l.youngPtr == tr.heap.field(release.YoungPtr) {
+		tr.step = l.step
+		tr.checkGuard(l.guard, "")
+	}
+}
+
 // run follows the thread until it has to run by itself.
 func (tr *trace) run() {
 	for !tr.done && tr.call.resumeAt == 0 {
 		cpu := tr.t.CPU()
 		inst, ok := tr.fetch(cpu.PC)
-		if !ok || tr.idle > mostIdleSteps || inst.Op == x86asm.SYSCALL {
+		if !ok || inst.Op == x86asm.SYSCALL {
+			return
+		}
+		if tr.idle > mostIdleSteps {
+			tr.leaveLoop()
 			return
 		}
 		tr.prepare(inst, &cpu)
@@ -157,6 +192,7 @@ func (tr *trace) prepare(inst *x86.Inst, cpu *x86.CPU) {
 	memory, hasMemory := tr.accessOf(inst, cpu)
 	tr.step = step{inst: inst, before: *cpu, memory: memory, sources: tr.sources(inst, memory)}
 	tr.frames[len(tr.frames)-1].regs = *cpu
+	tr.recent = append(tr.recent[max(len(tr.recent)-mostRecent, 0):], inst.PC)
 	tr.noteReads(inst)
 	if hasMemory && inst.Accesses() && memory.through != nil {
 		tr.checkAccess(memory)
@@ -236,8 +272,8 @@ func (tr *trace) returned() {
 
 // finish ends a trace whose call has returned or raised.
 func (tr *trace) finish() {
-	tr.done = true
 	tr.settleKept()
+	tr.done = true
 	if tr.outer != nil && tr.collected != nil {
 		tr.outer.call.collected = true
 	}
@@ -261,8 +297,7 @@ func (tr *trace) checkReturn(cpu *x86.CPU) {
 		tr.report(verify.NoLock, 0, (*wording).returnWithoutLock)
 	case result.isStale():
 		tr.reportStale(result, "returns it")
-	default:
-		tr.checkFilled(func(block core.Addr) bool { return block == cpu.Reg(x86.RAX) }, "returns")
+	case tr.checkFilled(func(block core.Addr) bool { return block == cpu.Reg(x86.RAX) }, "returns"):
 		tr.checkResult(cpu.Reg(x86.RAX))
 	}
 }

@@ -3,6 +3,7 @@ package stress
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/check"
@@ -34,10 +35,12 @@ func (w *wording) heldAcross(p *pointer, use string) {
 		w.Variable, subject = v.Name, v.Name
 	} else {
 		at = w.liveLocation(&s.callStack)
+		w.Variable = w.parameter(s.entry, p.origin)
+		subject = cmp.Or(w.Variable, subject)
 	}
 	inner := v.Pointer || s.addr != s.block
 	if inner && !named {
-		subject = "a pointer into " + p.origin
+		subject = "a pointer into " + subject
 	}
 	w.blame(at)
 	call := check.CName(s.callee)
@@ -60,6 +63,8 @@ func (w *wording) heldAcross(p *pointer, use string) {
 		w.Fix = "Register the value with CAMLparam or CAMLlocal, and take the pointer from it again after the call."
 	case named:
 		w.Fix = fmt.Sprintf("Register %s with CAMLparam or CAMLlocal, and leave by CAMLreturn.", v.Name)
+	case w.Variable != "":
+		w.Fix = fmt.Sprintf("Register %s with CAMLparam, and leave by CAMLreturn. If it has a root, read it only after the call.", w.Variable)
 	default:
 		w.Fix = "Register it with CAMLparam or CAMLlocal. A temporary in an expression has no root: give each call that allocates a statement of its own."
 	}
@@ -165,7 +170,16 @@ func (w *wording) pastTheEnd(block *pointer, g *guard, callee string) {
 }
 
 func (w *wording) plainReturn() {
-	w.Message = fmt.Sprintf("%v returns with its local roots still registered", w.now())
+	// The function's last instructions belong to its closing brace, and those before them to the return statement.
+	at := w.now()
+	for _, pc := range slices.Backward(w.trace.recent) {
+		if earlier := w.locate(pc); earlier.Function == at.Function && earlier.Line < at.Line {
+			at = earlier
+			break
+		}
+	}
+	w.blame(at)
+	w.Message = fmt.Sprintf("%v returns with its local roots still registered", at)
 	w.Cause = "It uses CAMLparam or CAMLlocal and leaves by a plain return, so the collector will read a frame that is gone."
 	w.Fix = "Leave by CAMLreturn, CAMLreturnT or CAMLreturn0 on every path."
 }

@@ -30,6 +30,8 @@ external bad_unlocked : bytes_outside -> int = "bad_unlocked"
 external good_unlocked : bytes_outside -> int = "good_unlocked"
 external bad_raise : int -> int = "bad_raise"
 external good_raise : int -> int = "good_raise"
+external bad_retry : int -> string -> Obj.t = "bad_retry"
+external good_retry : int -> string -> Obj.t = "good_retry"
 external bad_thread : unit -> unit = "bad_thread"
 external good_thread : unit -> unit = "good_thread"
 external bad_barrier : string ref -> string -> unit = "bad_barrier"
@@ -96,6 +98,7 @@ let[@inline never] call name bad =
   | "release" -> use (pick bad_release good_release (text ()))
   | "unlocked" -> use (pick bad_unlocked good_unlocked Bigarray.(Array1.create char c_layout 8))
   | "raise" -> ( try use (pick bad_raise good_raise (-1)) with Failure _ -> ())
+  | "retry" -> for n = 1 to 6000 do use (pick bad_retry good_retry n (text ())) done
   | "thread" -> pick bad_thread good_thread ()
   | "barrier" -> pick bad_barrier good_barrier (ref "") (text ())
   | "promoted" -> use (pick bad_promoted good_promoted ())

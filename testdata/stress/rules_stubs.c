@@ -220,6 +220,24 @@ value good_raise(value fd) {
   return Val_int(c);
 }
 
+/* A late call takes a new branch while the lock is released. */
+value bad_retry(value n, value name) {
+  caml_release_runtime_system(); /* at retry */
+  if (Long_val(n) == 5000)
+    usleep(1);
+  caml_acquire_runtime_system();
+  return Long_val(n) == 5000 ? name : n;
+}
+
+value good_retry(value n, value name) {
+  CAMLparam1(name);
+  caml_release_runtime_system();
+  if (Long_val(n) == 5000)
+    usleep(1);
+  caml_acquire_runtime_system();
+  CAMLreturn(Long_val(n) == 5000 ? name : n);
+}
+
 /* From a thread that C started. */
 
 static void *bad_worker(void *unused) {

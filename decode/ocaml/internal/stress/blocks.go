@@ -15,10 +15,12 @@ import (
 // redZone is how far below the stack pointer a function may keep its variables.
 const redZone = 128
 
+// callerFrames is how far above a trace's frames it takes memory for its callers' stack.
+const callerFrames = 1 << 16
+
 // onStack reports whether a lies in the frames of the trace or, close by, in those of its callers.
 func (tr *trace) onStack(a core.Addr) bool {
-	const callers = 1 << 16
-	return a >= tr.step.before.SP()-redZone-wordSize && a < tr.frames[0].cfa+callers
+	return a >= tr.step.before.SP()-redZone-wordSize && a < tr.frames[0].cfa+callerFrames
 }
 
 // checkAccess checks a load or store through a pointer into the heap.
@@ -96,7 +98,12 @@ func (tr *trace) isRoot(slot core.Addr) bool {
 	case tr.lock == released:
 		return tr.call.roots[slot]
 	}
-	return tr.heap.localRoots(slot + 1<<12)[slot]
+	return tr.localRoots()[slot]
+}
+
+// localRoots returns those in and near the trace's frames. The thread must hold the lock.
+func (tr *trace) localRoots() map[core.Addr]bool {
+	return tr.heap.localRoots(tr.frames[0].cfa + callerFrames)
 }
 
 // holdsValues reports whether p is known to point into a block whose fields the collector scans.

@@ -41,7 +41,7 @@ func (tr *trace) callOut(to callee, does effect, cpu *x86.CPU) {
 	tr.frames = tr.frames[:len(tr.frames)-1]
 	call := outgoing{resumeAt: callee.ret, sp: callee.cfa, regs: *cpu, callee: cmp.Or(to.name, "a C function"), effect: does, span: tr.span}
 	if tr.lock != released {
-		call.roots, call.youngPtr = tr.heap.localRoots(tr.frames[0].cfa), tr.heap.field(release.YoungPtr)
+		call.roots, call.youngPtr = tr.localRoots(), tr.heap.field(release.YoungPtr)
 	} else {
 		call.roots = tr.call.roots
 	}
@@ -233,7 +233,12 @@ func (tr *trace) resume() {
 	result := cpu.Reg(x86.RAX)
 	moved := wasLocked && tr.lock != released && tr.heap.field(release.YoungPtr) != call.youngPtr
 	atom := call.effect&allocates != 0 && tr.heap.header(result).Wosize() == 0
-	if call.effect&(collects|releases|acquires) != 0 && !atom || moved || call.collected {
+	if !wasLocked && tr.lock == held || call.effect&acquires != 0 {
+		call.roots = tr.localRoots() // the trace may have started after the release
+	}
+	// Without the lock there is no list of roots to go by, and the release has made its pointers stale.
+	stayedUnlocked := !wasLocked && tr.lock == released
+	if !stayedUnlocked && (call.effect&(collects|releases|acquires) != 0 && !atom || moved || call.collected) {
 		tr.collect(&gcPoint{callee: call.callee, effect: call.effect, callStack: tr.here(), roots: call.roots, entry: tr.entry})
 	} else if wasLocked {
 		for _, g := range call.guards {

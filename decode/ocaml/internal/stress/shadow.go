@@ -265,7 +265,7 @@ func (tr *trace) collect(point *gcPoint) {
 	}
 	for slot, p := range tr.slots {
 		switch {
-		case !point.roots[slot] && !tr.registered[slot]:
+		case !point.roots[slot] && !tr.registered[slot] && (slot < tr.frames[0].cfa || !tr.heap.isGlobalRoot(slot)):
 			tr.slots[slot] = staled(p, slot)
 		case !p.isStale(): // follow the block, in case the collector did run
 			addr := tr.t.Word(slot)

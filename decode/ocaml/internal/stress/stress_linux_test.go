@@ -95,6 +95,7 @@ var rules = []rule{
 	{"record", verify.TypeMismatch, "", true},
 	{"late", verify.Unrooted, "name", false},
 	{"lateuse", verify.Unrooted, "name", false},
+	{"retry", verify.Unrooted, "name", false},
 	{"raise", verify.NoLock, "", false},
 	{"thread", verify.UnregisteredThread, "", false},
 	{"generational", verify.BadRoot, "current", false},

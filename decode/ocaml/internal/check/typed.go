@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -15,14 +16,14 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
-	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
-// maxTyped bounds the blocks that are compared with their types. Types come
-// down from the globals, so this check cannot go in address order as the others
-// do, and costs far more for each block. The nearest blocks go first.
-const maxTyped = 500_000
+// maxWalked is how many blocks, the nearest to the globals, the walk takes before it leaves the rest to a screen.
+const maxWalked = 100_000
+
+// unknownParent is the parent of a block that the screen has handed back.
+const unknownParent = math.MinInt32
 
 // A typedBlock is a block that matches its type, and how it was reached.
 type typedBlock struct {
@@ -43,13 +44,13 @@ type typedField struct {
 // A typedWalk is a breadth-first search from the program's own globals.
 type typedWalk struct {
 	*checker
-	units []code.Unit
-	stubs func() stubTypes
-	queue []typedBlock
-	batch []typedField // whose blocks are being fetched
-	seen  *index
-	naked int64 // pointers that the sweep met
-	cut   bool
+	units  []code.Unit
+	stubs  func() stubTypes
+	queue  []typedBlock
+	batch  []typedField // whose blocks are being fetched
+	seen   *index
+	naked  int64 // pointers that the sweep met
+	screen *screen
 }
 
 func (c *checker) checkTypes(naked int64) {
@@ -58,7 +59,8 @@ func (c *checker) checkTypes(naked int64) {
 		return
 	}
 	w := typedWalk{checker: c, units: c.ownUnits(), stubs: sync.OnceValue(c.readStubTypes), seen: newIndex(c.regions), naked: naked}
-	w.queue = make([]typedBlock, 0, min(c.report.Blocks, maxTyped)+int64(len(w.units)))
+	w.screen = &screen{typedWalk: &w, rules: map[*types.Type]*typeRule{}}
+	w.queue = make([]typedBlock, 0, min(c.report.Blocks, maxWalked)+int64(len(w.units)))
 	for i, u := range w.units {
 		if shape := c.unitShape(u); shape != nil {
 			b, _ := c.reader.Block(u.Block)
@@ -80,9 +82,7 @@ func (c *checker) checkTypes(naked int64) {
 			w.flush()
 		}
 	}
-	if w.cut {
-		c.skipf("the types of all but the %s blocks nearest to the globals", value.Count(maxTyped))
-	}
+	w.screen.finish()
 }
 
 // ownUnits leaves out installed libraries. They are free with Obj.magic, are not
@@ -161,8 +161,9 @@ func (w *typedWalk) enter(n, i int, t *types.Type, a core.Addr) {
 		longer := b.Tag() == 0 && len(l.Fields) > 0 && !l.Flat && b.Wosize() > len(l.Fields)
 		w.mismatch(n, i, longer, func() string { return kindOf(w.reader, b) + ": " + w.contents(b) })
 	case shape == nil || !b.Tag().Scanned() || w.seen.has(a) || len(shape.Fields) == 0 && shape.Elem == nil:
-	case len(w.queue) >= maxTyped:
-		w.cut = true
+	case len(w.queue) >= maxWalked:
+		w.seen.add(a)
+		w.screen.add(b, t, first)
 	default:
 		w.seen.add(a)
 		w.queue = append(w.queue, typedBlock{b, t, shape, int32(n), int32(i)})
@@ -223,6 +224,9 @@ func (w *typedWalk) mismatch(n, i int, idiom bool, found func() string) {
 // pathTo returns the path of field i of queue[n], without the middle of a long one.
 func (w *typedWalk) pathTo(n, i int) string {
 	const kept = 6
+	if b := w.queue[n]; b.parent == unknownParent {
+		return cmp.Or(w.path(b.Addr), b.Addr.String()) + b.shape.Step(i)
+	}
 	var steps []string
 	for ; n >= 0; n, i = int(w.queue[n].parent), int(w.queue[n].field) {
 		steps = append(steps, w.queue[n].shape.Step(i))

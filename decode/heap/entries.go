@@ -163,7 +163,7 @@ func (e *entry) leadsOn() bool {
 
 func (t *Tree) holderNames(owners uint32) (names []string) {
 	for _, h := range t.holdersIn(owners) {
-		names = append(names, h.name)
+		names = append(names, t.a.shown(h).name)
 	}
 	return names
 }
@@ -200,12 +200,26 @@ func (t *Tree) describe(e *entry, x *Entry) {
 func (t *Tree) commonest(e *entry) (d Description, mixed bool) {
 	const looks = 31
 	typ := t.names.trail(e.first()).typ
-	votes := map[string]int{}
+	var sample []node
 	for i, n := 0, min(looks, len(e.heads)); i < n; i++ {
-		c := t.a.describe(e.heads[i*len(e.heads)/n], typ)
-		if votes[c.Name]++; i == 0 || votes[c.Name] > votes[d.Name] {
+		sample = append(sample, e.heads[i*len(e.heads)/n])
+	}
+	// Naming a block of another type may take the types of the whole heap, and a few cannot win.
+	if narrator, ok := t.a.rt.(Narrator); ok {
+		alike := slices.DeleteFunc(slices.Clone(sample), func(v node) bool {
+			return v >= t.a.firstBlock && !t.a.isBuffer(v) && narrator.Contradicts(t.a.address(v), typ)
+		})
+		if len(alike) < len(sample) && 2*len(alike) > len(sample) {
+			sample, mixed = alike, true
+		}
+	}
+	votes := map[string]int{}
+	for i, v := range sample {
+		c := t.a.describe(v, typ)
+		votes[c.Name]++
+		if i == 0 || votes[c.Name] > votes[d.Name] {
 			d = c
 		}
 	}
-	return d, len(votes) > 1
+	return d, mixed || len(votes) > 1
 }

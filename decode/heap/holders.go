@@ -14,6 +14,7 @@ type holder struct {
 	rank    int
 	roots   []Root
 	repeats []repeat
+	shown   bool // it has its final name
 }
 
 // A repeat is more addresses that are roots just like one of a holder's.
@@ -71,6 +72,16 @@ func groupRoots(roots []Root, repeats map[int][]uint64) []holder {
 	}
 	slices.SortStableFunc(holders, func(a, b holder) int { return cmp.Compare(a.rank, b.rank) })
 	return holders
+}
+
+// shown returns h with its final name. The caller holds a.mu.
+func (a *Analysis) shown(h *holder) *holder {
+	if !h.shown && a.roots.NameLater != nil && len(h.roots) == 1 && h.roots[0].Holder == "" {
+		later := a.roots.NameLater(h.roots[0])
+		h.name, h.roots[0].Name, h.roots[0].Type = later.Name, later.Name, later.Type
+	}
+	h.shown = true
+	return h
 }
 
 // rootOf returns the index in h.roots of the root that points to addr, or that is repeated for it. It returns -1 if there is none.

@@ -127,7 +127,7 @@ func (n *namer) trail(v node) trail {
 // origin returns the trail of a holder or a static block.
 func (n *namer) origin(v node) trail {
 	if n.a.isHolder(v) {
-		return trail{root: n.a.holders[v-1].name}
+		return trail{root: n.a.shown(&n.a.holders[v-1]).name}
 	}
 	return trail{root: n.a.address(v).String()}
 }

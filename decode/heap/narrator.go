@@ -18,6 +18,8 @@ type Narrator interface {
 	Variable(from core.Addr, i int) (Variable, bool)
 	// RootVariable describes a root. A global has no Function.
 	RootVariable(r Root) Variable
+	// Contradicts reports whether the block at a cannot be of a type.
+	Contradicts(a core.Addr, t Type) bool
 	// Remark returns a sentence on what is wrong with a collection, or "". It may walk all of it.
 	Remark(a core.Addr, t Type) string
 }

@@ -9,7 +9,7 @@ func (t *Tree) name(e *entry) {
 		return
 	}
 	if len(e.heads) == 0 {
-		e.path = "shared by " + sharers(t.holdersIn(e.owners))
+		e.path = "shared by " + sharers(t.holderNames(e.owners))
 		e.pattern = e.path
 		return
 	}
@@ -29,6 +29,9 @@ func (t *Tree) name(e *entry) {
 	case first.function:
 		prefix = ""
 	case e.root != "":
+		if !t.a.isHolder(e.first()) { // it is one root, whose name is now final
+			e.root = first.root
+		}
 		e.path, e.pattern = e.root, e.root
 		return
 	}
@@ -46,11 +49,11 @@ func (t *Tree) name(e *entry) {
 	}
 }
 
-func sharers(holders []*holder) string {
+func sharers(holders []string) string {
 	if len(holders) == maxOwners {
-		return holders[0].name + ", " + holders[1].name + " and others"
+		return holders[0] + ", " + holders[1] + " and others"
 	}
-	return holders[0].name + " and " + holders[1].name
+	return holders[0] + " and " + holders[1]
 }
 
 // extend adds to a path of e the way to one of its children.

@@ -81,6 +81,9 @@ type Roots struct {
 	// and clear the Addr of one that only repeats a path from another. It is
 	// called when names are first needed, which for mere counting is never.
 	Name func()
+	// NameLater, if set, returns a root with the Name and Type that Name may have put off
+	// finding. It is called for those that are a holder alone, when they are first shown.
+	NameLater func(Root) Root
 	// Missing says why the list is incomplete.
 	Missing []string
 }

@@ -34,7 +34,8 @@ type Graph struct {
 	copies  gcheap.Copies
 	regions []heap.Region
 	roots   []heap.Root
-	unnamed []global          // the roots that types may give a better name
+	unnamed []global // the roots that types may give a better name
+	putOff  putOff
 	statics map[core.Addr]int // likewise for flambda, by slot
 	modules modules
 

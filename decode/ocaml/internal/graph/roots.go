@@ -76,7 +76,7 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 			g.addRoot(r, units[r.Unit])
 		}
 	}
-	roots.Strong, roots.Name = g.roots, g.nameGlobals
+	roots.Strong, roots.Name, roots.NameLater = g.roots, g.nameGlobals, g.nameLater
 	if roots.Ephemerons, err = g.ephemerons(); err != nil {
 		roots.Missing = append(roots.Missing, err.Error())
 	}
@@ -155,7 +155,7 @@ func (g *Graph) addGlobal(u *code.Unit, field int, w repr.Word) {
 func (g *Graph) nameGlobals() {
 	g.naming.Do(func() {
 		g.ownGlobals = map[string]bool{}
-		for _, v := range g.unnamed {
+		for _, v := range g.putOffSmallUnits(g.unnamed) {
 			g.nameGlobal(v)
 			g.ownGlobals[g.roots[v.root].Name] = g.isUsers()(v.unit.Name)
 		}

@@ -20,6 +20,7 @@ func (g *Graph) Typing(ctx context.Context) (*typing.Typing, error) {
 		return g.typed.result, nil
 	}
 	g.nameGlobals()
+	g.nameAllPutOff()
 	sources := typing.Sources{
 		Reader: g.reader, Scope: g.names.Scope, Closures: g.names.Closures, Observer: g.rt.Process().Observer(),
 		Stacks: newFrameTypes(g),
@@ -58,4 +59,16 @@ func (g *Graph) typeAt(a core.Addr, carried *types.Type) (t *types.Type, guess b
 		return carried, false
 	}
 	return t, guess
+}
+
+// Contradicts implements [heap.Narrator].
+func (g *Graph) Contradicts(a core.Addr, t heap.Type) bool {
+	typ := g.places.value(int(t)).typ
+	b, err := g.reader.Block(a)
+	if typ == nil || err != nil {
+		return false
+	}
+	first, _ := g.reader.Field(b, 0) // an atom has none
+	_, fits := typ.Shape(int(b.Tag()), b.Wosize(), uint64(first))
+	return !fits
 }

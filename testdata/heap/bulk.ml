@@ -4,9 +4,7 @@
      trees   a third each in a Map with random keys, a Hashtbl and a list
      shared  the same three, holding the same strings
      graph   a ring in which each block also points to one at random
-
-   Prints how long the runtime takes to count and to mark them, and then, for
-   each line on its input, how long it has been kept from running. *)
+     stack   a deep recursion, each of whose frames holds a block *)
 
 module Ints = Map.Make (struct
   type t = int
@@ -41,34 +39,20 @@ let tangle () =
     all;
   graph := all.(0)
 
-let time name f =
-  let once _ =
-    let start = Unix.gettimeofday () in
-    ignore (f ());
-    Unix.gettimeofday () -. start
-  in
-  Printf.printf "%s %.3f\n" name (List.fold_left min infinity (List.init 3 once))
-
-(* Naps until a line arrives, and returns the longest that one nap took. *)
-let rec longest_pause longest =
-  let start = Unix.gettimeofday () in
-  let input, _, _ = try Unix.select [ Unix.stdin ] [] [] 0.002 with Unix.Unix_error _ -> ([], [], []) in
-  let longest = max longest (Unix.gettimeofday () -. start) in
-  if input = [] then longest_pause longest
-  else (
-    ignore (input_line stdin);
-    longest)
+let rec deep n =
+  if n = 0 then (
+    Timing.serve (Obj.repr ());
+    0)
+  else
+    let cell = Sys.opaque_identity (ref n) in
+    let below = deep (n - 1) in
+    below + !cell
 
 let () =
   (match Sys.argv.(2) with
   | "trees" -> fill ~shared:false
   | "shared" -> fill ~shared:true
   | "graph" -> tangle ()
+  | "stack" -> ignore (deep blocks)
   | shape -> failwith ("no shape is called " ^ shape));
-  Gc.full_major ();
-  time "major" Gc.major;
-  time "reachable_words" (fun () -> Obj.reachable_words (Obj.repr (map, table, list, graph)));
-  print_endline "ready";
-  while true do
-    Printf.printf "pause %.3f\nready\n%!" (longest_pause 0.)
-  done
+  Timing.serve (Obj.repr (map, table, list, graph))

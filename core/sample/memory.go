@@ -21,7 +21,10 @@ type memory struct {
 	spare   [][]byte
 	lastAt  core.Addr // of the page last used, which is nearly always the next one too
 	last    []byte
-	beyond  bool
+	// failed is why the page at failedAt cannot be read. A search may ask for each word of it.
+	failedAt core.Addr
+	failed   error
+	beyond   bool
 }
 
 func (m *memory) reset(s *Sample) {
@@ -35,7 +38,7 @@ func (m *memory) reset(s *Sample) {
 		m.pages = map[core.Addr][]byte{}
 	}
 	clear(m.pages)
-	m.stack, m.last, m.beyond = nil, nil, false
+	m.stack, m.last, m.failed, m.beyond = nil, nil, nil, false
 	if s != nil {
 		m.stackAt, m.stack = s.Thread.Regs.SP, s.Stack
 	}
@@ -65,11 +68,14 @@ func (m *memory) View(a core.Addr, n int) (core.Addr, []byte, error) {
 		data := make([]byte, n)
 		return a, data, m.read(data, a)
 	}
+	if m.failed != nil && m.failedAt == start {
+		return 0, nil, m.failed
+	}
 	page, ok := m.pages[start]
 	if !ok {
 		page = m.newPage()
 		if err := m.read(page, start); err != nil {
-			m.spare = append(m.spare, page)
+			m.spare, m.failedAt, m.failed = append(m.spare, page), start, err
 			return 0, nil, err
 		}
 		m.pages[start] = page

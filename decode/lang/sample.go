@@ -65,6 +65,10 @@ type SiteInfo struct {
 	Wait string
 }
 
+// OtherCollection is the [SiteInfo.Collector] of code that several kinds of work
+// share. A caller that says more takes precedence.
+const OtherCollection = "other"
+
 // An AllocationSampler is a [Sampler] for a runtime that allocates small blocks
 // one after another in nurseries, and moves those that survive a collection.
 type AllocationSampler interface {

@@ -368,8 +368,8 @@ func (a *allocation) isMover(s *sample.Sample) bool {
 	a.r.walk(s)
 	for _, site := range a.r.stack.Sites {
 		info := a.sampler().Describe(site)
-		mover = info.Collector == "minor"
-		if info.Collector != "" || len(info.Frames) > 0 && kindOf(info, 0) != Native {
+		mover = info.Collector != ""
+		if mover || len(info.Frames) > 0 && kindOf(info, 0) != Native {
 			break
 		}
 	}

@@ -117,7 +117,7 @@ func TestShortStubsStandUnderTheirOwnCallers(t *testing.T) {
 
 func TestTheCollectorStandsUnderTheCodeThatSetItOff(t *testing.T) {
 	needPerf(t)
-	for _, name := range []string{"4.14", "5.3"} {
+	for _, name := range []string{"4.14", "5.3", "5.4"} {
 		t.Run(name, func(t *testing.T) {
 			p := recordUntil(t, work(t, fixture.Named(t, name), false, "collect").PID, Options{Event: CPU, Rate: 1999}, onTime(600))
 			for _, work := range []string{"minor", "major"} {

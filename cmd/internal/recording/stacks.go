@@ -177,7 +177,10 @@ func (r *recorder) describe(e *entry) Stack {
 		s.Frames = append(s.Frames, site.frames...)
 		inRuntime = inRuntime && !slices.ContainsFunc(site.frames, (*Frame).managed)
 		if inRuntime && s.Collector == "" {
-			s.Collector, wait = site.collector, cmp.Or(wait, site.wait)
+			wait = cmp.Or(wait, site.wait)
+		}
+		if inRuntime && (s.Collector == "" || s.Collector == lang.OtherCollection) {
+			s.Collector = cmp.Or(site.collector, s.Collector)
 		}
 	}
 	if e.blocked {

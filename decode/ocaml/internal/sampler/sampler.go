@@ -46,27 +46,27 @@ func New(r *rt.Runtime, installed func(module string) bool) (*Sampler, error) {
 
 func (s *Sampler) refresh() { s.r = s.r.Program.At(s.r.Process()) }
 
-// Walk implements [lang.Sampler]. Native code nearly always leads from its
-// registers to the thread's start, so the runtime's saved state is read only if not.
+// Walk implements [lang.Sampler].
 func (s *Sampler) Walk(t core.Thread, stack *lang.Stack) {
-	known := s.threads[t.ID]
-	if known != nil && known.found && s.r.Bytecode() {
-		s.walk(s.r.Current(known.handle, t), stack)
-	} else {
-		s.walk(threads.Thread{Thread: t}, stack)
-	}
+	// Native OCaml 4 has one stack, which leads from the registers to the thread's start.
 	if !s.r.Multicore() && !s.r.Bytecode() {
+		s.walk(threads.Thread{Thread: t}, stack)
 		return
 	}
-	fresh := known == nil || known.ttl == 0
-	if fresh {
+	known := s.threads[t.ID]
+	if known == nil || known.ttl == 0 {
 		known = s.lookUp(t)
 	}
 	known.ttl--
 	stack.Domain = known.domain
-	if known.found && (s.r.Bytecode() && fresh || !s.r.Bytecode() && !stack.Whole && len(stack.Sites) < lang.MaxSites) {
-		s.walk(s.r.Current(known.handle, t), stack)
+	// So do fibers, outside callbacks. That spares most samples a read of the runtime's state.
+	if !known.found || s.r.CodeKind(t.Regs.PC) == code.OCaml {
+		s.walk(threads.Thread{Thread: t}, stack)
+		if !known.found || stack.Whole || len(stack.Sites) == lang.MaxSites {
+			return
+		}
 	}
+	s.walk(s.r.Current(known.handle, t), stack)
 }
 
 func (s *Sampler) walk(t threads.Thread, stack *lang.Stack) {

@@ -44,6 +44,10 @@ func (s *Sampler) Describe(site lang.Site) lang.SiteInfo {
 		found = s.r.LocationsAt(pc)
 		info.Approximate = s.lacksLine(pc, frame.Site())
 	}
+	// Its calls name a unit's top level after the unit, and its symbol adds a word.
+	if own := &found[len(found)-1]; strings.HasSuffix(s.r.SymbolName(frame.Site()), "entry") {
+		own.Function = strings.TrimSuffix(own.Function, ".entry")
+	}
 	language := stack.C
 	// The linker's caml_program, caml_apply2 and their like belong to the runtime.
 	if pc.Kind == code.Bytecode || pc.Kind == code.OCaml && !strings.HasPrefix(found[0].Function, "caml_") {
@@ -88,7 +92,7 @@ func collectorWork(function string) string {
 	switch function {
 	case "caml_gc_dispatch", "caml_poll_gc_work", "caml_handle_gc_interrupt", "caml_handle_incoming_interrupts",
 		"caml_try_run_on_all_domains_with_spin_work", "caml_minor_collection", "caml_garbage_collection":
-		return "other"
+		return lang.OtherCollection
 	}
 	return ""
 }

@@ -277,10 +277,10 @@ func (t *Tree) skipPlumbing(level []node) (cells []node, steps string) {
 		if len(next) == 0 {
 			break
 		}
-		if step := t.stepTo(next[0]); len(next) > len(level) {
-			steps += Elided
+		if len(next) > len(level) || strings.HasSuffix(steps, Elided) {
+			steps = elide(steps)
 		} else {
-			steps += step
+			steps += t.stepTo(next[0])
 		}
 		level = append(level[:0], next...)
 	}

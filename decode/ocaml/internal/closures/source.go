@@ -74,7 +74,7 @@ func (x *Index) identify(entry core.Addr) *origin {
 		return o
 	}
 	s, _ := x.runtime().Process().SymbolAt(entry) // it has told the unit
-	if symbol := repr.ParseSymbol(s.Name); symbol.Name == "fun" && symbol.Stamp != 0 {
+	if symbol := repr.ParseSymbol(s.Name); symbol.Name == "fun" && symbol.Stamp != 0 && x.runtime().AtLeast(4, 11) {
 		x.counted[o.tree] = true
 		x.countOff(o.tree, s)
 	}
@@ -199,6 +199,9 @@ func (x *Index) fromSites(tree *typedtree.Unit, s core.Symbol, candidates []*typ
 	_, line, hasLine := r.Unwinder().FirstLine(s.Addr)
 	if rows := r.Unwinder().Lines(s.Addr, s.Addr+1); len(rows) == 0 || rows[0].PC != s.Addr {
 		hasLine = false // that line is of the function before
+	}
+	if most == 0 && !r.AtLeast(4, 11) && isAnonymous(candidates) && slices.ContainsFunc(tree.OnLine(line), isPartial) {
+		return nil // it may be the function that is made for that application
 	}
 	return slices.DeleteFunc(slices.Clone(candidates), func(f *typedtree.Func) bool {
 		return votes[f] < most || hasLine && f.Span.Line != line && (most == 0 || f.Kind != typedtree.Method) || most == 0 && !hasLine

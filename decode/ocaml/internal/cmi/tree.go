@@ -56,7 +56,11 @@ func (l *Library) readTree(m *module) (*typedtree.Unit, error) {
 	if r.overrun {
 		return nil, fmt.Errorf("the .cmt of %s is corrupt: its tree does not end", m.name)
 	}
-	compiler := typedtree.Compiler{MovesFunctions: file.format < ocaml51, DelaysDefaults: file.format < ocaml52, AliasesModules: file.format >= ocaml51}
+	f := file.format
+	compiler := typedtree.Compiler{
+		MovesFunctions: f < ocaml51, AliasesModules: f >= ocaml51,
+		DelaysDefaults: f < ocaml52, MatchesLastLate: ocaml413 <= f && f < ocaml52, SinksLoads: f >= ocaml52,
+	}
 	return typedtree.NewUnit(m.name, r.funcs, compiler), nil
 }
 

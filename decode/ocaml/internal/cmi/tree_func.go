@@ -67,7 +67,7 @@ func (r *treeReader) curried(v marshal.Value) *typedtree.Expr {
 	}
 	p, body := r.addParam(desc.Field(argLabel), desc.Field(param), r.pattern(only.Field(0), r.fn.Span)), last(only, 0)
 	merges := desc.Field(partial).Int() == total && !reads(p.Pattern)
-	if r.format >= ocaml413 && !isTrivial(p.Pattern) {
+	if r.format >= ocaml413 && !p.Pattern.Trivial && !hasAttribute(body, "#modulepat") {
 		merges = merges && !slices.ContainsFunc(r.fn.Params, func(p typedtree.Param) bool { return p.Default != nil })
 	}
 	if hasAttribute(body, "#default") { // "let x = match *opt* with Some x -> x | None -> default in"
@@ -142,18 +142,6 @@ func (r *treeReader) suspension(v marshal.Value) *typedtree.Expr {
 // for later arguments.
 func reads(p *typedtree.Pattern) bool {
 	return p != nil && (p.Mutable || p.Kind == typedtree.Forced || slices.ContainsFunc(p.Args, reads))
-}
-
-// isTrivial is Translcore.trivial_pat.
-func isTrivial(p *typedtree.Pattern) bool {
-	switch p.Kind {
-	case typedtree.Any, typedtree.Named:
-		return len(p.Args) == 0
-	case typedtree.Literal:
-		return p.Name == ""
-	default:
-		return p.Layout == typedtree.Tuple && !slices.ContainsFunc(p.Args, func(p *typedtree.Pattern) bool { return !isTrivial(p) })
-	}
 }
 
 // isTupled reports whether the only parameter is a tuple that no case names as a whole.

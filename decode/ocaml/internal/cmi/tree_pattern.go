@@ -1,6 +1,7 @@
 package cmi
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/marshal"
@@ -94,7 +95,16 @@ func (r *treeReader) pattern(v marshal.Value, scope typedtree.Span) *typedtree.P
 		part(desc.Field(0))
 		part(desc.Field(1))
 	}
+	p.Trivial = r.isTrivial(v, p)
 	return p
+}
+
+// isTrivial is Translcore.trivial_pat, for a pattern whose parts have been read.
+func (r *treeReader) isTrivial(v marshal.Value, p *typedtree.Pattern) bool {
+	if p.Layout == typedtree.Tuple {
+		return !slices.ContainsFunc(p.Args, func(part *typedtree.Pattern) bool { return !part.Trivial })
+	}
+	return p.Kind == typedtree.Any || r.format.patternTag(v) == tpatVar || p.Kind == typedtree.Literal && p.Name == ""
 }
 
 // constructorPattern completes p, whose Args are the constructor's arguments.
@@ -135,6 +145,7 @@ func (r *treeReader) recordPattern(p *typedtree.Pattern, fields marshal.Value, s
 			p.Args = append(p.Args, nil)
 		}
 		p.Args[l.index], p.Layout, part.InMutableField = part, l.layout, l.mutable
+		part.IsMutableField = l.mutable
 		p.Mutable = p.Mutable || l.mutable && part.Kind != typedtree.Any
 	}
 }

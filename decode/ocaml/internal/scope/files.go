@@ -109,7 +109,7 @@ func (f *files) Interface(unit string) (*cmi.Interface, error) {
 	if !ok {
 		found = search(f, unit, nil, []string{".cmi", ".cmti", ".cmt"}, func(_ string, data []byte) (*cmi.Interface, error) {
 			i, err := cmi.ReadInterface(data)
-			if want := f.digest(unit); err == nil && (cmi.UnitKey(i.Unit) != unit || want != "" && want != i.Digest) {
+			if want := f.digest(unit); err == nil && (cmi.UnitKey(i.Unit) != f.fileUnit(unit) || want != "" && want != i.Digest) {
 				return nil, errStale
 			}
 			return i, err
@@ -170,7 +170,7 @@ func search[T any](f *files, unit string, first *place, extensions []string, par
 	var refused error
 	var refusedAt *place
 	for p := range f.places(first) {
-		for _, path := range p.find(unit, extensions) {
+		for _, path := range p.find(f.fileUnit(unit), extensions) {
 			var file T
 			data, err := f.read(path)
 			if err == nil {
@@ -190,7 +190,7 @@ func search[T any](f *files, unit string, first *place, extensions []string, par
 	if refused != nil && refusedAt.owner != machine {
 		return loaded[T]{err: fmt.Errorf("%w; name the folder of the program's own files with --types", refused)}
 	}
-	return loaded[T]{err: missingError{unit, extensions[0], refused}}
+	return loaded[T]{err: missingError{f.fileUnit(unit), extensions[0], refused}}
 }
 
 // A missingError is for a file that is nowhere, except perhaps as another compiler's.
@@ -240,7 +240,7 @@ func (f *files) isOwn(unit string) bool {
 	if isStandard(unit) {
 		return false
 	}
-	return slices.ContainsFunc(f.ownPlaces(), func(p *place) bool { return len(p.find(unit, []string{".cmi", ".cmti", ".cmt"})) > 0 })
+	return slices.ContainsFunc(f.ownPlaces(), func(p *place) bool { return len(p.find(f.fileUnit(unit), []string{".cmi", ".cmti", ".cmt"})) > 0 })
 }
 
 func (f *files) ownPlaces() []*place {

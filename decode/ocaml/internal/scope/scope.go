@@ -157,6 +157,9 @@ func (s *Scope) UnitType(u code.Unit) *types.Type {
 	if err != nil && !errors.Is(err, cmi.ErrMissing) {
 		s.lib.Report(err)
 	}
+	if t == nil && u.Pack != "" {
+		return s.packedType(u)
+	}
 	return t
 }
 

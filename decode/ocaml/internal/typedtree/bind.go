@@ -3,6 +3,7 @@ package typedtree
 import (
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // function binds the parameters of f, to the holders given where there are any, and visits
@@ -44,7 +45,10 @@ func (c *closer) function(f *Func, given []*holder) []*holder {
 // function with new parameters. That takes the defaults to come before any other binding.
 func (c Compiler) splits(f *Func) bool {
 	defaults, binds := false, false
-	for _, p := range f.Params {
+	for i, p := range f.Params {
+		if c.MatchesLastLate && i == len(f.Params)-1 && !p.Pattern.Trivial {
+			break
+		}
 		if p.Default != nil && binds {
 			return false
 		}
@@ -122,20 +126,32 @@ func (c *closer) binding(b Binding) []*holder {
 	m := &matcher{closer: c}
 	if b.Value == nil {
 		m.bind(b.Pattern, nil, "")
+		if v := b.Pattern.Whole(); v != nil && !v.Scoped { // it is included from a module
+			c.holders[v].load = &load{region: c.region}
+		}
 		return nil
 	}
 	if _, isJump := c.jumps[b.Value.Func]; isJump {
 		return nil
 	}
-	c.expr(b.Value)
-	if v := b.Pattern.Whole(); v != nil && v.Scoped && !c.AliasesModules {
-		c.declare(v)
-		return nil
+	v := b.Pattern.Whole()
+	mayAlias := v == nil || !v.Scoped || c.AliasesModules
+	// An alias captures only where it is used.
+	if v == nil || !mayAlias || len(b.Pattern.Args) > 0 || b.Value.Kind != Local || c.variable(b.Value) == nil {
+		c.expr(b.Value)
 	}
-	if results := b.Value.appendResults(nil); b.Pattern.Layout == Tuple && len(results) == 1 && results[0].Layout == Tuple {
+	var results []*Expr
+	if b.Pattern.Layout == Tuple {
+		results = b.Value.appendResults(nil)
+	}
+	switch buildsTuple := slices.ContainsFunc(results, func(e *Expr) bool { return e.Layout == Tuple }); {
+	case buildsTuple && len(results) == 1:
 		return c.assign(b.Pattern, results[0])
+	case buildsTuple || !mayAlias: // each branch passes the components on
+		b.Pattern.Variables(func(v *Var) { c.declare(v) })
+	default:
+		m.bind(b.Pattern, c.variable(b.Value), "")
 	}
-	m.bind(b.Pattern, c.variable(b.Value), "")
 	return m.made
 }
 
@@ -174,6 +190,9 @@ func (c *closer) assign(p *Pattern, value *Expr) (made []*holder) {
 	(&matcher{closer: c}).bind(p, given, "")
 	p.Variables(func(v *Var) {
 		if h := c.holders[v]; h != given {
+			if h.load != nil {
+				h.load.from = nil
+			}
 			made = append(made, h)
 		}
 	})
@@ -210,7 +229,7 @@ func (c *closer) cases(cases []Case, whole *holder, parts []*holder) {
 		m.tests = strconv.FormatBool(k.Raised)
 		switch {
 		case k.Raised:
-			m.bind(k.Pattern, nil, "")
+			m.bind(k.Pattern, nil, "exn.")
 		case k.Pattern.Layout == Tuple && len(k.Pattern.Args) == len(parts):
 			for i, part := range k.Pattern.Args {
 				m.bind(part, parts[i], strconv.Itoa(i))
@@ -257,21 +276,54 @@ func (m *matcher) bind(p *Pattern, h *holder, path string) {
 		for _, alternative := range p.Args {
 			(&matcher{closer: m.closer}).bind(alternative, nil, "")
 		}
+		p.Variables(func(v *Var) { m.declare(v).load = &load{region: m.region} }) // alternatives share code, or are merged
 		m.tests += "|" + strconv.Itoa(p.Span.Start)
 	default:
 		if p.Name != "" {
 			m.tests += " " + path + "=" + p.Name
 		}
-		if p.Layout != Unboxed {
-			h = nil
-		} else if h == nil {
-			h = m.temporary()
-			m.made = append(m.made, h)
+		m.fields(p, h, path)
+	}
+}
+
+// fields binds the parts of a pattern whose value is in h, if that is not nil.
+func (m *matcher) fields(p *Pattern, h *holder, path string) {
+	isWhole := !strings.Contains(path, ".")
+	if h == nil && (p.Layout == Unboxed || isWhole) {
+		h = m.subject(path)
+	}
+	for i, field := range p.Args {
+		fieldPath := path + "." + strconv.Itoa(i)
+		if p.Layout == Unboxed {
+			m.bind(field, h, fieldPath)
+			continue
 		}
-		for i, field := range p.Args {
-			m.bind(field, h, path+"."+strconv.Itoa(i))
+		m.bind(field, nil, fieldPath)
+		if v := field.Whole(); v != nil && !field.IsMutableField && p.Kind == Destructure && m.holders[v].load == nil {
+			l := &load{region: m.region, whole: &Var{Span: p.Span, Type: p.Type, In: v.In}, isAliased: len(field.Args) > 0}
+			if isWhole {
+				l.from = h
+			}
+			m.holders[v].load = l
 		}
 	}
+}
+
+// subject returns the holder of a value that this case does not name.
+func (m *matcher) subject(path string) *holder {
+	key := [2]string{"", path}
+	if m.loaded[key] == nil {
+		m.remember(key, m.temporary())
+		m.made = append(m.made, m.loaded[key])
+	}
+	return m.loaded[key]
+}
+
+func (m *matcher) remember(key [2]string, h *holder) {
+	if m.loaded == nil {
+		m.loaded = map[[2]string]*holder{}
+	}
+	m.loaded[key] = h
 }
 
 func (m *matcher) name(v *Var, h *holder, path string) *holder {
@@ -282,10 +334,7 @@ func (m *matcher) name(v *Var, h *holder, path string) *holder {
 		h = m.loaded[key]
 	default:
 		h = m.declare(v)
-		if m.loaded == nil {
-			m.loaded = map[[2]string]*holder{}
-		}
-		m.loaded[key] = h
+		m.remember(key, h)
 	}
 	m.holders[v] = h
 	return h

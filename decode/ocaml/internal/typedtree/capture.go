@@ -25,6 +25,11 @@ const (
 type Compiler struct {
 	MovesFunctions bool // a local function goes into the only one that calls it; before 5.1
 	DelaysDefaults bool // defaults are evaluated after every parameter is matched; before 5.2
+	// MatchesLastLate says that even so a last parameter that is not Trivial is matched after them; from 4.13.
+	MatchesLastLate bool
+	// SinksLoads says that a field which a pattern names, and which only a "let rec" uses, and only
+	// once, is loaded in there; from 5.2.
+	SinksLoads     bool
 	AliasesModules bool // "module M = N" makes no new variable
 }
 
@@ -75,6 +80,18 @@ type holder struct {
 	pass, stamp int
 	depth       int // how many closures were open where it was bound
 	global      bool
+
+	load *load // if it is an immutable field that a pattern names
+}
+
+// A load is a variable that the compiler may replace by the access to its field.
+type load struct {
+	from  *holder // nil if that is not the whole of the matched value
+	whole *Var    // stands for from
+	// region tells the stretch of code that it is bound in. Uses from another count double.
+	region     int
+	uses, sunk int // sunk counts those within a "let rec"
+	isAliased  bool
 }
 
 // A closure collects the free variables of one function, or of one "let rec".
@@ -86,13 +103,14 @@ type closure struct {
 
 type closer struct {
 	Compiler
-	native   bool
-	jumps    map[*Func]int
-	holders  map[*Var]*holder
-	open     []*closure
-	closures []*closure
-	class    int // the depth of the innermost class, or 0
-	stamps   int
+	native          bool
+	jumps           map[*Func]int
+	holders         map[*Var]*holder
+	open            []*closure
+	closures        []*closure
+	class           int // the depth of the innermost class, or 0
+	stamps          int
+	region, regions int // loops and functions other than those of a "let rec" each have their own
 }
 
 func closeOver(u *Unit, backend Backend, compiler Compiler) map[*Func]Environment {
@@ -103,12 +121,29 @@ func closeOver(u *Unit, backend Backend, compiler Compiler) map[*Func]Environmen
 	c.expr(u.Top.Body)
 	all := map[*Func]Environment{}
 	for _, closure := range c.closures {
+		if c.native && c.SinksLoads {
+			closure.sinkLoads()
+		}
 		env := closure.environment()
 		for _, f := range closure.funcs {
 			all[f] = env
 		}
 	}
 	return all
+}
+
+// sinkLoads has the closure hold a block in place of the field that only it uses.
+func (c *closure) sinkLoads() {
+	for _, h := range slices.Collect(maps.Keys(c.free)) {
+		switch l := h.load; {
+		case l == nil || l.sunk != 1 || l.uses > 1 && !l.isAliased:
+		case l.isAliased || l.from == nil || l.from.load != nil:
+			c.unknown = true
+		default:
+			delete(c.free, h)
+			c.free[l.from] = cmp.Or(c.free[l.from], l.whole)
+		}
+	}
 }
 
 func (c *closure) environment() Environment {
@@ -161,6 +196,14 @@ func (c *closer) use(v *Var) {
 	if h.depth <= c.class {
 		c.giveUp() // a method finds such a variable through its object
 	}
+	if l := h.load; l != nil {
+		l.uses++
+		if l.region != c.region {
+			l.sunk += 2
+		} else if h.depth < len(c.open) {
+			l.sunk++
+		}
+	}
 	for _, closure := range c.open[min(h.depth, len(c.open)):] {
 		if closure.free[h] == nil {
 			closure.free[h] = v
@@ -183,6 +226,9 @@ func (c *closer) variable(e *Expr) *holder {
 	case e == nil || !c.native:
 	case e.Kind == Local && e.Name == "":
 		if h := c.holders[e.Var]; h != nil && !h.global {
+			if h.load != nil {
+				h.load.isAliased = true
+			}
 			return h
 		}
 	case e.Kind == Let && len(e.Bindings) == 0 && len(e.Args) == 1, e.Layout == Unboxed && len(e.Args) == 1:
@@ -198,7 +244,7 @@ func (c *closer) expr(e *Expr) {
 	case Local:
 		c.use(e.Var)
 	case Function:
-		c.closure([]*Func{e.Func}, nil)
+		c.apart(func() { c.closure([]*Func{e.Func}, nil) })
 	case Let:
 		c.let(e, func() {
 			for _, body := range e.Args {
@@ -213,13 +259,26 @@ func (c *closer) expr(e *Expr) {
 		c.match(e)
 	case For:
 		c.declare(e.Var)
-		e.Children(c.expr)
+		c.expr(e.Args[0])
+		c.expr(e.Args[1])
+		c.apart(func() { c.expr(e.Args[2]) })
+	case While:
+		c.apart(func() { e.Children(c.expr) })
 	default:
 		if e.Kind == Instance || e.Kind == Send && e.Implicit {
 			c.giveUp()
 		}
 		e.Children(c.expr)
 	}
+}
+
+// apart visits code that may run any number of times.
+func (c *closer) apart(visit func()) {
+	outer := c.region
+	c.regions++
+	c.region = c.regions
+	visit()
+	c.region = outer
 }
 
 // sequence visits the items of a structure, where a Let's body is all that follows it.
@@ -255,6 +314,12 @@ func (c *closer) closure(funcs []*Func, recursive []*Var) {
 
 func (c *closer) apply(e *Expr) {
 	function, args := e.Call()
+	switch {
+	case e.calls("%revapply") && args[1].Kind == Function:
+		function, args = args[1], args[:1]
+	case e.calls("%apply") && args[0].Kind == Function:
+		function, args = args[0], args[1:]
+	}
 	for _, arg := range args {
 		if arg != nil {
 			c.expr(arg)

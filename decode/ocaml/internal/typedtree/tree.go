@@ -261,14 +261,16 @@ const (
 
 // A Pattern is a pattern.
 type Pattern struct {
-	Kind    PatternKind
-	Layout  Layout
-	Mutable bool   // it reads a mutable field
-	Name    string // tells it from others that a value may match; empty if it matches all of its type
-	Span    Span
-	Type    TypeOf
-	Var     *Var
-	Args    []*Pattern
+	Kind           PatternKind
+	Layout         Layout
+	Mutable        bool   // it reads a mutable field
+	IsMutableField bool   // it is matched against one
+	Trivial        bool   // it is a variable, a wildcard or a tuple of those, with no constraint
+	Name           string // tells it from others that a value may match; empty if it matches all of its type
+	Span           Span
+	Type           TypeOf
+	Var            *Var
+	Args           []*Pattern
 	// InMutableField says that it matches a field of a record that may change.
 	InMutableField bool
 	// Extension is the exception or extension constructor that it tests for, or nil.

@@ -13,7 +13,7 @@ import (
 
 // Open a core file, or a process by its id, and print a value.
 func Example() {
-	target, err := decode.Open(context.Background(), "../cmd/internal/command/explore/demo/shop.zst", core.Options{})
+	target, err := decode.Open(context.Background(), "../testdata/shop/shop.zst", core.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -31,7 +31,7 @@ func Example() {
 // List the globals of one unit that hold a block of the heap.
 func ExampleTarget_Roots() {
 	ctx := context.Background()
-	target, err := decode.Open(ctx, "../cmd/internal/command/explore/demo/shop.zst", core.Options{})
+	target, err := decode.Open(ctx, "../testdata/shop/shop.zst", core.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

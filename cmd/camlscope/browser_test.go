@@ -29,7 +29,7 @@ var screenshots = flag.String("screenshots", "", "save pictures of the explorer 
 
 var patience = flag.Duration("patience", 2*time.Minute, "how long the explorer may take to show something")
 
-const demoSnapshot = "../internal/command/explore/demo/shop.zst"
+const demoSnapshot = "../../testdata/shop/shop.zst"
 
 // explorer starts camlscope web, and returns the address that it prints.
 func explorer(t *testing.T, args ...string) string {

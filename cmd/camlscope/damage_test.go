@@ -44,7 +44,7 @@ func TestDamagedCores(t *testing.T) {
 	assorted := fixture.Program{Sources: []string{"core/assorted.ml", "core/waiting.ml"}, Libraries: []string{"unix", "threads"}}
 	bytecode := assorted
 	bytecode.Bytecode = true
-	shop := fixture.Program{Sources: []string{"demo/shop_stubs.c", "demo/server.ml", "demo/fiber.ml", "demo/shop.ml"}}
+	shop := fixture.Program{Sources: []string{"shop/shop_stubs.c", "shop/server.ml", "shop/fiber.ml", "shop/shop.ml"}}
 	seeds := uint64(2)
 	if fixture.Long() {
 		seeds = 100

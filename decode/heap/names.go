@@ -150,7 +150,7 @@ func (n *namer) advance(t trail, u, v node) (trail, string) {
 	}
 	switch {
 	case !isVariable || x.Function == "":
-	case x.Own && (!t.own || t.detoured || x.InFrame || t.steps >= maxOwnSteps):
+	case x.Own && (!t.own || t.detoured || x.InFrame || t.function && !x.Anonymous || t.steps >= maxOwnSteps):
 		return trail{holder: t.holder, root: x.Function, own: true, function: true}.then(top, i, Within+x.Step, typ), text
 	case t.function && !x.InFrame:
 		text = Within + x.Step

@@ -32,6 +32,8 @@ type Variable struct {
 	Step string
 	// Own says that the code is the user's.
 	Own bool
+	// Anonymous says that the function has no name of its own, so that the path to it says more.
+	Anonymous bool
 	// InFrame says that a call holds the value, which no step of an expression can reach.
 	InFrame bool
 }

@@ -163,7 +163,8 @@ func TestPackedLibrary(t *testing.T) {
 
 // Without the .cmt, a path still starts at the function, and a note says what is missing.
 func TestMissingSourceIsNoted(t *testing.T) {
-	exe, dir := privateCopy(t, fixture.Named(t, "5.3").Build(t, fixture.Program{Sources: []string{"typing/inside.ml"}, Strip: true}).Path)
+	dir := copyDir(t, filepath.Dir(fixture.Named(t, "5.3").Build(t, fixture.Program{Sources: []string{"typing/inside.ml"}, Strip: true}).Path))
+	exe := fixture.Executable{Command: []string{filepath.Join(dir, "inside")}}
 	remove(t, dir, "inside.cmt")
 	var notes []string
 	observer := core.Observer{Note: func(text string) { notes = append(notes, text) }}

@@ -33,7 +33,7 @@ func subjects(t *testing.T) map[string]subject {
 	deadlock := fixture.Program{Sources: []string{"stack/deadlock.ml"}, Libraries: threads}
 	bytecode := assorted
 	bytecode.Bytecode = true
-	shop := fixture.Program{Sources: []string{"demo/shop_stubs.c", "demo/server.ml", "demo/fiber.ml", "demo/shop.ml"}, Strip: true}
+	shop := fixture.Program{Sources: []string{"shop/shop_stubs.c", "shop/server.ml", "shop/fiber.ml", "shop/shop.ml"}, Strip: true}
 	built := func(compiler string, p fixture.Program, expr string) subject {
 		return subject{expr: expr, start: func(t *testing.T) *fixture.Process { return fixture.Named(t, compiler).Build(t, p).Start(t) }}
 	}

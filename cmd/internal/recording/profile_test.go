@@ -82,7 +82,7 @@ func TestFolded(t *testing.T) {
 }
 
 func TestOpenLeavesTargetsAlone(t *testing.T) {
-	for _, path := range []string{"4242", os.Args[0], "../command/explore/demo/shop.zst", t.TempDir()} {
+	for _, path := range []string{"4242", os.Args[0], "../../../testdata/shop/shop.zst", t.TempDir()} {
 		if _, err := Open(path); !errors.Is(err, ErrNotProfile) {
 			t.Errorf("%s: %v", path, err)
 		}

@@ -19,21 +19,24 @@ import (
 
 // demoSnapshot is a snapshot of testdata/demo, made by scripts/make-snapshots.
 //
-//go:embed demo/shop.zst
+//go:embed demo/server.zst
 var demoSnapshot []byte
 
-const demoName = "shop.zst"
+const demoName = "server.zst"
 
 // A stop is one command of the tour.
 type stop struct{ why, command, args string }
 
+// state is the state of the demo's server, which is local to its main.
+const state = "callback (main.ml:33) › ctx"
+
 var tour = []stop{
-	{"This is a snapshot of a small OCaml 5 web shop. Its executable was stripped.", "info", ""},
-	{"Where is every thread, and every parked fiber?", "stack", ""},
-	{"Values print as in the toplevel, using the types in the build's .cmi files.", "print", "Server.sessions"},
-	{"Memory itself holds no types. This is all there is of the first session:", "print", "'Server.sessions.(0)' --raw"},
-	{"And this is one string, word by word.", "explain", "Server.banner"},
-	{"The shop keeps growing. Who holds the memory?", "top", "--limit 5"},
+	{"This is a snapshot of a small web shop on Lwt. Its executable was stripped.", "info", ""},
+	{"The shop keeps growing, and has no global variable. Who holds the memory?", "top", ""},
+	{"Such a path is an expression. Values print as in the toplevel, by the types in the build's .cmt files.", "print", "'" + state + ".sessions'"},
+	{"Memory itself holds no types. This is all there is of the first session:", "print", "'" + state + ".sessions.[0]' --raw"},
+	{"And this is one string, word by word.", "explain", "'" + state + ".sessions.[0].user'"},
+	{"What is the server waiting for?", "tasks", ""},
 	{"It also crashes now and then. Did C code break the collector's rules?", "verify", ""},
 }
 
@@ -42,7 +45,7 @@ func Demo() *cli.Command {
 	return &cli.Command{
 		Name:    "demo",
 		Summary: "Take a short tour of a built-in snapshot",
-		Help: `Run the main commands on a built-in snapshot of a small OCaml 5 program, which
+		Help: `Run the main commands on a built-in snapshot of a small Lwt server, which
 has a leak and a faulty C stub. It needs no OCaml installed.`,
 		Examples:   []string{"demo", "demo --save " + demoName},
 		Standalone: true, NoReport: true,
@@ -70,7 +73,6 @@ func saveDemo(s *cli.Session, path string) error {
 }
 
 func demo(ctx context.Context, s *cli.Session) error {
-	// With no observer: that the standard library's type files are not here is no news.
 	shop, err := core.OpenReader(ctx, bytes.NewReader(demoSnapshot), core.Options{})
 	if err != nil {
 		return err

@@ -76,7 +76,7 @@ func (g *Graph) Variable(from core.Addr, i int) (heap.Variable, bool) {
 			step = name
 		}
 		// The rest of a partial application is another closure of the same function.
-		return heap.Variable{Function: f.label, Step: step, Own: f.own && (isNamed || !g.names.Closures.Layout(b).Applied)}, true
+		return heap.Variable{Function: f.label, Step: step, Anonymous: strings.HasPrefix(f.label, "fun "), Own: f.own && (isNamed || !g.names.Closures.Layout(b).Applied)}, true
 	case g.reader.IsCont(b.Tag()):
 		var block heap.Block
 		if g.analysis != nil && g.analysis.Scan(&block, from) && i < len(block.Fields) {

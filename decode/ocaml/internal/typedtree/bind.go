@@ -28,9 +28,11 @@ func (c *closer) function(f *Func, given []*holder) []*holder {
 		}
 		(&matcher{closer: c}).bind(p.Pattern, params[i], "")
 	}
-	isSplit := c.native && given == nil && c.splits(f)
-	if isSplit {
+	if c.native && given == nil && slices.ContainsFunc(f.Params, func(p Param) bool { return p.Default != nil }) {
 		c.restamp(closureConversion, params...)
+		for _, h := range params {
+			h.isDoubtful = !c.splits(f) // it still does if the other bindings are optimised away
+		}
 	}
 	c.expr(f.Body)
 	if f.Kind == Functor && c.native {

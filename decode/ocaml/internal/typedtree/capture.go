@@ -80,6 +80,7 @@ type holder struct {
 	pass, stamp int
 	depth       int // how many closures were open where it was bound
 	global      bool
+	isDoubtful  bool // its stamp is not certain
 
 	load *load // if it is an immutable field that a pattern names
 }
@@ -147,7 +148,8 @@ func (c *closure) sinkLoads() {
 }
 
 func (c *closure) environment() Environment {
-	if c.unknown {
+	isDoubtful := func(h *holder) bool { return h.isDoubtful }
+	if c.unknown || len(c.free) > 1 && slices.ContainsFunc(slices.Collect(maps.Keys(c.free)), isDoubtful) {
 		return Environment{}
 	}
 	rank := func(h *holder) int {

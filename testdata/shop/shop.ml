@@ -1,4 +1,4 @@
-(* The program that "camlscope demo" tours. It has a leak and a faulty C stub. *)
+(* A small shop with fibers, which keeps its state in globals. It has a leak and a faulty C stub. *)
 
 type audit = { mutable last_order : string }
 

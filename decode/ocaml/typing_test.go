@@ -82,7 +82,7 @@ func TestMarkedBlocks(t *testing.T) {
 					t.Errorf("wrong types:\n%s", strings.Join(m.wrong, "\n"))
 				}
 				// Bytecode's frames have no types, and 4.10 does not record where closures are allocated.
-				const all = 41
+				const all = 43
 				least := all
 				if program.Bytecode || !c.AtLeast(4, 11) {
 					least = all * 2 / 3

@@ -64,6 +64,20 @@ let[@inline never] shared () =
   pair touch y;
   hide (fun () -> use (x, y))
 
+let[@inline never] wait () =
+  print_endline "ready";
+  ignore (read_line ())
+
+let[@inline never] generic_frame f v =
+  wait ();
+  f v
+
+let[@inline never] frames () =
+  let x = a () in
+  let y = box "Marked.b" (b ()) in
+  let length = generic_frame (fun v -> String.length v.c) (c ()) in
+  use (x, y, length)
+
 type packed = Packed : 'v * ('v -> unit) -> packed
 
 let[@inline never] existential () =
@@ -126,20 +140,6 @@ let objects () =
   hide (new heir);
   let x = a () and y = b () and z = c () in
   hide (object val own = c () method one = y.b ^ own.c method two = z.c ^ x.a end)
-
-let[@inline never] wait () =
-  print_endline "ready";
-  ignore (read_line ())
-
-let[@inline never] generic_frame f v =
-  wait ();
-  f v
-
-let[@inline never] frames () =
-  let x = a () in
-  let y = box "Marked.b" (b ()) in
-  let length = generic_frame (fun v -> String.length v.c) (c ()) in
-  use (x, y, length)
 
 let () =
   one_line (); tail_calls (); mutual (); reordered (b ()); partial (); polymorphic (); shared ();

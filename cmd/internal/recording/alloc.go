@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -35,9 +36,10 @@ type allocation struct {
 	size      int64   // of all nurseries, in bytes
 	rate      float64 // bytes allocated in them a second, lately
 	// boost is how many times as long as it is set the roaming probe could have been.
-	boost   float64
-	lastHit write        // of the roaming probe
-	stolen  atomic.Int64 // nanoseconds for which hits have kept threads waiting
+	boost    float64
+	position int64        // of the roaming probe, in words
+	lastHit  write        // of the roaming probe
+	stolen   atomic.Int64 // nanoseconds for which hits have kept threads waiting
 
 	followed   followed
 	followCost time.Duration // of setting the follower
@@ -72,7 +74,7 @@ type directHit struct {
 const epochLength = 20 * time.Millisecond
 
 func (r *recorder) prepareAllocation() (run func(context.Context) error, err error) {
-	a := &allocation{r: r, boost: 1, movers: map[core.Addr]bool{}}
+	a := &allocation{r: r, boost: 1, position: rand.Int64N(1 << 40), movers: map[core.Addr]bool{}}
 	if err := a.readNurseries(); err != nil {
 		return nil, fmt.Errorf("cannot sample the allocation of process %d: %w", r.target.PID(), err)
 	}
@@ -125,8 +127,12 @@ func (a *allocation) readNurseries() error {
 	return nil
 }
 
-func (a *allocation) randomWord() core.Addr {
-	offset := rand.Int64N(max(a.size/wordSize, 1)) * wordSize
+// nextWord steps through the nurseries by the golden ratio, from a random start. Each
+// word is as likely as with random picks, and the picks are spread more evenly.
+func (a *allocation) nextWord() core.Addr {
+	words := max(a.size/wordSize, 1)
+	a.position = (a.position + (int64(float64(words)/math.Phi) | 1)) % words
+	offset := a.position * wordSize
 	for _, n := range a.nurseries {
 		if offset < int64(n.End-n.Start) {
 			return n.Start.Add(offset)
@@ -155,7 +161,7 @@ func (a *allocation) roam(ctx context.Context) error {
 			if now := time.Now(); now.Sub(a.epochAt) >= epochLength {
 				err = a.nextEpoch(now)
 			}
-			word = a.randomWord()
+			word = a.nextWord()
 			on, off = a.plan(cost)
 		})
 		began := time.Now()
@@ -200,12 +206,13 @@ func (a *allocation) plan(cost time.Duration) (on, off time.Duration) {
 		cycle = max(time.Duration(float64(time.Second)/fills), shortest)
 	}
 	// Switching off costs about as much as a hit, so a few more hits are cheaper.
-	if 2*cycle > period {
+	if cycle > period*4/5 {
 		a.boost = 1
 		return max(cycle, period), 0
 	}
 	a.boost = float64(period) / float64(cycle)
-	return cycle, period - cycle
+	off = period - cycle
+	return cycle, off/2 + rand.N(off) // so as to keep step with no timer
 }
 
 // expose waits while the roaming probe is on and then off, and notes how much it could have seen.
@@ -340,7 +347,7 @@ func (a *allocation) follow(block followed) {
 	a.followed = block
 	_ = a.follower.Set(block.addr) // if it can fail, so does the roaming probe, which reports that
 	a.followCost = leastOf(a.followCost, time.Since(now))
-	a.followAt = now.Add(restFactor * a.followCost)
+	a.followAt = now.Add(max(restFactor*a.followCost, a.r.period*3/2)) // following doubles the cost of a sample
 	a.follows++
 }
 

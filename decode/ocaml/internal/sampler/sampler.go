@@ -29,7 +29,9 @@ type knownThread struct {
 	handle threads.Handle
 	found  bool
 	domain string
-	ttl    int // samples until it is looked for again
+	// needsState says that a walk has failed without the saved state, and is slow to.
+	needsState bool
+	ttl        int // samples until it is looked for again
 }
 
 // New returns a sampler for a runtime that has started. Installed tells a library's
@@ -59,12 +61,13 @@ func (s *Sampler) Walk(t core.Thread, stack *lang.Stack) {
 	}
 	known.ttl--
 	stack.Domain = known.domain
-	// So do fibers, outside callbacks. That spares most samples a read of the runtime's state.
-	if !known.found || s.r.CodeKind(t.Regs.PC) == code.OCaml {
+	// So do fibers, outside callbacks and raises. That spares most samples a read of the runtime's state.
+	if !known.found || !known.needsState && !s.r.Bytecode() {
 		s.walk(threads.Thread{Thread: t}, stack)
 		if !known.found || stack.Whole || len(stack.Sites) == lang.MaxSites {
 			return
 		}
+		known.needsState = true
 	}
 	s.walk(s.r.Current(known.handle, t), stack)
 }

@@ -19,7 +19,7 @@ type Need uint8
 const (
 	// WholeHeap waits until no blocks are being moved, and needs room for a copy.
 	WholeHeap Need = iota
-	// SettledHeap also tries for an instant when no C code is running.
+	// SettledHeap tries harder for an instant when no C code is running.
 	SettledHeap
 	// FewValues waits as WholeHeap does, and seldom makes a copy.
 	FewValues
@@ -33,9 +33,11 @@ const (
 	// A command waits for the end of a collection until both of these are spent:
 	// on a loaded machine, few attempts fit in the time.
 	maxWait, maxAttempts = 10 * time.Second, 50
-	// settleAttempts is how many stops may go to finding no C code running.
-	settleAttempts = 30
 )
+
+// settleAttempts is how many stops may go to finding no C code running, which
+// may have a block half filled.
+var settleAttempts = map[Need]int{WholeHeap: 5, SettledHeap: 30}
 
 // Open returns a session like s on another target, whose whole heap is wanted.
 // The caller closes its process.
@@ -84,7 +86,7 @@ func (s *Session) suits(need Need, attempt int) bool {
 		return false
 	}
 	settler, ok := s.runtime.(lang.Settler)
-	return !ok || need != SettledHeap || attempt >= settleAttempts || settler.Settled()
+	return !ok || attempt >= settleAttempts[need] || settler.Settled()
 }
 
 // Guard runs work that reads the target. If the target has changed under it, that

@@ -32,7 +32,7 @@ func (g *Graph) Memory(context.Context) (heap.Memory, error) {
 	for _, part := range g.rt.MissingRegions() {
 		mem.Missing = append(mem.Missing, "cannot list "+part)
 	}
-	if c := g.rt.Collecting(); c == threads.MinorCollection && g.rt.Moving() {
+	if c := g.rt.Collecting(); c == threads.MinorCollection && g.rt.Promoting() {
 		mem.Missing = append(mem.Missing, fmt.Sprintf("the target was stopped in %v, with some blocks half moved", c))
 	}
 	if usage, err := g.rt.Usage(); err == nil {

@@ -72,8 +72,12 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 		if more := set.Repeats[i]; more != nil {
 			roots.Repeats[len(g.roots)] = more
 		}
-		if !r.Conservative || g.isValue(r.Value) {
+		if !r.Conservative {
 			g.addRoot(r, units[r.Unit])
+			continue
+		}
+		for _, r.Value = range g.valuesAt(r.Value) {
+			g.addRoot(r, nil)
 		}
 	}
 	roots.Strong, roots.Name, roots.NameLater = g.roots, g.nameGlobals, g.nameLater

@@ -11,10 +11,12 @@ import (
 // handing over its part of the heap. Marking and sweeping move nothing.
 func (r *Stacks) Moving() bool {
 	domains, _ := r.Domains() // without them there is no heap to read
-	all, _ := r.Threads()
-	if r.Collecting() == Compaction || slices.ContainsFunc(domains, func(d *Domain) bool { return d.Changing }) {
-		return true
-	}
+	return r.Collecting() == Compaction || slices.ContainsFunc(domains, func(d *Domain) bool { return d.Changing }) || r.Promoting()
+}
+
+// Promoting reports whether a minor collection may have been copying blocks.
+func (r *Stacks) Promoting() bool {
+	all, _ := r.Threads() // what is lost is among the missing roots
 	moving := r.Collecting() == MinorCollection
 	for _, t := range all {
 		if !r.Multicore() || t.Domain == nil || t.ID == 0 || t.Systhread != nil && !t.Systhread.Active {

@@ -129,6 +129,7 @@ func (t *Tree) largest(ctx context.Context, e *entry, limit int, floor int64, wa
 }
 
 func (t *Tree) export(ctx context.Context, e *entry) (Entry, error) {
+	defer t.economiseOn(e)()
 	if err := t.expand(ctx, e); err != nil {
 		return Entry{}, err
 	}

@@ -194,6 +194,7 @@ func (t *Tree) expand(ctx context.Context, e *entry) error {
 }
 
 func (t *Tree) findChildren(ctx context.Context, e *entry) error {
+	defer t.economiseOn(e)()
 	spine, inner := t.skipPlumbing(append(t.queue[:0], e.heads...))
 	heaviest := e.heaviest
 	if inner != "" {

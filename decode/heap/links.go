@@ -100,20 +100,37 @@ func (l *links) free(store *arena.Store) {
 // findReferrers turns the edges to joins round.
 func (g *graph) findReferrers(ctx context.Context) {
 	referrers := newLists(g.a.store, g.joinCount)
-	for _, w := range g.successors.items {
-		if w != top && g.isJoin(w) {
-			referrers.count(g.joinRank(w))
-		}
-	}
+	g.eachJoinEdge(ctx, referrers.count)
 	referrers.allocate(g.a.store)
+	if ctx.Err() == nil {
+		g.eachJoinEdge(ctx, referrers.add)
+	}
+	g.referrers = referrers
+}
+
+// eachJoinEdge calls visit with batches of the edges to joins: the rank of each join, and its referrer.
+func (g *graph) eachJoinEdge(ctx context.Context, visit func([]arc)) {
+	var batch [batchSize]arc
+	flush := func(edges []arc) {
+		for i := range edges {
+			edges[i].list = g.joinRank(edges[i].list)
+		}
+		visit(edges)
+	}
+	n := 0
 	for v := top; v < g.a.nodes && !interrupted(ctx, v); v++ {
 		for _, w := range g.successors.of(v) {
-			if w != top && g.isJoin(w) {
-				referrers.add(g.joinRank(w), v)
+			batch[n] = arc{w, v}
+			if w != top {
+				n += int(g.joins.words[w/64] >> (w % 64) & 1)
+			}
+			if n == batchSize {
+				flush(batch[:])
+				n = 0
 			}
 		}
 	}
-	g.referrers = referrers
+	flush(batch[:n])
 }
 
 // chooseParents gives each join its parent, by a breadth-first search from the

@@ -1,6 +1,7 @@
 package heap
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
@@ -18,7 +19,11 @@ type lists struct {
 // newLists returns n lists that are ready for counting.
 func newLists(store *arena.Store, n int) lists { return lists{start: arena.Make[uint32](store, n+2)} }
 
-func (l *lists) count(list uint32) { l.start[list+2]++ }
+func (l *lists) count(batch []arc) {
+	for _, x := range batch {
+		l.start[x.list+2]++
+	}
+}
 
 func (l *lists) allocate(store *arena.Store) {
 	var sum uint32
@@ -29,10 +34,19 @@ func (l *lists) allocate(store *arena.Store) {
 	l.items = arena.Make[node](store, int(sum))
 }
 
-// add moves the list's start up, so that it ends as that of the next list, which is where it belongs.
-func (l *lists) add(list uint32, item node) {
-	l.items[l.start[list+1]] = item
-	l.start[list+1]++
+// add places a batch of items. It moves each list's start up, so that it ends as that of the
+// next list, which is where it belongs. Storing the items in a loop of their own lets the cache misses overlap.
+func (l *lists) add(batch []arc) {
+	var at [batchSize]uint32
+	for chunk := range slices.Chunk(batch, batchSize) {
+		for i, x := range chunk {
+			at[i] = l.start[x.list+1]
+			l.start[x.list+1]++
+		}
+		for i, x := range chunk {
+			l.items[at[i]] = x.item
+		}
+	}
 }
 
 func (l *lists) of(list uint32) []node { return l.items[l.start[list]:l.start[list+1]] }
@@ -48,13 +62,9 @@ type arc struct{ list, item uint32 }
 // listsOf sorts arcs into n lists.
 func listsOf(store *arena.Store, n int, arcs []arc) lists {
 	l := newLists(store, n)
-	for _, x := range arcs {
-		l.count(x.list)
-	}
+	l.count(arcs)
 	l.allocate(store)
-	for _, x := range arcs {
-		l.add(x.list, x.item)
-	}
+	l.add(arcs)
 	return l
 }
 

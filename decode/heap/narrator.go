@@ -20,6 +20,9 @@ type Narrator interface {
 	RootVariable(r Root) Variable
 	// Contradicts reports whether the block at a cannot be of a type.
 	Contradicts(a core.Addr, t Type) bool
+	// Economise says whether the names asked for from now on are too unimportant to
+	// start a pass over a large heap for. It returns what was said before.
+	Economise(on bool) (was bool)
 	// Remark returns a sentence on what is wrong with a collection, or "". It may walk all of it.
 	Remark(a core.Addr, t Type) string
 }
@@ -87,6 +90,16 @@ func (n *namer) fromOwnCode(v node) (trail, bool) {
 		}
 	}
 	return trail{}, false
+}
+
+// economiseOn has the runtime take little trouble over an entry if that is small, until restore is called.
+func (t *Tree) economiseOn(e *entry) (restore func()) {
+	narrator, ok := t.a.rt.(Narrator)
+	if !ok {
+		return func() {}
+	}
+	was := narrator.Economise(e.retained*t.detail < t.weights[top].bytes())
+	return func() { narrator.Economise(was) }
 }
 
 // isOwn reports whether an entry's path starts at the user's code.

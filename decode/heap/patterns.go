@@ -8,6 +8,7 @@ func (t *Tree) name(e *entry) {
 	if e.path != "" {
 		return
 	}
+	defer t.economiseOn(e)()
 	if len(e.heads) == 0 {
 		e.path = "shared by " + sharers(t.holderNames(e.owners))
 		e.pattern = e.path

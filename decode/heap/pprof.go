@@ -17,6 +17,9 @@ const profileDetail = 20000
 func (t *Tree) WriteProfile(ctx context.Context, w io.Writer) error {
 	t.a.mu.Lock()
 	defer t.a.mu.Unlock()
+	// A profile shows no types, and needs them only for the names of fields.
+	defer func(usual int64) { t.detail = usual }(t.detail)
+	t.detail = 20
 	p := profiler{Tree: t, frames: map[string]*profile.Location{}}
 	p.profile.SampleType = []*profile.ValueType{{Type: "inuse_space", Unit: "bytes"}}
 	p.profile.PeriodType, p.profile.Period = &profile.ValueType{Type: "space", Unit: "bytes"}, 1

@@ -26,6 +26,8 @@ type Tree struct {
 	// The folded view is built as it is explored, under a.mu.
 	root  *entry
 	queue []node // scratch
+	// detail is the inverse of the share of the heap from which an entry's names are worth any cost.
+	detail int64
 }
 
 const treeTask = "Computing retained sizes"
@@ -40,7 +42,7 @@ func (a *Analysis) Tree(ctx context.Context) (*Tree, error) {
 	if total := a.Bytes + a.ExternalBytes; total < 0 || total > maxRetained {
 		return nil, fmt.Errorf("the heap holds %d bytes, and retained sizes go up to 4 TiB; heap and why still work", total)
 	}
-	t := &Tree{a: a}
+	t := &Tree{a: a, detail: 1000}
 	if err := mapped.Catch(func() error { return t.build(ctx) }); err != nil {
 		return nil, err
 	}
@@ -101,34 +103,29 @@ func (t *Tree) dominator(v node) node {
 // adopt lists the children of each node.
 func (t *Tree) adopt() {
 	children := newLists(t.a.store, int(t.a.nodes))
-	t.eachDominator(func(_ node, dominators []node) {
-		for _, d := range dominators {
-			children.count(d)
-		}
-	})
+	t.eachChild(children.count)
 	children.allocate(t.a.store)
-	t.eachDominator(func(first node, dominators []node) {
-		for i, d := range dominators {
-			children.add(d, first+node(i))
-		}
-	})
+	t.eachChild(children.add)
 	t.children = children
 }
 
-// eachDominator calls visit with the dominators of all nodes but the top, in order, a run of nodes at a time.
-func (t *Tree) eachDominator(visit func(first node, dominators []node)) {
-	var run [64]node
+// eachChild calls visit with batches of all nodes but the top, in order, each with its dominator.
+func (t *Tree) eachChild(visit func([]arc)) {
+	var batch [64]arc
 	rank := 0
 	for i, joins := range t.joins.words {
-		n := copy(run[:], t.parent[min(64*i, len(t.parent)):])
+		parents := t.parent[min(64*i, len(t.parent)):min(64*i+64, len(t.parent))]
+		for j, parent := range parents {
+			batch[j] = arc{parent, node(64*i + j)}
+		}
 		for ; joins != 0; joins &= joins - 1 {
-			run[bits.TrailingZeros64(joins)] = t.joinDominator[rank]
+			batch[bits.TrailingZeros64(joins)].list = t.joinDominator[rank]
 			rank++
 		}
 		if i == 0 {
-			visit(top+1, run[1:n])
+			visit(batch[1:len(parents)])
 		} else {
-			visit(node(64*i), run[:n])
+			visit(batch[:len(parents)])
 		}
 	}
 }

@@ -30,14 +30,15 @@ type Graph struct {
 	hasEnv     bool  // closures say where their environment starts
 	hasCont    bool
 
-	minor   []gcheap.Region
-	copies  gcheap.Copies
-	regions []heap.Region
-	roots   []heap.Root
-	unnamed []global // the roots that types may give a better name
-	putOff  putOff
-	statics map[core.Addr]int // likewise for flambda, by slot
-	modules modules
+	minor       []gcheap.Region
+	copies      gcheap.Copies
+	regions     []heap.Region
+	roots       []heap.Root
+	unnamed     []global // the roots that types may give a better name
+	putOff      putOff
+	economising atomic.Bool
+	statics     map[core.Addr]int // likewise for flambda, by slot
+	modules     modules
 
 	customs   memo[custom]
 	customIDs numbering[string]

@@ -23,8 +23,8 @@ type putOff struct {
 
 // putOffSmallUnits returns the globals to name at once.
 func (g *Graph) putOffSmallUnits(globals []global) []global {
-	const leastBlocks, share, mostBytes = 1 << 20, 2000, 1 << 20
-	if g.analysis == nil || g.analysis.Len() < leastBlocks {
+	const share, mostBytes = 2000, 1 << 20
+	if g.analysis == nil || g.analysis.Len() < largeHeap {
 		return globals
 	}
 	byUnit := map[*code.Unit][]core.Addr{}

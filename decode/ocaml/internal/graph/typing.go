@@ -51,6 +51,9 @@ func (g *Graph) typeAt(a core.Addr, carried *types.Type) (t *types.Type, guess b
 	if isEnough || g.analysis == nil || !g.named.Load() || !g.inHeap(a) {
 		return carried, false
 	}
+	if g.economising.Load() && g.analysis.Len() >= largeHeap && g.Typed() == nil {
+		return carried, false
+	}
 	all, err := g.Typing(context.Background()) // a description cannot be interrupted
 	if err != nil {
 		return carried, false
@@ -72,3 +75,9 @@ func (g *Graph) Contradicts(a core.Addr, t heap.Type) bool {
 	_, fits := typ.Shape(int(b.Tag()), b.Wosize(), uint64(first))
 	return !fits
 }
+
+// largeHeap is the number of blocks from which a pass over all of them is noticed.
+const largeHeap = 1 << 20
+
+// Economise implements [heap.Narrator].
+func (g *Graph) Economise(on bool) (was bool) { return g.economising.Swap(on) }

@@ -71,11 +71,10 @@ func (a *Analysis) link(ctx context.Context, meanwhile func(*graph)) error {
 	var err error
 	l.graph, err = newGraph(ctx, a, l)
 	if err == nil {
-		together(
-			func() { meanwhile(l.graph) },
-			func() { l.graph.chooseParents(ctx) },
-			func() { l.graph.findReferrers(ctx) },
-		)
+		together(func() { meanwhile(l.graph) }, func() {
+			l.graph.chooseParents(ctx)
+			l.graph.findReferrers(ctx)
+		})
 		err = ctx.Err()
 	}
 	if err != nil {

@@ -114,9 +114,13 @@ func recurrences(sample []probe, p probe) int {
 func (t *Tree) sample(heads []node) []probe {
 	var sample, frontier []probe // the frontier's heaviest is last
 	push := func(p probe) {
+		room := sampleSize - len(sample) // the rest of the frontier would never be reached
+		if len(frontier) >= room && p.bytes <= frontier[len(frontier)-room].bytes {
+			return
+		}
 		i, _ := slices.BinarySearchFunc(frontier, p.bytes, func(q probe, bytes int64) int { return cmp.Compare(q.bytes, bytes) })
 		frontier = slices.Insert(frontier, i, p)
-		frontier = frontier[max(0, len(frontier)-sampleSize):]
+		frontier = frontier[max(0, len(frontier)-room):]
 	}
 	for _, v := range heads {
 		push(probe{node: v, bytes: t.weights[v].bytes(), parent: -1})

@@ -22,7 +22,7 @@ let rec longest_pause longest =
 
 (* Prints how long the runtime takes to count and to mark a value, and then, for
    each line on its input, how long the program has been kept from running. *)
-let serve value =
+let serve value : unit =
   Gc.full_major ();
   time "major" Gc.major;
   time "reachable_words" (fun () -> Obj.reachable_words value);

@@ -346,3 +346,17 @@ func TestWebDrawsAProfile(t *testing.T) {
 	b.shows("These stacks have", "Work.spin")
 	b.crawl(address)
 }
+
+func TestWebHonoursTheThreadFlag(t *testing.T) {
+	program := fixture.Program{Sources: []string{"record/waiting.ml"}, Libraries: []string{"unix", "threads"}}
+	p := fixture.Named(t, "5.3").Build(t, program).Start(t)
+	threads, err := os.ReadDir("/proc/" + p.Target() + "/task")
+	if err != nil {
+		t.Fatal(err)
+	}
+	other := threads[slices.IndexFunc(threads, func(e os.DirEntry) bool { return e.Name() != p.Target() })].Name()
+	_, body := get(t, explorer(t, p.Target(), "--thread", other)+"api/page/stack")
+	if first := regexp.MustCompile(`"Thread (\d+)"`).FindSubmatch(body); first == nil || string(first[1]) != other {
+		t.Errorf("the first thread is %q, want %s", first, other)
+	}
+}

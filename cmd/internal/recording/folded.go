@@ -2,6 +2,7 @@ package recording
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -41,7 +42,7 @@ func fromFolded(text string) (*Profile, error) {
 	p := &Profile{Event: Counted}
 	frames := map[string]*Frame{}
 	number := 0
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
 		number++
 		line = strings.TrimSpace(line)
 		if line == "" {
@@ -63,6 +64,9 @@ func fromFolded(text string) (*Profile, error) {
 			s.Frames = append(s.Frames, frames[name])
 		}
 		p.Stacks = append(p.Stacks, s)
+	}
+	if len(p.Stacks) == 0 {
+		return nil, errors.New("it holds no stacks")
 	}
 	return p, nil
 }

@@ -54,12 +54,12 @@ func (p *Profile) WritePprof(w io.Writer) error {
 	b.mapping("")
 	for _, s := range p.Stacks {
 		values := []int64{s.Samples, s.Value, s.Survived}[:len(out.SampleType)]
-		out.Sample = append(out.Sample, &profile.Sample{Location: b.stack(s.Frames), Value: values, Label: s.Labels.pprof()})
+		out.Sample = append(out.Sample, &profile.Sample{Location: b.stack(s.Frames), Value: values, Label: s.pprofLabels()})
 	}
 	return out.Write(w)
 }
 
-func (l Labels) pprof() map[string][]string {
+func (l Labels) pprofLabels() map[string][]string {
 	labels := map[string][]string{}
 	set := func(key, value string) {
 		if value != "" {

@@ -129,8 +129,8 @@ func (s *Stack) functions() []string {
 	return names
 }
 
-// notes puts the flaws of a recording into words.
-func (c Counts) notes() (notes []string) {
+// flaws puts the flaws of a recording into words.
+func (c Counts) flaws() (notes []string) {
 	add := func(n int64, text string) {
 		if n > 0 {
 			notes = append(notes, fmt.Sprintf("%d of %d samples %s", n, c.Samples+c.Lost, text))

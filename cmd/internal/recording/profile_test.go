@@ -67,9 +67,11 @@ func TestFolded(t *testing.T) {
 	clean, _ := Open(path)
 	for text, complaint := range map[string]string{
 		"\ufeff" + strings.ReplaceAll(want, "\n", " \r\n") + "\r\n": "",
-		strings.TrimSpace(want): "",
-		"main;f 1\nmain;g\n":    "line 2 does not end",
-		"main;f -1\n":           "line 1 does not end",
+		strings.TrimSpace(want):              "",
+		strings.ReplaceAll(want, "\n", "\r"): "",
+		"":                                   "no stacks",
+		"main;f 1\nmain;g\n":                 "line 2 does not end",
+		"main;f -1\n":                        "line 1 does not end",
 	} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -161,7 +161,7 @@ func TestWallSaysWhatThreadsWaitForAndLetsTimeoutsExpire(t *testing.T) {
 			program := fixture.Program{Sources: []string{"record/waiting.ml"}, Libraries: []string{"unix", "threads"}, Strip: true}
 			process := fixture.Named(t, name).Build(t, program).Start(t)
 			before := process.Int(t, "timeouts")
-			recordUntil(t, process.PID, Options{Event: Wall}, func(p *Profile) bool {
+			recordUntil(t, process.PID, Options{Event: Wall}, func(*Profile) bool {
 				process.Next(t)
 				return process.Int(t, "timeouts") >= before+3
 			})

@@ -213,7 +213,7 @@ func (r *recorder) profile() *Profile {
 		s.Value, s.Survived = value(&e.weights)
 		p.Stacks = append(p.Stacks, s)
 	}
-	p.Notes = append(p.Counts.notes(), r.notes...)
+	p.Notes = append(p.flaws(), r.notes...)
 	p.Notes = append(p.Notes, r.program.notes()...)
 	if r.alloc != nil {
 		r.alloc.finish(p)

@@ -1,0 +1,47 @@
+package render
+
+import (
+	"fmt"
+	"reflect"
+	"testing"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+type written func(*Page)
+
+func (w written) WriteText(p *Page) { w(p) }
+
+func TestDocument(t *testing.T) {
+	report := written(func(p *Page) {
+		p.Link("M.x", BlockLink("M.x", 0x100000))
+		p.Link("M.(…)", BlockLink("M.(…)", 0x200000))
+		p.Printf("%s at 0x7f3a10, in libc+0x123456%s\n\n", Red("error"), Showing(1, 2))
+		p.Printf("  f  m.ml:2  %s\n", `"0x7f3a10 m.ml:1 --limit 0 shows all"`+"\x00")
+		p.Table("ll", nil, [][]string{{"  M.x", "M.(…)"}})
+		p.Notef("later")
+	})
+	got, err := NewDocument(t.Context(), report, []string{"earlier"}, Resolver{
+		Gives:  func(expr string, _ core.Addr) bool { return expr == "M.x" },
+		Source: func(file string, line int) string { return fmt.Sprint("  line ", line, " of ", file) },
+	})
+	want := Document{
+		Notes: [][]Span{{{Text: "earlier"}}, {{Text: "later"}}},
+		Sections: []Section{
+			{Alarm: true, Blocks: []Block{{Kind: "paragraph", Spans: []Span{
+				{Text: "error", Style: "red"}, {Text: " at "}, {Text: "0x7f3a10", Link: "#/value?expr=0x7f3a10"},
+				{Text: ", in libc+0x123456 (1 shown; "}, {Text: "--limit 0 shows all", More: true}, {Text: ")"},
+			}}}},
+			{Blocks: []Block{
+				// Nothing in the target's own text is a link.
+				{Kind: "line", Indent: 2, Source: "line 2 of m.ml", Spans: []Span{{Text: `f  m.ml:2  "0x7f3a10 m.ml:1 --limit 0 shows all"\000`}}},
+				{Kind: "table", Layout: "ll", Rows: []Row{{Depth: 1, Cells: [][]Span{
+					{{Text: "M.x", Link: "#/value?expr=M.x"}}, {{Text: "M.(…)", Link: "#/value?expr=0x200000"}},
+				}}}},
+			}},
+		},
+	}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
+	}
+}

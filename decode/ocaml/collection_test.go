@@ -76,12 +76,14 @@ func TestHalfCopiedBlocksAreReadWhole(t *testing.T) {
 	})
 }
 
-func TestUnsweptGarbageIsNoFaultInAMinorCollection(t *testing.T) {
-	target := stoppedMidway(t, fixture.Named(t, "4.14").Build(t, midway("midway_main.ml")).Start(t, "sweeping"))
-	report, err := target.Verify(t.Context())
-	if err != nil || len(report.Findings) > 0 {
-		t.Errorf("%v; verify finds %+v", err, report)
+// If it passed for allocated, any leftover word that points to it would make its dangling fields errors.
+func TestUnsweptGarbageIsToldInAMinorCollection(t *testing.T) {
+	p := fixture.Named(t, "4.14").Build(t, midway("midway_main.ml")).Start(t, "sweeping")
+	target := stoppedMidway(t, p)
+	if v, err := target.Value(p.Fact(t, "dead"), value.Options{Raw: true}); err != nil || v.Reason != "garbage" {
+		t.Errorf("%v; a dead block has the kind %s and the reason %q", err, v.Kind, v.Reason)
 	}
+	wantNoFinding(t, target)
 }
 
 func TestCopyFromAnEmptiedMinorHeapIsNoFault(t *testing.T) {

@@ -19,6 +19,7 @@ let leave_dangling_garbage () =
     let blocks = Array.init 200 (fun _ -> Array.make 1000 (Obj.repr 0)) in
     Array.sort (fun a b -> compare (address a) (address b)) blocks;
     Array.iter (fun block -> block.(0) <- Obj.repr blocks.(0)) blocks;
+    Printf.printf "dead 0x%x\n%!" (address blocks.(199));
     address blocks.(0)
   in
   let lowest = make () in

@@ -110,13 +110,13 @@ let[@inline never] call name bad =
   | "noalloc" -> use (pick bad_noalloc good_noalloc 1)
   | "noraise" -> List.iter (fun n -> use (pick bad_noraise good_noraise n)) (List.init 1000 (fun i -> 998 - i))
   | "global" ->
-      pick bad_global good_global (adder ());
+      for _ = 1 to 100 do pick bad_global good_global (adder ()) done;
       use (pick bad_global_fire good_global_fire ())
   | "generational" ->
       register (text ());
       Gc.minor ();
       pick bad_generational good_generational (text ())
-  | "malloc" -> use (poll (pick bad_malloc good_malloc (adder ())))
+  | "malloc" -> use (poll (List.nth (List.init 100 (fun _ -> pick bad_malloc good_malloc (adder ()))) 50))
   | "library" ->
       use (pick bad_library good_library (adder ()));
       use (pick bad_library_fire good_library_fire ())

@@ -213,7 +213,7 @@ func (c *crash) copiesInC(word core.Addr) (found []string) {
 	}
 	for _, chunk := range chunks.Chunks() {
 		// A fiber's stack comes from malloc too, and so does the one on which a signal saved the registers.
-		size := int64(chunk.Usable())
+		size := chunk.Usable()
 		if chunk.State.Freed() || size > largestChunk || c.thread.Regs.SP-chunk.Addr < core.Addr(size) {
 			continue
 		}

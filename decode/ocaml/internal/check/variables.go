@@ -167,7 +167,7 @@ func (s *scopeReader) readScope(r *dwarf.Reader, inlined, depth int) (described 
 		case (e.Tag == dwarf.TagVariable || e.Tag == dwarf.TagFormalParameter) && inlined >= 0:
 			s.addVariable(e, inlined)
 			fallthrough
-		case depth > mostScopes, e.Tag != dwarf.TagNamespace && !(isScope && s.covers(e)):
+		case depth > mostScopes, e.Tag != dwarf.TagNamespace && (!isScope || !s.covers(e)):
 			r.SkipChildren()
 			continue
 		case e.Tag == dwarf.TagSubprogram:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/check"
@@ -128,6 +129,7 @@ func (tr *trace) checkArguments(call *outgoing, cpu *x86.CPU) {
 			}
 		}
 	case call.effect == 0:
+		tr.handedOut = tr.handedOut || len(call.arguments) > 0 && !strings.HasPrefix(call.callee, "caml_")
 		for _, p := range call.arguments {
 			call.guards = append(call.guards, tr.guardBlock(p.block, true))
 			tr.unfilled = slices.DeleteFunc(tr.unfilled, func(b *unfilledBlock) bool { return b.addr == p.block }) // as by memcpy

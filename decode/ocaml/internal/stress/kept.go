@@ -6,6 +6,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/verify"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // A keptPointer is a pointer into the heap that C code has put where it outlasts
@@ -13,10 +14,11 @@ import (
 // fault is to take it out and use it once the collector could have run.
 type keptPointer struct {
 	keptKey
-	addr    core.Addr // of the slot when it was assigned
-	pointer *pointer
-	closure bool
-	callee  string // the library function that it was passed to, if it was
+	addr     core.Addr // of the slot when it was assigned
+	pointer  *pointer
+	closure  bool
+	inMalloc bool   // and not in a global, so that later calls keep their values elsewhere
+	callee   string // the library function that it was passed to, if it was
 	callStack
 	span *span
 }
@@ -74,6 +76,9 @@ func (tr *trace) loadKept(slot, word core.Addr, inBlock bool) *pointer {
 		key.slot = inOpaqueBlock
 	}
 	k := tr.kept[key]
+	if k == nil && slot != inLibrary && !inBlock {
+		return tr.loadLikeKept(slot, word)
+	}
 	switch {
 	case k == nil, !inBlock && tr.isRoot(slot):
 		return nil
@@ -86,6 +91,43 @@ func (tr *trace) loadKept(slot, word core.Addr, inBlock bool) *pointer {
 		return &pointer{addr: word, block: k.pointer.block, origin: k.pointer.origin, kept: k}
 	}
 	return nil
+}
+
+// loadLikeKept is for a word whose store was not seen, since a later call made it
+// or realloc has moved it. If all of this call was seen, the word is older than
+// the call, and is put down to a store that left its like with no root.
+func (tr *trace) loadLikeKept(slot, word core.Addr) *pointer {
+	if len(tr.unrooted) == 0 || !tr.whole || tr.handedOut || word%wordSize != 0 || tr.runtimeScans(slot) || !tr.heap.moves(word) || tr.holdsSound(word) {
+		return nil
+	}
+	i := slices.IndexFunc(tr.unrooted, func(k *keptPointer) bool { return k.slot == slot })
+	if i < 0 {
+		i = slices.IndexFunc(tr.unrooted, func(k *keptPointer) bool { return k.word == word || k.inMalloc })
+	}
+	if i < 0 || tr.isRoot(slot) || tr.hasRootsHook() {
+		return nil
+	}
+	return &pointer{addr: word, origin: tr.unrooted[i].pointer.origin, kept: tr.unrooted[i]}
+}
+
+// runtimeScans reports whether the collector may find a slot by other means than the global roots.
+func (tr *trace) runtimeScans(slot core.Addr) bool {
+	const largestStack, mostArguments = 1 << 23, 256
+	// A bytecode stub with many arguments gets the address of the interpreter's stack.
+	if tr.layout.bytecode && tr.entry != nil && slot-tr.entry.regs.Reg(x86.RDI) < mostArguments*wordSize {
+		return true
+	}
+	return slot-tr.step.before.SP()+redZone < largestStack || contains(tr.layout.static, slot)
+}
+
+// holdsSound reports whether the call has a copy of word that is not stale, which memcpy or realloc may have copied.
+func (tr *trace) holdsSound(word core.Addr) bool {
+	for _, p := range tr.slots {
+		if p.addr == word && !p.isStale() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(tr.keeps, func(k *keptPointer) bool { return k.word == word && k.span == tr.span })
 }
 
 // handedBack returns the pointer that a library has returned or passed to a callback, or nil.
@@ -114,14 +156,22 @@ func (tr *trace) settleKept() {
 			tr.report(verify.BadRoot, k.slot, func(w *wording) { w.assignedGenerational(k) })
 		case inMemory && tr.heap.isGlobalRoot(k.slot):
 			delete(tr.kept, k.keptKey)
-		case !tr.keptAt[k.site()]:
-			tr.keptAt[k.site()] = true
-			tr.watchAgain()
+		default:
+			tr.leaveUnrooted(k)
 		}
 	}
 }
 
-func (tr *trace) watchAgain() {
+func (tr *trace) leaveUnrooted(k *keptPointer) {
+	const mostUnrooted = 256
+	if k.slot > inLibrary && k.word == k.pointer.block && len(tr.unrooted) < mostUnrooted {
+		k.inMalloc = tr.latest != nil && tr.latest.Process().ModuleAt(k.slot) == nil
+		tr.unrooted = append(tr.unrooted, k)
+	}
+	if tr.keptAt[k.site()] {
+		return
+	}
+	tr.keptAt[k.site()] = true
 	for i := range tr.functions {
 		if f := &tr.functions[i]; f.binding && !f.skipped {
 			f.watched, f.forced = max(f.watched, 2), max(f.forced, 2)

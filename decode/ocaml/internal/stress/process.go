@@ -29,6 +29,7 @@ type process struct {
 	suspended map[int][]*trace // by thread, outermost first
 	loops     map[int]loop     // by thread
 	kept      map[keptKey]*keptPointer
+	unrooted  []*keptPointer // those that are whole values, and had no root when their call ended
 }
 
 // Breakpoint resumes the trace that waits for t here, or starts one.
@@ -70,6 +71,7 @@ func (p *process) Fork() tracer.Debugger {
 	if p.program != nil {
 		child.adopt(p.program)
 		maps.Copy(child.kept, p.kept)
+		child.unrooted = slices.Clone(p.unrooted)
 	}
 	return child
 }

@@ -24,7 +24,7 @@ func (p *process) start(t *tracer.Thread, cpu *x86.CPU) *trace {
 	tr.heap.state = tr.heap.lockedState(cpu)
 	f, taken := p.functionAt(cpu.PC), p.branches[cpu.PC]
 	atEntry := f != nil && f.start == cpu.PC && f.watched > 0
-	if taken == nil && !(atEntry && tr.wanted(f, cpu)) {
+	if taken == nil && (!atEntry || !tr.wanted(f, cpu)) {
 		return nil
 	}
 	if ret := t.Word(cpu.SP()); atEntry && contains(p.layout.fromCaml, ret) {
@@ -160,7 +160,7 @@ func (tr *trace) nest(outer *trace, stack []threads.Frame) {
 		return
 	}
 	tr.outer, tr.whole, tr.lock = outer, outer.whole, outer.lock
-	tr.stub, tr.noalloc = outer.stub, outer.noalloc
+	tr.stub, tr.noalloc, tr.handedOut = outer.stub, outer.noalloc, outer.handedOut
 	if !outer.call.collected {
 		tr.span = outer.span
 	}

@@ -42,6 +42,7 @@ type trace struct {
 	major      []core.Addr // blocks made in the major heap since the last GC point
 	rawStrings bool        // it has made a string with a general allocator, and so writes the padding itself
 	calledBack bool
+	handedOut  bool               // it has passed a pointer to code that is not traced, which may have stored it
 	registered map[core.Addr]bool // global roots that this call has registered
 	entered    bool               // its thread is known to be registered
 	// blocksMixed says that the code reaches one block by an offset from another, as
@@ -251,7 +252,8 @@ func (tr *trace) enter(cpu *x86.CPU) {
 	switch {
 	case f == nil:
 		tr.callOut(to, effectOf(to.name), cpu)
-	case !f.binding && !(handed && caller != nil && caller.binding):
+	// A plain C function is followed only one call deep, and only if it may have been given a pointer.
+	case !f.binding && (!handed || caller == nil || !caller.binding):
 		tr.callOut(to, 0, cpu)
 	case to.addr != cpu.PC: // through the dynamic linker
 		tr.suspend(outgoing{resumeAt: to.addr, sp: cpu.SP(), regs: *cpu, passing: true})

@@ -30,7 +30,7 @@ type outgoing struct {
 	roots     map[core.Addr]bool
 	guards    []*guard
 	youngPtr  core.Addr
-	span      *span
+	epoch     epoch
 	collected bool // as a trace within it has seen
 	passedBy  int  // how often other calls have hit its breakpoint
 }
@@ -40,7 +40,7 @@ type outgoing struct {
 func (tr *trace) callOut(to callee, does effect, cpu *x86.CPU) {
 	callee := tr.frames[len(tr.frames)-1]
 	tr.frames = tr.frames[:len(tr.frames)-1]
-	call := outgoing{resumeAt: callee.ret, sp: callee.cfa, regs: *cpu, callee: cmp.Or(to.name, "a C function"), effect: does, span: tr.span}
+	call := outgoing{resumeAt: callee.ret, sp: callee.cfa, regs: *cpu, callee: cmp.Or(to.name, "a C function"), effect: does, epoch: tr.epoch}
 	if tr.lock != released {
 		call.roots, call.youngPtr = tr.localRoots(), tr.heap.field(release.YoungPtr)
 	} else {
@@ -284,7 +284,7 @@ func (tr *trace) resultOf(call *outgoing, word core.Addr) *pointer {
 		return p
 	}
 	for _, p := range call.arguments { // as from memchr
-		if size := tr.heap.header(p.block).Wosize(); p.block != 0 && tr.span == call.span && word-p.block < core.Addr(size)*repr.WordSize {
+		if size := tr.heap.header(p.block).Wosize(); p.block != 0 && tr.epoch == call.epoch && word-p.block < core.Addr(size)*repr.WordSize {
 			return p.moved(word)
 		}
 	}

@@ -20,7 +20,7 @@ type keptPointer struct {
 	inMalloc bool   // and not in a global, so that later calls keep their values elsewhere
 	callee   string // the library function that it was passed to, if it was
 	callStack
-	span *span
+	epoch epoch
 }
 
 type keptKey struct {
@@ -43,7 +43,7 @@ func (tr *trace) keep(p *pointer, slot core.Addr, inBlock bool) *keptPointer {
 	if inBlock {
 		key.slot = inOpaqueBlock
 	}
-	k := &keptPointer{keptKey: key, addr: slot, pointer: p, callStack: tr.here(), span: tr.span}
+	k := &keptPointer{keptKey: key, addr: slot, pointer: p, callStack: tr.here(), epoch: tr.epoch}
 	k.closure = p.addr == p.block && tr.heap.header(p.block).Tag().IsFunction()
 	if len(tr.kept) < mostKept && !tr.registered[slot] {
 		tr.kept[key] = k
@@ -82,7 +82,7 @@ func (tr *trace) loadKept(slot, word core.Addr, inBlock bool) *pointer {
 	switch {
 	case k == nil, !inBlock && tr.isRoot(slot):
 		return nil
-	case k.span == tr.span:
+	case k.epoch == tr.epoch:
 		return k.pointer
 	case tr.hasRootsHook():
 		return nil
@@ -127,7 +127,7 @@ func (tr *trace) holdsSound(word core.Addr) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(tr.keeps, func(k *keptPointer) bool { return k.word == word && k.span == tr.span })
+	return slices.ContainsFunc(tr.keeps, func(k *keptPointer) bool { return k.word == word && k.epoch == tr.epoch })
 }
 
 // handedBack returns the pointer that a library has returned or passed to a callback, or nil.

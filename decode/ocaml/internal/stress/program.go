@@ -29,6 +29,7 @@ type program struct {
 	branches map[core.Addr]*branch   // by target, the jumps that none has taken
 	keptAt   map[core.Addr]bool      // the instructions that have left a pointer in C's memory
 	reported map[faultKey]bool
+	epochs   epoch
 }
 
 // A function is a C function that a trace may follow.

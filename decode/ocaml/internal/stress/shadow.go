@@ -252,7 +252,7 @@ func (tr *trace) slot(a core.Addr) *pointer {
 
 // collect makes stale every pointer that no root covers.
 func (tr *trace) collect(point *gcPoint) {
-	tr.collected, tr.span, tr.unfilled, tr.major, tr.written = point, new(span), nil, nil, 0
+	tr.collected, tr.epoch, tr.unfilled, tr.major, tr.written = point, tr.nextEpoch(), nil, nil, 0
 	tr.calledBack = tr.calledBack || point.effect&allocates == 0 && point.effect&(releases|acquires) == 0
 	staled := func(p *pointer, slot core.Addr) *pointer {
 		if p == nil || p.isStale() {

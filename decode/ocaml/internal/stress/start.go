@@ -18,7 +18,7 @@ import (
 // start returns a trace for a thread that has hit a breakpoint, or nil if this call needs none.
 func (p *process) start(t *tracer.Thread, cpu *x86.CPU) *trace {
 	tr := &trace{
-		process: p, t: t, heap: heap{layout: p.layout, t: t}, span: new(span),
+		process: p, t: t, heap: heap{layout: p.layout, t: t}, epoch: p.nextEpoch(),
 		shadow: shadow{slots: map[core.Addr]*pointer{}}, visited: map[core.Addr]bool{}, registered: map[core.Addr]bool{},
 	}
 	tr.heap.state = tr.heap.lockedState(cpu)
@@ -162,7 +162,7 @@ func (tr *trace) nest(outer *trace, stack []threads.Frame) {
 	tr.outer, tr.whole, tr.lock = outer, outer.whole, outer.lock
 	tr.stub, tr.noalloc, tr.handedOut = outer.stub, outer.noalloc, outer.handedOut
 	if !outer.call.collected {
-		tr.span = outer.span
+		tr.epoch = outer.epoch
 	}
 }
 

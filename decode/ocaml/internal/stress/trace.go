@@ -32,16 +32,15 @@ type trace struct {
 	entry  *frame  // the stub's, at its first instruction
 	lock   lockState
 
-	collected *gcPoint // the latest
-	// span stands for the time since the last GC point. Only its identity matters.
-	span       *span
+	collected  *gcPoint // the latest
+	epoch      epoch
 	youngStart core.Addr // the allocation pointer when the trace began
 
 	unfilled   []*unfilledBlock
-	keeps      []*keptPointer
-	major      []core.Addr // blocks made in the major heap since the last GC point
-	rawStrings bool        // it has made a string with a general allocator, and so writes the padding itself
-	calledBack bool
+	keeps      []*keptPointer     // what it has put in C's memory
+	major      []core.Addr        // blocks made in the major heap since the last GC point
+	rawStrings bool               // it has made a string with a general allocator, and so writes the padding itself
+	calledBack bool               // OCaml code may have run, so young blocks need not be its own
 	handedOut  bool               // it has passed a pointer to code that is not traced, which may have stored it
 	registered map[core.Addr]bool // global roots that this call has registered
 	entered    bool               // its thread is known to be registered
@@ -58,6 +57,14 @@ type trace struct {
 
 	step step     // in progress
 	call outgoing // in progress
+}
+
+// An epoch numbers the time from one GC point of a trace to the next, in which no block moves.
+type epoch uint64
+
+func (prog *program) nextEpoch() epoch {
+	prog.epochs++
+	return prog.epochs
 }
 
 // A frame is a call of a traced function.
@@ -110,36 +117,8 @@ const (
 	released
 )
 
-// mostIdleSteps bounds the steps that repeat earlier ones. A longer loop runs at
-// full speed, and its exit starts a new trace if no call has taken it yet.
-const mostIdleSteps = 5000
-
 // mostRecent is enough instructions to reach from a function's end to its return statement.
 const mostRecent = 32
-
-// A loop is one that a trace has left to run by itself, and the block that it was writing to.
-type loop struct {
-	cfa, youngPtr core.Addr
-	guard         *guard
-	step          step
-}
-
-// leaveLoop ends a trace in a long loop. The trace that starts at the loop's exit checks where it stopped writing.
-func (tr *trace) leaveLoop() {
-	if g := tr.guardBlock(tr.written, false); g != nil {
-		tr.loops[tr.t.ID] = loop{tr.frames[len(tr.frames)-1].cfa, tr.heap.field(release.YoungPtr), g, tr.lastWrite}
-	}
-}
-
-// checkLoop is for a trace that starts at a branch.
-func (tr *trace) checkLoop() {
-	l, left := tr.loops[tr.t.ID]
-	// With no allocation in between, the block is where it was.
-	if left && l.cfa == tr.frames[len(tr.frames)-1].cfa && tr.lock == held && l.youngPtr == tr.heap.field(release.YoungPtr) {
-		tr.step = l.step
-		tr.checkGuard(l.guard, "")
-	}
-}
 
 // run follows the thread until it has to run by itself.
 func (tr *trace) run() {

@@ -64,6 +64,9 @@ func (x *Index) Function(entry core.Addr) (*typedtree.Func, *typedtree.Unit) {
 	if len(o.funcs) != 1 || len(o.applications) > 0 {
 		return nil, o.tree
 	}
+	if o.funcs[0].Group != nil && x.flambda() {
+		return nil, o.tree // it may be a specialised copy, whose parameters are not those of the source
+	}
 	return o.funcs[0], o.tree
 }
 
@@ -127,7 +130,7 @@ func (x *Index) findNative(o *origin, entry core.Addr) {
 	if len(o.funcs) == 0 && symbol.Name == "fun" {
 		o.funcs = x.methodOf(o.tree, s)
 	}
-	if len(o.funcs) == 0 && len(named) == 1 && !isAnonymous(named) {
+	if len(o.funcs) == 0 && len(named) == 1 && !isAnonymous(named) && !x.flambda() { // which copies other units' functions here
 		o.funcs = named
 	}
 }

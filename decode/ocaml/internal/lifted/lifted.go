@@ -63,10 +63,11 @@ func (x *Index) Statics(u code.Unit) []Static {
 		statics = x.findStatics(x.runtime(), u)
 		x.statics[u.Name] = statics
 	}
-	// A second fact: what the slot holds now has the type's shape.
+	// A call with more arguments than its function takes has two results, at one position.
 	return slices.DeleteFunc(slices.Clone(statics), func(s Static) bool {
 		w := repr.Word(x.runtime().Peek().Word(s.Slot))
-		return w != repr.Unit && !x.closures.Admits(s.Type, w)
+		b, err := x.runtime().Reader().Block(w.Addr())
+		return !w.IsInt() && err == nil && b.Tag().IsFunction() && !x.closures.Admits(s.Type, w)
 	})
 }
 

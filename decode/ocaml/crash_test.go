@@ -45,7 +45,7 @@ func wantFinding(t *testing.T, f verify.Finding, kind verify.Kind, says ...strin
 
 func TestTheCrashingThreadGivesTheCause(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
-		exe := c.Build(t, fixture.Program{Sources: []string{"crash/causes_stubs.c", "crash/causes.ml"}, Strip: true})
+		exe := c.Build(t, fixture.Program{Sources: []string{"crash/causes_stubs.c", "crash/causes.ml"}, Flags: []string{"-cclib", "-lpthread"}, Strip: true})
 		wantFinding(t, firstFinding(t, exe, "closure"), verify.Dangling, "timer_fire", "is stale", "malloc's memory", "offset 8")
 		if c.AtLeast(5, 0) { // OCaml 4 runs on until another thread meets the damage
 			wantFinding(t, firstFinding(t, exe, "unlocked"), verify.NoLock, "fetch_unlocked", "caml_failwith")

@@ -2,11 +2,13 @@ package ocaml_test
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml"
+	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/fixture"
 )
@@ -42,6 +44,28 @@ func checkLifted(t *testing.T, target *ocaml.Target, required ...string) {
 
 func TestFlambdaNamesOnAStoredSnapshot(t *testing.T) {
 	checkLifted(t, openTarget(t, fixture.Path("static/lifted-flambda.zst")))
+}
+
+// Every string in that program is the name of the variable that holds it.
+func TestFlambdaFramesHaveNoWrongNames(t *testing.T) {
+	for _, c := range fixture.Compilers(t) {
+		if !strings.Contains(c.Name, "flambda") {
+			continue
+		}
+		program := fixture.Program{Sources: []string{"static/inlined.ml"}, Flags: []string{"-O3"}}
+		named := 0
+		for _, f := range must(openTarget(t, c.Build(t, program).Start(t).Target()).Stacks(t.Context(), stack.Options{Values: true}))(t).Threads[0].Frames {
+			for _, v := range f.Variables {
+				if v.Type == "string" && v.Text != strconv.Quote(v.Name) {
+					t.Errorf("in %s, %s is %s", f.Function, v.Name, v.Text)
+				}
+				named++
+			}
+		}
+		if named == 0 {
+			t.Error("no variable has a name")
+		}
+	}
 }
 
 // With the standard library's files, values are followed through its inlined functions too.

@@ -21,6 +21,7 @@ func (s *search) findState4() bool {
 	// A new major block takes its colour from where the sweeper is.
 	allocators := rt.saying("out of memory").using(phase)
 	sweepPointer := s.need("caml_gc_sweep_hp", without(both(sweep.variables(), allocators.variables()), state, phase))
+	s.variable("caml_percent_free", s.printedAs("Initial space overhead: "))
 	s.variable("caml_allocated_words", s.printedAs("allocated_words = "))
 
 	// The free list, which goes by the sweeper too, keeps the count that decides on a compaction.
@@ -36,6 +37,10 @@ func (s *search) findState4() bool {
 	scanners := rt.using(s.globals.start)
 	s.scanHook = s.need("caml_scan_roots_hook", scanners.hooks())
 	s.findFinalisers4(scanners.callees())
+	s.need("entries_global", filter(scanners.callees().variables(), func(a core.Addr) bool {
+		const leastCapacity = 128 // of Gc.Memprof's table, after its entries
+		return s.word(a+repr.WordSize) == leastCapacity && slices.Contains(scanners.callees().variables(), a+3*repr.WordSize)
+	}))
 
 	slice := s.function("caml_major_collection_slice", rt.saying("ordered work = "))
 	s.function("caml_finish_major_cycle", without(rt.calling(rt.saying("Marking %")), slice...))

@@ -33,6 +33,10 @@ func (s *search) findState5() bool {
 	request := rt.saying("requesting stw empty_minor_heap")
 	once := s.function("caml_empty_minor_heaps_once", add(request, rt.calling(request)...).where(func(f *function) bool { return len(f.variables) > 0 }))
 	s.function("caml_try_empty_minor_heap_on_all_domains", without(request, once...))
+	stop := s.function("caml_try_run_on_all_domains_with_spin_work", rt.saying("requesting STW"))
+	poll := s.function("caml_poll_gc_work", rt.calling(once).calling(rt.calling(slice)).calling(add(stop, rt.calling(stop)...)))
+	// caml_alloc_small_dispatch calls it, and another of its callers too.
+	s.function("caml_handle_gc_interrupt", both(rt.calling(poll), rt.calling(poll).callees()))
 	s.function("caml_compact_heap", rt.saying("Compacting heap start"))
 
 	s.findOrphans()

@@ -32,6 +32,8 @@ func (s *search) findRuntime() bool {
 	s.findGlobalRoots()
 	s.findNamedValues()
 	s.variable("caml_ephe_none", filter(s.runtime.saying("Weak.create").variables(), s.pointsIntoModule))
+	s.variable("caml_all_opened_channels", filter(s.runtime.saying("[ocaml] channel opened on file").variables(), s.pointsToChannel))
+	s.function("caml_fatal_uncaught_exception", s.runtime.saying(uncaughtHandler))
 	s.findMajorAllocator()
 	s.findThreadLibrary(callbacks)
 	return true
@@ -39,6 +41,13 @@ func (s *search) findRuntime() bool {
 
 func (s *search) pointsIntoModule(a core.Addr) bool {
 	return s.Process().ModuleAt(s.word(a)) == s.module
+}
+
+// pointsToChannel tests for a struct channel, whose position lies in a buffer of 64 KiB.
+func (s *search) pointsToChannel(a core.Addr) bool {
+	const end, current, size = 16, 24, 64 << 10
+	channel := s.word(a)
+	return !s.pointsIntoModule(a) && s.word(channel+current) != 0 && s.word(channel+end)-s.word(channel+current) <= size
 }
 
 // says reports whether the string at a starts with text.
@@ -104,11 +113,12 @@ func (s *search) isSkipList(a core.Addr) bool {
 	return m.Err == nil && uint(level) < skipListLevels
 }
 
+const uncaughtHandler = "Printexc.handle_uncaught_exception"
+
 // findNamedValues finds the function that is given the name of a registered value.
 func (s *search) findNamedValues() {
-	const name = "Printexc.handle_uncaught_exception"
-	found := s.holding(s.runtime.saying(name).fromCalls(func(c call) core.Addr {
-		if s.says(c.args[0], name) {
+	found := s.holding(s.runtime.saying(uncaughtHandler).fromCalls(func(c call) core.Addr {
+		if s.says(c.args[0], uncaughtHandler) {
 			return c.target
 		}
 		return 0
@@ -123,5 +133,5 @@ func (s *search) findMajorAllocator() {
 	forArrays := s.runtime.saying("Array.make").callees()
 	allocString := without(s.runtime.saying("Bytes.create").callees(), forArrays...)
 	shared := both(forArrays, allocString.callees())
-	s.function("caml_alloc_shr", without(shared, shared.saying("no domain lock held")...))
+	s.function("caml_alloc_shr", without(shared, s.function("caml_bad_caml_state", s.runtime.saying("no domain lock held"))...))
 }

@@ -44,7 +44,7 @@ func TestRecoveredSymbolsAreTheLinkers(t *testing.T) {
 			"caml_call_gc", "caml_c_call", "caml_raise_exn", "caml_raise_exception", "caml_callback_asm",
 			"caml_stash_backtrace", "caml_garbage_collection", "caml_ml_array_bound_error", "caml_program", "caml_apply3", "caml_curry4_2",
 			"caml_compact_heap", "caml_ephe_none", "caml_signal_handlers", "caml_leave_blocking_section", "caml_thread_tick",
-			"caml_exn_Not_found", "caml_alloc_shr",
+			"caml_exn_Not_found", "caml_alloc_shr", "caml_all_opened_channels", "caml_fatal_uncaught_exception",
 		} {
 			if !r.Exports(name) {
 				t.Errorf("%s was not recovered", name)

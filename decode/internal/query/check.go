@@ -88,7 +88,8 @@ func (t *Type) field(name string) (*Type, error) {
 	if parts := t.parts(); t.is(value.BoxForm) && len(parts) == 1 && parts[0].Name == name {
 		return parts[0].Type, nil
 	}
-	switch t = t.unboxed(); {
+	t = t.unboxed()
+	switch {
 	case t.is(value.RecordForm):
 		return t.named(name, "field")
 	case t == nil || t.is(value.ConstructorForm, value.TupleForm, value.MapForm, value.SequenceForm):
@@ -199,10 +200,9 @@ func (s Scope) inferCall(t *term) (*Type, error) {
 
 func (s Scope) inferOperator(t *term) (*Type, error) {
 	left, right := t.args[0], t.args[1]
-	want, result := plain(value.IntegerForm), plain(value.BoolForm)
+	result := plain(value.BoolForm)
 	switch {
 	case t.name == "&&" || t.name == "||":
-		want = result
 	case slices.Contains(operators[comparisonLevel], t.name):
 		if left.isPattern() || left.kind == literalTerm {
 			left, right = right, left
@@ -218,12 +218,9 @@ func (s Scope) inferOperator(t *term) (*Type, error) {
 		return result, s.fit(right, known)
 	default:
 		result = &Type{Name: "a number", Form: value.IntegerForm}
-		want = result
 	}
-	if err := s.fit(left, want); err != nil {
-		return nil, err
-	}
-	return result, s.fit(right, want)
+	// Any other operator takes what it gives.
+	return result, s.fitEach(t.args, func(int) *Type { return result })
 }
 
 // describe returns what follows "is" in a message.

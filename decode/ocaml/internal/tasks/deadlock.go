@@ -72,7 +72,9 @@ func (s *nearby) each(e edge, visit func(repr.Word) bool) {
 	clear(s.seen)
 	s.queue = s.queue[:0]
 	add := func(w repr.Word) bool {
-		if i, reachable := s.Heap.Index(w.Addr()); !w.IsInt() && !s.seen[w] && !(reachable && s.marked.has(i)) {
+		i, reachable := s.Heap.Index(w.Addr())
+		isMarked := reachable && s.marked.has(i)
+		if !w.IsInt() && !s.seen[w] && !isMarked {
 			s.seen[w], s.queue = true, append(s.queue, w)
 		}
 		return len(s.queue) < most

@@ -130,7 +130,7 @@ func waitText(w *wait, out task.Wait) string {
 	case task.Scheduler:
 		return "its turn to run"
 	case task.Effect:
-		return "a handler to resume it"
+		return "the handler of an effect"
 	default:
 		return thing
 	}

@@ -38,8 +38,10 @@ func (p places) Check(a core.Addr) error {
 	case gcheap.Outside:
 		return view.ErrForeign
 	case gcheap.Allocated:
-		if place.Value && place.Forwarded {
+		if place.Forwarded || p.rt.Copies() != nil {
 			p.noteMoved()
+		}
+		if place.Value && place.Forwarded {
 			return view.ErrMoved
 		}
 		if place.Value || a%repr.WordSize != 0 {

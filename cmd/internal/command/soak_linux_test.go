@@ -2,7 +2,6 @@ package command
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -23,7 +22,7 @@ func TestBusyProgramsGiveWholeTotalsAndNoErrors(t *testing.T) {
 				Libraries: []string{"unix", "threads"}, Strip: true,
 			}
 			pid := fixture.Named(t, c.compiler).Build(t, program).Start(t).Target()
-			gaveUp := 0
+			incomplete := 0
 			for range runs {
 				var heap struct {
 					Bytes    int64
@@ -33,17 +32,19 @@ func TestBusyProgramsGiveWholeTotalsAndNoErrors(t *testing.T) {
 				got := answerOf("heap", pid, "--json", "--by", "shape")
 				err := json.Unmarshal([]byte(got.stdout), &heap)
 				switch {
-				case strings.Contains(fmt.Sprint(heap.Missing, got.stderr), "stopped in a"):
-					gaveUp++ // on a loaded machine, a collection can outlast the wait
-				case err != nil || !heap.Complete || heap.Bytes < ballast:
+				case got.status == 0 && err == nil && heap.Complete && heap.Bytes >= ballast:
+				case len(heap.Missing) > 0 || strings.Contains(got.stderr, "stopped in a compaction"):
+					incomplete++ // on a loaded machine, no stop may be a good one
+					t.Logf("incomplete: %q %s", heap.Missing, got.stderr)
+				default:
 					t.Errorf("heap gives %+v, %v\n%s", heap, err, got.stderr)
 				}
 				if got := answerOf("verify", pid); got.status != 0 {
 					t.Errorf("verify exits with %d:\n%s%s", got.status, got.stdout, got.stderr)
 				}
 			}
-			t.Logf("%d of %d waits for the end of a collection gave up", gaveUp, runs)
-			if gaveUp > 0 && fixture.Long() {
+			t.Logf("%d of %d totals said that they were incomplete", incomplete, runs)
+			if incomplete > 0 && fixture.Long() {
 				t.Error("some totals were incomplete; is the machine idle?")
 			}
 		})

@@ -18,7 +18,8 @@ type jsonEscaper struct {
 
 func (e *jsonEscaper) Write(b []byte) (int, error) {
 	const del = 0x7f
-	rest := append(e.pending, b...)
+	e.pending = append(e.pending, b...)
+	rest := e.pending
 	e.out = e.out[:0]
 	for len(rest) > 0 && utf8.FullRune(rest) {
 		r, n := utf8.DecodeRune(rest)

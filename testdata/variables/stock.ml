@@ -37,6 +37,19 @@ let quote ?(discount = 0) ?note ~quantity { sku; price; count } =
   Printf.printf "%s %d %d\n" label spare rebate;
   gross - rebate
 
+module Text : sig val blit : string -> int -> bytes -> int -> int -> unit end = struct
+  external blit : string -> int -> bytes -> int -> int -> unit = "caml_blit_string" [@@noalloc]
+end
+
+let tag ?discount item =
+  let width = String.length item.sku - 1 in
+  let buffer = Bytes.make 3 '.' in
+  Text.blit item.sku 0 buffer 0 width;
+  let due = quote ?discount ~quantity:width item in
+  Gc.minor ();
+  print_bytes buffer;
+  due + width + Option.value discount ~default:0
+
 let apply shelves change =
   match change with
   | Add (sku, n) | Take (sku, n) when n <= 0 ->
@@ -44,7 +57,7 @@ let apply shelves change =
   | Add (sku, n) ->
     let* item = locate shelves sku in
     item.count <- item.count + n;
-    Ok (quote ~quantity:n item)
+    Ok (quote ~quantity:n item + tag ~discount:5 item + tag item)
   | Take (sku, n) ->
     let* item = locate shelves sku in
     let* sum = remove item n in

@@ -64,7 +64,8 @@ func (d *Debugger) withoutUnentered(thread int, frames []debuginfo.Frame) []debu
 	if i == 0 || i > 0 && statements[i-1].Line != statements[i].Line || program.Start(pc) == pc {
 		return frames[own:]
 	}
-	return frames
+	// Nor has the user any use for a library's inlined code that cannot be listed.
+	return frames[slices.IndexFunc(frames, func(f debuginfo.Frame) bool { return !f.Inlined || d.isAtHand(f.File) }):]
 }
 
 // stand says which breakpoint a thread is taken to be at, which may be nil.

@@ -137,7 +137,7 @@ func pair(stop sighting, theirs []sighting, from int) (index int, agrees bool) {
 }
 
 var (
-	spacing = regexp.MustCompile(`\s+|\b(Calc|Stock|Numeric)\.`)
+	spacing = regexp.MustCompile(`\s+|Bytes.of_string|\b(Calc|Stock|Numeric)\.`)
 	decimal = regexp.MustCompile(`\d+\.\d+`)
 	opaque  = regexp.MustCompile(`<(poly|abstr|fun|obj)>`)
 )

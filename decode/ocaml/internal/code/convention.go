@@ -64,7 +64,7 @@ func (r *Index) Callee(ret, target core.Addr) flow.Callee {
 	case strings.HasPrefix(name, "caml_alloc") && r.CodeKind(target) == Glue:
 		c.SlowPath, c.Allocates, c.Keeps = true, true, r.savedBySlowPaths()
 	case !mapped && r.Process().Arch() == core.ARM64: // a C function that does not allocate
-		c.Keeps = append(registers(flow.Register, 19, 20, 21, 22, 23, 24, 25), registers(flow.FloatRegister, 8, 9, 10, 11, 12, 13, 14, 15)...)
+		c.Keeps = append(registers(flow.Register, 19, 20, 21, 22, 23, 24, 25, 29), registers(flow.FloatRegister, 8, 9, 10, 11, 12, 13, 14, 15)...)
 	case !mapped:
 		c.Keeps = registers(flow.Register, 3, 6, 12, 13) // rbx rbp r12 r13
 	}

@@ -178,10 +178,33 @@ func (w *walker) apply(e *typedtree.Expr) *term {
 		return w.expand(p, function, args)
 	case w.call.tails[e] && calls[len(calls)-1].Return != 0 && w.arity(calls[0]) == 0:
 		return w.unknown() // a tail call that has no position may apply its result to the last arguments
+	case w.arity(calls[0]) == 0 && !w.goesTo(calls[0], function, ""):
+		// A wrapper is inlined here that has no positions of its own: around an external,
+		// or to fill in default arguments.
+		p.isInlined = true
+		if len(calls) == 1 && w.goesTo(calls[0], function, "_inner") {
+			return w.result(p, calls)
+		}
+		return w.escaping(e, w.call.at(e))
 	default:
 		w.pass(calls, callee, operands, args)
 		return w.result(p, calls)
 	}
+}
+
+// goesTo reports whether a direct call is of the function that the source names, or of
+// the part of it whose name has a suffix.
+func (w *walker) goesTo(c *flow.Call, function *typedtree.Expr, suffix string) bool {
+	name, symbol := nameOf(function), repr.ParseSymbol(w.calleeName(c.Target))
+	return symbol.Unit != "" && (symbol.Name == name+suffix || symbol.Name == "fun" && suffix == "")
+}
+
+// nameOf returns the last name in the path of a variable or a global. An operator has no brackets.
+func nameOf(e *typedtree.Expr) string {
+	if e.Kind == typedtree.Local && e.Name == "" {
+		return e.Var.Name
+	}
+	return strings.Trim(lastName(e.Name), "( )")
 }
 
 // result returns the term of what the last of an expression's calls returns.

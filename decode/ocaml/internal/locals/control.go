@@ -63,11 +63,7 @@ var binds = []string{">>=", ">|=", ">>|", ">>=?", ">>|?", "bind", "backtrace_bin
 
 // noteContinuation records the last argument of a call, if that is the rest of the function.
 func (w *walker) noteContinuation(p *point, function *typedtree.Expr, operands []*typedtree.Expr, args []*term) {
-	name := function.Name
-	if function.Kind == typedtree.Local && name == "" {
-		name = function.Var.Name
-	}
-	name = strings.Trim(lastName(name), "( )")
+	name := nameOf(function)
 	isOperator := len(name) > len("let") && strings.HasPrefix(name, "let") && strings.ContainsAny(name[3:4], "$&*+-/<=>@^|")
 	last := len(operands) - 1
 	if w.call.depth > 0 || last < 1 || operands[last] == nil || operands[last].Kind != typedtree.Function || !isOperator && !slices.Contains(binds, name) {

@@ -32,7 +32,7 @@ func (d *dominance) findOwners(ctx context.Context) ownership {
 	extended := []uint32{0} // for each set, the last set made from it
 	var queue []uint32
 	for i, s := range d.subtrees {
-		h := node(s.rank) // all nodes up to the last holder are joins
+		h := s.rank // all nodes up to the last holder are joins
 		if !d.a.isHolder(h) {
 			continue
 		}

@@ -45,6 +45,13 @@ type analyzer struct {
 	analysis *heap.Analysis
 }
 
+// Memory adds the process's limit to what the objects say.
+func (a *analyzer) Memory(ctx context.Context) (heap.Memory, error) {
+	m, err := a.Objects.Memory(ctx)
+	m.MaxMemory = a.proc.MaxMemory()
+	return m, err
+}
+
 func (a *analyzer) Heap(ctx context.Context) (*heap.Analysis, error) {
 	if a.analysis != nil {
 		return a.analysis, nil

@@ -140,26 +140,24 @@ func (s *arrays) allocate(size int) ([]byte, error) {
 
 // mapScratch maps a new file. Its blocks are reserved first, since a full disk would otherwise be a fault.
 func (s *arrays) mapScratch(size int) ([]byte, error) {
-	for _, dir := range s.dirs {
-		if uint64(size) > DiskRoom(dir)/10*9 {
-			continue
-		}
-		f, err := ScratchFile(dir)
-		if err != nil {
-			return nil, err
-		}
-		defer f.Close() //nolint:gocritic // this is the last round
-		if err := reserveBlocks(f, int64(size)); err != nil {
-			return nil, fmt.Errorf("a file in %s cannot be that large: %w", dir, err)
-		}
-		data, err := unix.Mmap(int(f.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-		if err != nil {
-			return nil, fmt.Errorf("a file in %s cannot be mapped: %w", dir, err)
-		}
-		PreferHugePages(data)
-		return data, nil
+	i := slices.IndexFunc(s.dirs, func(dir string) bool { return uint64(size) <= DiskRoom(dir)/10*9 })
+	if i < 0 {
+		return nil, fmt.Errorf("%s is not on a disk with that much room", s.dirs[0])
 	}
-	return nil, fmt.Errorf("%s is not on a disk with that much room", s.dirs[0])
+	f, err := ScratchFile(s.dirs[i])
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if err := reserveBlocks(f, int64(size)); err != nil {
+		return nil, fmt.Errorf("a file in %s cannot be that large: %w", s.dirs[i], err)
+	}
+	data, err := unix.Mmap(int(f.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, fmt.Errorf("a file in %s cannot be mapped: %w", s.dirs[i], err)
+	}
+	PreferHugePages(data)
+	return data, nil
 }
 
 func (s *arrays) free(start *byte) {

@@ -279,8 +279,8 @@ func (s *screen) finish() {
 			}
 			n := len(s.queue)
 			s.queue = append(s.queue, typedBlock{Block: b, typ: doubtful.form.typ, shape: doubtful.form.shape, parent: unknownParent})
-			s.typedWalk.visit(n)
-			s.typedWalk.flush()
+			s.visit(n)
+			s.flush()
 			s.queue = s.queue[:n]
 		}
 	}

@@ -199,6 +199,7 @@ func (c *crash) copiesInC(word core.Addr) (found []string) {
 	}
 	for _, module := range c.owners.modules {
 		for start, end := range variableSections(module) {
+			end = RuntimeStart(c.proc, start, end) // some releases have their signal stack there
 			for i, w := range lang.ReadWords(c.proc, start, int(end-start)/wordSize) {
 				if slot := start.Add(int64(i) * wordSize); isCopy(slot, w) {
 					found = append(found, fmt.Sprintf("it lay in the C global %s, with no root", lang.CName(c.proc, slot)))

@@ -38,7 +38,7 @@ let () =
   Weak.set cache 0 (Some (Hashtbl.find sessions 1));
   let farewell = Bytes.make 3000 'f' in
   Gc.finalise (fun _ -> print_bytes farewell) (Hashtbl.find sessions 2);
-  Callback.register "greeting" (Bytes.make 5000 'g');
+  Callback.register "greeting" (Bytes.make 5000 'g', Array.make (Sys.opaque_identity 0) "");
   Callback.register_exception "refused" (Refused "");
   let note = Bytes.make 2500 's' in
   Sys.set_signal Sys.sigusr1 (Signal_handle (fun _ -> print_bytes note));

@@ -3,6 +3,7 @@ package code
 import (
 	"cmp"
 	"encoding/binary"
+	"strings"
 
 	"golang.org/x/arch/x86/x86asm"
 
@@ -24,6 +25,9 @@ func (r *Index) Definition(entry core.Addr) (typedtree.Position, bool) {
 // a name gets that of its closures' allocation, if that is sure.
 func (r *Index) FunctionSymbol(s core.Symbol) repr.Symbol {
 	symbol := repr.ParseSymbol(s.Name)
+	if strings.HasPrefix(symbol.Name, "anon_fn[") { // flambda's
+		symbol.Name = "fun"
+	}
 	if symbol.Name == repr.Unnamed {
 		site, _ := r.closureSite(s.Addr)
 		symbol.Name = cmp.Or(site.name, symbol.Name)

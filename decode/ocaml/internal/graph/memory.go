@@ -123,7 +123,7 @@ func (v *viewer) keep(r gcheap.Region, start core.Addr, data []byte) {
 // constants. It has no symbol, but its headers are unmistakable.
 func (g *Graph) atoms() []heap.Region {
 	const notMarkable, tags = 0x300, 256
-	user, ok := g.rt.Process().Lookup("caml_atom")
+	runtime, ok := g.rt.Process().Lookup("caml_minor_heaps_start")
 	if !ok {
 		return nil
 	}
@@ -131,7 +131,7 @@ func (g *Graph) atoms() []heap.Region {
 	for tag := range uint64(tags) {
 		table = binary.LittleEndian.AppendUint64(table, notMarkable|tag)
 	}
-	constants, start, _ := user.Module.Section(".rodata")
+	constants, start, _ := runtime.Module.Section(".rodata")
 	i := bytes.Index(constants, table)
 	if i < 0 {
 		return nil

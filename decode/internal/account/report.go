@@ -241,7 +241,7 @@ func Process(ctx context.Context, p *core.Process) (info.Memory, error) {
 	if err != nil {
 		return info.Memory{}, err
 	}
-	l.ReferGlobals()
+	l.ReferGlobals(nil)
 	if err := l.Trace(ctx); err != nil {
 		return info.Memory{}, err
 	}

@@ -67,13 +67,13 @@ func (l *Ledger) assignStacks() {
 }
 
 // ReferGlobals refers the variables of every module, each under its symbol if it
-// has one. It leaves out those in some ranges, and returns the owners that it made.
-func (l *Ledger) ReferGlobals(except ...Range) (owners []Owner) {
+// has one. It leaves out those that except, if not nil, picks, and returns the owners that it made.
+func (l *Ledger) ReferGlobals(except func(core.Addr) bool) (owners []Owner) {
 	named := map[string]Owner{}
 	for module, r := range l.moduleData() {
 		l.scan(r, func(at core.Addr, word uint64) {
 			i, _, ok := l.chunkOf(word)
-			if !ok || l.owners[i] != 0 || slices.ContainsFunc(except, func(r Range) bool { return at >= r.Start && at < r.End }) {
+			if !ok || l.owners[i] != 0 || except != nil && except(at) {
 				return
 			}
 			name := "C globals of " + filepath.Base(module.Path)

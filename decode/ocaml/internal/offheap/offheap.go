@@ -31,9 +31,10 @@ type Accountant struct {
 	rt *rt.Runtime
 
 	// Charge sets the rest.
-	heap    *heap.Analysis
-	ledger  *account.Ledger
-	regions []gcheap.Region
+	heap      *heap.Analysis
+	ledger    *account.Ledger
+	regions   []gcheap.Region
+	variables []account.Range // the runtime's
 	// pooled has the owners that each stand for all memory of one use.
 	pooled map[use]account.Owner
 	// blocks has the block of each owner that is one.
@@ -80,17 +81,18 @@ func (x *Accountant) Charge(ctx context.Context, a *heap.Analysis, handles []cor
 	if err := x.open(ctx); err != nil {
 		return heap.Charges{}, err
 	}
+	x.variables = x.runtimeVariables()
 	x.assignBuffers(handles)
 	x.assignRuntime()
 	x.assignFibers()
 	x.assignChannels()
 	// The runtime's tables are assigned later, so that a stale word in them takes nothing from a value.
-	swept := x.isWorthSweeping(x.ledger.Unowned() - x.ledger.Near(x.runtimeVariables()...))
+	swept := x.isWorthSweeping(x.ledger.Unowned() - x.ledger.Near(x.variables...))
 	x.referHandles(handles)
 	if swept {
 		x.referGarbage(ctx)
 	}
-	x.addRoots(x.ledger.ReferGlobals(x.runtimeVariables()...))
+	x.addRoots(x.ledger.ReferGlobals(x.isRuntimeVariable))
 	if err := x.ledger.Trace(ctx); err != nil {
 		return heap.Charges{}, err
 	}

@@ -1,7 +1,9 @@
 package offheap
 
 import (
+	"bytes"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
@@ -154,6 +156,20 @@ func (x *Accountant) runtimeVariables() []account.Range {
 	return []account.Range{data, bss}
 }
 
+// isRuntimeVariable reports whether the word at a is the runtime's. Older C compilers
+// put the variables that stubs export among the runtime's, as common symbols.
+func (x *Accountant) isRuntimeVariable(a core.Addr) bool {
+	if !slices.ContainsFunc(x.variables, func(r account.Range) bool { return a >= r.Start && a < r.End }) {
+		return false
+	}
+	s, ok := x.rt.Process().SymbolAt(a)
+	if !ok || uint64(a-s.Addr) >= s.Size || strings.HasPrefix(strings.ToLower(s.Name), "caml_") {
+		return true
+	}
+	exported, _, _ := s.Module.Section(".dynstr")
+	return !bytes.Contains(exported, []byte("\x00"+s.Name+"\x00"))
+}
+
 // traceRuntime gives the runtime what its variables and its threads lead to.
 func (x *Accountant) traceRuntime(ctx context.Context) error {
 	var descriptors []account.Range
@@ -166,7 +182,7 @@ func (x *Accountant) traceRuntime(ctx context.Context) error {
 			descriptors = append(descriptors, span(c.Addr, c.Usable()))
 		}
 	}
-	if err := x.ledger.TraceStarts(ctx, x.owner(runtimeTables, ""), x.runtimeVariables()...); err != nil {
+	if err := x.ledger.TraceStarts(ctx, x.owner(runtimeTables, ""), x.variables...); err != nil {
 		return err
 	}
 	return x.ledger.TraceStarts(ctx, x.owner(threadDescriptors, ""), descriptors...)

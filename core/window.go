@@ -37,11 +37,19 @@ func (c *windowCache) view(a Addr, n int) (Addr, []byte, error) {
 		start, data, err = c.viewIn(machine.PageSize, a, n) // a guard page may lie before a
 	}
 	if c.copied != nil && c.copied.Load() != nil {
-		// Release overtook this read.
-		data, err = c.copied.Load().gather(a, n)
-		return a, data, err
+		return c.copied.Load().view(a, n) // Release overtook this read
 	}
 	return start, data, err
+}
+
+// view returns as much as it can around the n bytes at a. Callers of
+// [Process.Span] count on having at least a page.
+func (m *memory) view(a Addr, n int) (Addr, []byte, error) {
+	if r := m.find(a); r != nil && uint64(n) <= uint64(r.end-a) {
+		return r.view(a, n)
+	}
+	data, err := m.gather(a, n)
+	return a, data, err
 }
 
 func (c *windowCache) viewIn(window uint64, a Addr, n int) (Addr, []byte, error) {

@@ -73,9 +73,6 @@ func stackFlags(flags *pflag.FlagSet) cli.Action {
 			report.Fibers = report.Fibers[:*limit]
 			s.Notef("showing %d of %d groups of parked fibers; --limit 0 shows all", *limit, n)
 		}
-		if i := slices.IndexFunc(report.Threads, func(t stack.Thread) bool { return t.EventLoop != "" }); i >= 0 {
-			s.Notef("thread %d is in the event loop of %s; tasks shows what is waiting there", report.Threads[i].ID, report.Threads[i].EventLoop)
-		}
 		for _, what := range report.Missing {
 			s.Notef("could not find %s", what)
 		}

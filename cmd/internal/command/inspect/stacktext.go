@@ -55,6 +55,9 @@ func (r StackReport) WriteText(p *render.Page) {
 		}
 		write()
 	}
+	if i := slices.IndexFunc(r.Threads, func(t stack.Thread) bool { return t.EventLoop != "" }); i >= 0 {
+		p.Notef("thread %d is in the event loop of %s; tasks shows what is waiting there", r.Threads[i].ID, r.Threads[i].EventLoop)
+	}
 }
 
 func (r StackReport) heldBy(id int) (names []string) {

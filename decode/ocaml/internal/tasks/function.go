@@ -71,6 +71,10 @@ func (f *finder) functionAt(entry core.Addr) *function {
 	fn := f.functions[entry]
 	if fn == nil {
 		source := f.Runtime.Source(entry)
+		// DWARF has the build's folder in a path, where the frame tables start from the project's root.
+		if _, inProject, ok := strings.Cut(source.File, "_build/default/"); ok {
+			source.File = inProject
+		}
 		fn = f.newFunction(stack.Frame{Lang: stack.OCaml, Function: source.Name(), File: source.File, Line: source.Line, PC: entry})
 		if !fn.library && (strings.HasSuffix(source.Function, ".(fun)") || source.Line == 0) {
 			f.nameBySource(fn)

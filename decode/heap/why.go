@@ -190,7 +190,11 @@ func (n *namer) path(route []node) (Path, ending) {
 		end = ending{through: route[len(route)-1-sharedSteps]}
 	}
 	p := Path{Expr: t.String(), Steps: t.steps}
-	for _, r := range foldSteps(steps) {
+	maxRuns := 24
+	if t.function {
+		maxRuns = 200 // this is the one place that shows the way to the function
+	}
+	for _, r := range foldSteps(steps, maxRuns) {
 		v := route[r.end]
 		p.Hops = append(p.Hops, Hop{r.step, r.times, n.a.address(v), n.a.describe(v, types[r.end-1]).Name})
 	}
@@ -205,8 +209,7 @@ type run struct {
 
 // foldSteps finds the repetitions in a path. If it is still long, its middle
 // becomes one run of elided steps.
-func foldSteps(steps []string) []run {
-	const maxRuns = 24
+func foldSteps(steps []string, maxRuns int) []run {
 	var runs []run
 	for i := 0; i < len(steps); {
 		period, times := repetition(steps[i:])

@@ -16,7 +16,7 @@ type Path struct {
 	// Expr is the path in one line, less the middle of a long one. It starts at the user's
 	// function, if it passes through one.
 	Expr string `json:"path"`
-	// Steps counts its steps, before any folding.
+	// Steps counts its steps from the root, before any folding.
 	Steps int `json:"steps"`
 	// Hops starts with the root.
 	Hops []Hop `json:"hops"`
@@ -190,6 +190,9 @@ func (n *namer) path(route []node) (Path, ending) {
 		end = ending{through: route[len(route)-1-sharedSteps]}
 	}
 	p := Path{Expr: t.String(), Steps: t.steps}
+	if t.function {
+		p.Steps = len(steps) - 1
+	}
 	maxRuns := 24
 	if t.function {
 		maxRuns = 200 // this is the one place that shows the way to the function

@@ -129,9 +129,15 @@ func TestWhoHoldsWhat(t *testing.T) {
 		c.about("a string with two holders", c.entry("shared by Holders.left and Holders.right").Retained, 1_000_000, 32)
 		c.about("one of them", c.entry("Holders.left").Retained, 16, 0)
 		c.about("an ephemeron table", c.entry("Holders.notes").Retained, 400_000, 1000)
-		for name, root := range map[string]string{"finaliser": "finalis", "on-stack": "Holders.wait", "weakly": "", "dead-key": ""} {
-			if found := c.strings(name + ".."); root == "" && found.Blocks > 0 || root != "" && !strings.Contains(fmt.Sprint(found.List), root) {
-				t.Errorf("%s: found %+v, want it held by %q", name, found, root)
+		for name, root := range map[string]string{"finaliser": "finalis", "on-stack": "wait (", "weakly": "", "dead-key": ""} {
+			var holder string
+			for _, found := range c.strings(name + "..").List {
+				why, err := c.Why(t.Context(), found.Addr, 1)
+				c.check(err)
+				holder = why.Paths[0].Hops[0].Step
+			}
+			if (holder == "") != (root == "") || !strings.Contains(holder, root) {
+				t.Errorf("%s is held by %q, want %q", name, holder, root)
 			}
 		}
 		c.checkPaths()

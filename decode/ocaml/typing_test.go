@@ -87,6 +87,9 @@ func TestMarkedBlocks(t *testing.T) {
 				if program.Bytecode || !c.AtLeast(4, 11) {
 					least = all * 2 / 3
 				}
+				if strings.Contains(c.Name, "flambda") { // its closures are not predicted
+					least = all / 3
+				}
 				if m.right < least || least == all && len(m.untyped)+m.partial > 0 {
 					t.Errorf("%d are right and %d in part, of %d; untyped:\n%s", m.right, m.partial, all, strings.Join(m.untyped, "\n"))
 				}

@@ -53,6 +53,11 @@ func NewStore(maxMemory int64, dirs ...string) *Store {
 	if maxMemory > 0 {
 		room = min(room, maxMemory-int64(procfs.OwnMemory(root)))
 	}
+	// Go's runtime aborts if the arrays leave it nothing of ulimit -d.
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_DATA, &limit) == nil && limit.Cur < 1<<62 {
+		room = min(room, (int64(limit.Cur)-int64(procfs.OwnData(root)))/2)
+	}
 	if dirs == nil {
 		dirs = ScratchDirs()
 	}

@@ -70,3 +70,9 @@ func OwnMemory(root fs.FS) uint64 {
 	kB, _ := number(root, "proc/self/status", "RssAnon:")
 	return kB << 10
 }
+
+// OwnData returns the bytes that count towards this program's RLIMIT_DATA, or 0 if that is not known.
+func OwnData(root fs.FS) uint64 {
+	kB, _ := number(root, "proc/self/status", "VmData:")
+	return kB << 10
+}

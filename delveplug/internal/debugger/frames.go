@@ -31,7 +31,10 @@ func (d *Debugger) Frames(thread, limit int) (frames []debuginfo.Frame, incomple
 	s := d.stop.stacks[thread]
 	if s == nil || s.limit < limit && len(s.frames) >= s.limit {
 		s = &cachedStack{limit: limit}
-		s.frames, s.incomplete = program.Frames(thread, limit+maxInlined)
+		s.frames, s.incomplete = program.Frames(thread, limit)
+		if len(s.frames) > 0 && s.frames[0].Inlined {
+			s.frames, s.incomplete = program.Frames(thread, limit+maxInlined)
+		}
 		s.frames = d.withoutUnentered(thread, s.frames)
 		d.stop.stacks[thread] = s
 	}
@@ -42,7 +45,7 @@ func (d *Debugger) Frames(thread, limit int) (frames []debuginfo.Frame, incomple
 }
 
 // maxInlined is how many frames withoutUnentered is expected to drop at most.
-const maxInlined = 4
+const maxInlined = 16
 
 // withoutUnentered drops the inlined calls that a thread is just about to make: at the
 // start of a line, the user has stopped before them. A breakpoint on one of their own

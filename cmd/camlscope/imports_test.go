@@ -16,8 +16,10 @@ func TestImportsGoOneWay(t *testing.T) {
 		top, _, _ := strings.Cut(pkg, "/")
 		return slices.Index(layers, top)
 	}
-	// These serve every runtime, so they may know nothing of OCaml's.
-	neutral := []string{"decode/value", "decode/stack", "decode/heap", "decode/verify", "decode/info", "decode/cstruct", "decode/tinyactor"}
+	// The other packages below decode serve every runtime, or are another runtime.
+	isNeutral := func(pkg string) bool {
+		return strings.HasPrefix(pkg, "decode/") && !strings.HasPrefix(pkg, "decode/ocaml")
+	}
 	ocaml := []string{"decode", "decode/ocaml"}
 
 	edges := 0
@@ -31,7 +33,7 @@ func TestImportsGoOneWay(t *testing.T) {
 				continue
 			}
 			edges++
-			if layer(from) >= 0 && layer(to) > layer(from) || slices.Contains(neutral, from) && slices.Contains(ocaml, to) {
+			if layer(from) >= 0 && layer(to) > layer(from) || isNeutral(from) && slices.Contains(ocaml, to) {
 				t.Errorf("%s imports %s", from, to)
 			}
 		}

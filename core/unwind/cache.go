@@ -30,9 +30,14 @@ func newCache(modules []*core.Module) *cache {
 	}
 }
 
-// Later returns an Unwinder for p, which is u's process at a later stop. It
+// Later is [Unwinder.At].
+//
+// Deprecated: Use At, as for the other things that outlast a stop.
+func (u *Unwinder) Later(p *core.Process) *Unwinder { return u.At(p) }
+
+// At returns an Unwinder for p, which is u's process at a later stop. It
 // keeps all that u has read of the modules that the two share.
-func (u *Unwinder) Later(p *core.Process) *Unwinder {
+func (u *Unwinder) At(p *core.Process) *Unwinder {
 	if slices.Equal(u.modules, p.Modules()) {
 		return &Unwinder{proc: p, abi: u.abi, cache: u.cache}
 	}

@@ -182,6 +182,8 @@ func (a *Analysis) Scan(b *Block, addr core.Addr) bool {
 
 // Prefetch says that Scan or Index will soon be called for addr. A walk that
 // announces a few dozen blocks at a time waits for memory only once for them all.
+//
+// Deprecated: It is a detail of this module's own walks, and may come to do nothing.
 func (a *Analysis) Prefetch(addr core.Addr) {
 	position := a.space.position(addr)
 	if r := a.space.region(addr, position); r != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/info"
 	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/task"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
 )
@@ -71,6 +72,22 @@ type Interpreter interface {
 	AddFrames(report *stack.Report, o stack.Options)
 }
 
+// A TaskLister says what every suspended task waits for.
+type TaskLister interface {
+	// Tasks first copies and releases a live process, so that it does not wait for the analysis.
+	Tasks(ctx context.Context, o task.Options) (task.Report, error)
+}
+
+// A Sampled runtime can be recorded while it runs.
+//
+// For that it is detected once, in a process that is never stopped. That process
+// lists no usable threads, and reads as it was at the current sample: what has
+// been read from its memory is gone at the next one, unless it was copied.
+type Sampled interface {
+	// Sampler fails if the runtime has not started yet. It is then detected again.
+	Sampler() (Sampler, error)
+}
+
 // A HeapAnalyzer says what is reachable. Each method first copies and releases a
 // live process, so that it does not wait for the analysis.
 type HeapAnalyzer interface {
@@ -116,6 +133,20 @@ type Dumper interface {
 // A TypeLoader takes types from a file or folder that the user names.
 type TypeLoader interface {
 	AddTypes(path string) error
+}
+
+// A TypeSurveyor says which type files a program has, and saves them.
+type TypeSurveyor interface {
+	// TypeFiles finds the files of every unit. Unless bundle is "", it saves them in
+	// a file of that name, or in that folder under the program's build id.
+	TypeFiles(ctx context.Context, bundle string) (TypeFiles, error)
+}
+
+// A SourceReader reads the source that a program was built from.
+type SourceReader interface {
+	// Source returns the lines of a file, named as in a frame. It returns nil
+	// unless the file is at hand and is known to be the one that was compiled.
+	Source(file string) []string
 }
 
 // A CReader reads C structs that its values lead to, or that hold its values.

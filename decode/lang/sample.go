@@ -6,16 +6,6 @@ import (
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
-// A Sampled runtime can be recorded while it runs.
-//
-// For that it is detected once, in a process that is never stopped. That process
-// lists no usable threads, and reads as it was at the current sample: what has
-// been read from its memory is gone at the next one, unless it was copied.
-type Sampled interface {
-	// Sampler fails if the runtime has not started yet. It is then detected again.
-	Sampler() (Sampler, error)
-}
-
 // A Sampler reads the stacks of samples. It is for one goroutine at a time.
 type Sampler interface {
 	// Walk fills in s, which starts empty, with the stack of t. It should take

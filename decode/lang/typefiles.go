@@ -1,14 +1,5 @@
 package lang
 
-import "context"
-
-// A TypeSurveyor says which type files a program has, and saves them.
-type TypeSurveyor interface {
-	// TypeFiles finds the files of every unit. Unless bundle is "", it saves them in
-	// a file of that name, or in that folder under the program's build id.
-	TypeFiles(ctx context.Context, bundle string) (TypeFiles, error)
-}
-
 // TypeFiles is the result of a [TypeSurveyor].
 type TypeFiles struct {
 	Units []UnitTypes `json:"units"`

@@ -5,9 +5,10 @@ import (
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
-// Debug readies a new target for package delveplug. The result's type is
-// internal, and may change. Pass nil for earlier: a target of the previous stop
-// still makes t take over what that knows, but [Target.At] does so for less.
+// Debug readies a new target for package delveplug. If earlier is not nil, it is
+// the same process at its previous stop, and t takes over what that knows.
+//
+// Deprecated: The result's type is internal, and may change. For a later stop, use [Target.At].
 func (t *Target) Debug(earlier *Target) debuginfo.Program {
 	if earlier != nil {
 		if next, err := earlier.At(t.proc); err == nil {

@@ -130,7 +130,7 @@ func (c Config) newStop(p *core.Process, previous *Stop) *Stop {
 	if s.Target == nil {
 		return s // Delve can still debug it, and `ocaml` gives the reason
 	}
-	s.Program = s.Target.Debug(nil)
+	s.Program = s.Target.Debug(nil) //nolint:staticcheck // it is deprecated only outside this module
 	if known {
 		return s
 	}

@@ -41,7 +41,7 @@ func (p *Program) At(m *cmem.Memory) *Index { return &Index{Image: p.bytecode.At
 
 // Unwinder returns the reader of the process's native frames.
 func (r *Index) Unwinder() *unwind.Unwinder {
-	u, _ := r.unwinder.Get(func() (*unwind.Unwinder, error) { return r.program.unwinder.Later(r.Process()), nil })
+	u, _ := r.unwinder.Get(func() (*unwind.Unwinder, error) { return r.program.unwinder.At(r.Process()), nil })
 	return u
 }
 

@@ -114,7 +114,7 @@ func (s *solver) propagate() {
 		n := copy(batch[:], s.stack[max(0, len(s.stack)-batchSize):])
 		s.stack = s.stack[:len(s.stack)-n]
 		for _, p := range batch[:n] {
-			a.Prefetch(p.addr)
+			a.Prefetch(p.addr) //nolint:staticcheck // it is deprecated only outside this module
 		}
 		fresh := batch[:0]
 		for _, p := range batch[:n] {

@@ -84,7 +84,8 @@ func (p *Process) guessExecutable() (string, Addr, error) {
 	if path != "" && !filepath.IsAbs(path) && p.files.cwd != "" {
 		path = filepath.Join(p.files.cwd, path)
 	}
-	if path = cmp.Or(path, p.opts.Exe); path == "" {
+	path = cmp.Or(path, p.opts.Exe)
+	if path == "" {
 		path = p.executableBeside(base)
 	}
 	if path == "" {

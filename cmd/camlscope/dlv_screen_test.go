@@ -67,7 +67,8 @@ func (s *screen) expect(texts ...string) {
 	for _, text := range texts {
 		for buf := make([]byte, 4096); !strings.Contains(s.unread, text); {
 			n, err := s.master.Read(buf)
-			if s.unread += string(buf[:n]); err != nil {
+			s.unread += string(buf[:n])
+			if err != nil {
 				s.t.Fatalf("waiting for %q: %v; the screen has\n%s", text, err, s.unread)
 			}
 		}

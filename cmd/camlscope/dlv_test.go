@@ -346,7 +346,8 @@ func TestDlvNeverShowsAClobberedArgument(t *testing.T) {
 				continue
 			}
 			for line := range strings.Lines(replies[i+1] + replies[i+2]) {
-				if line = strings.TrimSpace(line); !passed.MatchString(line) && !bound.MatchString(line) {
+				line = strings.TrimSpace(line)
+				if !passed.MatchString(line) && !bound.MatchString(line) {
 					t.Fatalf("%s, at %s", line, replies[i])
 				}
 				seen[line]++

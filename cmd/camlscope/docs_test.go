@@ -127,7 +127,8 @@ func (s step) check(t *testing.T, output string) {
 	for _, line := range s.shown {
 		for part := range strings.SplitSeq(line, "...") {
 			var found bool
-			if _, rest, found = strings.Cut(rest, normal(part)); !found {
+			_, rest, found = strings.Cut(rest, normal(part))
+			if !found {
 				t.Errorf("$ %s\nshould print %q, but printed:\n%s", s.command, line, output)
 				return
 			}

@@ -145,7 +145,8 @@ func TestCoreTruncatedWhileOpen(t *testing.T) {
 			_, _ = io.WriteString(shell.in, "heap\nverify\nstack\n")
 			shell.in.Close()
 			out, _ := io.ReadAll(shell.out)
-			if _ = shell.Wait(); shell.ProcessState.ExitCode() != 1 || strings.Count(string(out), c.want) != 3 {
+			_ = shell.Wait()
+			if shell.ProcessState.ExitCode() != 1 || strings.Count(string(out), c.want) != 3 {
 				t.Errorf("%v: %.2000s", shell.ProcessState, out)
 			}
 		})

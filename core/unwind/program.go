@@ -124,7 +124,8 @@ func (m *machine) control(op byte) bool {
 	case cfaAdvance1, cfaAdvance2, cfaAdvance4:
 		m.advance(m.uint(1 << (op - cfaAdvance1)))
 	case cfaRememberState:
-		if m.remembered = append(m.remembered, m.row); len(m.remembered) > maxRemembered {
+		m.remembered = append(m.remembered, m.row)
+		if len(m.remembered) > maxRemembered {
 			m.fail(errors.New("too many remembered call-frame states"))
 		}
 	case cfaRestoreState:

@@ -279,12 +279,14 @@ func (s *sourceUnit) name(e *dwarf.Entry) string {
 		}
 		next, ok := e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
 		if !ok {
-			if next, ok = e.Val(dwarf.AttrSpecification).(dwarf.Offset); !ok {
+			next, ok = e.Val(dwarf.AttrSpecification).(dwarf.Offset)
+			if !ok {
 				break
 			}
 		}
 		r.Seek(next)
-		if e, _ = r.Next(); e == nil {
+		e, _ = r.Next()
+		if e == nil {
 			break
 		}
 	}

@@ -152,7 +152,8 @@ func parseCIE(c cursor) (cie, error) {
 	} else {
 		e.ra = c.uleb()
 	}
-	if augmentation, e.augmented = bytes.CutPrefix(augmentation, []byte("z")); e.augmented {
+	augmentation, e.augmented = bytes.CutPrefix(augmentation, []byte("z"))
+	if e.augmented {
 		data := c.block()
 		for _, letter := range augmentation {
 			switch letter {

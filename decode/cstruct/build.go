@@ -124,12 +124,14 @@ func (r *record) layOut(members []Member) (*Type, error) {
 		if f.BitOffset < after || m.pinned && f.Offset != m.offset {
 			return nil, memberError{i, fmt.Errorf("offset %d of %s is misaligned, or overlaps the member before", m.offset, m.Name)}
 		}
-		if end = max(end, f.BitOffset+m.width()); end > 8*r.abi.maxSize() {
+		end = max(end, f.BitOffset+m.width())
+		if end > 8*r.abi.maxSize() {
 			return nil, memberError{i, fmt.Errorf("%s is too large for %s", t.Name, r.abi)}
 		}
 		t.add(f)
 	}
-	if t.Size = alignUp(end, 8*t.Align) / 8; t.Size == 0 && r.abi == Metal {
+	t.Size = alignUp(end, 8*t.Align) / 8
+	if t.Size == 0 && r.abi == Metal {
 		t.Size = t.Align // as in C++, no object is empty
 	}
 	return t, nil

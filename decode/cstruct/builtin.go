@@ -67,7 +67,8 @@ func (a ABI) integer(name string) *Type {
 		return a.scalar(Bool, 1)
 	case "char":
 		t := a.scalar(Int, 1)
-		if t.format = character; rules.unsignedChar {
+		t.format = character
+		if rules.unsignedChar {
 			t.Kind = Uint
 		}
 		return t

@@ -147,7 +147,8 @@ func (d *debugInfo) definitions() (list []outcome) {
 func (d *debugInfo) entry(offset dwarf.Offset) (e *dwarf.Entry, children []*dwarf.Entry, err error) {
 	r := d.data.Reader()
 	r.Seek(offset)
-	if e, err = r.Next(); e == nil {
+	e, err = r.Next()
+	if e == nil {
 		return nil, nil, errors.Join(err, fmt.Errorf("no DWARF entry at %#x", offset))
 	}
 	for e.Children {

@@ -149,7 +149,8 @@ func (d *debugInfo) enum(e *dwarf.Entry, tag string, children []*dwarf.Entry) *T
 	for _, child := range children {
 		name, _ := child.Val(dwarf.AttrName).(string)
 		n, _ := number(child, dwarf.AttrConstValue)
-		if t.enumerators = append(t.enumerators, enumerator{name, n}); n < 0 {
+		t.enumerators = append(t.enumerators, enumerator{name, n})
+		if n < 0 {
 			t.Kind = Int
 		}
 	}
@@ -220,7 +221,8 @@ func (d *debugInfo) parameters(children []*dwarf.Entry, depth int) string {
 	params := make([]string, len(children))
 	for i, child := range children {
 		// Parameters branch, so they may not go as deep as a chain may.
-		if params[i] = "..."; child.Tag == dwarf.TagFormalParameter {
+		params[i] = "..."
+		if child.Tag == dwarf.TagFormalParameter {
 			params[i] = d.spell(child, depth+6).declare("")
 		}
 	}
@@ -298,7 +300,8 @@ func inferRecord(r record, fields []Field, size int64) *Type {
 	r.unordered = "its debugging information does not say why its members lie where they do"
 	t := r.empty()
 	for _, f := range fields {
-		if f.Align = max(f.Type.Align, f.AlignAs); size%f.Align != 0 || !f.BitField && f.Offset%f.Align != 0 {
+		f.Align = max(f.Type.Align, f.AlignAs)
+		if size%f.Align != 0 || !f.BitField && f.Offset%f.Align != 0 {
 			f.Align = 1
 		}
 		t.add(f)

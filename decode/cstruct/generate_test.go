@@ -59,7 +59,8 @@ func randomC(seed uint64, count int, plain bool) (source string, names []string)
 		if packing {
 			g.out.WriteString("#pragma pack(pop)\n")
 		}
-		if g.names = append(g.names, name); flexible == "" && i < 30 { // deeper nesting only makes them huge
+		g.names = append(g.names, name)
+		if flexible == "" && i < 30 { // deeper nesting only makes them huge
 			g.records = append(g.records, name)
 		}
 	}

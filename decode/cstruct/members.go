@@ -52,7 +52,8 @@ func (r *resolver) under(attrs cdecl.Attrs) (*resolver, error) {
 		d.abi = Std430
 	}
 	if a := attrs.Last("std140", "std430", "scalar", "shared", "packed"); a != nil {
-		if d.abi = ABI(a.Name); d.abi.check() != nil {
+		d.abi = ABI(a.Name)
+		if d.abi.check() != nil {
 			return nil, at(a.Pos, fmt.Errorf("layout(%s) is not supported: only std140 and std430 are", a.Name))
 		}
 	}
@@ -120,7 +121,8 @@ func (r *resolver) qualify(m Member, attrs cdecl.Attrs) (_ Member, err error) {
 	}
 	if a := attrs.Last("offset"); a != nil {
 		m.pinned = true
-		if m.offset, err = r.count(a.Arg, a.Pos); m.AlignAs > 0 && m.offset%m.Type.Align == 0 {
+		m.offset, err = r.count(a.Arg, a.Pos)
+		if m.AlignAs > 0 && m.offset%m.Type.Align == 0 {
 			m.offset = alignUp(m.offset, m.AlignAs)
 		}
 	}

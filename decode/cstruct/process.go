@@ -26,7 +26,8 @@ func Find(p *core.Process, name string, headers ...*File) (*Type, error) {
 		}
 		t, err := f.Lookup(name)
 		if err == nil && t.Kind == Pointer {
-			if _, err = t.target(); err != nil && !errors.Is(err, ErrNoType) {
+			_, err = t.target()
+			if err != nil && !errors.Is(err, ErrNoType) {
 				return t, nil // void *, for one
 			}
 		}

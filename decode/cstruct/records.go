@@ -115,7 +115,8 @@ func (s *stream) flow(outer Field, base int64) (v value.Value, end int64, err er
 		if label != "" || !f.BitField {
 			children = append(children, value.Child{Label: value.Safe(label), Value: v})
 		}
-		if moved = moved || f.Type.variable; f.Type.variable {
+		moved = moved || f.Type.variable
+		if f.Type.variable {
 			end = s.padded(end, s.Pad)
 		}
 		previous = placed[label]
@@ -145,7 +146,8 @@ const maxExamined = 4096
 
 // checkAlignment notes the scalars and arrays in f that are not aligned as their types ask.
 func (s *stream) checkAlignment(f Field, base int64) {
-	if s.examined++; s.examined > maxExamined {
+	s.examined++
+	if s.examined > maxExamined {
 		return
 	}
 	f = f.within(Field{Offset: base, BitOffset: 8 * base})

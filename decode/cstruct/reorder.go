@@ -30,7 +30,8 @@ func (t *Type) Reorder() (best *Type, proven bool, err error) {
 			movable = append(movable, f.Member)
 		}
 	}
-	if best, proven, err = t.record.smallest(movable, last); err != nil || best.Size >= t.Size {
+	best, proven, err = t.record.smallest(movable, last)
+	if err != nil || best.Size >= t.Size {
 		return t, proven, err
 	}
 	if t.alias != nil {

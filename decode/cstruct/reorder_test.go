@@ -34,7 +34,8 @@ func TestReorderEqualsBruteForce(t *testing.T) {
 	for range count(300, 5000) {
 		abi := pick(g, cstruct.AMD64, cstruct.I386, cstruct.ARM64, cstruct.ARM, cstruct.Std140, cstruct.Std430)
 		source := "struct s { " + g.glslMembers(false) + "};"
-		if source = strings.NewReplacer("N", "3", "COUNT", "2").Replace(source); triples[abi] != "" {
+		source = strings.NewReplacer("N", "3", "COUNT", "2").Replace(source)
+		if triples[abi] != "" {
 			source = generatorPrelude + "struct s { "
 			for range 2 + g.IntN(5) {
 				source += strings.ReplaceAll(g.member(2), "[0]", "") + "; "

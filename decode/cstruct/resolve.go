@@ -59,7 +59,8 @@ const maxRecursion = 10_000
 
 // descend counts one level of recursion, which the caller must undo.
 func (f *File) descend() error {
-	if f.depth++; f.depth > maxRecursion {
+	f.depth++
+	if f.depth > maxRecursion {
 		return fmt.Errorf("definitions depend on each other more than %d deep", maxRecursion)
 	}
 	return nil

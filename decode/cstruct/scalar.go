@@ -76,7 +76,8 @@ func (t *Type) floatFormat() floatFormat {
 
 // point returns the number of fraction bits after the binary point, and the exponent's bias.
 func (f floatFormat) point() (bits, bias int64) {
-	if bits = f.fraction; f.explicit {
+	bits = f.fraction
+	if f.explicit {
 		bits--
 	}
 	return bits, 1<<(f.exponent-1) - 1
@@ -114,7 +115,8 @@ func (f floatFormat) encode(x float64) *big.Int {
 		// The leading 1 adds one to the exponent, as does a carry out of the fraction.
 		exponent := max(int64(math.Ilogb(x)), 1-bias)
 		finite, _ := big.NewFloat(math.RoundToEven(math.Ldexp(math.Abs(x), int(point-exponent)))).Int(nil)
-		if finite.Add(finite, new(big.Int).Lsh(big.NewInt(exponent+bias-1), uint(point))); finite.Cmp(bits) < 0 {
+		finite.Add(finite, new(big.Int).Lsh(big.NewInt(exponent+bias-1), uint(point)))
+		if finite.Cmp(bits) < 0 {
 			bits = finite
 		}
 	}

@@ -105,7 +105,8 @@ func (v View) setInteger(path string, n *big.Int) error {
 	}
 	trial := c
 	trial.bytes = make([]byte, len(c.bytes))
-	if trial.store(n); trial.integer(t.Kind == Int).Cmp(n) != 0 || t.Kind == Bool && n.BitLen() > 1 {
+	trial.store(n)
+	if trial.integer(t.Kind == Int).Cmp(n) != 0 || t.Kind == Bool && n.BitLen() > 1 {
 		return fmt.Errorf("%v does not fit in %s, %d bits of %s", n, path, c.width, t.Name)
 	}
 	c.store(n)

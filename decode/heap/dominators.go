@@ -130,7 +130,8 @@ func (d *dominance) search(ctx context.Context) {
 			// A node with one child is no common ancestor, so a chain costs no stack.
 			stack = stack[:len(stack)-1]
 		}
-		if count++; interrupted(ctx, count) {
+		count++
+		if interrupted(ctx, count) {
 			break
 		}
 		child.next, child.end = start[w], start[w+1]

@@ -53,7 +53,8 @@ func (f *fake) iterativeDominators() map[core.Addr]core.Addr {
 	var postorder []core.Addr
 	var visit func(from, a core.Addr)
 	visit = func(from, a core.Addr) {
-		if referrers[a] = append(referrers[a], from); len(referrers[a]) > 1 {
+		referrers[a] = append(referrers[a], from)
+		if len(referrers[a]) > 1 {
 			return
 		}
 		for _, field := range f.fields(a) {
@@ -195,7 +196,8 @@ func TestChargesJoinTheTree(t *testing.T) {
 		bytes, _ := tree.Retained(b)
 		got = append(got, bytes)
 	}
-	if got = append(got, tree.root.retained); fmt.Sprint(got) != "[1016 16 21064 421064]" {
+	got = append(got, tree.root.retained)
+	if fmt.Sprint(got) != "[1016 16 21064 421064]" {
 		t.Errorf("retained: %v", got)
 	}
 }

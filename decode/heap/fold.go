@@ -261,7 +261,8 @@ func (e *entry) count(s structure) {
 			elements += r.cells
 		}
 	}
-	if e.elements = most; s.declared {
+	e.elements = most
+	if s.declared {
 		e.elements = elements
 	}
 }
@@ -307,7 +308,8 @@ func (t *Tree) walkSpine(ctx context.Context, spine []node, s structure, indirec
 		if r == nil || t.weights[v].shape() != shape {
 			shape, r = t.weights[v].shape(), t.ruleFor(s, v)
 		}
-		if r.cells++; r.cells == 1 {
+		r.cells++
+		if r.cells == 1 {
 			r.cell = v
 		}
 		for _, c := range t.children.of(v) {

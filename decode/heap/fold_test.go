@@ -97,7 +97,8 @@ func TestFolding(t *testing.T) {
 			test.build(f)
 			got := f.top(t)
 			slices.Sort(got)
-			if slices.Sort(test.want); !slices.Equal(got, test.want) {
+			slices.Sort(test.want)
+			if !slices.Equal(got, test.want) {
 				t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(test.want, "\n"))
 			}
 		})

@@ -142,7 +142,8 @@ func (g *graph) chooseParents(ctx context.Context) {
 	search := func() {
 		for steps := 0; len(level) > 0; level, next = next, level[:0] {
 			for i, u := range level {
-				if steps++; interrupted(ctx, steps) {
+				steps++
+				if interrupted(ctx, steps) {
 					level = level[:0]
 					return
 				}

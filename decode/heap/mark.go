@@ -144,7 +144,8 @@ func (w *marker) refill() {
 	last := len(w.spare) - 1
 	rest := max(0, len(w.spare[last])-w.waveSize)
 	w.push(w.spare[last][rest:])
-	if w.spare[last] = w.spare[last][:rest]; rest == 0 {
+	w.spare[last] = w.spare[last][:rest]
+	if rest == 0 {
 		w.spare = slices.Delete(w.spare, last, last+1)
 	}
 }

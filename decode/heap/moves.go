@@ -113,7 +113,8 @@ func (m *moves) settle() {
 	m.left, m.arrived = map[*entry]int64{}, map[*entry]int64{}
 	for e := range m.to {
 		for up := e.parent; up != nil; up = up.parent {
-			if m.left[up] += e.retained; m.to[up] != nil {
+			m.left[up] += e.retained
+			if m.to[up] != nil {
 				break
 			}
 		}

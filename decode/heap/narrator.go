@@ -57,7 +57,8 @@ func (n *namer) variable(u, v node) (x Variable, i int, ok bool) {
 	if n.a.isBuffer(v) || !n.a.Scan(&n.block, from) {
 		return x, -1, false
 	}
-	if i = slices.Index(n.block.Fields, uint64(to)); narrates && i >= 0 {
+	i = slices.Index(n.block.Fields, uint64(to))
+	if narrates && i >= 0 {
 		x, ok = narrator.Variable(from, i)
 	}
 	return x, i, ok

@@ -80,10 +80,12 @@ func (a *Analysis) cursorAt(section int) *cursor {
 // next scans the next block, or returns false if there is none.
 func (c *cursor) next() bool {
 	for c.bits == 0 {
-		if c.word++; c.word == c.end {
+		c.word++
+		if c.word == c.end {
 			return false
 		}
-		if c.bits = c.a.marked.words[c.word]; c.bits != 0 {
+		c.bits = c.a.marked.words[c.word]
+		if c.bits != 0 {
 			c.base = c.a.space.address(uint64(c.word) * 64)
 		}
 	}

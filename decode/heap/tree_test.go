@@ -185,7 +185,8 @@ func TestCancelledStageCanBeRunAgain(t *testing.T) {
 		defer cancel()
 		calls := 0
 		observer := core.Observer{Progress: func(string, int64, int64) {
-			if calls++; calls == stop {
+			calls++
+			if calls == stop {
 				cancel()
 			}
 		}}

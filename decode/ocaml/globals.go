@@ -83,7 +83,8 @@ func (l *listing) module(path string, ref view.Ref) {
 			l.module(g.Path, field)
 			continue
 		}
-		if g.Value = l.d.Decode(field); field.Type != nil {
+		g.Value = l.d.Decode(field)
+		if field.Type != nil {
 			g.Type = field.Type.String()
 		}
 		if b.Addr == l.block && i >= l.doubtful && field.Word == repr.Unit && field.Type != nil && !field.Unset {

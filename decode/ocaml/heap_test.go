@@ -28,7 +28,8 @@ func analyse(t *testing.T, target string) heapCase {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { c.target.Close() })
-	if c.Analysis, err = c.target.Heap(t.Context()); err != nil || len(c.Missing) > 0 {
+	c.Analysis, err = c.target.Heap(t.Context())
+	if err != nil || len(c.Missing) > 0 {
 		t.Fatalf("%v, or incomplete: %+v", err, c.Analysis)
 	}
 	return c

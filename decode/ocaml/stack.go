@@ -89,7 +89,8 @@ func (tr *tracer) trace(ctx context.Context, walk func(visit func(*threads.Frame
 		count++
 		return count%pollEvery != 0 || ctx.Err() == nil
 	})
-	if trace.Frames = b.Frames(); err != nil {
+	trace.Frames = b.Frames()
+	if err != nil {
 		trace.Incomplete = err.Error()
 	}
 	return trace

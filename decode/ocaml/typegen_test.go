@@ -143,7 +143,8 @@ func (g *generator) product(record bool, most int, field func() scheme) scheme {
 	for range 1 + g.IntN(most) {
 		prefix, suffix := "", ""
 		if record && most > 1 && g.IntN(3) == 0 {
-			if prefix = "mutable "; g.compiler.AtLeast(5, 4) {
+			prefix = "mutable "
+			if g.compiler.AtLeast(5, 4) {
 				suffix = pick(g, "", " [@atomic]")
 			}
 		}
@@ -174,14 +175,16 @@ func (g *generator) product(record bool, most int, field func() scheme) scheme {
 func (g *generator) variant(count, most int, field func() scheme) scheme {
 	names, arguments := make([]string, count), make([]scheme, count)
 	for i := range count {
-		if names[i] = g.fresh("C"); count == 1 || i > 0 && g.IntN(4) > 0 {
+		names[i] = g.fresh("C")
+		if count == 1 || i > 0 && g.IntN(4) > 0 {
 			arguments[i] = g.product(g.IntN(3) == 0, most, field)
 		}
 	}
 	return func(param sort) sort {
 		var text string
 		for i, name := range names {
-			if text += " | " + name; arguments[i] != nil {
+			text += " | " + name
+			if arguments[i] != nil {
 				text += " of " + arguments[i](param).name
 			}
 		}

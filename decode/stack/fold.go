@@ -71,7 +71,8 @@ func (b *Builder) Add(pc core.Addr, describe func() []Frame) {
 		b.run++
 		b.frames = append(b.frames, describe()...)
 	default:
-		if s.folded++; s.folded == 1 {
+		s.folded++
+		if s.folded == 1 {
 			b.folded = append(b.folded, s)
 		}
 	}

@@ -82,7 +82,8 @@ func TestDeadlocks(t *testing.T) {
 			}
 			got = append(got, cycle...)
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Fatalf("deadlocked threads are %v, want %v", got, want)
 		}
 	})

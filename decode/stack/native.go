@@ -30,7 +30,8 @@ func Native(p *core.Process) Report {
 func NewThread(t core.Thread) Thread {
 	thread := Thread{ID: t.ID, Name: t.Name}
 	if s := t.Signal; s != nil {
-		if thread.Signal = s.Name; s.Fault {
+		thread.Signal = s.Name
+		if s.Fault {
 			thread.Fault = &s.Addr
 		}
 	}

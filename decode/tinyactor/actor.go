@@ -202,7 +202,8 @@ func (vm *VM) chain(a *actor, what string, first core.Addr, headerSize int64, vi
 		if b == nil || !visit(addr, b) {
 			return
 		}
-		if addr = nextField.in(b); addr == 0 {
+		addr = nextField.in(b)
+		if addr == 0 {
 			return
 		}
 		if seen == nil {

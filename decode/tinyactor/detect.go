@@ -141,7 +141,8 @@ func (vm *VM) chooseLayout(candidates layouts) (*procLayout, error) {
 				return l, nil
 			}
 		}
-		if examined++; examined == enough {
+		examined++
+		if examined == enough {
 			break
 		}
 	}

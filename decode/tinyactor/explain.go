@@ -95,7 +95,8 @@ func (d decoder) cell(o object, ar *area, i int) value.Cell {
 	default:
 		text := o.text()
 		part := text[min(8*(i-1), len(text)):min(8*i, len(text))]
-		if c.Role, c.Meaning = "data", value.Quote(part); len(part) < 8 && o.tag == stringTag {
+		c.Role, c.Meaning = "data", value.Quote(part)
+		if len(part) < 8 && o.tag == stringTag {
 			c.Meaning += ", then a NUL"
 		}
 	}

@@ -36,7 +36,8 @@ func (a *actor) frames() iter.Seq2[frame, error] {
 				return
 			}
 			pc, fp, sp := a.slot(f.fp+returnSlot).int(), a.slot(f.fp+callerFPSlot), a.slot(f.fp+callerSPSlot).int()
-			if f.high = 0; pc != outermost {
+			f.high = 0
+			if pc != outermost {
 				f.high = int32(min(max(sp, int64(f.fp)), max(fp.int()+callerSPSlot, int64(f.fp)), 0))
 			}
 			if !yield(f, nil) || pc == outermost {

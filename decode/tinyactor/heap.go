@@ -42,7 +42,8 @@ func (h heapRuntime) Memory(context.Context) (heap.Memory, error) {
 			m.Regions = append(m.Regions, heap.Region{Start: ar.start, Data: ar.data})
 			m.Used += int64(len(ar.data))
 		}
-		if m.Free += int64(ar.end-ar.start) - int64(len(ar.data)); ar.kind == heapArea {
+		m.Free += int64(ar.end-ar.start) - int64(len(ar.data))
+		if ar.kind == heapArea {
 			m.Free -= int64(len(ar.owner.stack))
 		}
 	}
@@ -81,7 +82,8 @@ func (h heapRuntime) Scan(b *heap.Block) {
 	const exactShapes = 1 << 12
 	b.Fields = b.Fields[:0]
 	o, ok := h.objectAt(b.Addr)
-	if b.Damaged = !ok; !ok {
+	b.Damaged = !ok
+	if !ok {
 		return
 	}
 	b.Size, b.Shape = o.size(), uint16(o.data[0])*exactShapes+uint16(min(o.fields(), exactShapes-1))

@@ -187,7 +187,8 @@ func (vm *VM) describeActor(m measured, q Query) Actor {
 func (vm *VM) describeChunk(ar *area, limit int) Chunk {
 	c := Chunk{Addr: ar.start, Used: int64(len(ar.data)), Capacity: int64(ar.end - ar.start), Objects: []value.Value{}}
 	for o, err := range ar.objects() {
-		if c.Count++; err != nil {
+		c.Count++
+		if err != nil {
 			c.Objects = append(c.Objects, value.Bad(o.addr, err.Error()))
 		} else if atMost(c.Count, limit) == c.Count {
 			c.Objects = append(c.Objects, decoder{VM: vm}.decode(o.word(), ar))

@@ -53,7 +53,8 @@ func (ar *area) objectAt(addr core.Addr) (object, error) {
 		count = int64(lengthField.in(b))
 		size = max(8+count, ar.smallest)
 	}
-	if size = (size + 7) &^ 7; count < 0 || size > int64(len(b)) {
+	size = (size + 7) &^ 7
+	if count < 0 || size > int64(len(b)) {
 		return object{}, fmt.Errorf("a %v of length %d does not fit in %v", o.tag, count, ar)
 	}
 	o.data = b[:size]
@@ -82,7 +83,8 @@ func (ar *area) objects() iter.Seq2[object, error] {
 	return func(yield func(object, error) bool) {
 		for addr := ar.start; ar.holds(addr); {
 			o, err := ar.objectAt(addr)
-			if o.addr = addr; !yield(o, err) || err != nil {
+			o.addr = addr
+			if !yield(o, err) || err != nil {
 				return
 			}
 			addr = addr.Add(o.size())

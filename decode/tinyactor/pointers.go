@@ -72,9 +72,11 @@ func (c *checker) judgeStray(addr core.Addr) (verify.Kind, string) {
 func (c *checker) reportPointer(severity verify.Severity, kind verify.Kind, r reference, from *area, where string) {
 	c.add(severity, kind, r.slot, func(f *verify.Finding) {
 		holder := map[part]string{stackPart: "a stack slot", cRootsPart: "a C root", mailboxPart: "a message"}[r.root]
-		if f.Path = r.expression(c.actor); r.root == "" {
+		f.Path = r.expression(c.actor)
+		if r.root == "" {
 			holder = fmt.Sprintf("the %v at %v", r.holder.tag, r.holder.addr)
-			if f.Path = c.pathTo(from, r.holder.addr); f.Path != "" {
+			f.Path = c.pathTo(from, r.holder.addr)
+			if f.Path != "" {
 				f.Path += r.holder.step(r.index)
 			}
 		}
@@ -135,7 +137,8 @@ func (c *checker) pathTo(ar *area, addr core.Addr) string {
 	if !reached {
 		return ""
 	}
-	if slices.Reverse(steps); len(steps) > longest {
+	slices.Reverse(steps)
+	if len(steps) > longest {
 		steps = slices.Replace(steps, 3, len(steps)-3, heap.Elided)
 	}
 	return r.expression(c.actor) + strings.Join(steps, "")

@@ -67,7 +67,8 @@ func (vm *VM) trace(a *actor, values bool) (t stack.Trace) {
 			return []stack.Frame{frame}
 		})
 	}
-	if t.Frames = b.Frames(); a.faults != nil {
+	t.Frames = b.Frames()
+	if a.faults != nil {
 		t.Incomplete = a.faults[0].err.Error()
 	}
 	return t

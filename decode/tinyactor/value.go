@@ -54,7 +54,8 @@ func (d decoder) decode(w word, from *area) value.Value {
 		v.Children = func(from int) value.Cursor { return d.elements(o, ar, from) }
 	case o.tag == closureTag:
 		v.Kind, v.Name = value.Closure, value.Safe(d.functionName(o.function()))
-		if v.Text = "<fn " + v.Name; o.fields() > 0 {
+		v.Text = "<fn " + v.Name
+		if o.fields() > 0 {
 			return v.Indexed(closureSyntax, o.fields(), field)
 		}
 		v.Text += ">"
@@ -139,7 +140,8 @@ func (d decoder) elements(pair object, ar *area, from int) value.Cursor {
 			return value.Child{Step: pathTo(n, ".car"), Value: d.decode(element, l.area)}, true
 		}
 		tail := l.rest
-		if l.rest = box(nilTag, 0); tail.tag() == nilTag {
+		l.rest = box(nilTag, 0)
+		if tail.tag() == nilTag {
 			return value.Child{}, false
 		}
 		if tail == l.mark {

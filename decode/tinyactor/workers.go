@@ -34,7 +34,8 @@ func (vm *VM) findWorkers() (workers []worker) {
 			continue
 		}
 		var known bool
-		if w.actor, known = vm.lastRun(t.Thread); !known || w.actor != nil && w.actor.state == Running {
+		w.actor, known = vm.lastRun(t.Thread)
+		if !known || w.actor != nil && w.actor.state == Running {
 			workers = append(workers, w)
 		}
 	}
@@ -68,7 +69,8 @@ func (vm *VM) lastRun(t core.Thread) (a *actor, known bool) {
 	}
 	addr, _ := vm.proc.Word(slot) // 0 if it cannot be read
 	pid, err := vm.proc.Uint32(core.Addr(addr).Add(int64(vm.layout.pid)))
-	if a = vm.actors().find(int64(pid)); err != nil || a == nil || a.addr != core.Addr(addr) {
+	a = vm.actors().find(int64(pid))
+	if err != nil || a == nil || a.addr != core.Addr(addr) {
 		return nil, true
 	}
 	return a, true

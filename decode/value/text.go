@@ -67,7 +67,8 @@ func fit(v Value, tries []Limits, width, size int) (text []byte, outcome Outcome
 		walk := walker{limits: limits, tuples: true, asides: int32(max(1, 3-i))}
 		var err error
 		outcome, err = writeText(context.Background(), &out, v, walk, width)
-		if text = out.text; err == nil {
+		text = out.text
+		if err == nil {
 			break
 		}
 	}

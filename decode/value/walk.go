@@ -87,7 +87,8 @@ func (w *walker) walk(ctx context.Context, root Value) (Outcome, error) {
 		}
 		top := &w.stack[len(w.stack)-1]
 		var more bool
-		if child, more = top.next(); more && !w.full(top) {
+		child, more = top.next()
+		if more && !w.full(top) {
 			w.enter(&child, top)
 			continue
 		}
@@ -144,7 +145,8 @@ func (w *walker) enter(c *Child, parent *level) {
 		w.open[v.Addr] = struct{}{}
 		l := level{next: v.Children(0), syntax: v.Syntax, addr: v.Addr, len: v.Len, enclosed: needsParentheses(v, parent)}
 		if parent != nil {
-			if l.asides = parent.asides; v.Syntax != nil && v.Syntax.Aside {
+			l.asides = parent.asides
+			if v.Syntax != nil && v.Syntax.Aside {
 				l.asides++
 			}
 		}

@@ -141,7 +141,8 @@ func (w *wrapper) fits(columns, depth int) bool {
 			}
 		case textToken:
 		}
-		if room -= t.columns; room < 0 {
+		room -= t.columns
+		if room < 0 {
 			return false
 		}
 	}

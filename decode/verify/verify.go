@@ -136,7 +136,8 @@ func (g *Groups) Add(severity Severity, kind Kind, cause string, addr core.Addr,
 	}
 	if i, ok := g.index[key]; ok {
 		f := &g.findings[i]
-		if f.Count++; len(f.Others) < maxOthers {
+		f.Count++
+		if len(f.Others) < maxOthers {
 			f.Others = append(f.Others, addr)
 		}
 		return

@@ -87,7 +87,8 @@ func (s *session) set(w wish) (set []*api.Breakpoint, err error) {
 		if err != nil {
 			return set, err
 		}
-		if set = append(set, b); want.Tracepoint {
+		set = append(set, b)
+		if want.Tracepoint {
 			s.logs.Store(b.ID, w.log)
 		}
 	}

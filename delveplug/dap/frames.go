@@ -75,7 +75,8 @@ func (s *session) stackFrame(id int, f api.Stackframe) protocol.StackFrame {
 		out.Line, out.Column = f.Line-1+s.firstLine, s.firstColumn
 		return out
 	}
-	if out.PresentationHint = "subtle"; f.Line > 0 {
+	out.PresentationHint = "subtle"
+	if f.Line > 0 {
 		out.Name += fmt.Sprintf(" (%s:%d)", filepath.Base(f.File), f.Line)
 	}
 	return out

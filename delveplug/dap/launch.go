@@ -120,7 +120,8 @@ func (s *session) configure(set settings, attach bool) (c debugger.Config, err e
 		c.Server.CoreFile = inCwd(cmp.Or(set.Core, set.CoreFilePath))
 	case attach:
 		n, err := pid.Int64()
-		if c.Server.AttachPid = int(n); err != nil || n <= 0 {
+		c.Server.AttachPid = int(n)
+		if err != nil || n <= 0 {
 			return c, errors.New(`to attach, the configuration needs "processId", "core" or "connect"`)
 		}
 	case set.Program == "":

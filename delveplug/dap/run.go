@@ -127,7 +127,8 @@ func (s *session) announce(o outcome) {
 	s.running = nil
 	if o.err != nil {
 		s.output("important", o.err.Error()+"\n")
-		if o.state, o.err = s.debugger.GetState(); o.err != nil {
+		o.state, o.err = s.debugger.GetState()
+		if o.err != nil {
 			s.event("terminated", &protocol.TerminatedEvent{})
 			return
 		}

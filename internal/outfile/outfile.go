@@ -70,10 +70,12 @@ func replaceByName(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = write(f); err == nil {
+	err = write(f)
+	if err == nil {
 		err = f.Sync()
 	}
-	if err = cmp.Or(err, f.Close()); err == nil {
+	err = cmp.Or(err, f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

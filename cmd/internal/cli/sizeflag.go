@@ -34,7 +34,8 @@ func (s *Size) Set(text string) error {
 		}
 	}
 	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if n *= scale; err != nil || math.IsNaN(n) || n < 1 || n >= math.MaxInt64 {
+	n *= scale
+	if err != nil || math.IsNaN(n) || n < 1 || n >= math.MaxInt64 {
 		return errors.New("want a size such as 4096, 512M or 64G")
 	}
 	*s = Size(n)

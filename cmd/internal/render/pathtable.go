@@ -110,7 +110,8 @@ func PathTree(p *Page, heading PathRow, branches []Branch) {
 			}
 			row.whole, row.depth = b.Path, Columns(indent+twig)/2
 			row.Path = indent + twig + strings.TrimPrefix(row.Path, "shared: ")
-			if row.guides = indent + below + "  "; len(children[b.ID]) > 0 {
+			row.guides = indent + below + "  "
+			if len(children[b.ID]) > 0 {
 				row.guides = indent + below + "│ "
 			}
 			rows = append(rows, row)

@@ -63,7 +63,8 @@ func draw(r *http.Request, trail []vertex, depth int, amount func(int64) string)
 		v.Label, v.Title, v.What = value.Safe(v.Label), value.Safe(v.Title), value.Safe(v.What)
 		return v.box
 	}
-	if from = min(from, trail[len(trail)-1].count); from > 0 {
+	from = min(from, trail[len(trail)-1].count)
+	if from > 0 {
 		rest, err := skip(trail[len(trail)-1], from)
 		if err != nil {
 			return f, err

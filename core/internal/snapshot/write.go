@@ -107,7 +107,8 @@ type progressWriter struct {
 func (w *progressWriter) write(data []byte) {
 	for len(data) > 0 {
 		n := min(len(data), 4<<20)
-		if w.err = cmp.Or(w.err, w.ctx.Err()); w.err == nil {
+		w.err = cmp.Or(w.err, w.ctx.Err())
+		if w.err == nil {
 			_, w.err = w.w.Write(data[:n])
 		}
 		w.done, data = w.done+int64(n), data[n:]

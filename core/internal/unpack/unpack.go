@@ -79,7 +79,8 @@ func unwrap(r io.Reader) (core io.Reader, done func(), err error) {
 			r = lz4.NewReader(in)
 		case has("\x28\xb5\x2f\xfd"), has("\x50\x2a\x4d\x18"):
 			var d *zstd.Decoder
-			if d, err = zstd.NewReader(in, zstd.WithDecoderMaxWindow(1<<31)); err == nil {
+			d, err = zstd.NewReader(in, zstd.WithDecoderMaxWindow(1<<31))
+			if err == nil {
 				r, decoders = d, append(decoders, d)
 			}
 		default:

@@ -141,7 +141,8 @@ func (l *Ledger) Trace(ctx context.Context) error {
 			continue
 		}
 		for _, i := range queue {
-			if scanned++; scanned%1024 == 0 && ctx.Err() != nil {
+			scanned++
+			if scanned%1024 == 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
 			if l.distances[i] == l.now {

@@ -66,7 +66,8 @@ func (d *Debugger) amend(b *breakpoint, want *api.Breakpoint) (err error) {
 // check returns an error unless a condition makes sense at one of a breakpoint's addresses.
 func (d *Debugger) check(condition string, addrs []uint64) (err error) {
 	for _, addr := range slices.Backward(addrs) {
-		if err = d.ocaml().Check(condition, core.Addr(addr)); err == nil {
+		err = d.ocaml().Check(condition, core.Addr(addr))
+		if err == nil {
 			break
 		}
 	}

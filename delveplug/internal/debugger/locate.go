@@ -53,7 +53,8 @@ func (d *Debugger) findLocation(scope api.EvalScope, spec string, findInstructio
 	}
 	if n, err := strconv.Atoi(spec); err == nil {
 		if f, err := d.frame(scope); err == nil && f != nil {
-			if spec = relative(f.Frame, spec, n); spec[0] == '*' {
+			spec = relative(f.Frame, spec, n)
+			if spec[0] == '*' {
 				return []api.Location{d.location(f.Frame)}, spec, nil
 			}
 		}

@@ -72,7 +72,8 @@ func (d *Debugger) describeRemote(b *core.Borrowed) error {
 		return err
 	}
 	defer exe.Close()
-	if b.Arch = core.AMD64; exe.Machine == elf.EM_AARCH64 {
+	b.Arch = core.AMD64
+	if exe.Machine == elf.EM_AARCH64 {
 		b.Arch = core.ARM64
 	}
 	if exe.Type == elf.ET_DYN {

@@ -61,7 +61,8 @@ func (d *Debugger) move(trace func(*api.DebuggerState), how func(*motion) error)
 	if m.state, err = d.RPCClient.GetState(); err != nil {
 		return nil, err
 	}
-	if err = how(m); errors.Is(err, errStopped) {
+	err = how(m)
+	if errors.Is(err, errStopped) {
 		err = nil
 	}
 	d.followed = nil
@@ -153,7 +154,8 @@ func (m *motion) resume() error {
 func onlyTraces(state *api.DebuggerState) (traces bool) {
 	for _, th := range state.Threads {
 		if b := th.Breakpoint; b != nil {
-			if traces = b.Tracepoint || b.TraceReturn; !traces {
+			traces = b.Tracepoint || b.TraceReturn
+			if !traces {
 				break
 			}
 		}

@@ -90,7 +90,8 @@ func (c Config) Borrow(b core.Borrowed, previous *Stop) (*Stop, error) {
 		b.Previous = previous.Process
 	}
 	if b.Memory == nil {
-		if b.Arch = core.AMD64; runtime.GOARCH == "arm64" {
+		b.Arch = core.AMD64
+		if runtime.GOARCH == "arm64" {
 			b.Arch = core.ARM64
 		}
 	}

@@ -119,7 +119,8 @@ func (m *motion) checkWatches(th *api.Thread) (stops bool, err error) {
 		case w.isLost:
 		case addr == w.header():
 			fate := stop.Program.Fate(w.Block, th.ID)
-			if w.isLost = fate == debuginfo.Freed; fate == debuginfo.Forwarded {
+			w.isLost = fate == debuginfo.Freed
+			if fate == debuginfo.Forwarded {
 				moving = append(moving, w)
 			}
 		case addr == w.Addr() && collects: // it points to a block that has moved

@@ -141,7 +141,8 @@ func (d *dlv) chooseTarget(mode string, args []string) (err error) {
 		c.Args = args
 		return d.redirect()
 	case "attach":
-		if c.Server.AttachPid, err = strconv.Atoi(args[0]); err != nil || c.Server.AttachPid <= 0 {
+		c.Server.AttachPid, err = strconv.Atoi(args[0])
+		if err != nil || c.Server.AttachPid <= 0 {
 			return cli.Usagef("%q is not a process id", args[0])
 		}
 		c.Args = args[1:]

@@ -86,7 +86,8 @@ func printFlags(flags *pflag.FlagSet) cli.Action {
 		if err != nil {
 			return nil, err
 		}
-		if report.value, err = runtime.Value(args[0], options); err != nil || !flags.Changed("json") {
+		report.value, err = runtime.Value(args[0], options)
+		if err != nil || !flags.Changed("json") {
 			return report, err
 		}
 		options.Raw, options.Type = true, ""

@@ -115,7 +115,8 @@ func (r StackReport) writeThread(p *render.Page, t stack.Thread, shown map[strin
 		p.Printf("  %s\n", render.Dim(fmt.Sprint("same stack as thread ", first)))
 		return
 	}
-	if shown[key] = t.ID; !r.full && t.Fault == nil {
+	shown[key] = t.ID
+	if !r.full && t.Fault == nil {
 		// They are mostly the C library's, and matter only where C code crashed.
 		t.Frames = slices.DeleteFunc(slices.Clone(t.Frames), func(f stack.Frame) bool { return f.Lang == stack.C && f.Inlined })
 	}

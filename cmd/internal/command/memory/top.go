@@ -53,7 +53,8 @@ func topFlags(flags *pflag.FlagSet) cli.Action {
 		if r.Entries, err = tree.Top(ctx, *limit); err != nil {
 			return nil, err
 		}
-		if r.shown = r.Entries; !flags.Changed("limit") {
+		r.shown = r.Entries
+		if !flags.Changed("limit") {
 			r.shown, err = tree.Outline(ctx, *limit)
 		}
 		return r, err

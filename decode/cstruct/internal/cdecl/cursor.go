@@ -29,7 +29,8 @@ func newCursor(tokens []cpp.Token, end cpp.Pos) (cursor, error) {
 	for i, t := range tokens {
 		switch t.Text {
 		case "(", "[", "{":
-			if open = append(open, i); len(open) > maxNesting {
+			open = append(open, i)
+			if len(open) > maxNesting {
 				return c, t.Pos.Errorf("brackets nest more than %d deep", maxNesting)
 			}
 		case ")", "]", "}":
@@ -149,7 +150,8 @@ func (c *cursor) attempt(parse func()) (err error) {
 
 // nest counts one level of a recursion that brackets do not bound.
 func (c *cursor) nest() (leave func()) {
-	if c.depth++; c.depth > 4*maxNesting {
+	c.depth++
+	if c.depth > 4*maxNesting {
 		c.fail("the declaration nests too deeply")
 	}
 	return func() { c.depth-- }

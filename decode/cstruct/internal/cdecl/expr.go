@@ -9,7 +9,8 @@ func (p *parser) constant(stops ...string) Expr {
 	p.at, p.end = start, end
 	var x Expr
 	err := p.attempt(func() {
-		if x = p.conditional(); p.at != end {
+		x = p.conditional()
+		if p.at != end {
 			p.unexpected("the end of a constant")
 		}
 	})

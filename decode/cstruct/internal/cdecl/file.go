@@ -70,7 +70,8 @@ func (f *File) TypeName(tokens []cpp.Token, at cpp.Pos) (t Type, err error) {
 	}
 	p := newParser(c, f)
 	err = p.attempt(func() {
-		if t = p.typeName(); !p.is("") {
+		t = p.typeName()
+		if !p.is("") {
 			p.unexpected("the end of the type")
 		}
 	})
@@ -209,7 +210,8 @@ func (p *parser) skipRest(function bool) {
 // are spoilt, since what was not understood may have been an attribute.
 func (p *parser) abandon(err error) {
 	start := p.at
-	if p.skipDeclaration(); p.at == start {
+	p.skipDeclaration()
+	if p.at == start {
 		p.next()
 	}
 	pos, defines := p.tokens[start].Pos, false

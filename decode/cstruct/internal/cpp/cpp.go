@@ -145,11 +145,13 @@ func (c *collector) pragma(tokens []cc.Token) error {
 	case linePragma:
 		c.pos.File = tokens[0].Position().Filename
 		c.pos.Line, _ = strconv.Atoi(words[len(words)-1])
-		if c.lines++; c.lines > maxLines {
+		c.lines++
+		if c.lines > maxLines {
 			err = fmt.Errorf("more than %d lines, counting included files", maxLines)
 		}
 	case enterPragma:
-		if c.depth++; c.depth > maxIncludeDepth {
+		c.depth++
+		if c.depth > maxIncludeDepth {
 			err = fmt.Errorf("includes nest more than %d deep; does a file include itself?", maxIncludeDepth)
 		}
 	case leavePragma:

@@ -147,7 +147,8 @@ func TestEveryShippedFileLoads(t *testing.T) {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
-		if t.Log(counts); counts[".cmi"] < 50 {
+		t.Log(counts)
+		if counts[".cmi"] < 50 {
 			t.Error("the standard library was not found")
 		}
 	})

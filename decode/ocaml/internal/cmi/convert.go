@@ -66,7 +66,8 @@ func (c converter) convert(expr marshal.Value) *types.Type {
 	c.seen[expr] = t
 	switch desc := expr.Field(0); desc.Tag() {
 	case tVar, tUnivar:
-		if t.Name = desc.Field(0).Field(0).Text(); t.Name == "_" {
+		t.Name = desc.Field(0).Field(0).Text()
+		if t.Name == "_" {
 			t.Name = "" // it may occur twice
 		}
 	case tArrow:

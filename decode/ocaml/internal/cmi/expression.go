@@ -31,10 +31,12 @@ func blocks(root marshal.Value) iter.Seq[marshal.Value] {
 		seen := map[marshal.Value]bool{}
 		for todo := []marshal.Value{root}; len(todo) > 0; {
 			v := todo[len(todo)-1]
-			if todo = todo[:len(todo)-1]; !v.IsBlock() || isLocation(v) || seen[v] {
+			todo = todo[:len(todo)-1]
+			if !v.IsBlock() || isLocation(v) || seen[v] {
 				continue
 			}
-			if seen[v] = true; !yield(v) {
+			seen[v] = true
+			if !yield(v) {
 				return
 			}
 			if isNode(v) {

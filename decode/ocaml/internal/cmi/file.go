@@ -88,7 +88,8 @@ func ReadInterface(data []byte) (*Interface, error) {
 	i := &Interface{Unit: header.Field(0).Text(), Imports: digests(crcs), format: f, signature: header.Field(1)}
 	// The compiler's digest is that of the file so far, so it also shows damage.
 	sum := md5.Sum(data[:len(data)-len(rest)])
-	if i.Digest = i.Imports[i.Unit]; i.Digest != string(sum[:]) {
+	i.Digest = i.Imports[i.Unit]
+	if i.Digest != string(sum[:]) {
 		return nil, errors.New("it is corrupt: its contents do not match its own digest")
 	}
 	return i, nil
@@ -120,7 +121,8 @@ func ReadImplementation(data []byte) (*Implementation, error) {
 	default:
 		return nil, errors.New("it holds no whole implementation, as when the source did not compile")
 	}
-	if m.Digest = infos.Field(interfaceDigest).Field(0).Text(); m.Digest == "" {
+	m.Digest = infos.Field(interfaceDigest).Field(0).Text()
+	if m.Digest == "" {
 		m.Digest = digests(infos.Field(imports))[m.Unit]
 	}
 	dirs := infos.Field(loadpath)

@@ -56,7 +56,8 @@ func (l *Library) hiddenSlots(name string, insist bool) hiddenTable {
 	}
 	tree, err := l.source.Implementation(u.place.unit)
 	if err != nil {
-		if table.err = err; !errors.Is(err, ErrMissing) {
+		table.err = err
+		if !errors.Is(err, ErrMissing) {
 			l.fail(err)
 		}
 	} else if spare > 0 && u.implementation().contents() != nil {

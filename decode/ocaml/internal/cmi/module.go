@@ -188,7 +188,8 @@ func containerOf(name string) string {
 func (m *module) decl(name string, arity int) *types.Decl {
 	d := m.decls[name]
 	if d == nil {
-		if d = m.findDecl(name); d == nil {
+		d = m.findDecl(name)
+		if d == nil {
 			d = m.lib.hinted(m.qualify(name), arity)
 		}
 		if m.decls == nil {

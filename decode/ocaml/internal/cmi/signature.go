@@ -169,7 +169,8 @@ func (f *frame) moduleTypeAt(path marshal.Value) (it *item, name string) {
 		return m.contents().find(moduleTypeItem, name), m.qualify(name)
 	}
 	id := identOf(path.Field(0))
-	if it = f.lookup(id, moduleTypeItem); it != nil {
+	it = f.lookup(id, moduleTypeItem)
+	if it != nil {
 		return it, it.frame.owner.qualify(id.name)
 	}
 	return nil, id.name

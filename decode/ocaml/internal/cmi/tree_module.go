@@ -129,7 +129,8 @@ func optional(id marshal.Value) marshal.Value {
 // bindModule returns the pattern that binds a module, which may have no name.
 func (r *treeReader) bindModule(id marshal.Value, span, scope typedtree.Span) *typedtree.Pattern {
 	f := r.frame
-	if id = optional(id); !id.IsBlock() {
+	id = optional(id)
+	if !id.IsBlock() {
 		return anything(span, typedtree.NoType)
 	}
 	return named(r.bind(id, span, scope, r.deferred(func() *types.Type {

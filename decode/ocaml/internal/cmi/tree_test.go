@@ -75,13 +75,15 @@ func findClosures(functions []sexp) (all []*cmmClosure, entries map[string]entry
 		c := &cmmClosure{at: typedtree.Position{File: m[1], Line: number(2), Start: number(3), End: number(4)}, fields: s.list[2:], in: in}
 		for more := true; more; {
 			start := c.env
-			if c.env += 2; strings.HasPrefix(c.fields[start].atom, `"caml_`) {
+			c.env += 2
+			if strings.HasPrefix(c.fields[start].atom, `"caml_`) {
 				c.env++
 				entries[strings.Trim(c.fields[start+2].atom, `"`)] = entry{c, start}
 			} else {
 				entries[strings.Trim(c.fields[start].atom, `"`)] = entry{c, start}
 			}
-			if more = c.env < len(c.fields) && c.fields[c.env].atom == strconv.Itoa((c.env+1)<<10|249); more {
+			more = c.env < len(c.fields) && c.fields[c.env].atom == strconv.Itoa((c.env+1)<<10|249)
+			if more {
 				c.env++
 			}
 		}

@@ -67,7 +67,8 @@ func TestCopiesOfArguments(t *testing.T) {
 				got = append(got, fmt.Sprintf("%v=%d%s", held.Place, held.Value.N, map[bool]string{true: " stale"}[held.Stale]))
 			}
 		}
-		if slices.Sort(got); strings.Join(got, ", ") != c.want {
+		slices.Sort(got)
+		if strings.Join(got, ", ") != c.want {
 			t.Errorf("%s: got %v, want %s", name, got, c.want)
 		}
 	}
@@ -107,7 +108,8 @@ func FuzzAnalyse(f *testing.F) {
 			flow := Analyse(function(arch, code))
 			var s Sampler
 			for _, v := range flow.Values {
-				if s.Of(v); v.Op == Argument && v.N > 1 {
+				s.Of(v)
+				if v.Op == Argument && v.N > 1 {
 					t.Errorf("argument %d came from nowhere", v.N)
 				}
 			}

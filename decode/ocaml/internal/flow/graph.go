@@ -124,7 +124,8 @@ func (a *analysis) connect(n *node) bool {
 		mayRaise = to != nil && to.control == call && a.Callee(to.instruction.next, to.target).NoReturn
 		targets = append(targets, n.target, n.instruction.next)
 	case switchTo:
-		if targets = n.cases; len(targets) == 0 {
+		targets = n.cases
+		if len(targets) == 0 {
 			return false
 		}
 	case raise:

@@ -277,7 +277,8 @@ func (s *headerIndex) hiddenByHole(a core.Addr) bool {
 		if at == s.region.End {
 			return true
 		}
-		if s.walkTo(at); s.headerBefore(at) == at {
+		s.walkTo(at)
+		if s.headerBefore(at) == at {
 			return true
 		}
 	}

@@ -29,7 +29,8 @@ func (r *Heap) cGlobalRoots(set *RootSet, domains []*threads.Domain) {
 			}
 			root.Slot, root.Generational = slot, list == "caml_global_roots_old"
 			one := r.Peek() // a root in freed memory spoils only itself
-			if set.add(one, root); one.Err != nil {
+			set.add(one, root)
+			if one.Err != nil {
 				set.Unreadable = append(set.Unreadable, root)
 			}
 			set.note(one, root.Name)

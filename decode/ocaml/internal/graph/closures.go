@@ -51,7 +51,8 @@ func (g *Graph) slowCode(b repr.Block) core.Addr {
 		return 0
 	}
 	if function, _, ok := g.reader.Partial(c); ok {
-		if b, err = g.reader.Block(function.Addr()); err == nil {
+		b, err = g.reader.Block(function.Addr())
+		if err == nil {
 			c, _ = g.reader.Closure(b)
 		}
 	}

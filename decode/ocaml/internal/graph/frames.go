@@ -41,7 +41,8 @@ func (g *Graph) eachVariable(frames iter.Seq[*threads.Frame], visit func(core.Ad
 		if f.PC == last || !isDescribed(f) {
 			continue
 		}
-		if repeats[f.PC]++; repeats[f.PC] > mostRepeats {
+		repeats[f.PC]++
+		if repeats[f.PC] > mostRepeats {
 			last = f.PC
 			continue
 		}

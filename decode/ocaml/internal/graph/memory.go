@@ -105,7 +105,8 @@ func (v *viewer) piece(r gcheap.Region, a core.Addr) core.Addr {
 		v.keep(r, a, data[a-start:end-start])
 		return end
 	}
-	if end = r.End; v.err == nil {
+	end = r.End
+	if v.err == nil {
 		v.err = err
 	}
 	if m, ok := v.proc.MappingAt(a); ok {

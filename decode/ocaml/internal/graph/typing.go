@@ -58,7 +58,8 @@ func (g *Graph) typeAt(a core.Addr, carried *types.Type) (t *types.Type, guess b
 	if err != nil {
 		return carried, false
 	}
-	if t, guess = all.Of(a); t == nil || guess && carried != nil {
+	t, guess = all.Of(a)
+	if t == nil || guess && carried != nil {
 		return carried, false
 	}
 	return t, guess

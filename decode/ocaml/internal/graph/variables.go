@@ -72,7 +72,8 @@ func (g *Graph) Variable(from core.Addr, i int) (heap.Variable, bool) {
 	case b.Tag() == repr.ClosureTag:
 		f, step := g.function(g.slowCode(b)), g.closureField(b, i, 0)
 		name, isNamed := strings.CutPrefix(step, ".")
-		if isNamed = isNamed && !strings.HasPrefix(name, "("); isNamed {
+		isNamed = isNamed && !strings.HasPrefix(name, "(")
+		if isNamed {
 			step = name
 		}
 		// The rest of a partial application is another closure of the same function.

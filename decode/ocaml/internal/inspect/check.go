@@ -19,7 +19,8 @@ func (p *Program) Check(condition string, pc core.Addr) error {
 	// Where code is inlined, the condition may be meant for any of the functions.
 	for _, scope := range fn.ScopesAt(pc, true) {
 		s := frameScope{Program: p, Scope: scope}
-		if err = c.Check(func(names []string) (*query.Type, []string, error) { return s.typeOf(names, p.Source(pc).Function) }); err == nil {
+		err = c.Check(func(names []string) (*query.Type, []string, error) { return s.typeOf(names, p.Source(pc).Function) })
+		if err == nil {
 			break
 		}
 	}

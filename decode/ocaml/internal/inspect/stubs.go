@@ -24,7 +24,8 @@ func (p *Program) foreignRef(v debuginfo.Foreign) view.Ref {
 	rest := p.external(v.Function)
 	for range v.Parameter {
 		var ok bool
-		if ref.Type, rest, ok = rest.Arrow(); !ok {
+		ref.Type, rest, ok = rest.Arrow()
+		if !ok {
 			return view.Ref{Word: ref.Word}
 		}
 	}

@@ -64,7 +64,8 @@ func (m *matcher) structural(t *term) *flow.Fingerprint {
 		p = flow.Constant(uint64(t.n))
 	case t.kind == operation:
 		// One that is the same on all the samples need not be so on every input.
-		if p = flow.Apply(t.op, m.of(t.args[0]), m.of(t.args[1])); p != nil && p.IsConstant() && !m.of(t.args[0]).IsConstant() {
+		p = flow.Apply(t.op, m.of(t.args[0]), m.of(t.args[1]))
+		if p != nil && p.IsConstant() && !m.of(t.args[0]).IsConstant() {
 			p = nil
 		}
 	case t.kind == load && t.isFloat:

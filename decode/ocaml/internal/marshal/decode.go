@@ -149,7 +149,8 @@ func (d *decoder) item() cell {
 }
 
 func (d *decoder) block(tag byte, size uint64) cell {
-	if d.owed += size; d.owed > d.left() {
+	d.owed += size
+	if d.owed > d.left() {
 		d.short = true
 	}
 	if d.short || size > maxFields {

@@ -63,7 +63,8 @@ func split(data []byte) (m message, rest []byte, err error) {
 			return m, nil, fmt.Errorf("not marshalled data: it starts with %#08x", magic)
 		}
 	}
-	if m.data = in.take(size); in.short {
+	m.data = in.take(size)
+	if in.short {
 		return m, nil, ErrTruncated
 	}
 	if m.plainSize > MaxSize {
@@ -136,7 +137,8 @@ func (in *input) int(n uint64) int64 {
 func (in *input) vlq() (n uint64) {
 	for {
 		b := in.uint(1)
-		if n = n<<7 | b&0x7F; b < 0x80 {
+		n = n<<7 | b&0x7F
+		if b < 0x80 {
 			return n
 		}
 	}

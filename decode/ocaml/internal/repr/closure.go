@@ -119,10 +119,12 @@ func (r *Reader) Partial(c Closure) (function Word, args []Word, ok bool) {
 		if args[n], err = r.Field(b, b.Wosize()-2); err != nil {
 			return 0, nil, false
 		}
-		if function, err = r.Field(b, b.Wosize()-1); err != nil || n == 0 {
+		function, err = r.Field(b, b.Wosize()-1)
+		if err != nil || n == 0 {
 			return function, args, err == nil
 		}
-		if b, err = r.Block(function.Addr()); err != nil || b.Tag() != ClosureTag {
+		b, err = r.Block(function.Addr())
+		if err != nil || b.Tag() != ClosureTag {
 			return 0, nil, false
 		}
 	}

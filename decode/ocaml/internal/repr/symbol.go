@@ -63,7 +63,8 @@ func ParseSymbol(symbol string) Symbol {
 	}
 	for found && function != "" && 'A' <= function[0] && function[0] <= 'Z' { // the member of a pack
 		member, rest, more := strings.Cut(function, ".")
-		if found = more; found {
+		found = more
+		if found {
 			unit, function = unit+"."+member, rest
 		}
 	}

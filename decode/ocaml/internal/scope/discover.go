@@ -131,7 +131,8 @@ func (f *files) loadPath() []*place {
 	for _, u := range slices.Backward(units) {
 		for _, p := range own {
 			for _, path := range p.find(u.Name, []string{".cmt"}) {
-				if read++; read <= enough {
+				read++
+				if read <= enough {
 					dirs = append(dirs, f.loadPathOf(path)...)
 				}
 			}

@@ -114,7 +114,8 @@ func (f *files) Interface(unit string) (*cmi.Interface, error) {
 			}
 			return i, err
 		})
-		if f.interfaces[unit] = found; found.err == nil {
+		f.interfaces[unit] = found
+		if found.err == nil {
 			for name, digest := range found.file.Imports {
 				f.imported[cmi.UnitKey(name)] = digest
 			}
@@ -225,7 +226,8 @@ func readFile(path string) ([]byte, error) {
 		err = fmt.Errorf("it is over the limit of %d MiB", marshal.MaxSize>>20)
 	default:
 		var data []byte
-		if data, err = os.ReadFile(path); err == nil {
+		data, err = os.ReadFile(path)
+		if err == nil {
 			return data, nil
 		}
 	}

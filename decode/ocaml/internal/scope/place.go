@@ -54,7 +54,8 @@ func (p *place) list() {
 	for depth := 0; depth <= p.depth && len(level) > 0; depth++ {
 		var next []string
 		for _, dir := range level {
-			if folders++; folders > maxFolders {
+			folders++
+			if folders > maxFolders {
 				return
 			}
 			entries, _ := os.ReadDir(dir) // a folder that cannot be read has no files for us

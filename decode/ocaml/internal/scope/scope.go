@@ -179,7 +179,8 @@ func (s *Scope) Extension(name string) (types.Constructor, bool) {
 	c, known := s.extensions[name]
 	if names := strings.Split(name, "."); !known && len(names) > 1 {
 		for unit, path := range s.starts(names[:len(names)-1]) {
-			if c, known = s.lib.Extension(unit, slices.Concat(path, names[len(names)-1:])); known {
+			c, known = s.lib.Extension(unit, slices.Concat(path, names[len(names)-1:]))
+			if known {
 				break
 			}
 		}

@@ -215,7 +215,8 @@ func (c *closer) match(e *Expr) {
 	parts := make([]*holder, len(subject.Args))
 	var made []*holder
 	for i, arg := range subject.Args {
-		if parts[i] = c.variable(arg); parts[i] == nil || catches {
+		parts[i] = c.variable(arg)
+		if parts[i] == nil || catches {
 			parts[i] = c.temporary()
 			made = append(made, parts[i])
 		}

@@ -59,7 +59,8 @@ func (u *Unit) EnvironmentOffset(f *Func) int {
 		if g.Arity() == 1 {
 			size = 3
 		}
-		if words += size; u.compiler.splits(g) {
+		words += size
+		if u.compiler.splits(g) {
 			words += size
 		}
 	}

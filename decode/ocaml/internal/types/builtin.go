@@ -91,7 +91,8 @@ func newBuiltins() *namespace {
 		return Definition{Form: Array, Elem: n.decls["float"].Apply(), Maker: "Float.Array"}
 	})
 	p := newParser("prelude", prelude, n)
-	if p.items(); p.err != nil {
+	p.items()
+	if p.err != nil {
 		panic(p.err)
 	}
 	for name, container := range map[string]Container{

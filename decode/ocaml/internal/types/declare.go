@@ -115,7 +115,8 @@ func (p *parser) typeGroup() {
 	for _, decl := range decls {
 		p.names.decls[decl.Name] = decl
 	}
-	if p.link(); p.err != nil {
+	p.link()
+	if p.err != nil {
 		return
 	}
 	for _, def := range defs {
@@ -228,7 +229,8 @@ func (p *parser) constructor() Constructor {
 		outer := p.vars
 		p.vars = map[string]*Type{}
 		p.quantifiers()
-		if c.Fields = p.arguments(); p.accept("->") {
+		c.Fields = p.arguments()
+		if p.accept("->") {
 			c.Result = p.application()
 		} else if len(c.Fields) == 1 && c.Fields[0].Name == "" {
 			c.Fields, c.Result = nil, c.Fields[0].Type

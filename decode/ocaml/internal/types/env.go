@@ -43,7 +43,8 @@ func (e *Env) Load(file string, src []byte) error {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	p := newParser(file, string(src), e.current().clone())
-	if p.items(); p.tok.kind != tokenEnd {
+	p.items()
+	if p.tok.kind != tokenEnd {
 		p.expected("a declaration (type, exception, module, open or custom)")
 	}
 	if p.err != nil {
@@ -65,15 +66,18 @@ func (e *Env) Parse(src string) (*Type, error) {
 	}
 	p := newParser("", src, e.current().clone())
 	var t *Type
-	if p.items(); p.tok.kind == tokenEnd && p.last != nil {
+	p.items()
+	if p.tok.kind == tokenEnd && p.last != nil {
 		t = p.last.AnyInstance()
 	} else {
 		t = p.typ()
 	}
-	if p.accept(";;"); p.tok.kind != tokenEnd {
+	p.accept(";;")
+	if p.tok.kind != tokenEnd {
 		p.expected("the end of the type")
 	}
-	if p.link(); p.err != nil {
+	p.link()
+	if p.err != nil {
 		return nil, p.err
 	}
 	e.mu.Lock()

@@ -138,7 +138,8 @@ func (f *formatter) tags(t *Type) {
 	}
 	f.text(" ")
 	f.each(t, " | ", func(tag string, arg *Type) {
-		if f.text("`", tag); arg != nil {
+		f.text("`", tag)
+		if arg != nil {
 			f.text(" of ")
 			f.write(arg, precArrow)
 		}

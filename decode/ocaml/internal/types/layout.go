@@ -49,7 +49,8 @@ func (t *Type) expand() *Layout {
 			def.Maker, def.Partial = maker, partial
 			return &Layout{Definition: def, Type: named, Names: names}
 		}
-		if t = def.Elem; t == nil {
+		t = def.Elem
+		if t == nil {
 			break
 		}
 	}

@@ -183,7 +183,8 @@ func (l *lexer) skipNested(open, closing, what string) {
 			l.pos += len(open)
 		case strings.HasPrefix(rest, closing):
 			l.pos += len(closing)
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return
 			}
 		case strings.HasPrefix(rest, `'"'`):

@@ -49,7 +49,8 @@ func (p *parser) name(what string) string {
 
 // descend counts a level of nesting, which the caller undoes by restoring p.depth.
 func (p *parser) descend() {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		p.failAt(p.tok.pos, "this nests deeper than the limit of %d levels", maxNesting)
 	}
 }
@@ -77,7 +78,8 @@ func (p *parser) typ() *Type {
 func (p *parser) quantifiers() {
 	ahead := p.lexer
 	for ahead.tok.kind == tokenVar {
-		if ahead.next(); ahead.accept(".") {
+		ahead.next()
+		if ahead.accept(".") {
 			p.lexer = ahead
 			return
 		}
@@ -107,7 +109,8 @@ func (p *parser) arrow() *Type {
 }
 
 func (p *parser) label() string {
-	if p.accept("~"); !p.atName() || p.peek().text != ":" {
+	p.accept("~")
+	if !p.atName() || p.peek().text != ":" {
 		return ""
 	}
 	label := p.next().text

@@ -24,7 +24,8 @@ func (b bindings) matchAll(patterns, actual []*Type, fuel *int) {
 }
 
 func (b bindings) match(pattern, actual *Type, fuel *int) {
-	if *fuel--; *fuel < 0 || pattern == nil || actual == nil {
+	*fuel--
+	if *fuel < 0 || pattern == nil || actual == nil {
 		return
 	}
 	switch {

@@ -345,7 +345,8 @@ func (t *Type) Unwrapped(tag int) *Type {
 
 // Arrow returns the parameter and the result of a function type.
 func (t *Type) Arrow() (param, result *Type, ok bool) {
-	if t = t.expansion(); t.Kind != KindArrow {
+	t = t.expansion()
+	if t.Kind != KindArrow {
 		return nil, nil, false
 	}
 	return t.Args[0], t.Args[1], true

@@ -165,7 +165,8 @@ func (s *solver) findClosures() {
 		default:
 			continue
 		}
-		if s.propagate(); s.ctx.Err() != nil {
+		s.propagate()
+		if s.ctx.Err() != nil {
 			return
 		}
 	}

@@ -88,7 +88,8 @@ func (s *solver) newPlan(closed *types.Type, b *heap.Block) *plan {
 	shape, fits := own.Shape(int(h.Tag()), h.Wosize(), first(b))
 	if shape == nil {
 		if cast := s.Scope.Cast(own); cast != nil {
-			if shape, _ = cast.Shape(int(h.Tag()), h.Wosize(), first(b)); shape != nil && !fits {
+			shape, _ = cast.Shape(int(h.Tag()), h.Wosize(), first(b))
+			if shape != nil && !fits {
 				own, closed = cast, s.unifier.Close(cast, nil)
 			}
 		}

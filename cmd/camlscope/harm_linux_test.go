@@ -139,7 +139,7 @@ func TestCoreTruncatedWhileOpen(t *testing.T) {
 		t.Run("shell, "+name, func(t *testing.T) {
 			core := unpacked()
 			shell := startInBackground(t, "shell", core)
-			_, _ = io.WriteString(shell.in, "version\n")
+			_, _ = io.WriteString(shell.in, "no-such-command\n") // which fails before it reads the core
 			_, _ = shell.out.ReadString('\n')
 			c.damage(core)
 			_, _ = io.WriteString(shell.in, "heap\nverify\nstack\n")

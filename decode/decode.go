@@ -12,12 +12,14 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml"
 )
 
-// The types of an OCaml target.
-type (
-	Target = ocaml.Target
-	Global = lang.Global
-	Root   = ocaml.Root
-)
+// Target is the OCaml runtime of a stopped process.
+type Target = ocaml.Target
+
+// Global is a top-level value of the program.
+type Global = lang.Global
+
+// Root is a value that the collector starts from.
+type Root = ocaml.Root
 
 // ErrNoRuntime is the error for a process that holds no OCaml runtime.
 var ErrNoRuntime = ocaml.ErrNoRuntime

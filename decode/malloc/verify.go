@@ -19,9 +19,9 @@ func Verify(ctx context.Context, p *core.Process, r *verify.Report) error {
 		}
 		return ctx.Err()
 	}
-	severity := verify.Error
-	if h.Busy {
-		severity = verify.Warning
+	if h.Busy && len(h.Damage) > 0 {
+		r.Skipped = append(r.Skipped, fmt.Sprintf("malloc's heap, because a thread may be half way through malloc or free (%s)", h.Damage[0].Message))
+		return nil
 	}
 	var groups verify.Groups
 	for _, d := range h.Damage {
@@ -29,13 +29,13 @@ func Verify(ctx context.Context, p *core.Process, r *verify.Report) error {
 		if d.Unwalked > 0 {
 			cause = "C code wrote past the end of the chunk before."
 		}
-		groups.Add(severity, verify.BadMalloc, cause, d.Addr, func(f *verify.Finding) { h.describe(f, d, cause) })
+		groups.Add(verify.Error, verify.BadMalloc, cause, d.Addr, func(f *verify.Finding) { describe(f, d, cause) })
 	}
 	r.Merge(groups.Findings())
 	return nil
 }
 
-func (h *Heap) describe(f *verify.Finding, d Damage, cause string) {
+func describe(f *verify.Finding, d Damage, cause string) {
 	f.Message, f.Cause = d.Message, cause
 	f.Fix = "Build the stubs with -fsanitize=address, or run under valgrind, to see the write as it happens."
 	if d.Before.Addr != 0 {
@@ -43,8 +43,5 @@ func (h *Heap) describe(f *verify.Finding, d Damage, cause string) {
 	}
 	if d.Unwalked > 0 {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("the %d bytes of the arena that follow were not checked", d.Unwalked))
-	}
-	if h.Busy {
-		f.Evidence = append(f.Evidence, "a thread may have been stopped inside malloc or free, with its work half done")
 	}
 }

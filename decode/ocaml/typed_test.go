@@ -178,7 +178,7 @@ var exported = map[string]string{
 	"Forms.cell.contents":         `Ok [|'a'|]`,
 	"Forms.ring":                  `{id = 1; next = Some <cycle 0x…>}`,
 	"Forms.liar.(0)":              `(1, (* expected string, found an integer *) 2)`,
-	"Forms.thing":                 `<object …: get> {7}`,
+	"Forms.thing":                 `<object …: get> {count = 7}`,
 	"Sys.word_size":               `64`,
 	"String.length":               `error: String.length is an external…`,
 }

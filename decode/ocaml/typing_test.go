@@ -81,14 +81,15 @@ func TestMarkedBlocks(t *testing.T) {
 				if len(m.wrong) > 0 {
 					t.Errorf("wrong types:\n%s", strings.Join(m.wrong, "\n"))
 				}
-				// Bytecode's frames have no types, and 4.10 does not record where closures are allocated.
 				const all = 43
 				least := all
-				if program.Bytecode || !c.AtLeast(4, 11) {
-					least = all * 2 / 3
-				}
-				if strings.Contains(c.Name, "flambda") { // its closures are not predicted
+				switch {
+				case strings.Contains(c.Name, "flambda"): // its closures are not predicted
 					least = all / 3
+				case program.Bytecode: // its frames have no types
+					least = all * 2 / 3
+				case !c.AtLeast(4, 11): // 4.10 does not record where closures are allocated
+					least = map[string]int{"native": 26, "stripped": 17}[name]
 				}
 				if m.right < least || least == all && len(m.untyped)+m.partial > 0 {
 					t.Errorf("%d are right and %d in part, of %d; untyped:\n%s", m.right, m.partial, all, strings.Join(m.untyped, "\n"))

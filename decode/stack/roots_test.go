@@ -27,10 +27,14 @@ func TestStacksAreRoots(t *testing.T) {
 		p := c.Build(t, program(bytecode, "stubs.c", "held.ml")).Start(t)
 		await(t, p.PID, func(r stack.Report) bool { return r.Threads[0].State == "running OCaml code" })
 		inspect(t, p.Target(), stack.Options{}, func(target *decode.Target, _ stack.Report) {
-			if path := holder(t, target, "blocked thread"); !strings.Contains(path, "held.ml:11") {
+			blocked, running := "blocked (held.ml:8) › text", "thread "+p.Target()
+			if bytecode { // its frames have no variables
+				blocked = "held.ml:11"
+			}
+			if path := holder(t, target, "blocked thread"); !strings.Contains(path, blocked) {
 				t.Errorf("the blocked thread's string is held by %q", path)
 			}
-			if path := holder(t, target, "running loop"); !strings.Contains(path, "thread "+p.Target()) {
+			if path := holder(t, target, "running loop"); !strings.Contains(path, running) {
 				t.Errorf("the running loop's string is held by %q", path)
 			}
 		})

@@ -27,6 +27,10 @@ func TestStacksEqualTheRuntimes(t *testing.T) {
 	eachBackend(t, 4, func(t *testing.T, c fixture.Compiler, bytecode bool) {
 		p := c.Build(t, program(bytecode, "stubs.c", "oracle.ml", "stops.ml")).Start(t)
 		sleeper := oracle(t, p, "sleeper")
+		// The tick thread is known by its frames, which it lacks until it first runs.
+		await(t, p.PID, func(r stack.Report) bool {
+			return slices.ContainsFunc(r.Threads, func(t stack.Thread) bool { return t.Idle })
+		})
 		for i, stop := range stops {
 			if i > 0 {
 				p.Next(t)

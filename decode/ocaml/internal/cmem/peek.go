@@ -142,6 +142,7 @@ func (m *Peeker) Marshalled(a core.Addr) marshal.Value {
 	return m.Unmarshal(a, uint64(size)*repr.WordSize)
 }
 
+// Unmarshal decodes the marshalled value in the size bytes at a.
 func (m *Peeker) Unmarshal(a core.Addr, size uint64) (v marshal.Value) {
 	var data []byte
 	if m.Err == nil {
@@ -153,6 +154,7 @@ func (m *Peeker) Unmarshal(a core.Addr, size uint64) (v marshal.Value) {
 	return v
 }
 
+// MaxPath is the length of the longest file name that is read, as Linux's PATH_MAX.
 const MaxPath = 4096
 
 // Fields yields the slots of the block at a.

@@ -235,7 +235,7 @@ func (r *treeReader) functor(expr marshal.Value, owner *module) *typedtree.Expr 
 		param, variables := r.parameterModule(optionalIdent(id).name, signature)
 		result.implicit = append(result.implicit, variables...)
 		r.frame = r.with(optionalIdent(id), param)
-		r.frame.owner = result
+		r.owner = result
 		pattern := r.bindModule(id, r.fn.Span, r.fn.Span)
 		r.fn.Params = append(r.fn.Params, typedtree.Param{Type: pattern.Type, Pattern: pattern})
 	}

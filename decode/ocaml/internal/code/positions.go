@@ -52,7 +52,7 @@ func (r *Index) Sites(d *Descriptor) []Site {
 
 // position decodes the columns of the debug record at a.
 func (r *Index) position(m *cmem.Peeker, a core.Addr, loc Location) typedtree.Position {
-	info, p := uint64(m.Word(a)), typedtree.Position{File: loc.File, Line: loc.Line}
+	info, p := m.Word(a), typedtree.Position{File: loc.File, Line: loc.Line}
 	switch wide := info>>63 == 1; {
 	case !r.AtLeast(5, 2):
 		p.Start, p.End = int(info>>36&0xff), int(info>>26&0x3ff)

@@ -27,7 +27,7 @@ func (a *analysis) execute(n *node) []cell {
 // assign stores into s. Its operands are read from the state before n.
 func (a *analysis) assign(n *node, s []cell, as assignment) []cell {
 	dst := as.dst
-	if dst.op == register && dst.place == a.machine.heap {
+	if dst.op == register && dst.place == a.heap {
 		return a.set(s, dst.place, a.define(Value{Op: Heap, PC: n.pc}).id)
 	}
 	c := a.evaluate(n, as.src)
@@ -129,7 +129,7 @@ func (a *analysis) call(n *node) []cell {
 	sp, onStack := State{a.Flow, s}.SP()
 	for i, p := range a.places[:len(s)] {
 		switch {
-		case s[i] == 0 || p == a.machine.sp || p == a.machine.domain || p == a.machine.heap:
+		case s[i] == 0 || p == a.machine.sp || p == a.domain || p == a.heap:
 		case !c.preserves(p) || p.Kind == Stack && onStack && p.N < sp:
 			s[i] = 0
 		case c.Collects && !c.isLive(p, sp, onStack):
@@ -137,10 +137,10 @@ func (a *analysis) call(n *node) []cell {
 		}
 	}
 	if c.Allocates {
-		s = a.set(s, a.machine.heap, a.define(Value{Op: Heap, PC: n.pc}).id)
+		s = a.set(s, a.heap, a.define(Value{Op: Heap, PC: n.pc}).id)
 	}
 	if c.SlowPath {
-		c.Heap = a.value(a.get(s, a.machine.heap))
+		c.Heap = a.value(a.get(s, a.heap))
 		return s
 	}
 	c.Result, c.FloatResult = a.define(Value{Op: Result, PC: n.pc}), a.define(Value{Op: Result, PC: n.pc, N: floating})

@@ -65,8 +65,8 @@ func (a *analysis) entryState() []cell {
 	}
 	cfa := a.define(Value{Op: frame})
 	s = a.set(s, a.machine.sp, a.arithmetic(Add, a.Flow.Entry, cfa, a.constant(a.entrySP)).id)
-	s = a.set(s, a.machine.heap, a.define(Value{Op: Heap}).id)
-	return a.set(s, a.machine.domain, a.define(Value{Op: domain}).id)
+	s = a.set(s, a.heap, a.define(Value{Op: Heap}).id)
+	return a.set(s, a.domain, a.define(Value{Op: domain}).id)
 }
 
 func (a *analysis) define(v Value) *Value {
@@ -120,7 +120,7 @@ func (a *analysis) incoming(n *node, backwards bool) (states [][]cell) {
 				s[i] = 0
 			}
 		}
-		for _, p := range []Place{a.machine.sp, a.machine.domain} {
+		for _, p := range []Place{a.machine.sp, a.domain} {
 			s = a.set(s, p, a.get(e.raised.push.before, p))
 		}
 		states = append(states, s)
@@ -203,7 +203,7 @@ func (a *analysis) join(n *node, entry []cell) []cell {
 	}
 	if isHandler {
 		joined = a.set(joined, Place{Register, 0}, a.define(Value{Op: Exception, PC: n.pc}).id)
-		joined = a.set(joined, a.machine.heap, a.define(Value{Op: Heap}).id)
+		joined = a.set(joined, a.heap, a.define(Value{Op: Heap}).id)
 	}
 	return joined
 }

@@ -2,6 +2,7 @@ package gcheap
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"sort"
 
@@ -66,3 +67,24 @@ type wholeMemory struct {
 }
 
 func (m wholeMemory) Word(a core.Addr) (uint64, error) { return m.Memory.Word(m.copies.Source(a)) }
+
+// Bytes mends whole words only: strings, which have the rest, are copied at once.
+func (m wholeMemory) Bytes(a core.Addr, n int) ([]byte, error) {
+	data, err := m.Memory.Bytes(a, n)
+	if err != nil || a%repr.WordSize != 0 || n < repr.WordSize {
+		return data, err
+	}
+	last := a.Add(int64(n/repr.WordSize-1) * repr.WordSize)
+	if m.copies.Source(last) == last { // so the block that is being read is no copy
+		return data, nil
+	}
+	data = slices.Clone(data)
+	for at := a; at <= last; at += repr.WordSize {
+		w, err := m.Word(at)
+		if err != nil {
+			return nil, err
+		}
+		binary.LittleEndian.PutUint64(data[at-a:], w)
+	}
+	return data, nil
+}

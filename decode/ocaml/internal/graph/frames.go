@@ -109,7 +109,7 @@ func (t *frameTypes) Fiber(cont core.Addr, visit func(*typing.Frame, []uint64)) 
 
 func (t *frameTypes) each(frames iter.Seq[*threads.Frame], visit func(*typing.Frame, []uint64)) {
 	var frame *threads.Frame
-	add := func(slot threads.Slot) bool { //nolint:unparam // a yield function, made once for all frames
+	add := func(slot threads.Slot) bool { // made once for all frames
 		if frame.Holds(slot) && !slot.Conservative {
 			t.values = append(t.values, uint64(slot.Value))
 		}

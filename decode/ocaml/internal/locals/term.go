@@ -135,10 +135,10 @@ func (ts *terms) load(op flow.Op, address *term, size int64, r *read) *term {
 
 // field returns field i of a block that is laid out as given.
 func (ts *terms) field(of *term, i int64, layout typedtree.Layout, r *read) *term {
-	switch {
-	case layout == typedtree.Unboxed:
+	switch layout {
+	case typedtree.Unboxed:
 		return of
-	case layout == typedtree.Flat:
+	case typedtree.Flat:
 		return ts.box(ts.load(flow.LoadFloat, ts.plus(of, i*repr.WordSize), repr.WordSize, r))
 	}
 	t := ts.load(flow.Load, ts.plus(of, i*repr.WordSize), repr.WordSize, r)

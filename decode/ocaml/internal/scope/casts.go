@@ -23,8 +23,8 @@ func (s *Scope) Cast(t *types.Type) *types.Type {
 	decl := l.Type.Decl
 	unit, name, _ := strings.Cut(decl.Name, ".")
 	var other *types.Decl
-	if real, ok := casts[decl.Name]; ok {
-		other = s.lib.Implemented(unit, real)
+	if actual, ok := casts[decl.Name]; ok {
+		other = s.lib.Implemented(unit, actual)
 	} else if l.Form == types.Unknown && name == "t" && s.env.Builtin(decl.Name) == decl {
 		other = s.lib.Implemented("Stdlib__"+unit, name)
 	}

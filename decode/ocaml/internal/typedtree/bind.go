@@ -59,7 +59,7 @@ func (c Compiler) splits(f *Func) bool {
 			p.Pattern.Variables(func(*Var) { binds = true })
 		}
 	}
-	return defaults && !(binds && c.DelaysDefaults)
+	return defaults && (!binds || !c.DelaysDefaults)
 }
 
 func (c *closer) tupled(f *Func, given []*holder) []*holder {

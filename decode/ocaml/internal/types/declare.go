@@ -230,11 +230,12 @@ func (p *parser) constructor() Constructor {
 		p.vars = map[string]*Type{}
 		p.quantifiers()
 		c.Fields = p.arguments()
-		if p.accept("->") {
+		switch {
+		case p.accept("->"):
 			c.Result = p.application()
-		} else if len(c.Fields) == 1 && c.Fields[0].Name == "" {
+		case len(c.Fields) == 1 && c.Fields[0].Name == "":
 			c.Fields, c.Result = nil, c.Fields[0].Type
-		} else {
+		default:
 			p.expected(`"->"`)
 		}
 		p.vars = outer

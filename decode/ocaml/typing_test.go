@@ -77,7 +77,11 @@ func TestMarkedBlocks(t *testing.T) {
 		for name, program := range map[string]fixture.Program{"native": {}, "stripped": {Strip: true}, "bytecode": {Bytecode: true}} {
 			t.Run(name, func(t *testing.T) {
 				program.Sources = []string{"typing/marked.ml"}
-				m := analyse(t, c.Build(t, program).Start(t, "frames").Target()).marks()
+				marked := analyse(t, c.Build(t, program).Start(t, "frames").Target())
+				if cells := marked.ofType("(unit -> unit) list").List; len(cells) > 0 {
+					t.Errorf("%d cells of the Obj.t list have the type of one element", len(cells))
+				}
+				m := marked.marks()
 				if len(m.wrong) > 0 {
 					t.Errorf("wrong types:\n%s", strings.Join(m.wrong, "\n"))
 				}

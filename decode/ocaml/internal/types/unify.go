@@ -52,6 +52,8 @@ func (u *Unifier) Close(t *Type, b Bindings) *Type {
 
 func (u *Unifier) close(t *Type, b Bindings, within []*Type, done map[*Type]*Type) *Type {
 	switch {
+	case len(within) > 0 && t.isObj():
+		return u.rebuild(t, nil)
 	case t == nil || len(within) > maxTypeDepth || t.Kind == KindNamed && t.Decl.isAnything():
 		return Hole
 	case t.Kind == KindVar && b[t] != nil:
@@ -80,6 +82,10 @@ func (u *Unifier) close(t *Type, b Bindings, within []*Type, done map[*Type]*Typ
 func (d *Decl) isAnything() bool {
 	return d.Name == "Obj.t" || d.Name == "_" || d.Placeholder && d.definition().Form == Unknown
 }
+
+// isObj reports whether t is Obj.t. As an argument of a type it is no Hole: each element of an
+// "Obj.t list" has a type of its own, so one of them says nothing of the rest.
+func (t *Type) isObj() bool { return t != nil && t.Kind == KindNamed && t.Decl.Name == "Obj.t" }
 
 // rebuild returns the closed type that is like t, with other arguments.
 func (u *Unifier) rebuild(t *Type, args []*Type) *Type {
@@ -257,7 +263,7 @@ func (u *Unifier) Join(a, b *Type) *Type {
 	switch {
 	case a == nil || a == Hole && b != nil:
 		return b
-	case a == b || b == nil || b == Hole:
+	case a == b || b == nil || b == Hole || a.isObj():
 		return a
 	}
 	u.init()

@@ -7,6 +7,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -84,7 +85,7 @@ func converse(t *testing.T, dialogue string, args ...string) {
 			want = strings.TrimSpace(want)
 			var found bool
 			if unwanted, negated := strings.CutPrefix(want, "!"); negated {
-				found = !strings.Contains(reply, unwanted)
+				found = !strings.Contains(accidental.ReplaceAllString(reply, ""), unwanted)
 			} else {
 				_, rest, found = strings.Cut(rest, want)
 			}
@@ -122,3 +123,6 @@ func stockDlv(t *testing.T) string {
 	t.Helper()
 	return strings.TrimSpace(fixture.Run(t, ".", fixture.Need(t, "go"), "tool", "-n", "dlv"))
 }
+
+// accidental matches addresses and hashes, in which any short number may occur by chance.
+var accidental = regexp.MustCompile(`[0-9a-f]{12,}`)

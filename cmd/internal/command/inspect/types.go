@@ -32,7 +32,7 @@ its hidden values, its abstract types, its closures and its frames.
 --bundle saves them all, those of installed libraries included, in one
 compressed file. Every command finds it if it lies beside the executable as
 EXECUTABLE.types, or in a folder that $CAMLSCOPE_BUNDLES names; --types takes it
-from anywhere. A .cmt holds its unit's source text, and so does a bundle.`,
+from anywhere. Guard it like source text: a .cmt has a whole syntax tree.`,
 		Examples: []string{
 			"types 4242",
 			"types _build/default/bin/main.exe --bundle server.types",
@@ -111,7 +111,7 @@ func (r typesReport) WriteText(p *render.Page) {
 		p.Paragraph("", advice)
 	}
 	if r.Bundle != "" {
-		p.Printf("\nSaved them in %s (%s). It holds the program's source text.\n", r.Bundle, value.Bytes(r.Bytes))
+		p.Printf("\nSaved them in %s (%s). Guard it like the program's source text.\n", r.Bundle, value.Bytes(r.Bytes))
 	}
 }
 

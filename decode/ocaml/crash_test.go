@@ -16,9 +16,9 @@ import (
 )
 
 // firstFinding runs a program until it crashes, and returns what verify says first.
-func firstFinding(t *testing.T, exe fixture.Executable, arg string) verify.Finding {
+func firstFinding(t *testing.T, exe fixture.Executable, args ...string) verify.Finding {
 	t.Helper()
-	cmd := exec.Command(exe.Path, arg)
+	cmd := exec.Command(exe.Path, args...)
 	cmd.Dir = t.TempDir() // where the kernel may leave a core
 	outcome, err := core.Run(cmd, nil, core.Options{})
 	if err != nil || outcome.Crash == nil {
@@ -31,7 +31,7 @@ func firstFinding(t *testing.T, exe fixture.Executable, arg string) verify.Findi
 	}
 	report, err := crashed.Verify(t.Context())
 	if err != nil || len(report.Findings) == 0 {
-		t.Fatalf("%s: %+v, %v", arg, report, err)
+		t.Fatalf("%s: %+v, %v", args, report, err)
 	}
 	return report.Findings[0]
 }

@@ -3,7 +3,6 @@ package ocaml_test
 import (
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -148,20 +147,8 @@ func TestVerifyAfterTheCrash(t *testing.T) {
 				continue
 			}
 			t.Run(d.scenario, func(t *testing.T) {
-				cmd := exec.Command(exe.Path, d.scenario, "faulty", "crash")
-				cmd.Dir = t.TempDir() // where the kernel may leave a core
-				outcome, err := core.Run(cmd, nil, core.Options{})
-				if err != nil || outcome.Crash == nil {
-					t.Fatal(outcome, err)
-				}
-				defer outcome.Crash.Close()
-				crashed, err := ocaml.New(outcome.Crash)
-				if err != nil {
-					t.Fatal(err)
-				}
-				report, err := crashed.Verify(t.Context())
-				if len(report.Findings) == 0 || !slices.Contains(d.later, report.Findings[0].Kind) {
-					t.Errorf("want one of %v first, got %+v, %v", d.later, report, err)
+				if f := firstFinding(t, exe, d.scenario, "faulty", "crash"); !slices.Contains(d.later, f.Kind) {
+					t.Errorf("want one of %v first, got %+v", d.later, f)
 				}
 			})
 		}

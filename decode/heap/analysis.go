@@ -71,7 +71,7 @@ func MeasureCharged(ctx context.Context, rt Runtime, from core.Addr, whole func(
 	if !isPointer(uint64(from)) || m.space.region(from, m.space.position(from)) == nil {
 		return Totals{}, fmt.Errorf("%v is not a block of the heap or of static data", from)
 	}
-	if _, err := m.run(ctx, [][]uint64{{uint64(from)}}, nil); err != nil {
+	if _, err := m.run(ctx, [][]uint64{{uint64(from)}}, Roots{}); err != nil {
 		return Totals{}, err
 	}
 	c := m.census()
@@ -114,7 +114,7 @@ func Analyze(ctx context.Context, rt Runtime, o core.Observer) (*Analysis, error
 		return nil, err
 	}
 	a := &Analysis{rt: rt, observer: o, store: m.store, space: m.space, roots: roots}
-	if a.ephemerons, err = m.run(ctx, roots.addresses(), roots.Ephemerons); err != nil {
+	if a.ephemerons, err = m.run(ctx, roots.addresses(), roots); err != nil {
 		return nil, err
 	}
 	c := m.census()

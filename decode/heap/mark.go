@@ -55,6 +55,7 @@ type marker struct {
 	block Block
 	census
 	unreported int64
+	weak       []core.Addr // marked blocks whose ephemerons have not been asked for
 	onMark     func(core.Addr)
 }
 
@@ -77,11 +78,11 @@ const markTask = "Marking the heap"
 
 // run marks everything reachable from the given addresses, and returns the
 // ephemerons that turned out to hold their data.
-func (m *marking) run(ctx context.Context, from [][]uint64, ephemerons []Ephemeron) ([]Ephemeron, error) {
+func (m *marking) run(ctx context.Context, from [][]uint64, roots Roots) ([]Ephemeron, error) {
 	defer m.observer.Step(markTask, m.expected, m.expected)
 	var live []Ephemeron
 	err := mapped.Catch(func() error {
-		live = m.mark(ctx, from, ephemerons)
+		live = m.mark(ctx, from, roots)
 		return m.err
 	})
 	if err != nil {
@@ -98,7 +99,7 @@ func (m *marking) stop(err error) {
 	m.wake.Broadcast()
 }
 
-func (m *marking) mark(ctx context.Context, from [][]uint64, ephemerons []Ephemeron) []Ephemeron {
+func (m *marking) mark(ctx context.Context, from [][]uint64, roots Roots) []Ephemeron {
 	m.spare = append(m.spare, from...)
 	parallel(func(worker int) {
 		for w := m.markers[worker]; w.take(); {
@@ -107,7 +108,7 @@ func (m *marking) mark(ctx context.Context, from [][]uint64, ephemerons []Epheme
 	})
 	var live []Ephemeron
 	if m.err == nil {
-		live = m.markers[0].settle(ctx, ephemerons)
+		live = m.markers[0].settle(ctx, roots)
 	}
 	if m.err == nil {
 		m.markers[0].report(ctx)
@@ -247,6 +248,9 @@ func (w *marker) visit(f fetch) {
 	} else {
 		w.pointers[f.section] += w.push(b.Fields)
 	}
+	if b.Weak {
+		w.weak = append(w.weak, f.addr)
+	}
 	if w.onMark != nil {
 		w.onMark(f.addr)
 	}
@@ -254,7 +258,7 @@ func (w *marker) visit(f fetch) {
 
 // settle marks the data of each ephemeron whose holder and keys are marked.
 // The others wait on one unmarked block each, which keeps a chain of them linear.
-func (w *marker) settle(ctx context.Context, ephemerons []Ephemeron) (live []Ephemeron) {
+func (w *marker) settle(ctx context.Context, roots Roots) (live []Ephemeron) {
 	waiting := map[core.Addr][]Ephemeron{}
 	try := func(e Ephemeron) {
 		for len(e.Keys) > 0 && w.alive(e.Keys[0]) {
@@ -270,7 +274,7 @@ func (w *marker) settle(ctx context.Context, ephemerons []Ephemeron) (live []Eph
 			w.push([]uint64{uint64(e.Data)})
 		}
 	}
-	for _, e := range ephemerons {
+	for _, e := range roots.Ephemerons {
 		if w.space.region(e.Holder, w.space.position(e.Holder)) != nil {
 			try(e)
 		}
@@ -281,10 +285,30 @@ func (w *marker) settle(ctx context.Context, ephemerons []Ephemeron) (live []Eph
 		}
 	}
 	w.idle.Store(0) // the other markers have gone
-	for w.drain(ctx); len(w.spare) > 0 && w.err == nil; w.drain(ctx) {
-		w.refill()
+	for {
+		for w.drain(ctx); len(w.spare) > 0 && w.err == nil; w.drain(ctx) {
+			w.refill()
+		}
+		holders := w.takeWeak()
+		if len(holders) == 0 || roots.EphemeronsOf == nil || w.err != nil {
+			return live
+		}
+		for _, holder := range holders {
+			for _, e := range roots.EphemeronsOf(holder) {
+				try(e)
+			}
+		}
 	}
-	return live
+}
+
+// takeWeak returns the weak blocks that have been marked since the last call, in order.
+func (m *marking) takeWeak() (holders []core.Addr) {
+	for _, w := range m.markers {
+		holders = append(holders, w.weak...)
+		w.weak = nil
+	}
+	slices.Sort(holders)
+	return holders
 }
 
 // alive reports whether a is marked, or is beyond the collector's reach.

@@ -77,6 +77,9 @@ type Roots struct {
 	// that one. It is for the frames of a deep recursion, which may be millions.
 	Repeats    map[int][]uint64
 	Ephemerons []Ephemeron
+	// EphemeronsOf returns those of a reachable block that Scan has called [Block.Weak].
+	// It spares a runtime that keeps no list of them a walk of its whole heap.
+	EphemeronsOf func(holder core.Addr) []Ephemeron
 	// Name, if set, may still change the Name, Type and Rank of those in Strong,
 	// and clear the Addr of one that only repeats a path from another. It is
 	// called when names are first needed, which for mere counting is never.
@@ -135,6 +138,8 @@ type Block struct {
 	Buffer *Buffer
 	// Handle says that the block may point to memory that C code allocated: see [Charger].
 	Handle bool
+	// Weak says that the block holds ephemerons: see [Roots.EphemeronsOf].
+	Weak bool
 	// Damaged says that no sound block lies at Addr.
 	Damaged bool
 }

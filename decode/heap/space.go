@@ -128,5 +128,5 @@ func isPointer(w uint64) bool { return w%8 == 0 && w != 0 }
 // load makes b the block at a, ready to be scanned.
 func (r *region) load(b *Block, a core.Addr) {
 	b.Addr, b.Words, b.Index, b.Static = a, r.words, int((a-r.start)/8), r.static
-	b.Size, b.Shape, b.Buffer, b.Handle, b.Damaged = 0, 0, nil, false, false
+	b.Size, b.Shape, b.Buffer, b.Handle, b.Weak, b.Damaged = 0, 0, nil, false, false, false
 }

@@ -57,21 +57,15 @@ var everyList = []int{globalAll, globalFinalizable, globalFinalizing, globalFixe
 // A sideList has the objects that only a walk of all objects can find.
 type sideList struct {
 	coroutines []core.Addr
-	weakKeyed  []core.Addr
 	missing    []string
 }
 
 func (vm *vm) listAside() (side sideList) {
 	for _, s := range vm.states {
 		for _, head := range everyList {
-			err := vm.list(s, head, func(v view, o object) {
-				switch {
-				case o.tag == threadTag && o.addr != s.main:
+			err := vm.list(s, head, func(_ view, o object) {
+				if o.tag == threadTag && o.addr != s.main {
 					side.coroutines = append(side.coroutines, o.addr)
-				case o.tag == tableTag && o.words[tableMetatable] != 0:
-					if keys, values := v.weakness(o); keys && !values {
-						side.weakKeyed = append(side.weakKeyed, o.addr)
-					}
 				}
 			})
 			if err != nil {
@@ -84,7 +78,7 @@ func (vm *vm) listAside() (side sideList) {
 
 func (vm *vm) Roots(ctx context.Context) (heap.Roots, error) {
 	const program, library, collector = 0, 1, 2
-	roots := heap.Roots{Missing: vm.sideList().missing}
+	roots := heap.Roots{EphemeronsOf: vm.ephemerons}
 	for _, s := range vm.states {
 		add := func(name string, rank int, addr uint64) {
 			roots.Strong = append(roots.Strong, heap.Root{Name: name, Addr: core.Addr(addr), Rank: rank})
@@ -96,18 +90,24 @@ func (vm *vm) Roots(ctx context.Context) (heap.Roots, error) {
 			add("<metatables of basic types>", collector+1, addr)
 		}
 		for head, name := range map[int]string{globalFinalizing: "<objects to finalize>", globalFixed: "<reserved words>"} {
-			_ = vm.list(s, head, func(_ view, o object) { add(name, collector+1+head, uint64(o.addr)) }) // listAside has reported any damage
-		}
-	}
-	for _, addr := range vm.sideList().weakKeyed {
-		t, _ := vm.tableAt(uint64(addr)) // a damaged one has no entries
-		for key, data := range t.entries {
-			if isWeak(key) && data.pointer() != 0 {
-				roots.Ephemerons = append(roots.Ephemerons, heap.Ephemeron{Holder: addr, Data: core.Addr(data.bits), Keys: []core.Addr{core.Addr(key.bits)}})
+			err := vm.list(s, head, func(_ view, o object) { add(name, collector+1+head, uint64(o.addr)) })
+			if err != nil {
+				roots.Missing = append(roots.Missing, err.Error())
 			}
 		}
 	}
 	return roots, ctx.Err()
+}
+
+// ephemerons returns the entries of a table with weak keys.
+func (vm *vm) ephemerons(holder core.Addr) (all []heap.Ephemeron) {
+	t, _ := vm.tableAt(uint64(holder)) // a damaged one has no entries
+	for key, data := range t.entries {
+		if isWeak(key) && data.pointer() != 0 {
+			all = append(all, heap.Ephemeron{Holder: holder, Data: core.Addr(data.bits), Keys: []core.Addr{core.Addr(key.bits)}})
+		}
+	}
+	return all
 }
 
 // isWeak reports whether a weak table can lose s. It never loses a string.
@@ -162,6 +162,7 @@ func (v view) scanTable(b *heap.Block, o object) {
 	b.Size += 8 * int64(len(t.array)+len(t.nodes))
 	b.Shape += uint16(bits.Len(uint(len(t.array)/2))<<5 | bits.Len(uint(len(t.nodes)/3))%32)
 	weakKeys, weakValues := v.weakness(o)
+	b.Weak = weakKeys && !weakValues
 	b.Fields = append(b.Fields, o.words[tableMetatable])
 	for i := range t.capacity() {
 		key, data := t.entry(i)

@@ -1,5 +1,7 @@
 package info
 
+import "github.com/camlscope/camlscope/core"
+
 // Memory divides the resident size of a process. The parts and Unexplained add up to Resident.
 type Memory struct {
 	Resident    int64 `json:"resident_bytes"`
@@ -35,7 +37,26 @@ type MemoryPart struct {
 	Remark string `json:"remark,omitempty"`
 	// Details has the largest first.
 	Details []MemoryDetail `json:"details,omitempty"`
+
+	// Contents says what the part holds, if another report lists that.
+	Contents Contents `json:"-"`
+	// Buffers is the name of its memory among the heap's external groups, if it has one.
+	Buffers string `json:"-"`
+	// Advice says what to try if the part is large.
+	Advice string `json:"-"`
+	// Addr is where one of its pieces starts.
+	Addr core.Addr `json:"-"`
 }
+
+// Contents is a kind of memory that has a report of its own.
+type Contents uint8
+
+// The kinds of contents. Zero is any other.
+const (
+	LiveBlocks Contents = iota + 1
+	DeadBlocks
+	Stacks
+)
 
 // A MemoryDetail is some like things within a part.
 type MemoryDetail struct {
@@ -43,6 +64,8 @@ type MemoryDetail struct {
 	Count    int64  `json:"count"`
 	Resident int64  `json:"resident_bytes"`
 	Size     int64  `json:"size_bytes"`
+	// Addr is where one of them starts.
+	Addr core.Addr `json:"-"`
 }
 
 // Listed returns the resident bytes that the dominator tree gives to some root.

@@ -48,7 +48,8 @@ func (r *Reader) Explain(expr string, options value.Options, limit int) (value.P
 			cell.Word = fmt.Sprintf("%016x", Words(data)[0])
 		}
 		if f := fields[cell.Addr]; f.Value != nil {
-			cell.Role, cell.Meaning = strings.TrimPrefix(f.Step, "."), value.Summary(f.Value(), width)
+			held := f.Value()
+			cell.Role, cell.Meaning, cell.Target = strings.TrimPrefix(f.Step, "."), value.Summary(held, width), held.Addr
 		} else if i >= len(o.Roles) {
 			cell.Meaning = value.Quote(data)
 		}

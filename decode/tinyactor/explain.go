@@ -86,7 +86,8 @@ func (d decoder) cell(o object, ar *area, i int) value.Cell {
 			c.Meaning += fmt.Sprint(", length ", len(o.text()))
 		}
 	case field >= 0:
-		c.Role, c.Meaning = fmt.Sprint("capture ", field), value.Summary(d.decode(o.field(field), ar), width)
+		held := d.decode(o.field(field), ar)
+		c.Role, c.Meaning, c.Target = fmt.Sprint("capture ", field), value.Summary(held, width), held.Addr
 		if o.tag == pairTag {
 			c.Role = o.step(field)[1:]
 		}

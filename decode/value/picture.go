@@ -27,4 +27,6 @@ type Cell struct {
 	Word    string    `json:"word"` // in hexadecimal; empty if it cannot be read
 	Role    string    `json:"role"` // such as "header" or "field 2"
 	Meaning string    `json:"meaning"`
+	// Target is the block that a field points to, or 0.
+	Target core.Addr `json:"-"`
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -60,7 +61,7 @@ type Span struct {
 
 // A Resolver answers what a document needs to ask of the target. Either function may be nil.
 type Resolver struct {
-	// Gives reports whether an expression gives the block at an address.
+	// Gives reports whether an expression gives the block at an address, or any value if that is 0.
 	Gives func(expr string, addr core.Addr) bool
 	// Source returns a line of a source file, or "".
 	Source func(file string, line int) string
@@ -154,8 +155,8 @@ func (b *documentBuilder) endSection() {
 	b.section = Section{}
 }
 
-func (b *documentBuilder) paragraph(indent, text string) {
-	b.add(Block{Kind: "paragraph", Indent: len(indent), Spans: b.spans(Plain(text))})
+func (b *documentBuilder) paragraph(indent string, text Styled) {
+	b.add(Block{Kind: "paragraph", Indent: len(indent), Spans: b.spans(text)})
 }
 
 // row makes a row. A first cell of text that starts with spaces is that much deeper.
@@ -174,20 +175,12 @@ func (b *documentBuilder) row(depth int, cells ...Styled) Row {
 	return row
 }
 
-// table adds a table of plain cells.
-func (b *documentBuilder) table(layout string, heading []string, rows [][]string) {
+func (b *documentBuilder) table(layout string, heading []string, rows [][]Styled) {
 	block := Block{Kind: "table", Layout: layout, Heading: heading}
 	for _, cells := range rows {
-		block.Rows = append(block.Rows, b.row(0, plainCells(cells)...))
+		block.Rows = append(block.Rows, b.row(0, cells...))
 	}
 	b.add(block)
-}
-
-func plainCells(texts []string) (cells []Styled) {
-	for _, text := range texts {
-		cells = append(cells, Plain(text))
-	}
-	return cells
 }
 
 // pathTable adds a table of paths.
@@ -195,12 +188,12 @@ func (b *documentBuilder) pathTable(heading PathRow, rows []PathRow) {
 	block := Block{Kind: "table", Layout: strings.Repeat("r", len(heading.Figures)) + "ll"}
 	block.Heading = append(append(block.Heading, heading.Figures...), heading.Path, heading.What)
 	for _, row := range rows {
-		path, what := Plain(row.Path).To(row.PathLink), Dim(row.What).To(row.WhatLink)
+		path, what := Plain(row.Path).To(row.PathLink), Dim(row.What).To(row.WhatLink).With(row.Mentions...)
 		if row.whole != "" {
 			// The page draws the tree itself.
 			path = Plain(strings.TrimLeft(row.Path, " │├└")).To(b.links[row.whole])
 		}
-		block.Rows = append(block.Rows, b.row(row.depth, append(plainCells(row.Figures), path, what)...))
+		block.Rows = append(block.Rows, b.row(row.depth, append(Cells(row.Figures...), path, what)...))
 	}
 	b.add(block)
 }
@@ -215,8 +208,20 @@ var (
 
 var styles = map[string]string{"1": "bold", "2": "dim", "1;31": "red", "33": "yellow"}
 
-// spans divides text at its addresses, unless all of it has a link.
+// spans divides text at its mentions, and the rest at its addresses unless it has a link.
 func (b *documentBuilder) spans(s Styled) (spans []Span) {
+	if s.text == "" {
+		return nil
+	}
+	for i, m := range s.mentions {
+		before, after := s, s
+		var found bool
+		before.text, after.text, found = m.cut(s.text)
+		if found && b.url(m.Link) != "" {
+			before.mentions, after.mentions = s.mentions[i+1:], s.mentions[i+1:]
+			return slices.Concat(b.spans(before), b.spans(Styled{sgr: s.sgr, text: m.Text, link: m.Link}), b.spans(after))
+		}
+	}
 	text, style := value.Safe(s.text), styles[s.sgr]
 	b.section.Alarm = b.section.Alarm || style == "red"
 	if s.link.View == "" {
@@ -247,10 +252,14 @@ func (b *documentBuilder) spans(s Styled) (spans []Span) {
 }
 
 func (b *documentBuilder) url(link Link) string {
-	if expr := link.Params.Get("expr"); link.Addr != 0 && (expr == "" || b.Gives == nil || !b.Gives(expr, link.Addr)) {
-		return ValueLink(link.Addr.String()).URL()
+	expr := link.Params.Get("expr")
+	switch {
+	case link.Addr == 0 && !link.Tentative, expr != "" && b.Gives != nil && b.Gives(expr, link.Addr):
+		return link.URL()
+	case link.Tentative:
+		return ""
 	}
-	return link.URL()
+	return ValueLink(link.Addr.String()).URL()
 }
 
 // source returns the text of the first source line that spans name.

@@ -3,6 +3,9 @@ package render
 import (
 	"cmp"
 	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/value"
@@ -15,6 +18,8 @@ type Link struct {
 	// Addr is the block that the parameter "expr" should give. If it does not, as
 	// a shortened path does not, the link goes by this address instead.
 	Addr core.Addr
+	// Tentative says that there is no link unless "expr" is an expression.
+	Tentative bool
 }
 
 // ViewLink leads to a view. Its parameters come in pairs, and empty ones are left out.
@@ -30,6 +35,13 @@ func ViewLink(view string, params ...string) Link {
 
 // ValueLink leads to the value of an expression.
 func ValueLink(expr string) Link { return ViewLink("value", "expr", expr) }
+
+// NameLink leads to the value of a name, if that is an expression. The name of a root may not be.
+func NameLink(name string) Link {
+	link := ValueLink(name)
+	link.Tentative = true
+	return link
+}
 
 // BlockLink leads to a block, by its path where that is an expression for it.
 func BlockLink(path string, addr core.Addr) Link {
@@ -63,6 +75,37 @@ func (l Link) URL() string {
 func (s Styled) To(link Link) Styled {
 	s.link = link
 	return s
+}
+
+// A Mention is a name within a longer text, and where it leads.
+type Mention struct {
+	Text string
+	Link Link
+}
+
+// With returns the text with a link at the first whole occurrence of each mention.
+func (s Styled) With(mentions ...Mention) Styled {
+	s.mentions = mentions
+	return s
+}
+
+// cut divides text around the first occurrence of a mention that is not part of a longer name.
+func (m Mention) cut(text string) (before, after string, found bool) {
+	isName := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' || r == '\'' }
+	for from := 0; m.Text != ""; {
+		i := strings.Index(text[from:], m.Text)
+		if i < 0 {
+			break
+		}
+		before, after = text[:from+i], text[from+i+len(m.Text):]
+		previous, _ := utf8.DecodeLastRuneInString(before)
+		next, _ := utf8.DecodeRuneInString(strings.TrimPrefix(after, "."))
+		if !isName(previous) && previous != '.' && !isName(next) {
+			return before, after, true
+		}
+		from += i + 1
+	}
+	return text, "", false
 }
 
 // A Linked report says where its text leads. That is asked just before it is written.

@@ -109,11 +109,11 @@ func (p *Page) Printf(format string, args ...any) {
 }
 
 // Paragraph writes text wrapped to the page, with each line indented.
-func (p *Page) Paragraph(indent, text string) {
+func (p *Page) Paragraph(indent, text string, mentions ...Mention) {
 	const widest = 100
 	if p.doc != nil {
 		p.Fail(p.out.Flush())
-		p.doc.paragraph(indent, text)
+		p.doc.paragraph(indent, Plain(text).With(mentions...))
 		return
 	}
 	line := ""
@@ -136,6 +136,7 @@ func (p *Page) Notef(format string, args ...any) {
 type Styled struct {
 	sgr, text string
 	link      Link
+	mentions  []Mention
 }
 
 // Plain is text with no colour.
@@ -172,18 +173,36 @@ func Columns(s string) int { return utf8.RuneCountInString(s) }
 // Table writes rows in aligned columns under a heading, which may be nil.
 // The layout has a letter for each column: l aligns it left, r right.
 func (p *Page) Table(layout string, heading []string, rows [][]string) {
+	cells := make([][]Styled, len(rows))
+	for i, row := range rows {
+		cells[i] = Cells(row...)
+	}
+	p.LinkedTable(layout, heading, cells)
+}
+
+// Cells returns texts as plain cells.
+func Cells(texts ...string) []Styled {
+	cells := make([]Styled, len(texts))
+	for i, text := range texts {
+		cells[i] = Plain(text)
+	}
+	return cells
+}
+
+// LinkedTable is [Page.Table] for cells that may have links.
+func (p *Page) LinkedTable(layout string, heading []string, rows [][]Styled) {
 	if p.doc != nil {
 		p.Fail(p.out.Flush())
 		p.doc.table(layout, heading, rows)
 		return
 	}
 	if heading != nil {
-		rows = append([][]string{heading}, rows...)
+		rows = append([][]Styled{Cells(heading...)}, rows...)
 	}
 	widths := make([]int, len(layout))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], Columns(value.Safe(cell)))
+			widths[i] = max(widths[i], Columns(value.Safe(cell.text)))
 		}
 	}
 	for n, row := range rows {
@@ -193,7 +212,7 @@ func (p *Page) Table(layout string, heading []string, rows [][]string) {
 			if layout[i] == 'l' {
 				width = -width
 			}
-			fmt.Fprintf(&line, "%*s  ", width, value.Safe(cell))
+			fmt.Fprintf(&line, "%*s  ", width, value.Safe(cell.text))
 		}
 		style := Plain
 		if n == 0 && heading != nil {

@@ -12,6 +12,8 @@ type PathRow struct {
 	Path, What string
 	// PathLink and WhatLink, if set, take the place of what [Page.Link] says.
 	PathLink, WhatLink Link
+	// Mentions are the names in What that lead elsewhere.
+	Mentions []Mention
 
 	guides string // the lines of a tree that run on below the row
 	whole  string // in a tree, the path before it was cut

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/cmd/internal/command/inspect"
+	"github.com/camlscope/camlscope/cmd/internal/command/memory"
 	"github.com/camlscope/camlscope/cmd/internal/render"
 )
 
@@ -19,11 +20,11 @@ var (
 	}
 	flags = []string{
 		"limit", "values", "full", "no-fibers", "all", "raw", "by", "group", "duplicates",
-		"string", "tag", "custom", "closure", "type", "min-size", "where", "sort", "pid", "length", "depth",
+		"string", "tag", "custom", "closure", "type", "min-size", "garbage", "where", "sort", "pid", "length", "depth",
 	}
 )
 
-// run runs a command. The parameter "arg" is its argument, and any other is a flag.
+// run runs a command. The parameter "arg" is its argument, and any other but "first" is a flag.
 func (s *server) run(r *http.Request) (render.Report, error) {
 	command := r.PathValue("command")
 	if !slices.Contains(commands, command) {
@@ -35,7 +36,7 @@ func (s *server) run(r *http.Request) (render.Report, error) {
 		switch {
 		case slices.Contains(flags, name):
 			args = append(args, "--"+name+"="+query.Get(name))
-		case name != "arg":
+		case name != "arg" && name != "first":
 			return nil, fmt.Errorf("the explorer has no flag --%s", name)
 		}
 	}
@@ -70,15 +71,22 @@ func (s *server) report(r *http.Request) (json.RawMessage, error) {
 	})
 }
 
-// page serves what a command prints, as a document.
+// page serves what a command prints, as a document. "first" is a thread or task to start with.
 func (s *server) page(r *http.Request) (json.RawMessage, error) {
 	return s.cached(r, func() ([]byte, error) {
 		report, err := s.run(r)
 		if err != nil {
 			return nil, err
 		}
-		if stacks, ok := report.(inspect.StackReport); ok {
-			report = stacks.WithFirst(s.target.session.Thread())
+		first, err := parameter(r, "first", 0)
+		if err != nil {
+			return nil, err
+		}
+		if first == 0 && r.PathValue("command") == "stack" {
+			first = s.target.session.Thread()
+		}
+		if traces, ok := report.(inspect.Traces); ok {
+			report = traces.WithFirst(first)
 		}
 		doc, err := s.target.document(s.ctx, report)
 		if err != nil {
@@ -86,4 +94,13 @@ func (s *server) page(r *http.Request) (json.RawMessage, error) {
 		}
 		return json.Marshal(doc)
 	})
+}
+
+// residentPart serves the report on the "part" of the resident memory with some name.
+func (s *server) residentPart(r *http.Request) (render.Document, error) {
+	report, err := memory.Part(s.ctx, s.target.session, r.URL.Query().Get("part"))
+	if err != nil {
+		return render.Document{}, err
+	}
+	return s.target.document(s.ctx, report)
 }

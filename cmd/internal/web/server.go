@@ -27,6 +27,7 @@ type server struct {
 	mu     sync.Mutex
 	cache  map[string]json.RawMessage // of the reports that take no arguments
 	growth *growth                    // made on first use
+	traces []traces                   // likewise
 }
 
 // newMux returns a mux that serves the page itself.
@@ -44,6 +45,9 @@ func Handler(ctx context.Context, target *Target) http.Handler {
 	mux.Handle("GET /api/about", api(s, s.about))
 	mux.Handle("GET /api/report/{command}", api(s, s.report))
 	mux.Handle("GET /api/page/{command}", api(s, s.page))
+	mux.Handle("GET /api/function", api(s, s.function))
+	mux.Handle("GET /api/resident", api(s, s.residentPart))
+	mux.Handle("GET /api/words", api(s, s.words))
 	mux.Handle("GET /api/value", api(s, s.value))
 	mux.Handle("GET /api/locate", api(s, s.locate))
 	mux.HandleFunc("GET /api/export", s.export)
@@ -131,7 +135,7 @@ func has[Capability any](runtime lang.Runtime) bool {
 func (s *server) about(*http.Request) (about, error) {
 	t, runtime := s.target, s.target.session.Runtime()
 	a := about{Name: t.name, Home: "overview", Missing: t.session.Partial(), Notes: t.targetNotes, Help: inspect.ExpressionHelp}
-	a.Views = []string{"overview", "value", "stacks", "resident"}
+	a.Views = []string{"overview", "value", "stacks", "function", "resident"}
 	if has[lang.HeapAnalyzer](runtime) {
 		a.Views = append(a.Views, "memory", "histogram", "search")
 	}

@@ -73,10 +73,10 @@ func (t *Target) value(expr string, raw bool) (value.Value, error) {
 	return t.session.Runtime().Value(expr, options)
 }
 
-// gives reports whether an expression gives the block at addr.
+// gives reports whether an expression gives the block at addr, or any value if that is 0.
 func (t *Target) gives(expr string, addr core.Addr) bool {
 	v, err := t.value(expr, false)
-	return err == nil && render.BlockOf(v) == addr
+	return err == nil && (addr == 0 || render.BlockOf(v) == addr)
 }
 
 // document lays out a report, with the notes that its command made.
@@ -84,12 +84,18 @@ func (t *Target) document(ctx context.Context, report render.Report) (render.Doc
 	return render.NewDocument(ctx, report, t.commandNotes, render.Resolver{Gives: t.gives, Source: t.sourceLine})
 }
 
-func (t *Target) sourceLine(file string, line int) string {
+// source returns the lines of a source file, or nil.
+func (t *Target) source(file string) []string {
 	lines, known := t.sources[file]
 	if reader, ok := t.session.Runtime().(lang.SourceReader); ok && !known {
 		lines = reader.Source(file)
 		t.sources[file] = lines
 	}
+	return lines
+}
+
+func (t *Target) sourceLine(file string, line int) string {
+	lines := t.source(file)
 	if line < 1 || line > len(lines) {
 		return ""
 	}

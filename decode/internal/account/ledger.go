@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/info"
 	"github.com/camlscope/camlscope/decode/malloc"
 )
 
@@ -25,6 +26,9 @@ type Part struct {
 	Advice string
 	// Conservative says that its chunks are found by following what look like pointers.
 	Conservative bool
+	// Contents and Buffers are as in [info.MemoryPart].
+	Contents info.Contents
+	Buffers  string
 }
 
 // An Owner is the number of a [Holding]. Zero is nobody.

@@ -34,15 +34,13 @@ type Statement struct {
 // A Line is the figures of one part.
 type Line struct {
 	info.MemoryPart
-	// Advice starts as the part's.
-	Advice  string
 	details map[string]*info.MemoryDetail
 }
 
 // Line returns the figures of a part, which the caller may change.
 func (s *Statement) Line(p *Part) *Line {
 	if s.lines[p] == nil {
-		s.lines[p] = &Line{MemoryPart: info.MemoryPart{Name: p.Name, Conservative: p.Conservative}, Advice: p.Advice}
+		s.lines[p] = &Line{MemoryPart: info.MemoryPart{Name: p.Name, Conservative: p.Conservative, Contents: p.Contents, Buffers: p.Buffers, Advice: p.Advice}}
 	}
 	return s.lines[p]
 }
@@ -50,6 +48,7 @@ func (s *Statement) Line(p *Part) *Line {
 func (line *Line) add(d info.MemoryDetail) {
 	line.Resident += d.Resident
 	line.Size += d.Size
+	line.Addr = cmp.Or(line.Addr, d.Addr)
 	if d.Name == "" {
 		return
 	}
@@ -84,7 +83,7 @@ func (l *Ledger) Statement(ctx context.Context) (*Statement, error) {
 			continue
 		}
 		line := s.Line(h.Part)
-		line.add(info.MemoryDetail{Name: h.Name, Count: h.Pieces, Resident: resident[o], Size: h.Bytes})
+		line.add(info.MemoryDetail{Name: h.Name, Count: h.Pieces, Resident: resident[o], Size: h.Bytes, Addr: h.Addr})
 		if h.Listed {
 			line.Listed += resident[o]
 		}
@@ -102,7 +101,7 @@ func (s *Statement) addChunks(ctx context.Context, resident []int64) error {
 			return ctx.Err()
 		}
 		extent := c.Extent()
-		d := info.MemoryDetail{Count: 1, Resident: l.Resident(extent), Size: c.Size}
+		d := info.MemoryDetail{Count: 1, Resident: l.Resident(extent), Size: c.Size, Addr: c.Addr}
 		switch {
 		case l.owners[i] != 0:
 			resident[l.owners[i]] += d.Resident
@@ -166,7 +165,7 @@ func (l *Ledger) FilePart(m core.Mapping) *Part {
 
 // measure returns the figures of part of a mapping.
 func (l *Ledger) measure(name string, m core.Mapping, r Range) info.MemoryDetail {
-	d := info.MemoryDetail{Name: name, Size: int64(r.End - r.Start)}
+	d := info.MemoryDetail{Name: name, Size: int64(r.End - r.Start), Addr: r.Start}
 	switch {
 	case l.pages.recorded && r.Start == m.Start && r.End == m.End:
 		d.Resident = int64(l.pages.of(m).Resident)

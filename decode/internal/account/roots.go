@@ -10,6 +10,7 @@ import (
 	"sort"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/info"
 )
 
 // The parts of malloc's heap that C's own roots hold.
@@ -21,7 +22,7 @@ var (
 	heldByThreads    = &Part{Name: "malloc, held by C stacks", Conservative: true}
 	heldByMappings   = &Part{Name: "malloc, held from other mappings", Conservative: true}
 	threadStacksPart = &Part{
-		Name:   "thread stacks",
+		Name: "thread stacks", Contents: info.Stacks,
 		Advice: "A stack stays as large as its deepest call made it. stack shows how many threads there are, and what they do.",
 	}
 )

@@ -41,6 +41,11 @@ value, say what lies there instead. EXPR is as for print.`,
 
 type explainReport value.Picture
 
+// PictureHeading returns what explain says of a block before it draws its words.
+func PictureHeading(p value.Picture) render.Report {
+	return explainReport{Addr: p.Addr, Summary: p.Summary, Region: p.Region}
+}
+
 func (r explainReport) WriteText(p *render.Page) {
 	if r.Addr != 0 {
 		p.Printf("%s: ", render.Bold(r.Addr.String()))

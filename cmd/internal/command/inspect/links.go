@@ -1,14 +1,31 @@
 package inspect
 
 import (
-	"slices"
+	"fmt"
+	"strconv"
+	"strings"
 
+	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/render"
 	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/task"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-var _ render.Linked = globalsReport{}
+// These say where the text of each report leads in the explorer.
+var (
+	_ render.Linked = globalsReport{}
+	_ render.Linked = infoReport{}
+)
+
+func (r infoReport) Links(p *render.Page) {
+	for _, part := range r.Memory {
+		p.Link(part.Name, render.ViewLink("resident"))
+	}
+	for _, part := range r.Largest {
+		p.Link(part.Name, render.ViewLink("resident", "part", part.Name))
+	}
+}
 
 func (r globalsReport) Links(p *render.Page) {
 	for _, g := range r.Globals {
@@ -21,11 +38,54 @@ func summary(v value.Value, width int) render.Styled {
 	return render.Plain(value.Summary(v, width)).To(render.BlockLink("", render.BlockOf(v)))
 }
 
-// WithFirst returns the report with one thread moved to the front, if it has that.
-func (r StackReport) WithFirst(id int) StackReport {
-	if i := slices.IndexFunc(r.Threads, func(t stack.Thread) bool { return t.ID == id }); i >= 0 && id != 0 {
-		r.Threads = slices.Concat(r.Threads[i:i+1], r.Threads[:i], r.Threads[i+1:])
-		r.Threads[0].Idle = false
+// frameMention is a frame's name, which leads to its function.
+func frameMention(f stack.Frame) render.Mention {
+	name := frameName(f)
+	if f.Mark == stack.SignalHandler || name == "?" {
+		return render.Mention{}
 	}
-	return r
+	link := render.ViewLink("function", "name", name)
+	if f.File != "" && f.Line > 0 {
+		link = render.ViewLink("function", "name", name, "file", f.File, "line", strconv.Itoa(f.Line))
+	}
+	return render.Mention{Text: name, Link: link}
+}
+
+func foldMentions(f *stack.Fold) (mentions []render.Mention) {
+	for _, c := range cli.FirstOf(f.Calls, foldNames) {
+		mentions = append(mentions, render.Mention{Text: c.Function, Link: render.ViewLink("function", "name", c.Function)})
+	}
+	return mentions
+}
+
+// waitMentions are the mutex that a thread waits for, and the thread that must act first.
+func (r StackReport) waitMentions(t stack.Thread) (mentions []render.Mention) {
+	if t.Wait == nil {
+		return nil
+	}
+	name, isMutex := strings.CutPrefix(t.Wait.For, "mutex ")
+	if isMutex {
+		mentions = append(mentions, render.Mention{Text: name, Link: render.NameLink(name)})
+	}
+	if t.Wait.Thread != 0 && !t.Wait.Abandoned {
+		mentions = append(mentions, threadMention(t.Wait.Thread))
+	}
+	return mentions
+}
+
+func threadMention(id int) render.Mention {
+	return render.Mention{Text: fmt.Sprint("thread ", id), Link: render.ViewLink("stacks", "thread", strconv.Itoa(id))}
+}
+
+// blockerMentions are the tasks and the variable that can end a wait.
+func blockerMentions(w task.Wait) []render.Mention {
+	var mentions []render.Mention
+	for _, id := range cli.FirstOf(w.Tasks, listedTasks) {
+		mentions = append(mentions, taskMention(id))
+	}
+	return append(mentions, render.Mention{Text: w.HeldBy, Link: render.NameLink(w.HeldBy)})
+}
+
+func taskMention(id int) render.Mention {
+	return render.Mention{Text: strconv.Itoa(id), Link: render.ViewLink("tasks", "task", strconv.Itoa(id))}
 }

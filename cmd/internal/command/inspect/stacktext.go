@@ -17,7 +17,8 @@ import (
 // A StackReport is the result of the stack command.
 type StackReport struct {
 	stack.Report
-	full bool // nothing is folded or left out
+	full     bool   // nothing is folded or left out
+	function string // its frames are never left out
 }
 
 // WriteText implements [render.Report].
@@ -104,7 +105,7 @@ func (r StackReport) writeThread(p *render.Page, t stack.Thread, shown map[strin
 		p.Printf(" %s", render.Red("took "+t.Signal))
 	}
 	if state := cmp.Or(r.waiting(t), t.State); state != "" {
-		p.Printf(": %s", state)
+		p.Printf(": %s", render.Plain(state).With(r.waitMentions(t)...))
 	}
 	p.Printf("\n")
 	if held := r.heldBy(t.ID); held != nil && t.ID != 0 {
@@ -112,13 +113,15 @@ func (r StackReport) writeThread(p *render.Page, t stack.Thread, shown map[strin
 	}
 	key := traceKey(t.Trace)
 	if first, ok := shown[key]; ok && key != "" && !r.full {
-		p.Printf("  %s\n", render.Dim(fmt.Sprint("same stack as thread ", first)))
+		p.Printf("  %s\n", render.Dim(fmt.Sprint("same stack as thread ", first)).With(threadMention(first)))
 		return
 	}
 	shown[key] = t.ID
 	if !r.full && t.Fault == nil {
 		// They are mostly the C library's, and matter only where C code crashed.
-		t.Frames = slices.DeleteFunc(slices.Clone(t.Frames), func(f stack.Frame) bool { return f.Lang == stack.C && f.Inlined })
+		t.Frames = slices.DeleteFunc(slices.Clone(t.Frames), func(f stack.Frame) bool {
+			return f.Lang == stack.C && f.Inlined && frameName(f) != r.function
+		})
 	}
 	r.writeTrace(p, t.Trace)
 }
@@ -160,7 +163,8 @@ func (r StackReport) writeDeadlock(p *render.Page, cycle []int) {
 	p.Printf("%s %s\n", render.Red("Deadlock:"), strings.Join(ids, " -> "))
 	for _, id := range cycle {
 		if i := slices.IndexFunc(r.Threads, func(t stack.Thread) bool { return t.ID == id }); i >= 0 {
-			p.Printf("  thread %d %s\n", id, r.waiting(r.Threads[i]))
+			mentions := append([]render.Mention{threadMention(id)}, r.waitMentions(r.Threads[i])...)
+			p.Printf("  %s\n", render.Plain(fmt.Sprintf("thread %d %s", id, r.waiting(r.Threads[i]))).With(mentions...))
 		}
 	}
 }
@@ -195,16 +199,17 @@ func writeFrame(p *render.Page, f stack.Frame, langWidth, width int) {
 	case stack.OCaml:
 		lang = "OCaml"
 	}
+	name := frameMention(f)
 	line := fmt.Sprintf("  %-*s  %-*s  ", langWidth, lang, width, frameName(f))
 	if render.Columns(line+framePlace(f)) > p.Width && path.IsAbs(f.File) {
 		f.File = ".../" + path.Base(f.File) // the folder of some build
 	}
 	line += framePlace(f)
-	p.Printf("%s\n", style(strings.TrimRight(line, " ")))
+	p.Printf("%s\n", style(strings.TrimRight(line, " ")).With(name))
 	indent := strings.Repeat(" ", langWidth+4) // as far as the function's name
 	writeFrameValues(p, f, indent+"  ")
 	if f.Fold != nil {
-		p.Printf("%s%s\n", indent, render.Yellow(foldText(f.Fold)))
+		p.Printf("%s%s\n", indent, render.Yellow(foldText(f.Fold)).With(foldMentions(f.Fold)...))
 	}
 }
 
@@ -244,14 +249,16 @@ func framePlace(f stack.Frame) string {
 	return strings.Join(parts, " ")
 }
 
+// foldNames is how many functions of a fold are named.
+const foldNames = 4
+
 func foldText(f *stack.Fold) string {
-	const most = 4
 	var names []string
-	for _, c := range f.Calls[:min(most, len(f.Calls))] {
+	for _, c := range f.Calls[:min(foldNames, len(f.Calls))] {
 		names = append(names, cmp.Or(c.Function, "?"))
 	}
-	if len(f.Calls) > most {
-		names = append(names, value.Plural(int64(len(f.Calls)-most), "other"))
+	if len(f.Calls) > foldNames {
+		names = append(names, value.Plural(int64(len(f.Calls)-foldNames), "other"))
 	}
 	return fmt.Sprintf("... %s of %s", value.Plural(int64(f.Frames), "more frame"), strings.Join(names, ", "))
 }

@@ -65,7 +65,9 @@ func (r tasksReport) writeGroup(p *render.Page, g task.Group) {
 	if g.Count == 1 {
 		verb = "waits"
 	}
-	p.Printf("%s %s %s for %s\n", render.Bold(fmt.Sprintf("Task %d:", g.ID)).To(render.BlockLink("", g.Addr)), value.Plural(g.Count, noun), verb, render.Bold(g.WaitsFor.Text))
+	heading := render.Bold(fmt.Sprintf("Task %d:", g.ID)).To(render.BlockLink("", g.Addr))
+	awaited := render.Bold(g.WaitsFor.Text).To(render.BlockLink("", g.WaitsFor.Addr))
+	p.Printf("%s %s %s for %s\n", heading, value.Plural(g.Count, noun), verb, awaited)
 	for _, text := range g.WaitsFor.Others {
 		p.Printf("  or for %s\n", text)
 	}
@@ -73,7 +75,7 @@ func (r tasksReport) writeGroup(p *render.Page, g task.Group) {
 		p.Printf("  or for %s more\n", value.Count(more))
 	}
 	if text := blockerText(g); text != "" {
-		p.Printf("  %s\n", text)
+		p.Printf("  %s\n", render.Plain(text).With(blockerMentions(g.WaitsFor)...))
 	}
 	if text := fateText(g); text != "" {
 		p.Printf("  %s\n", render.Red(text))
@@ -87,13 +89,15 @@ func (r tasksReport) writeGroup(p *render.Page, g task.Group) {
 	r.writeFrames(p, g)
 }
 
+// listedTasks is how many tasks a sentence names.
+const listedTasks = 8
+
 func taskList(ids []int) string {
-	const most = 8
 	var texts []string
-	for _, id := range ids[:min(len(ids), most)] {
+	for _, id := range ids[:min(len(ids), listedTasks)] {
 		texts = append(texts, strconv.Itoa(id))
 	}
-	if len(ids) > most {
+	if len(ids) > listedTasks {
 		texts = append(texts, "...")
 	}
 	if len(ids) == 1 {
@@ -166,7 +170,8 @@ func (r tasksReport) writeFrames(p *render.Page, g task.Group) {
 			folded = len(rest)
 		}
 		if folded > 0 {
-			p.Printf("    %s\n", render.Dim(render.Shorten(libraryText(rest[:folded]), max(p.Width-4, widestName))))
+			text := render.Shorten(libraryText(rest[:folded]), max(p.Width-4, widestName))
+			p.Printf("    %s\n", render.Dim(text).To(render.ViewLink("tasks", "task", strconv.Itoa(g.ID), "show", "full")))
 		} else {
 			writeTaskFrame(p, rest[0], width)
 		}
@@ -206,18 +211,19 @@ func libraryText(frames []task.Frame) string {
 var roleTexts = map[task.Role]string{task.Handler: " (on an exception)", task.Finaliser: " (finally)", task.Callback: " (yet to be called)"}
 
 func writeTaskFrame(p *render.Page, f task.Frame, width int) {
+	name := frameMention(f.Frame)
 	line := fmt.Sprintf("    %-*s  ", width, frameName(f.Frame))
 	if render.Columns(line+framePlace(f.Frame)) > p.Width && path.IsAbs(f.File) {
 		f.File = ".../" + path.Base(f.File) // the folder of some build
 	}
-	p.Printf("%s\n", strings.TrimRight(line+framePlace(f.Frame)+roleTexts[f.Role], " "))
+	p.Printf("%s\n", render.Plain(strings.TrimRight(line+framePlace(f.Frame)+roleTexts[f.Role], " ")).With(name))
 	const leastRoom = 30
 	for _, v := range f.Variables {
 		label := "      " + v.Name + " ="
 		p.Printf("%s %s\n", render.Dim(label), summary(v.Value, max(p.Width-len(label)-1, leastRoom)))
 	}
 	if f.Fold != nil {
-		p.Printf("    %s\n", render.Yellow(foldText(f.Fold)))
+		p.Printf("    %s\n", render.Yellow(foldText(f.Fold)).With(foldMentions(f.Fold)...))
 	}
 }
 
@@ -233,6 +239,8 @@ func (r tasksReport) writeDeadlock(p *render.Page, cycle []int) {
 	p.Printf("\n%s %s\n", render.Red(heading), strings.Join(ids, " -> "))
 	for _, id := range cycle {
 		g := r.all[id-1]
-		p.Printf("  task %d waits for %s, %s\n", id, g.WaitsFor.Text, blockerText(g))
+		waiter := render.Plain(strconv.Itoa(id)).With(taskMention(id))
+		awaited := render.Plain(g.WaitsFor.Text).To(render.BlockLink("", g.WaitsFor.Addr))
+		p.Printf("  task %s waits for %s, %s\n", waiter, awaited, render.Plain(blockerText(g)).With(blockerMentions(g.WaitsFor)...))
 	}
 }

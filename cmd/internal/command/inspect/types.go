@@ -102,7 +102,7 @@ func (r typesReport) WriteText(p *render.Page) {
 	}
 	p.Printf("%s: %s with all their types, %s without a .cmt, %s without any.\n\n", value.Plural(len(r.Units), "unit"),
 		value.Count(counts[fullyTyped]), value.Count(counts[interfaceOnly]), value.Count(counts[untyped]))
-	p.Table("lll", []string{"UNITS", "HAVE", "FROM"}, r.rows())
+	p.LinkedTable("lll", []string{"UNITS", "HAVE", "FROM"}, r.rows())
 	if i := slices.IndexFunc(r.Units, func(u lang.UnitTypes) bool { return u.Refused != "" && u.Own }); i >= 0 {
 		p.Notef("%s", r.Units[i].Refused)
 	}
@@ -117,7 +117,7 @@ func (r typesReport) WriteText(p *render.Page) {
 
 // rows lists the program's own units first. Those that lack something have a row each,
 // and so has each library that does.
-func (r typesReport) rows() [][]string {
+func (r typesReport) rows() [][]render.Styled {
 	type key struct{ state, from, library string }
 	var order []key
 	names := map[key][]string{}
@@ -141,13 +141,14 @@ func (r typesReport) rows() [][]string {
 			names[k] = append(names[k], u.Name)
 		}
 	}
-	var rows [][]string
+	var rows [][]render.Styled
 	for _, k := range order {
-		label := names[k][0]
+		first := names[k][0]
+		label := render.Plain(first).To(render.NameLink(first))
 		if more := len(names[k]) - 1; more > 0 {
-			label += " and " + value.Count(more) + " more"
+			label = render.Plain(first + " and " + value.Count(more) + " more").To(render.ViewLink("types", "show", "all", "filter", k.state))
 		}
-		rows = append(rows, []string{label, k.state, k.from})
+		rows = append(rows, []render.Styled{label, render.Plain(k.state), render.Plain(k.from)})
 	}
 	return rows
 }

@@ -95,5 +95,5 @@ func (c *coverage) write(p *render.Page, text, rest string) {
 	if rest != "" {
 		text += " The largest of the rest: " + rest + "; see memory."
 	}
-	p.Paragraph("", text)
+	p.Paragraph("", text, render.Mention{Text: "see memory", Link: render.ViewLink("resident")})
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -99,10 +100,25 @@ func find(ctx context.Context, s *cli.Session, q heap.Query, limit int) (render.
 	return report, cmp.Or(err, ctx.Err())
 }
 
+// Closures returns find's report on the closures of a function. It returns false
+// if there are none, or if the heap cannot be searched.
+func Closures(ctx context.Context, s *cli.Session, function string, limit int) (render.Report, bool) {
+	// A closure's name is its function's, and then its position in parentheses.
+	report, err := find(ctx, s, heap.Query{Closure: function + " ("}, limit)
+	found, ok := report.(findReport)
+	return report, err == nil && ok && found.Blocks > 0
+}
+
 func findGroup(ctx context.Context, s *cli.Session, by, name string, limit int) (render.Report, error) {
 	a, err := analysis(ctx, s, "find")
 	if err != nil {
 		return nil, err
+	}
+	if i := slices.IndexFunc(a.External, func(g heap.Group) bool { return g.Name == name }); i >= 0 {
+		found, err := a.FindExternal(ctx, name, limit)
+		report := newFindReport(s, a, found, nil)
+		report.pieces = a.External[i].Blocks
+		return report, err
 	}
 	inGroup, err := a.InGroup(ctx, by, name)
 	if err != nil {
@@ -165,6 +181,7 @@ type findReport struct {
 
 	list    []heap.Match
 	garbage bool
+	pieces  int64 // counts the allocations, if the matches are owners of memory outside the heap
 }
 
 type findMatch struct {
@@ -182,7 +199,12 @@ func (r findReport) WriteText(p *render.Page) {
 		p.Printf("No reachable block matches.\n")
 		return
 	}
-	p.Printf("%s, %s%s\n\n", render.Bold(value.Plural(r.Blocks, "block")), value.Bytes(r.Bytes), render.Showing(len(r.Matches), r.Blocks))
+	if r.pieces > 0 {
+		p.Printf("%s outside the heap, %s, with %s", render.Bold(value.Plural(r.pieces, "piece")), value.Bytes(r.Bytes), value.Plural(r.Blocks, "owner"))
+	} else {
+		p.Printf("%s, %s", render.Bold(value.Plural(r.Blocks, "block")), value.Bytes(r.Bytes))
+	}
+	p.Printf("%s\n\n", render.Showing(len(r.Matches), r.Blocks))
 	writeMatches(p, r.list, func(i int) string { return r.Matches[i].Text })
 }
 

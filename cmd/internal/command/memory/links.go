@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/cmd/internal/render"
@@ -48,18 +49,26 @@ func linkMatches(p *render.Page, matches []heap.Match) {
 	}
 }
 
+// rootMentions are the names of roots, each of which leads to its value if it is a global.
+func rootMentions(names ...string) (mentions []render.Mention) {
+	for _, name := range names {
+		mentions = append(mentions, render.Mention{Text: name, Link: render.NameLink(name)})
+	}
+	return mentions
+}
+
 func groupLink(by, name string) render.Link {
 	return render.ViewLink("search", "by", "group", "grouping", by, "text", name)
 }
 
 func (r *heapReport) Links(p *render.Page) {
-	for _, g := range r.Groups {
+	for _, g := range slices.Concat(r.Groups, r.External) {
 		p.Link(g.Name, groupLink(r.By, g.Name))
 	}
 }
 
 func (r diffReport) Links(p *render.Page) {
-	for _, g := range r.after.types {
+	for _, g := range slices.Concat(r.after.types, r.after.External) {
 		p.Link(g.Name, groupLink(r.after.by, g.Name))
 	}
 	for _, c := range r.Entries {

@@ -10,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/render"
 	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/info"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
@@ -38,9 +39,22 @@ func residentFlags(flags *pflag.FlagSet) cli.Action {
 	limit := cli.LimitFlag(flags, 3)
 	flags.Lookup("limit").Usage = "show at most `N` details of each part; 0 shows all, and the smallest parts too"
 	return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
-		m, err := residentMemory(ctx, s)
-		return residentReport{m, *limit}, err
+		return newResidentReport(ctx, s, *limit)
 	}
+}
+
+func newResidentReport(ctx context.Context, s *cli.Session, limit int) (residentReport, error) {
+	m, err := residentMemory(ctx, s)
+	r := residentReport{Memory: m, limit: limit}
+	analyzer, hasHeap := s.Runtime().(lang.HeapAnalyzer)
+	if err != nil || !hasHeap || m.Listed() == 0 {
+		return r, err
+	}
+	a, err := analyzer.Heap(ctx) // the accountant has made it
+	if err == nil {
+		r.external = a.External
+	}
+	return r, err
 }
 
 func residentMemory(ctx context.Context, s *cli.Session) (info.Memory, error) {
@@ -56,22 +70,21 @@ func residentMemory(ctx context.Context, s *cli.Session) (info.Memory, error) {
 
 type residentReport struct {
 	info.Memory
-	limit int
+	limit    int
+	external []heap.Group // the memory outside the heap whose owners can be listed
 }
 
 func (r residentReport) WriteText(p *render.Page) {
 	p.Printf("Resident: %s\n\n", render.Bold(residentText(r.Resident, r.Estimated)))
-	var rows [][]string
-	row := func(resident, size int64, name string) {
-		rows = append(rows, []string{value.Bytes(resident), render.Share(resident, r.Resident), value.Bytes(size), name})
+	var rows [][]render.Styled
+	row := func(resident int64, size, name string, link render.Link) {
+		figures := render.Cells(value.Bytes(resident), render.Share(resident, r.Resident), size)
+		rows = append(rows, append(figures, render.Plain(name).To(link)))
 	}
-	addDetails := func(details []info.MemoryDetail) {
-		for _, d := range cli.FirstOf(details, r.limit) {
-			if d.Count > 1 {
-				d.Name = value.Count(d.Count) + " × " + d.Name
-			}
+	addDetails := func(part info.MemoryPart) {
+		for _, d := range cli.FirstOf(part.Details, r.limit) {
 			if !r.isMinor(d.Resident) {
-				row(d.Resident, d.Size, "  "+d.Name)
+				row(d.Resident, value.Bytes(d.Size), "  "+detailText(d), r.detailLink(part, d))
 			}
 		}
 	}
@@ -81,22 +94,40 @@ func (r residentReport) WriteText(p *render.Page) {
 			small.Count, small.Resident, small.Size = small.Count+1, small.Resident+part.Resident, small.Size+part.Size
 			continue
 		}
-		if part.Conservative {
-			part.Name += " ~"
-		}
-		row(part.Resident, part.Size, part.Name)
+		row(part.Resident, value.Bytes(part.Size), partText(part), r.partLink(part))
 		if part.Remark != "" {
-			rows = append(rows, []string{"", "", "", "  " + part.Remark})
+			rows = append(rows, render.Cells("", "", "", "  "+part.Remark))
 		}
-		addDetails(part.Details)
+		addDetails(part)
 	}
 	if small.Count > 0 {
-		row(small.Resident, small.Size, "("+value.Plural(small.Count, "small part")+"; --limit 0 shows all)")
+		row(small.Resident, value.Bytes(small.Size), "("+value.Plural(small.Count, "small part")+"; --limit 0 shows all)", render.Link{})
 	}
-	rows = append(rows, []string{value.Bytes(r.Unexplained), render.Share(r.Unexplained, r.Resident), "", "unexplained"})
-	addDetails(r.Mappings)
-	p.Table("rrrl", []string{"RESIDENT", "%", "SIZE", "WHAT"}, rows)
+	rest := r.unexplained()
+	row(rest.Resident, "", rest.Name, r.partLink(rest))
+	addDetails(rest)
+	p.LinkedTable("rrrl", []string{"RESIDENT", "%", "SIZE", "WHAT"}, rows)
 	r.writeAdvice(p)
+	r.writeNotes(p)
+}
+
+// unexplained returns what no part has, as one more.
+func (r residentReport) unexplained() info.MemoryPart {
+	return info.MemoryPart{Name: "unexplained", Resident: r.Unexplained, Details: r.Mappings}
+}
+
+func partText(part info.MemoryPart) string {
+	if part.Conservative {
+		return part.Name + " ~"
+	}
+	return part.Name
+}
+
+func detailText(d info.MemoryDetail) string {
+	if d.Count > 1 {
+		return value.Count(d.Count) + " × " + d.Name
+	}
+	return d.Name
 }
 
 // isMinor reports whether some bytes are too few for a row of their own.
@@ -115,6 +146,9 @@ func (r residentReport) writeAdvice(p *render.Page) {
 	for _, advice := range r.Advice {
 		p.Paragraph("  ", advice)
 	}
+}
+
+func (r residentReport) writeNotes(p *render.Page) {
 	if slices.ContainsFunc(r.Parts, func(part info.MemoryPart) bool { return part.Conservative && !r.isMinor(part.Resident) }) {
 		p.Notef("~ marks what was " + conservativeText)
 	}

@@ -117,10 +117,14 @@ func adoptOrphans(branches []render.Branch) {
 
 func (r topReport) branch(e heap.Entry) render.Branch {
 	what := entryText(e)
-	if others := otherHolders(e); others != "" {
+	others := otherHolders(e)
+	if others != "" {
 		what += "; also held by " + others
 	}
 	row := render.PathRow{Figures: []string{value.Bytes(e.Retained), render.Share(e.Retained, r.total())}, Path: e.Path, What: what}
+	if others != "" {
+		row.Mentions = rootMentions(e.Holders[1:]...)
+	}
 	return render.Branch{ID: e.ID, PathRow: row}
 }
 
@@ -142,14 +146,14 @@ func (r topReport) writeSuspect(p *render.Page, n int, s heap.Suspect) {
 		if c.Count == 1 && !c.External {
 			what += ", at " + strings.TrimPrefix(c.Path, "shared: ")
 		}
-		p.Paragraph(indent, fmt.Sprintf("%s of that is held by %s.", value.Bytes(c.Retained), what))
+		p.Paragraph(indent, fmt.Sprintf("%s of that is held by %s.", value.Bytes(c.Retained), what), render.Mention{Text: what, Link: render.EntryLink(c.Path, c.ID)})
 	}
 	if strings.Contains(path, heap.Within) {
-		p.Paragraph(indent, fmt.Sprintf("It is at %v, and why shows the way there from %s.", s.Addr, s.Root))
+		p.Paragraph(indent, fmt.Sprintf("It is at %v, and why shows the way there from %s.", s.Addr, s.Root), rootMentions(s.Root)...)
 	} else if shared {
-		p.Paragraph(indent, "It is shared by "+holderList(s.Holders, 0)+": it is freed only when all let go.")
+		p.Paragraph(indent, "It is shared by "+holderList(s.Holders, 0)+": it is freed only when all let go.", rootMentions(s.Holders...)...)
 	} else if others := otherHolders(s.Entry); others != "" {
-		p.Paragraph(indent, "It is also held by "+others+".")
+		p.Paragraph(indent, "It is also held by "+others+".", rootMentions(s.Holders...)...)
 	}
 	p.Printf("\n")
 }

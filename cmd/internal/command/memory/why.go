@@ -142,7 +142,7 @@ func (r whyReport) WriteText(p *render.Page) {
 		}
 		p.Table("lll", nil, rows)
 		if len(path.Alike) > 0 {
-			p.Paragraph("  ", alikeText(path.Alike))
+			p.Paragraph("  ", alikeText(path.Alike), rootMentions(path.Alike...)...)
 		}
 	}
 	if n := r.Referrers.Blocks; n > 0 {

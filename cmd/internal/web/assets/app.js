@@ -1,6 +1,7 @@
 // The router. A view is a function from the parameters of its link, and what the target offers, to its content.
 import { api, failure, h, href } from "./dom.js";
 import { growth, profile, retained } from "./flame.js";
+import { oneFunction } from "./function.js";
 import { overview } from "./overview.js";
 import { current, restoreScroll, startRestoring } from "./place.js";
 import { histogram, resident, search, stacks, tasks, types, verify } from "./reports.js";
@@ -18,6 +19,7 @@ const allViews = [
   { key: "8", name: "tasks", title: "Tasks", show: tasks },
   { key: "9", name: "resident", title: "Resident", show: resident },
   { key: "1", name: "profile", title: "Profile", show: profile },
+  { name: "function", title: "Function", show: oneFunction },
   { name: "types", title: "Type files", show: types },
 ];
 

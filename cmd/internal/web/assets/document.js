@@ -73,7 +73,7 @@ export function draw(doc, context) {
 
 const spans = (list = [], context) => list.map((span) => {
   if (span.more) return h("button.more", { onclick: (event) => context.more(event.target) }, "show more");
-  return h(`${span.link ? "a" : "span"}.${span.style ?? ""}`, { href: span.link }, span.text);
+  return h(`${span.link ? "a" : "span"}.${span.style ?? ""}`, { href: span.link, "aria-current": span.link === location.hash && "location" }, span.text);
 });
 
 const source = (text) => text && h(".source", { title: text }, text);

@@ -1,12 +1,12 @@
 // The views that are one command each.
-import { report } from "./document.js";
-import { card, h, href, tabs } from "./dom.js";
+import { draw, report } from "./document.js";
+import { api, card, h, href, later, tabs } from "./dom.js";
 
-// traces is the view of a command that shows frames.
-function traces(view, waiting, command, { show = "frames" }) {
+// traces is the view of a command that shows frames. The link may name a thread or a task to show first.
+function traces(view, waiting, command, { show = "frames", thread, task }) {
   const flags = { values: { values: "true" }, full: { full: "true" } }[show];
-  return card(null, tabs(["frames", "values", "full"], show, (choice) => href(view, { show: choice })),
-    report(waiting, command, flags, { filter: true }));
+  return card(null, tabs(["frames", "values", "full"], show, (choice) => href(view, { show: choice, thread, task })),
+    report(waiting, command, { ...flags, first: thread ?? task }, { filter: true }));
 }
 
 export const stacks = (link, about) => [
@@ -20,11 +20,18 @@ export const histogram = ({ by = "kind" }) => card("Reachable blocks, by",
   tabs(["kind", "shape", "closure", "type"], by, (choice) => href("histogram", { by: choice })),
   report("Counting", "heap", { by, limit: 2000 }, { filter: true }));
 
-export const resident = () => card("The whole process's memory", report("Accounting for the memory", "memory", {}, { whole: true }));
+export function resident({ part }) {
+  const waiting = "Accounting for the memory";
+  if (!part) return card("The whole process's memory", report(waiting, "memory", {}, { whole: true }));
+  return card([h("a", { href: href("resident") }, "The whole process's memory"), " › one part"],
+    later(waiting, async () => draw(await api("resident", { part }), { key: "part" })));
+}
 
 export const verify = () => card("Heap and C-interface checks", report("Checking the heap", "verify"));
 
-export const types = () => card("Type files", report("Looking for type files", "types", {}, { filter: true }));
+export const types = ({ show = "summary" }) => card("Type files",
+  tabs(["summary", "all"], show, (choice) => href("types", { show: choice })),
+  report("Looking for type files", "types", { all: show === "all" && "true" }, { filter: true }));
 
 export const globals = ({ pattern }) => card("Top-level values",
   tabs(["the program's", "all"], pattern ? "all" : "the program's", (choice) => href("value", { pattern: choice === "all" && "*" })),
@@ -34,7 +41,7 @@ export const globals = ({ pattern }) => card("Top-level values",
 const criteria = {
   string: "Strings that contain", type: "Blocks of type", closure: "Closures of function",
   custom: "Custom blocks with identifier", tag: "Blocks with tag", "min-size": "Blocks of at least this many bytes",
-  group: "Blocks in the histogram's row",
+  garbage: "Garbage, with strings that contain", group: "Blocks in the histogram's row",
 };
 
 export function search({ by = "string", text, where, grouping }) {
@@ -43,13 +50,15 @@ export function search({ by = "string", text, where, grouping }) {
     const form = Object.fromEntries(new FormData(event.target));
     location.hash = href("search", { ...form, grouping: form.by === "group" && grouping });
   };
+  // Garbage is a place to search, and needs no text.
+  const flags = by === "garbage" ? { garbage: "true", string: text } : text && by in criteria && { [by]: text, by: grouping };
   const offered = Object.entries(criteria).filter(([flag]) => flag !== "group" || by === "group");
   return card("Search",
     h("form.tools", { onsubmit: submit },
       h("select", { name: "by", "aria-label": "What to search for" },
         offered.map(([flag, label]) => h("option", { value: flag, selected: flag === by }, label))),
-      h("input", { name: "text", value: text, "aria-label": "Search text", required: true, spellcheck: "false", "data-focus": !text && "" }),
+      h("input", { name: "text", value: text, "aria-label": "Search text", spellcheck: "false", "data-focus": !text && "" }),
       by !== "group" && h("input", { name: "where", value: where, "aria-label": "Condition", placeholder: "where, such as age > 60", spellcheck: "false" }),
       h("button", null, "Find")),
-    text && by in criteria && report("Searching", "find", { [by]: text, by: grouping, where, limit: 50 }));
+    flags && report("Searching", "find", { ...flags, where, limit: 50 }));
 }

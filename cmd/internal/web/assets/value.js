@@ -1,5 +1,5 @@
 // The value browser: a tree, and beside it the selected block.
-import { report } from "./document.js";
+import { draw, report } from "./document.js";
 import { api, card, count, h, href, later, query, tabs } from "./dom.js";
 import { amend, current, recall, remember } from "./place.js";
 import { globals } from "./reports.js";
@@ -54,19 +54,18 @@ function selected(page, where, about) {
   ];
 }
 
-function words(addr, limit) {
-  const box = later("Reading", async () => picture(await api("report/explain", { arg: addr, limit }), () => box.replaceWith(words(addr, 10 * limit))));
+function words(expr, limit) {
+  const box = later("Reading", async () => picture(await api("words", { expr, limit }), () => box.replaceWith(words(expr, 10 * limit))));
   return box;
 }
 
 function picture(p, more) {
-  // Only a pointer's meaning starts with an arrow: that of a string's bytes starts with a quote.
-  const word = (cell) => (cell.meaning.startsWith("-> ") ? h("a", { href: href("value", { expr: "0x" + cell.word.replace(/^0+/, "") }) }, cell.word) : cell.word);
+  const word = (cell) => (cell.link ? h("a", { href: cell.link }, cell.word) : cell.word);
   const row = (...cells) => h("tr", null, cells.map((cell) => h("td", null, cell)));
   const rows = (p.words ?? []).map((cell) => row(word(cell), cell.role, cell.meaning));
   if (p.omitted) rows.splice(-1, 0, row(h("button.more", { onclick: more }, `… ${count(p.omitted)} more`), "", ""));
   return [
-    h("p", null, p.addr && h("span.code", null, p.addr, ": "), p.summary, p.region && h("span.quiet", null, "; " + p.region)),
+    draw(p.heading, { key: "words" }),
     h(".bits", null, (p.bits ?? []).map((f) => h("div", null, h("small", null, `${f.name}, bits ${f.high}–${f.low}`), f.meaning))),
     h("table.code.words", null, h("tbody", null, rows)),
   ];

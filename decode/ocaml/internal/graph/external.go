@@ -10,6 +10,12 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
 
+// The names of the buffers that every program may have.
+const (
+	ChannelBuffer  = "channel buffer"
+	BigarrayBuffer = "Bigarray buffer"
+)
+
 // A custom is what the custom blocks with one table of operations have in common.
 type custom struct {
 	id       string
@@ -50,7 +56,7 @@ func (g *Graph) scanCustom(b *heap.Block) {
 			b.Handle = true
 			return
 		}
-		b.Buffer = &heap.Buffer{Addr: ch.Addr, Bytes: ch.Bytes, Name: "channel buffer"}
+		b.Buffer = &heap.Buffer{Addr: ch.Addr, Bytes: ch.Bytes, Name: ChannelBuffer}
 	case !c.number:
 		b.Handle = holdsAddress(b.Words[b.Index+1 : b.Index+header(b).Wosize()])
 	}
@@ -69,7 +75,7 @@ func (g *Graph) bigarrayBuffer(a repr.Bigarray) *heap.Buffer {
 	if !a.Managed && !a.Mapped || a.Data == 0 {
 		return nil
 	}
-	b := &heap.Buffer{Addr: a.Data, Bytes: a.Bytes(), Name: "Bigarray buffer"}
+	b := &heap.Buffer{Addr: a.Data, Bytes: a.Bytes(), Name: BigarrayBuffer}
 	if a.Mapped {
 		b.Name = "mapped file"
 	}

@@ -56,9 +56,26 @@ func (d *Decoder) Explain(r Ref, limit int, colour func(uint8) string) value.Pic
 		if last := b.Wosize() - 1; limit > 0 && i == limit-1 && i < last {
 			picture.Omitted, i = last-i, last
 		}
-		picture.Words = append(picture.Words, d.cell(b.FieldAddr(i), func(w repr.Word) (string, string) { return meaning(i, w) }))
+		cell := d.cell(b.FieldAddr(i), func(w repr.Word) (string, string) { return meaning(i, w) })
+		cell.Target = d.target(b, i)
+		picture.Words = append(picture.Words, cell)
 	}
 	return picture
+}
+
+// target returns where word i of a block points, or 0 if it is no pointer that the collector follows.
+func (d *Decoder) target(b repr.Block, i int) core.Addr {
+	if b.Tag() == repr.ClosureTag {
+		env, err := d.EnvStart(b)
+		if err != nil || i < env {
+			return 0
+		}
+	}
+	word, err := d.Word(b.FieldAddr(i))
+	if err != nil || repr.Word(word).IsInt() || !b.Tag().Scanned() || d.IsCont(b.Tag()) {
+		return 0
+	}
+	return core.Addr(word)
 }
 
 func hex(word uint64) string { return fmt.Sprintf("%016x", word) }

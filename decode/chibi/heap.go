@@ -3,6 +3,7 @@ package chibi
 import (
 	"context"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -69,6 +70,20 @@ func (vm *vm) isAllocated(addr core.Addr) bool {
 	_, chunk := vm.heapAt(addr)
 	starts, place := vm.census().starts[chunk.start], (addr-chunk.start)/alignment
 	return addr%alignment == 0 && int(place/64) < len(starts) && starts[place/64]>>(place%64)&1 != 0
+}
+
+func (vm *vm) Allocated(yield func(core.Addr) bool) {
+	for _, h := range vm.heaps {
+		for _, c := range h.chunks {
+			for i, starts := range vm.census().starts[c.start] {
+				for ; starts != 0; starts &= starts - 1 {
+					if !yield(c.start.Add(alignment * int64(64*i+bits.TrailingZeros64(starts)))) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 func (vm *vm) Memory(context.Context) (heap.Memory, error) {
@@ -171,7 +186,7 @@ func (vm *vm) Class(b *heap.Block) lang.Class {
 func (vm *vm) Describe(addr core.Addr, _ heap.Type) heap.Description {
 	o, err := vm.object(addr)
 	if err != nil {
-		return heap.Description{Kind: "damaged", Shape: "damaged", Name: "damaged object"}
+		return lang.Damaged()
 	}
 	name := vm.typeName(o)
 	d := heap.Description{Kind: name, Shape: name, Name: name}

@@ -29,6 +29,16 @@ func (vm *vm) objects(yield func(core.Addr, uint64) bool) {
 	}
 }
 
+func (p *process) Allocated(yield func(core.Addr) bool) {
+	for _, vm := range p.vms {
+		for addr := range vm.objects {
+			if !yield(addr) {
+				return
+			}
+		}
+	}
+}
+
 // usage adds up the slots of the objects that are in use, and all the rest of the arenas.
 func (p *process) usage() (used, free int64) {
 	for _, vm := range p.vms {
@@ -114,7 +124,7 @@ func (p *process) Class(b *heap.Block) lang.Class {
 func (p *process) Describe(addr core.Addr, _ heap.Type) heap.Description {
 	o, err := p.object(addr)
 	if err != nil {
-		return heap.Description{Kind: "damaged", Shape: "damaged", Name: "damaged object"}
+		return lang.Damaged()
 	}
 	d := heap.Description{Kind: o.kind.String(), Shape: fmt.Sprintf("%v in %d bytes", o.kind, o.size), Name: o.kind.String()}
 	if o.size >= blockSize {

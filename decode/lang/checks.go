@@ -12,6 +12,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/internal/liveness"
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
@@ -76,9 +77,6 @@ type Kept struct {
 // Kept yields the words of C's global variables, and the live words of the
 // frames that are wanted, outside the system's libraries.
 func (c *Checks) Kept(threads []Thread, wanted func(t *Thread, frame int) bool) iter.Seq[Kept] {
-	if c.Proc.Arch() != core.AMD64 {
-		c.Skipped = append(c.Skipped, "what C frames hold, since only amd64 code is followed")
-	}
 	return func(yield func(Kept) bool) {
 		for n := range threads {
 			t := &threads[n]
@@ -86,7 +84,7 @@ func (c *Checks) Kept(threads []Thread, wanted func(t *Thread, frame int) bool) 
 				if IsSystem(c.Proc, t.Frames[i].Site()) || !wanted(t, i) {
 					continue
 				}
-				for _, w := range LiveWords(c.Proc, &t.Frames[i]) {
+				for _, w := range liveness.Of(c.Proc, &t.Frames[i]) {
 					if !yield(Kept{w, t, &t.Frames[i]}) {
 						return
 					}

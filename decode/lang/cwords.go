@@ -8,22 +8,20 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/decode/internal/liveness"
 )
 
 // A CWord is a word that C code keeps, in a frame or in a variable.
-type CWord struct {
-	Value uint64
-	Slot  core.Addr // 0 for a register
-}
+type CWord = liveness.Word
 
 // FrameWords returns every word that a native frame holds, registers first. Many
-// are left over from earlier work; [LiveWords] leaves those out.
+// are left over from earlier work; [Checks.Kept] leaves those out.
 func FrameWords(p *core.Process, f *unwind.Frame) (words []CWord) {
 	for _, w := range f.Regs.All() {
 		words = append(words, CWord{Value: w})
 	}
 	for i, w := range ReadWords(p, f.SP, int(max(f.CFA, f.SP)-f.SP)/8) {
-		words = append(words, CWord{w, f.SP.Add(8 * int64(i))})
+		words = append(words, CWord{Value: w, Slot: f.SP.Add(8 * int64(i))})
 	}
 	return words
 }
@@ -36,21 +34,32 @@ func IsSystem(p *core.Process, addr core.Addr) bool {
 	return m == nil || m != p.Executable() && systemLibrary.MatchString(path.Base(m.Path))
 }
 
+// VariableSections yields the bounds, in whole words, of a module's C globals.
+func VariableSections(m *core.Module) iter.Seq2[core.Addr, core.Addr] {
+	return func(yield func(start, end core.Addr) bool) {
+		file, err := m.ELF()
+		if err != nil {
+			return
+		}
+		for _, s := range file.Sections {
+			start := m.Bias + core.Addr(s.Addr+7)&^7
+			if (s.Name == ".data" || s.Name == ".bss") && !yield(start, start+core.Addr(s.Size)&^7) {
+				return
+			}
+		}
+	}
+}
+
 // variables yields the words of C's global variables, outside the system's libraries.
 func variables(p *core.Process) iter.Seq[CWord] {
 	return func(yield func(CWord) bool) {
 		for _, m := range p.Modules() {
-			file, err := m.ELF()
-			if err != nil {
-				continue
-			}
-			for _, s := range file.Sections {
-				start := m.Bias + core.Addr(s.Addr+7)&^7
-				if s.Name != ".data" && s.Name != ".bss" || IsSystem(p, start) {
+			for start, end := range VariableSections(m) {
+				if IsSystem(p, start) {
 					continue
 				}
-				for i, w := range ReadWords(p, start, int(s.Size/8)) {
-					if !yield(CWord{w, start.Add(8 * int64(i))}) {
+				for i, w := range ReadWords(p, start, int(end-start)/8) {
+					if !yield(CWord{Value: w, Slot: start.Add(8 * int64(i))}) {
 						return
 					}
 				}

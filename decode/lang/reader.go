@@ -17,6 +17,8 @@ import (
 // makes the commands on values and on the heap out of it.
 type Model interface {
 	Objects
+	// Allocated yields the objects that have not been freed, reachable or not.
+	Allocated(yield func(core.Addr) bool)
 	// Word decodes a word, or the bare address of an object.
 	Word(w uint64) value.Value
 	// Object reads the object at addr, field by field.
@@ -71,7 +73,7 @@ var (
 // NewReader returns the reader of the runtime with that name.
 func NewReader(name string, p *core.Process, model Model) *Reader {
 	r := &Reader{name: name, proc: p, model: model}
-	r.HeapAnalyzer = NewAnalyzer(p, r, model)
+	r.HeapAnalyzer = NewAnalyzer(p, ObjectSource(p, r, model))
 	r.names = sync.OnceValue(func() map[string]Name {
 		names := map[string]Name{}
 		for _, n := range slices.Backward(model.Names()) { // so that the first of a name wins

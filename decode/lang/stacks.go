@@ -104,8 +104,8 @@ type FiberGroups struct {
 }
 
 // Add counts a fiber whose stack is identified by key. It calls describe only
-// for the first of each group.
-func (g *FiberGroups) Add(key []byte, describe func() stack.Fibers) {
+// for the first of each group. It returns the group, which is valid until the next call.
+func (g *FiberGroups) Add(key []byte, describe func() stack.Fibers) *stack.Fibers {
 	i, seen := g.index[string(key)]
 	if !seen {
 		if g.index == nil {
@@ -116,6 +116,7 @@ func (g *FiberGroups) Add(key []byte, describe func() stack.Fibers) {
 		g.groups = append(g.groups, describe())
 	}
 	g.groups[i].Count++
+	return &g.groups[i]
 }
 
 // AddTo puts the groups among those of a report, the most common first.

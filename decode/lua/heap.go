@@ -26,56 +26,6 @@ func (vm *vm) Memory(context.Context) (heap.Memory, error) {
 	return m, nil
 }
 
-// list calls visit for each object in one of a state's lists. It returns an
-// error if the list is damaged.
-func (vm *vm) list(s *state, head int, visit func(view, object)) error {
-	const smallest = stringHeader
-	v := view{vm: vm}
-	left := min(s.bytes()/smallest, 1<<32)
-	var mark uint64 // a loop comes back to it, by Brent's method
-	for addr, n := s.global[head], int64(0); addr != 0; n++ {
-		if addr-uint64(v.start) >= 8*uint64(len(v.near)) {
-			start, data, _ := vm.proc.Span(core.Addr(addr)) // load fails if there is none
-			v.start, v.near = start, lang.Words(data)
-		}
-		o, ok := v.load(addr)
-		if !ok || n > left || addr == mark {
-			return fmt.Errorf("a list of Lua's objects is damaged at %v", o.addr)
-		}
-		if n&(n-1) == 0 {
-			mark = addr
-		}
-		visit(v, o)
-		addr = o.words[0]
-	}
-	return nil
-}
-
-// everyList has the lists of which each object is in exactly one.
-var everyList = []int{globalAll, globalFinalizable, globalFinalizing, globalFixed}
-
-// A sideList has the objects that only a walk of all objects can find.
-type sideList struct {
-	coroutines []core.Addr
-	missing    []string
-}
-
-func (vm *vm) listAside() (side sideList) {
-	for _, s := range vm.states {
-		for _, head := range everyList {
-			err := vm.list(s, head, func(_ view, o object) {
-				if o.tag == threadTag && o.addr != s.main {
-					side.coroutines = append(side.coroutines, o.addr)
-				}
-			})
-			if err != nil {
-				side.missing = append(side.missing, err.Error())
-			}
-		}
-	}
-	return side
-}
-
 func (vm *vm) Roots(ctx context.Context) (heap.Roots, error) {
 	const program, library, collector = 0, 1, 2
 	roots := heap.Roots{EphemeronsOf: vm.ephemerons}
@@ -90,9 +40,12 @@ func (vm *vm) Roots(ctx context.Context) (heap.Roots, error) {
 			add("<metatables of basic types>", collector+1, addr)
 		}
 		for head, name := range map[int]string{globalFinalizing: "<objects to finalize>", globalFixed: "<reserved words>"} {
-			err := vm.list(s, head, func(_ view, o object) { add(name, collector+1+head, uint64(o.addr)) })
-			if err != nil {
-				roots.Missing = append(roots.Missing, err.Error())
+			for o, err := range vm.list(s, head) {
+				if err != nil {
+					roots.Missing = append(roots.Missing, err.Error())
+					break
+				}
+				add(name, collector+1+head, uint64(o.addr))
 			}
 		}
 	}
@@ -245,7 +198,7 @@ func (vm *vm) Class(b *heap.Block) lang.Class {
 func (vm *vm) Describe(addr core.Addr, _ heap.Type) heap.Description {
 	o, err := vm.object(addr)
 	if err != nil {
-		return heap.Description{Kind: "damaged", Shape: "damaged", Name: "damaged object"}
+		return lang.Damaged()
 	}
 	d := vm.describe(o)
 	if t, ok := vm.tableAt(uint64(addr)); ok && (len(t.array) > 0 || t.capacity() > mostFields) {

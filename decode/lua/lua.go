@@ -32,11 +32,11 @@ type vm struct {
 	library *core.Module // holds Lua's own code
 	states  []*state
 
-	unwinder *unwind.Unwinder
-	threads  func() []lang.Thread
-	holders  func() map[core.Addr]nativeFrame
-	loaded   func() map[uint64]string
-	sideList func() sideList
+	unwinder   *unwind.Unwinder
+	threads    func() []lang.Thread
+	holders    func() map[core.Addr]nativeFrame
+	loaded     func() map[uint64]string
+	coroutines func() coroutineList
 }
 
 type runtime struct {
@@ -62,7 +62,7 @@ func open(p *core.Process) (lang.Runtime, error) {
 	}
 	vm.threads = sync.OnceValue(func() []lang.Thread { return lang.Threads(p, vm.unwinder) })
 	vm.holders = sync.OnceValue(func() map[core.Addr]nativeFrame { return vm.findHolders(vm.threads()) })
-	vm.loaded, vm.sideList = sync.OnceValue(vm.nameLoaded), sync.OnceValue(vm.listAside)
+	vm.loaded, vm.coroutines = sync.OnceValue(vm.nameLoaded), sync.OnceValue(vm.listCoroutines)
 	return runtime{lang.NewReader("Lua", p, vm), vm}, nil
 }
 

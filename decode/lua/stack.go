@@ -101,7 +101,7 @@ func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
 	}
 	groups.AddTo(report)
 	if !o.NoFibers {
-		report.Missing = append(report.Missing, vm.sideList().missing...)
+		report.Missing = append(report.Missing, vm.coroutines().missing...)
 	}
 }
 
@@ -124,7 +124,7 @@ func (vm *vm) thread(addr core.Addr) (thread, bool) {
 func (vm *vm) allThreads(parked bool) []thread {
 	addrs := slices.Collect(maps.Keys(vm.holders()))
 	if parked {
-		addrs = slices.Clone(vm.sideList().coroutines)
+		addrs = slices.Clone(vm.coroutines().addrs)
 	}
 	for _, s := range vm.states {
 		addrs = append(addrs, s.main)

@@ -20,8 +20,8 @@ const stackOverrun verify.Kind = "stack-overrun"
 type checker struct {
 	lang.Checks
 	*vm
-	objects []core.Addr // every allocated one, in order
-	chunks  func() *malloc.Heap
+	allocated []core.Addr // every object, in order
+	chunks    func() *malloc.Heap
 }
 
 func (r runtime) Verify(ctx context.Context) (verify.Report, error) {
@@ -53,22 +53,24 @@ func (r runtime) Verify(ctx context.Context) (verify.Report, error) {
 func (c *checker) listObjects() (whole bool) {
 	whole = true
 	for _, s := range c.states {
-		c.objects = append(c.objects, s.main)
-		for _, head := range everyList {
-			if err := c.list(s, head, func(_ view, o object) { c.objects = append(c.objects, o.addr) }); err != nil {
-				whole = false
-				c.Add(verify.Error, verify.BadHeader, "", s.main, func(f *verify.Finding) {
-					f.Message, f.Cause = err.Error(), "C code wrote past a stack or a userdata, into the next object."
-				})
-			}
-		}
+		c.allocated = append(c.allocated, s.main)
 	}
-	slices.Sort(c.objects)
+	for o, err := range c.objects {
+		if err == nil {
+			c.allocated = append(c.allocated, o.addr)
+			continue
+		}
+		whole = false
+		c.Add(verify.Error, verify.BadHeader, "", o.addr, func(f *verify.Finding) {
+			f.Message, f.Cause = err.Error(), "C code wrote past a stack or a userdata, into the next object."
+		})
+	}
+	slices.Sort(c.allocated)
 	return whole
 }
 
 func (c *checker) isAllocated(addr core.Addr) bool {
-	_, found := slices.BinarySearch(c.objects, addr)
+	_, found := slices.BinarySearch(c.allocated, addr)
 	return found
 }
 

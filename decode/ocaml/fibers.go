@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
@@ -16,8 +17,7 @@ import (
 // return addresses, and traces one of each group.
 func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 	conts, err := tr.continuations(ctx)
-	groups := []stack.Fibers{}
-	index := map[string]int{}
+	var gathered lang.FiberGroups
 	var key []byte
 	var handler core.Addr // of the latest frame
 	note := func(f *threads.Frame) bool {
@@ -26,7 +26,7 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 	}
 	for _, cont := range conts {
 		if ctx.Err() != nil {
-			return groups, ctx.Err()
+			return nil, ctx.Err()
 		}
 		key, handler = key[:0], 0
 		damaged := tr.rt.WalkFiber(cont, note) != nil // the trace of its group will say how
@@ -35,20 +35,17 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 		if tr.running[handler] || handler == 0 && !damaged {
 			continue
 		}
-		i, ok := index[string(key)]
-		if !ok {
-			i, index[string(key)] = len(groups), len(groups)
-			groups = append(groups, stack.Fibers{Addr: cont})
+		group := gathered.Add(key, func() stack.Fibers { return stack.Fibers{Addr: cont} })
+		if group.Count > 1 {
+			group.Others = append(group.Others, cont)
 		}
-		if groups[i].Count > 0 {
-			groups[i].Others = append(groups[i].Others, cont)
-		}
-		groups[i].Count++
 	}
+	report := stack.Report{Fibers: []stack.Fibers{}}
+	gathered.AddTo(&report)
+	groups := report.Fibers
 	for i := range groups {
 		groups[i].Trace = tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return tr.rt.WalkFiber(groups[i].Addr, visit) })
 	}
-	slices.SortStableFunc(groups, func(a, b stack.Fibers) int { return b.Count - a.Count })
 	return groups, err
 }
 

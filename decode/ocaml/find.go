@@ -10,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/internal/query"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
@@ -17,35 +18,12 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Find returns the blocks that match a query, listing the largest up to limit,
-// or all if that is zero.
-func (t *Target) Find(ctx context.Context, q heap.Query, limit int) (heap.Matches, error) {
-	a, err := t.Heap(ctx)
-	if err != nil {
-		return heap.Matches{}, err
-	}
-	s := search{Target: t, d: t.decoder(value.Options{}), admitted: map[*types.Type]bool{}}
+func (h heapSource) Search(ctx context.Context, a *heap.Analysis, q heap.Query, filter *query.Filter) (lang.Search, error) {
+	s := &search{Target: h.Target, d: h.decoder(value.Options{}), filter: filter, admitted: map[*types.Type]bool{}}
 	if q.Garbage {
-		s.d = t.garbageDecoder(value.Options{})
+		s.d = h.garbageDecoder(value.Options{})
 	}
-	if err := s.prepare(ctx, a, q); err != nil {
-		return heap.Matches{}, err
-	}
-	var found heap.Matches
-	if q.Garbage {
-		found, err = a.FindGarbage(ctx, t.allocated, s.match, limit)
-	} else {
-		found, err = a.Find(ctx, s.match, limit)
-	}
-	if err != nil || s.filter == nil {
-		return found, err
-	}
-	note, err := s.filter.Outcome()
-	// Without a type, most blocks are not what the condition is about.
-	if note != "" && q.Type != "" {
-		t.proc.Observer().Notef("%s", note)
-	}
-	return found, err
+	return lang.Search{Match: s.match, Allocated: h.allocated}, s.prepare(ctx, a, q)
 }
 
 // A search is the tests of one query.
@@ -64,12 +42,6 @@ type search struct {
 }
 
 func (s *search) prepare(ctx context.Context, a *heap.Analysis, q heap.Query) (err error) {
-	if q.Where != "" {
-		s.filter, err = query.NewFilter(q.Where, func(text string) (value.Value, error) { return s.Value(text, value.Options{}) })
-		if err != nil {
-			return err
-		}
-	}
 	s.typeOf = func(core.Addr) *types.Type { return nil }
 	switch {
 	case q.Garbage && q.Type != "" && !strings.HasPrefix(q.Type, heap.Untyped):

@@ -12,7 +12,7 @@ import (
 func (t *Target) Memory(ctx context.Context) (info.Memory, error) {
 	_, heapErr := t.Heap(ctx)
 	if heapErr == nil {
-		return t.accountant.Report(ctx)
+		return t.graph.Report(ctx)
 	}
 	r, err := account.Process(ctx, t.proc)
 	r.Missing = append(r.Missing, "the OCaml heap counts as C's memory, or as unexplained: "+heapErr.Error())

@@ -16,7 +16,7 @@ func (t *Target) names() *scope.Scope { return t.program.scope }
 // The path names a folder to search in depth for .cmi, .cmti and .cmt files, one
 // such file, a bundle of them, or else a file of hints: declarations in OCaml's syntax.
 func (t *Target) AddTypes(path string) error {
-	t.analysis = analysis{} // its roots have the old names
+	t.forgetHeap() // its roots have the old names
 	defer t.program.closures.Reset()
 	defer t.program.locals.Reset()
 	defer t.program.lifted.Reset()

@@ -34,7 +34,7 @@ func newProgram() *program {
 func (prog *program) at(p *core.Process) (*Target, error) {
 	if prog.latest != nil && prog.latest.Program.RunsIn(p) {
 		prog.latest = prog.latest.Program.At(p)
-		return &Target{program: prog, proc: p, rt: prog.latest}, nil
+		return prog.target(p), nil
 	}
 	runtime, err := rt.Detect(p)
 	if err == nil {
@@ -44,5 +44,11 @@ func (prog *program) at(p *core.Process) (*Target, error) {
 		return nil, err
 	}
 	prog.latest, prog.functions = runtime, inspect.NewCode()
-	return &Target{program: prog, proc: p, rt: runtime}, nil
+	return prog.target(p), nil
+}
+
+func (prog *program) target(p *core.Process) *Target {
+	t := &Target{program: prog, proc: p, rt: prog.latest}
+	t.forgetHeap()
+	return t
 }

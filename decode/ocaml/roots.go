@@ -18,10 +18,10 @@ type Root struct {
 // Roots returns the globals, stack slots and registered values that point into the heap,
 // and says which could not be recovered. Like [Target.Heap], it releases a live process.
 func (t *Target) Roots(ctx context.Context) (roots []Root, missing []string, err error) {
-	g, err := t.newGraph(ctx)
-	if err != nil {
+	if err := t.proc.Release(ctx); err != nil {
 		return nil, nil, err
 	}
+	g := heapSource{t}.Graph()
 	if _, err := g.Memory(ctx); err != nil {
 		return nil, nil, err
 	}

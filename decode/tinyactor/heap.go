@@ -107,7 +107,7 @@ func (h heapRuntime) Describe(addr core.Addr, _ heap.Type) heap.Description {
 	d := heap.Description{Kind: name, Shape: name, Name: name}
 	switch {
 	case !ok:
-		return heap.Description{Kind: "damaged", Shape: "damaged", Name: "damaged object"}
+		return lang.Damaged()
 	case o.tag == pairTag:
 		d.Chain = "list"
 	case o.tag == closureTag:

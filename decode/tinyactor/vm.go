@@ -49,7 +49,7 @@ func New(p *core.Process) (*VM, error) {
 	}
 	vm.actors, vm.areas = sync.OnceValue(vm.readActors), sync.OnceValue(vm.mapAreas)
 	vm.workers, vm.extents = sync.OnceValue(vm.findWorkers), sync.OnceValue(vm.readExtents)
-	vm.analyzer = lang.NewAnalyzer(p, vm, heapRuntime{vm})
+	vm.analyzer = lang.NewAnalyzer(p, lang.ObjectSource(p, vm, heapRuntime{vm}))
 	return vm, nil
 }
 

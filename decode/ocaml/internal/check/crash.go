@@ -198,7 +198,7 @@ func (c *crash) copiesInC(word core.Addr) (found []string) {
 			!slices.ContainsFunc(c.roots.Roots, func(r gcheap.Root) bool { return r.Slot == slot })
 	}
 	for _, module := range c.owners.modules {
-		for start, end := range variableSections(module) {
+		for start, end := range lang.VariableSections(module) {
 			end = RuntimeStart(c.proc, start, end) // some releases have their signal stack there
 			for i, w := range lang.ReadWords(c.proc, start, int(end-start)/wordSize) {
 				if slot := start.Add(int64(i) * wordSize); isCopy(slot, w) {

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/liveness"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
@@ -68,26 +69,10 @@ func (s *unrootedSearch) describe(out *verify.Finding, h holder) {
 	}
 }
 
-// variableSections yields the bounds, in whole words, of a module's C globals.
-func variableSections(module *core.Module) iter.Seq2[core.Addr, core.Addr] {
-	return func(yield func(start, end core.Addr) bool) {
-		file, err := module.ELF()
-		if err != nil {
-			return
-		}
-		for _, section := range file.Sections {
-			start := module.Bias + core.Addr(section.Addr+wordSize-1)&^(wordSize-1)
-			if (section.Name == ".data" || section.Name == ".bss") && !yield(start, start+core.Addr(section.Size)&^(wordSize-1)) {
-				return
-			}
-		}
-	}
-}
-
 // searchVariables scans the C globals of a module, but for the runtime's own.
 func (s *unrootedSearch) searchVariables(module *core.Module) {
 	users := sync.OnceValue(func() map[core.Addr]string { return s.owners.variableUsers(module) })
-	for start, end := range variableSections(module) {
+	for start, end := range lang.VariableSections(module) {
 		data, _ := s.proc.Bytes(start, int(end-start))
 		runtimeStart := RuntimeStart(s.proc, start, end)
 		for i := range len(data) / wordSize {
@@ -180,6 +165,25 @@ func (c *checker) frameVariables(f *threads.Frame) (holders []holder, described 
 func (c *checker) word(a core.Addr) core.Addr {
 	w, _ := c.proc.Word(a)
 	return core.Addr(w)
+}
+
+// frameWords returns what a frame without debug information may be keeping. If
+// it has registered any root, its other words are taken for dead copies.
+func (s *unrootedSearch) frameWords(f *threads.Frame) (holders []holder) {
+	i, _ := slices.BinarySearch(s.slots, f.SP)
+	frame := f.Frame
+	caller, err := s.Runtime.Unwinder().Step(&frame)
+	if err != nil || i < len(s.slots) && s.slots[i] < frame.CFA || s.Runtime.CodeKind(caller.PC) == code.C && !s.Runtime.Bytecode() {
+		return nil
+	}
+	for _, w := range liveness.Of(s.proc, &frame) {
+		h := holder{name: "a stack slot", slot: w.Slot, word: core.Addr(w.Value)}
+		if w.Slot == 0 {
+			h.name = "a register"
+		}
+		holders = append(holders, h)
+	}
+	return holders
 }
 
 func (s *unrootedSearch) searchFrame(f *threads.Frame, function string) {

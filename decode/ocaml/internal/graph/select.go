@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -75,15 +74,11 @@ func Text(b *heap.Block) []byte {
 	return padded[:max(0, len(padded)-1-int(padded[len(padded)-1]))]
 }
 
-// Matcher returns the test for a query.
+// Matcher returns the test for a query's tag, custom block, closure and type.
 func (g *Graph) Matcher(ctx context.Context, a *heap.Analysis, q heap.Query) (func(*heap.Block) bool, error) {
-	tests := []func(*heap.Block) bool{func(b *heap.Block) bool { return b.Footprint() >= q.MinSize }}
+	var tests []func(*heap.Block) bool
 	if q.Tag != nil {
 		tests = append(tests, func(b *heap.Block) bool { return int(Tag(b)) == *q.Tag })
-	}
-	if q.Text != nil {
-		part := []byte(*q.Text)
-		tests = append(tests, func(b *heap.Block) bool { return Tag(b) == repr.StringTag && bytes.Contains(Text(b), part) })
 	}
 	if q.Custom != "" {
 		tests = append(tests, func(b *heap.Block) bool {

@@ -1,0 +1,89 @@
+package liveness
+
+import (
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/camlscope/camlscope/core"
+)
+
+var (
+	calleeSavedAMD = []int{3, 6, 12, 13, 14, 15}
+	amd64          = machine{sp: 7, calleeSaved: calleeSavedAMD, longest: 15, decode: decodeAMD64}
+)
+
+// dwarfOrder lists the general registers by their DWARF numbers.
+var dwarfOrder = []x86asm.Reg{
+	x86asm.RAX, x86asm.RDX, x86asm.RCX, x86asm.RBX, x86asm.RSI, x86asm.RDI, x86asm.RBP, x86asm.RSP,
+	x86asm.R8, x86asm.R9, x86asm.R10, x86asm.R11, x86asm.R12, x86asm.R13, x86asm.R14, x86asm.R15,
+}
+
+// whole returns a register of 64 bits. Any other gets the number -1.
+func whole(r x86asm.Reg) operand { return operand{register: slices.Index(dwarfOrder, r)} }
+
+func inMemory(m x86asm.Mem) operand {
+	return operand{register: whole(m.Base).register, memory: true, offset: int64(int32(m.Disp))}
+}
+
+func decodeAMD64(code []byte, pc core.Addr) (instruction, bool) {
+	x, err := x86asm.Decode(code, 64)
+	inst := instruction{length: x.Len}
+	assigns := false // its first operand, without reading it
+	switch x.Op {
+	case x86asm.RET, x86asm.LEAVE, x86asm.UD2, x86asm.HLT:
+		return inst, false
+	case x86asm.POP:
+		register, _ := x.Args[0].(x86asm.Reg)
+		assigns, inst.spStep = true, 8
+		inst.restores = slices.Contains(calleeSavedAMD, whole(register).register)
+	case x86asm.PUSH:
+		// It reads nothing here: a call that never returns may be followed by another function's prologue.
+		inst.spStep = -8
+		return inst, true
+	case x86asm.MOV, x86asm.LEA, x86asm.MOVZX, x86asm.MOVSXD, x86asm.MOVAPS, x86asm.MOVUPS:
+		assigns = true
+	case x86asm.XOR:
+		if x.Args[0] == x.Args[1] {
+			assigns, x.Args[1] = true, nil
+		}
+	case x86asm.ADD, x86asm.SUB:
+		if amount, ok := x.Args[1].(x86asm.Imm); ok && x.Args[0] == x86asm.RSP {
+			inst.spStep = int64(amount)
+		}
+		if x.Op == x86asm.SUB {
+			inst.spStep = -inst.spStep
+		}
+	case x86asm.JMP:
+		inst.last = true
+	}
+	for i, arg := range x.Args {
+		inst.addAMD64(x.Op, arg, assigns && i == 0)
+	}
+	if offset, ok := x.Args[0].(x86asm.Rel); ok && x.Op != x86asm.CALL {
+		inst.target = pc.Add(int64(x.Len) + int64(offset))
+	}
+	return inst, err == nil
+}
+
+func (inst *instruction) addAMD64(op x86asm.Op, arg x86asm.Arg, assigned bool) {
+	switch arg := arg.(type) {
+	case x86asm.Reg:
+		if !assigned {
+			inst.reads = append(inst.reads, whole(arg))
+			return
+		}
+		if x86asm.EAX <= arg && arg <= x86asm.R15L { // which clears the upper half too
+			arg += x86asm.RAX - x86asm.EAX
+		}
+		inst.writes = append(inst.writes, whole(arg))
+	case x86asm.Mem:
+		inst.reads = append(inst.reads, whole(arg.Base))
+		switch {
+		case assigned:
+			inst.writes = append(inst.writes, inMemory(arg))
+		case op != x86asm.LEA && arg.Index == 0:
+			inst.reads = append(inst.reads, inMemory(arg))
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package lua
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/lang"
+)
+
+// list yields the objects in one of a state's lists. If that is damaged, an error ends it.
+func (vm *vm) list(s *state, head int) iter.Seq2[object, error] {
+	const smallest = stringHeader
+	return func(yield func(object, error) bool) {
+		v := view{vm: vm}
+		most := min(s.bytes()/smallest, 1<<32)
+		var mark uint64 // a loop comes back to it, by Brent's method
+		for addr, n := s.global[head], int64(0); addr != 0; n++ {
+			if addr-uint64(v.start) >= 8*uint64(len(v.near)) {
+				start, data, _ := vm.proc.Span(core.Addr(addr)) // load fails if there is none
+				v.start, v.near = start, lang.Words(data)
+			}
+			o, ok := v.load(addr)
+			if !ok || n > most || addr == mark {
+				yield(o, fmt.Errorf("a list of Lua's objects is damaged at %v", o.addr))
+				return
+			}
+			if n&(n-1) == 0 {
+				mark = addr
+			}
+			if !yield(o, nil) {
+				return
+			}
+			addr = o.words[0]
+		}
+	}
+}
+
+// objects yields every object of every state, and an error for each list that is damaged.
+func (vm *vm) objects(yield func(object, error) bool) {
+	for _, s := range vm.states {
+		for _, head := range []int{globalAll, globalFinalizable, globalFinalizing, globalFixed} {
+			for o, err := range vm.list(s, head) {
+				if !yield(o, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (vm *vm) Allocated(yield func(core.Addr) bool) {
+	for o, err := range vm.objects {
+		if err == nil && !yield(o.addr) {
+			return
+		}
+	}
+}
+
+// A coroutineList has the threads of all states. Only a walk of all objects finds them.
+type coroutineList struct {
+	addrs   []core.Addr
+	missing []string
+}
+
+func (vm *vm) listCoroutines() (found coroutineList) {
+	for o, err := range vm.objects {
+		if err != nil {
+			found.missing = append(found.missing, err.Error())
+		} else if o.tag == threadTag {
+			found.addrs = append(found.addrs, o.addr)
+		}
+	}
+	return found
+}

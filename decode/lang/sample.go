@@ -72,6 +72,9 @@ type AllocationSampler interface {
 	// Initialised is asked about a thread that has just written the word at a, in a
 	// nursery. It reports whether the write was part of allocating a block.
 	Initialised(t core.Thread, a core.Addr) (NewBlock, bool)
+	// Census counts the words that were allocated up to the one at a, in a new block.
+	// It goes back a fixed way, in which an opaque block counts as one word.
+	Census(a core.Addr, b NewBlock) Census
 	// Cycle returns a number that changes whenever the nursery that holds a is emptied.
 	Cycle(a core.Addr) uint64
 	// Direct returns the function that allocates outside the nurseries.
@@ -94,12 +97,19 @@ type Allocated struct {
 type NewBlock struct {
 	// Header is the word that the collector overwrites if it moves the block.
 	Header core.Addr
+	// End is where the blocks of earlier allocations start.
+	End core.Addr
+	// Opaque reports a large block that holds no pointers, such as a string.
+	Opaque bool
 	// Words is how many words the write stands for. That is one, unless the block
 	// is of a kind that is left partly unwritten, and so is counted by its header.
 	Words int64
 	// Site, if it is not zero, is more exact than the thread's innermost frame.
 	Site Site
 }
+
+// A Census counts the words of opaque blocks and of the others, headers included.
+type Census struct{ Opaque, Other int64 }
 
 // NativeSampler returns a sampler of native frames alone. Its sites have no detail.
 func NativeSampler(p *core.Process) Sampler { return nativeSampler{p, unwind.New(p)} }

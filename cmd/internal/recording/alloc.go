@@ -215,18 +215,14 @@ func (a *allocation) plan(cost time.Duration) (on, off time.Duration) {
 	return cycle, off/2 + rand.N(off) // so as to keep step with no timer
 }
 
-// expose waits while the roaming probe is on and then off, and notes how much it could have seen.
+// expose waits while the roaming probe is on, and then off.
 func (a *allocation) expose(on, off time.Duration) error {
+	a.wait(on)
 	if off == 0 {
-		a.wait(on)
 		return nil
 	}
-	a.locked(func() { a.readCounts(0) })
-	a.wait(on)
-	a.locked(func() { a.readCounts(a.boost) })
 	err := a.roaming.Clear()
 	sample.Sleep(off)
-	a.locked(func() { a.readCounts(0) })
 	return err
 }
 
@@ -241,14 +237,12 @@ func (a *allocation) wait(d time.Duration) {
 	}
 }
 
-// readCounts adds what has been allocated since its last call. Each hit in that
-// time stood for boost times its size; boost is zero if the probe was off.
-func (a *allocation) readCounts(boost float64) {
+// readCounts adds what has been allocated since its last call.
+func (a *allocation) readCounts() {
 	if a.sampler() == nil {
 		return
 	}
 	n := a.sampler().Allocated()
-	a.exposed += boost * float64(n.Young)
 	for _, sum := range []*lang.Allocated{&a.epoch, &a.total} {
 		sum.Young += n.Young
 		sum.Direct += n.Direct
@@ -273,7 +267,7 @@ func (a *allocation) nextEpoch(now time.Time) error {
 
 func (a *allocation) endEpoch(now time.Time) {
 	const smoothing = 0.25
-	a.readCounts(1)
+	a.readCounts()
 	if !a.epochAt.IsZero() {
 		a.rate += smoothing * (float64(a.epoch.Young)/now.Sub(a.epochAt).Seconds() - a.rate)
 	}

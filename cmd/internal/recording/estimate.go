@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/camlscope/camlscope/decode/lang"
@@ -10,10 +11,8 @@ import (
 // An estimate turns samples of allocation into bytes that add up to the runtime's own counts.
 type estimate struct {
 	total lang.Allocated
-	// exposed is what the samples of the nurseries would add up to without their noise.
-	exposed float64
-	// Blocks are sampled by any of their words, or else by their headers alone.
-	words, headers class
+	// sampled sums the weights of the nurseries' samples, and counted their censuses.
+	sampled, counted classes
 
 	follows, survivors int
 	// owed counts direct bytes from while the breakpoint was off that no sample has
@@ -21,18 +20,23 @@ type estimate struct {
 	owed int64
 }
 
-// A class is the sum of some samples' weights, and the variance of that sum.
-type class struct{ sum, variance float64 }
+// classes divides young bytes between opaque blocks and the others.
+type classes struct{ opaque, other float64 }
 
 // add gives a stack a sample of a nursery.
-func (e *estimate) add(to *entry, weight float64, byHeader bool) {
-	total, own := &e.words, &to.words
-	if byHeader {
-		total, own = &e.headers, &to.headers
+func (e *estimate) add(to *entry, weight float64, opaque bool) {
+	if opaque {
+		to.young.opaque += weight
+		e.sampled.opaque += weight
+		return
 	}
-	*own += weight
-	total.sum += weight
-	total.variance += weight * weight
+	to.young.other += weight
+	e.sampled.other += weight
+}
+
+func (e *estimate) addCensus(c lang.Census, weight float64) {
+	e.counted.opaque += weight * float64(c.Opaque)
+	e.counted.other += weight * float64(c.Other)
 }
 
 // shareDirect gives an epoch's large blocks their sizes. If the breakpoint was off
@@ -54,33 +58,22 @@ func (e *estimate) shareDirect(hits []directHit, counted int64, thinned bool) {
 
 // scale returns the function that turns a stack's weights into bytes allocated and survived.
 //
-// The samples miss the true total by some amount, which each class makes up in
-// proportion to its variance. So a few heavy samples of large strings take
-// nearly all of it, and leave the shares of the other blocks as they were measured.
-// But samples that were lost, a fraction of those kept, may have been of any class.
-func (e *estimate) scale(stacks *stackTable, lost float64) func(*weights) (allocated, survived int64) {
+// Opaque blocks give few samples, each of them heavy. So the censuses, which meet
+// many more, say how many bytes each class has, and the samples only share those out.
+func (e *estimate) scale(stacks *stackTable) func(*weights) (allocated, survived int64) {
 	var direct, survived float64
 	for _, s := range stacks.entries {
 		direct += s.direct
 		survived += s.survived
 	}
-	missed := e.exposed - e.words.sum - e.headers.sum
-	words, headers := e.words, e.headers
-	// Samples are lost in bursts, and most of a burst comes from the breakpoint.
-	// On a busy machine a hit also costs its thread more time than is made up.
-	const leastDoubt, mostLost = 0.03, 0.05
-	doubt := (leastDoubt + min(lost, mostLost)) * words.sum
-	words.variance += doubt * doubt
-	corrected := func(c class) float64 {
-		return max(0, c.sum+missed*ratio(c.variance, words.variance+headers.variance))
-	}
-	young := ratio(float64(e.total.Young), corrected(words)+corrected(headers))
-	perWord := young * ratio(corrected(words), words.sum)
-	perHeader := young * ratio(corrected(headers), headers.sum)
+	shares := cmp.Or(e.counted, e.sampled)
+	young := ratio(float64(e.total.Young), shares.opaque+shares.other)
+	perOpaque := young * ratio(shares.opaque, e.sampled.opaque)
+	perOther := young * ratio(shares.other, e.sampled.other)
 	perDirect := min(1, ratio(float64(max(e.total.Direct, 0)), direct))
 	perSurvivor := ratio(float64(e.total.Survived), survived)
 	return func(w *weights) (int64, int64) {
-		return int64(w.words*perWord + w.headers*perHeader + w.direct*perDirect), int64(w.survived * perSurvivor)
+		return int64(w.young.opaque*perOpaque + w.young.other*perOther + w.direct*perDirect), int64(w.survived * perSurvivor)
 	}
 }
 

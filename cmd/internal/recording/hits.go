@@ -57,10 +57,18 @@ func (a *allocation) hitRoaming(s *sample.Sample) {
 	a.lastHit = hit
 	e := a.record(s, block.Site)
 	weight := a.boost * float64(a.size*block.Words)
-	a.add(e, weight, block.Words > 1)
-	if !s.Late() {
-		a.follow(followed{write{block.Header, hit.cycle}, e, weight})
+	a.add(e, weight, block.Opaque)
+	if s.Late() {
+		return // the nursery may hold other blocks by now
 	}
+	// A census is weighed as it measures its own length: an opaque block is one word.
+	switch {
+	case !block.Opaque:
+		a.addCensus(a.sampler().Census(s.Addr, block), weight)
+	case s.Addr == block.Header:
+		a.addCensus(a.sampler().Census(s.Addr, block), weight/float64(block.Words))
+	}
+	a.follow(followed{write{block.Header, hit.cycle}, e, weight})
 }
 
 // follow starts to follow a block, unless the fate of the last one is still open.

@@ -2,7 +2,6 @@ package recording
 
 import (
 	"errors"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -10,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/camlscope/camlscope/decode/lang"
 )
 
 func example() *Profile {
@@ -110,20 +111,21 @@ func TestEverNewStacksTakeBoundedMemory(t *testing.T) {
 }
 
 // Half of the words are in strings of 128, of which one header more than expected
-// was hit. The small blocks, measured well, must keep their share.
-func TestHeavySamplesTakeUpTheError(t *testing.T) {
+// was hit. The small blocks must keep their share.
+func TestCensusesSetTheShareOfHeavySamples(t *testing.T) {
 	small, strings := &entry{}, &entry{}
-	e := estimate{exposed: 512_000}
+	var e estimate
 	e.total.Young = 512_000
 	for range 256 {
 		e.add(small, 1000, false)
+		e.addCensus(lang.Census{Opaque: 256, Other: 256}, 1000)
 	}
 	for range 3 {
 		e.add(strings, 128_000, true)
 	}
-	scale := e.scale(&stackTable{entries: []*entry{small, strings}}, 0)
+	scale := e.scale(&stackTable{entries: []*entry{small, strings}})
 	for _, s := range []*entry{small, strings} {
-		if got, _ := scale(&s.weights); math.Abs(float64(got)-256_000) > 2_000 {
+		if got, _ := scale(&s.weights); got != 256_000 {
 			t.Errorf("got %d bytes, want 256,000", got)
 		}
 	}

@@ -226,9 +226,11 @@ func TestAllocationByLineAndWhatSurvives(t *testing.T) {
 				t.Errorf("line %d has %.1f%% of the small blocks, want %.1f%%", line, got, want)
 			}
 		}
-		// This share rests on the runtime's counters alone.
-		if got := 100 * bytes[lineOf(t, "huge")] / float64(sum.Total); math.Abs(got-20) > 5 {
-			t.Errorf("the huge blocks have %.1f%%, want 20%%", got)
+		// These shares rest on the runtime's counters and on censuses, not on how many samples they got.
+		for name, want := range map[string]float64{"huge": 20, "unwritten": 40} {
+			if got := 100 * bytes[lineOf(t, name)] / float64(sum.Total); math.Abs(got-want) > 5 {
+				t.Errorf("the %s blocks have %.1f%%, want %.0f%%", name, got, want)
+			}
 		}
 	})
 }

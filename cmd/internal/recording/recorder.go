@@ -206,7 +206,7 @@ func (r *recorder) profile() *Profile {
 	}
 	value := func(w *weights) (int64, int64) { return int64(w.time), 0 }
 	if r.alloc != nil {
-		value = r.alloc.scale(&r.stacks, ratio(float64(p.Lost), float64(p.Samples)))
+		value = r.alloc.scale(&r.stacks)
 	}
 	for _, e := range r.stacks.entries {
 		s := r.describe(e)

@@ -36,8 +36,9 @@ type entry struct {
 // weights are what a stack's samples stand for. Those for allocation are in
 // bytes, before they are scaled to the runtime's counts.
 type weights struct {
-	time                             time.Duration
-	words, headers, direct, survived float64
+	time             time.Duration
+	young            classes
+	direct, survived float64
 }
 
 // The limits that keep memory flat. A program that recurses shows new stacks for ever.

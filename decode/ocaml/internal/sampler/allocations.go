@@ -143,42 +143,96 @@ func (s *Sampler) initialisedByOCaml(t core.Thread, a core.Addr) (lang.NewBlock,
 		allocation, _ = s.r.AllocationBefore(t.Regs.PC)
 		s.byPC[t.Regs.PC] = allocation
 	}
-	header := core.Addr(t.Regs.GP[youngPointer])
+	block := lang.NewBlock{End: core.Addr(t.Regs.GP[youngPointer]), Words: 1}
 	for i, words := range allocation.Words {
-		end := header.Add(words * repr.WordSize)
-		if header <= a && a < end {
-			return lang.NewBlock{Header: header, Words: 1, Site: blockSite(allocation.Descriptor, i)}, true
+		header := block.End
+		block.End = header.Add(words * repr.WordSize)
+		if header <= a && a < block.End {
+			block.Header, block.Site = header, blockSite(allocation.Descriptor, i)
+			// A record of floats is the only large opaque block that compiled code makes.
+			block.Opaque = words > smallWords && s.isFloatRecord(header, words)
 		}
-		header = end
 	}
-	return lang.NewBlock{}, false
+	return block, block.Header != 0
 }
+
+func (s *Sampler) isFloatRecord(at core.Addr, words int64) bool {
+	header := repr.Header(s.r.Peek().Word(at))
+	return header.Tag() == repr.DoubleArrayTag && header.Bytes() == words*repr.WordSize
+}
+
+// Sizes of blocks in words, with their headers.
+const (
+	smallWords    = 4
+	maxYoungWords = 257
+)
+
+// youngBlock returns the size in words of a block on the minor heap, or zero if
+// the word at a is no header of one.
+func youngBlock(m *cmem.Peeker, a core.Addr) (words int64, tag repr.Tag) {
+	header := repr.Header(m.Word(a))
+	if m.Err != nil || header.Wosize() == 0 || header.Wosize() >= maxYoungWords {
+		return 0, 0
+	}
+	return int64(header.Wosize()) + 1, header.Tag()
+}
+
+func isOpaque(words int64, tag repr.Tag) bool { return words > smallWords && !tag.Scanned() }
 
 // initialisedByC looks at the newest block. C fills in all of one that the
 // collector scans. The bytes of any other, such as a string, are written later
 // by other code or never, so such a block is counted whole, by its header.
 func (s *Sampler) initialisedByC(a core.Addr) (lang.NewBlock, bool) {
-	const maxYoungWords = 257
 	d := s.domainAt(a)
 	if d == nil {
 		return lang.NewBlock{}, false
 	}
 	m := s.r.Peek()
-	block := lang.NewBlock{Header: m.Field(d.State, release.YoungPtr), Words: 1}
-	if a < block.Header || a >= block.Header+maxYoungWords*repr.WordSize {
-		return block, false
+	header := m.Field(d.State, release.YoungPtr)
+	if a < header || a >= header+maxYoungWords*repr.WordSize {
+		return lang.NewBlock{}, false
 	}
-	header := repr.Header(m.Word(block.Header))
-	words := int64(header.Wosize()) + 1
-	if m.Err != nil || header == 0 || words > maxYoungWords {
-		return block, false
-	}
-	if !header.Tag().Scanned() {
+	words, tag := youngBlock(m, header)
+	block := lang.NewBlock{Header: header, End: header.Add(words * repr.WordSize), Opaque: isOpaque(words, tag), Words: 1}
+	if !tag.Scanned() {
 		block.Words = words
-		return block, a == block.Header
+		return block, a == header
 	}
-	return block, a < block.Header.Add(words*repr.WordSize)
+	return block, a < block.End
 }
+
+// Census implements [lang.AllocationSampler]. The minor heap fills downwards, so
+// the blocks before b lie above it, each after its header.
+func (s *Sampler) Census(a core.Addr, b lang.NewBlock) (c lang.Census) {
+	d := s.domainAt(a)
+	if d == nil {
+		return c
+	}
+	left := int64(censusWords)
+	count := func(words int64, opaque bool) {
+		if opaque {
+			c.Opaque += words
+			left--
+			return
+		}
+		c.Other += min(words, left)
+		left -= words
+	}
+	count(int64(b.End-a)/repr.WordSize, b.Opaque)
+	m := s.r.Peek()
+	for at := b.End; left > 0 && at < d.YoungEnd; {
+		words, tag := youngBlock(m, at)
+		if words == 0 { // an exception has left part of an allocation unwritten
+			break
+		}
+		count(words, isOpaque(words, tag))
+		at = at.Add(words * repr.WordSize)
+	}
+	return c
+}
+
+// censusWords is enough to meet a few strings of any size that takes up much of the heap.
+const censusWords = 256
 
 // Direct implements [lang.AllocationSampler].
 func (s *Sampler) Direct() core.Addr { return s.r.Peek().Symbol("caml_alloc_shr") }

@@ -54,14 +54,14 @@ func (p *Process) release(ctx context.Context, progress *copyProgress) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("cannot copy the memory of process %d: %w", p.pid, err), l.storage.Free())
 	}
+	p.system.residency()
+	l.descriptors()
 	p.runOn(regions)
 	return nil
 }
 
 // runOn lets the process run, and puts regions in place of its memory.
 func (p *Process) runOn(regions []region) {
-	p.system.residency()
-	p.live.descriptors()
 	p.setMemory(regions)
 	p.live.copied.Store(p.memory.Load())
 	p.live.resume()
@@ -98,6 +98,18 @@ func (p *Process) abandon(cause error) {
 		regions = appendRegions(regions, m, "was not copied before the process ran on")
 	}
 	p.runOn(regions)
+}
+
+// Discard lets a live process run on without a copy of its memory. Then p is good
+// only for closing, and as [Options.Previous] of a later stop.
+func (p *Process) Discard() {
+	if p.live == nil || p.live.pages == nil {
+		return
+	}
+	if p.live.cancelTimer != nil {
+		p.live.cancelTimer()
+	}
+	p.abandon(errors.New("the process has run on, and its memory was not copied"))
 }
 
 // availableMemory is a variable for the sake of tests.

@@ -19,12 +19,12 @@ type state = {
   strings : Strings.t;
   cache : int list Cache.t;
   slots : Obj.t array;
-  mutable finalised : int;
+  finalised : int ref;
 }
 
 let create () =
   { table = Hashtbl.create 16; strings = Strings.create 16; cache = Cache.create 16;
-    slots = Array.make 512 (Obj.repr 0); finalised = 0 }
+    slots = Array.make 512 (Obj.repr 0); finalised = ref 0 }
 
 let rec tree depth =
   if depth = 0 then Leaf
@@ -53,7 +53,9 @@ let chore s i =
     keep key
   | 3 ->
     let v = tree 2 in
-    Gc.finalise (fun _ -> s.finalised <- s.finalised + 1) v;
+    (* A finaliser that held [s] would keep [v], and so the state of every thread that has ended. *)
+    let count = s.finalised in
+    Gc.finalise (fun _ -> incr count) v;
     Gc.finalise_last ignore v;
     keep v
   | 4 -> keep (Marshal.from_string (Marshal.to_string (tree (3 + (i land 4))) []) 0)

@@ -39,6 +39,16 @@ const (
 // may have a block half filled.
 var settleAttempts = map[Need]int{WholeHeap: 5, SettledHeap: 30}
 
+// maxCollections ends that search early in a program that is nearly always
+// collecting, as one with more domains than processors is. It hardly ever settles.
+const maxCollections = 8
+
+// A search counts the stops that have gone to finding an instant that suits a need.
+type search struct {
+	need               Need
+	stops, collections int
+}
+
 // Open returns a session like s on another target, whose whole heap is wanted.
 // The caller closes its process.
 func (s *Session) Open(ctx context.Context, target string) (*Session, error) {
@@ -50,43 +60,50 @@ func (s *Session) open(ctx context.Context, target string, need Need) (*Session,
 	options := s.options
 	options.MaxPause, options.WillRelease = maxPause, need == WholeHeap || need == SettledHeap
 	deadline := time.Now().Add(maxWait)
-	for attempt := 1; ; attempt++ {
+	search := search{need: need}
+	for {
 		stoppedAt := time.Now()
 		p, err := suspension.open(ctx, target, options)
+		if options.Previous != nil {
+			_ = options.Previous.Close() // nothing that it read is used
+		}
 		if err != nil {
 			return nil, err
 		}
 		opened := *s
 		opened.Use(p, nil)
-		if !p.Live() || opened.suits(need, attempt) || attempt >= maxAttempts && time.Now().After(deadline) {
+		if !p.Live() || search.accepts(&opened) || search.stops >= maxAttempts && time.Now().After(deadline) {
 			for _, reason := range p.Partial() {
 				s.Notef("results are partial: %s", reason)
 			}
 			return &opened, nil
 		}
-		if err := p.Close(); err != nil {
-			return nil, err
-		}
+		// Reading symbols is most of a first stop. The later ones take them over.
+		p.Discard()
+		options.Previous = p
 		// The process runs for at least as long as it stood still. The random part
 		// grows, so that stops neither keep step with its collections nor pester it.
-		run := time.Since(stoppedAt) + rand.N(time.Duration(attempt)*time.Millisecond)
+		run := time.Since(stoppedAt) + rand.N(time.Duration(search.stops)*time.Millisecond)
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, errors.Join(ctx.Err(), p.Close())
 		case <-time.After(run):
 		}
 	}
 }
 
-func (s *Session) suits(need Need, attempt int) bool {
-	if need == AsFound || s.detect() != nil {
+// accepts reports whether the stop that s is at will do.
+func (c *search) accepts(s *Session) bool {
+	c.stops++
+	if c.need == AsFound || s.detect() != nil {
 		return true // the command reports a runtime that is missing
 	}
 	if mover, ok := s.runtime.(lang.Mover); ok && mover.Moving() {
+		c.collections++
 		return false
 	}
 	settler, ok := s.runtime.(lang.Settler)
-	return !ok || attempt >= settleAttempts[need] || settler.Settled()
+	return !ok || c.stops >= settleAttempts[c.need] || c.collections >= maxCollections || settler.Settled()
 }
 
 // Guard runs work that reads the target. If the target has changed under it, that

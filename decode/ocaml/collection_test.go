@@ -90,6 +90,25 @@ func TestCopyFromAnEmptiedMinorHeapIsNoFault(t *testing.T) {
 	wantNoFinding(t, stoppedMidway(t, fixture.Named(t, "5.3").Build(t, midway("midway_domains.ml")).Start(t)))
 }
 
+func TestACollectionThatAwaitsADomainHasMovedNothing(t *testing.T) {
+	for _, name := range []string{"5.3", "5.4"} {
+		t.Run(name, func(t *testing.T) {
+			target := openTarget(t, fixture.Named(t, name).Build(t, midway("midway_awaited.ml")).Start(t).Target())
+			if target.Moving() {
+				t.Error("blocks are said to be moving")
+			}
+			wantWords(t, target)
+			if a, err := target.Heap(t.Context()); err != nil || len(a.Missing) > 0 {
+				t.Errorf("%v; the heap is %+v", err, a.Totals)
+			}
+			report, err := target.Verify(t.Context())
+			if text := fmt.Sprintf("%+v", report); err != nil || len(report.Findings) > 0 || strings.Contains(text, "being moved") {
+				t.Errorf("%v; verify finds %s", err, text)
+			}
+		})
+	}
+}
+
 func TestHeaderThatCrashedAMinorCollection(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
 		target := openTarget(t, c.Build(t, midway("midway_main.ml")).Launch(t, "spoiled").AwaitCore(t))

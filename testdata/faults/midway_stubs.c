@@ -55,6 +55,16 @@ value midway_arm(value unit) {
   return unit;
 }
 
+/* Keeps the runtime lock, and so holds up a collection that a domain has asked for. */
+value midway_hold_up(value flag) {
+#if OCAML_VERSION_MAJOR >= 5
+  *(volatile value *)flag = Val_true;
+  while (Caml_state->young_limit != (uintnat)-1) usleep(1000);
+#endif
+  stay();
+  return Val_unit;
+}
+
 value midway_address(value block) { return Val_long(block); }
 
 /* Gives a young block a size that no collection can copy. */

@@ -51,6 +51,7 @@ func (c *checker) readActivity() activity {
 	all, _ := c.Runtime.Threads() // what is lost is among the missing roots
 	domains, _ := c.Runtime.Domains()
 	crashedInGC := false
+	mayHaveBegun := !c.Runtime.AwaitsDomain()
 	for _, t := range all {
 		if t.ID == 0 || t.Domain == nil && t.Systhread == nil {
 			continue
@@ -70,7 +71,7 @@ func (c *checker) readActivity() activity {
 			continue // it has given up the runtime lock, and with it the heap
 		}
 		if anyHasPrefix(names, "caml_try_run_on_all_domains", "caml_handle_incoming_interrupts") {
-			m.minorGC, m.youngUnsure, m.busy = true, true, true
+			m.minorGC, m.youngUnsure, m.busy = mayHaveBegun, mayHaveBegun, true
 		}
 		if collection != threads.NoCollection || c.inRunningC(t, stop, names) {
 			m.busy = true
@@ -78,7 +79,7 @@ func (c *checker) readActivity() activity {
 			m.inUse = c.appendHeld(m.inUse, t, stop)
 		}
 	}
-	if c.Runtime.Collecting() == threads.MinorCollection {
+	if mayHaveBegun && c.Runtime.Collecting() == threads.MinorCollection {
 		m.minorGC, m.youngUnsure = true, m.youngUnsure || !crashedInGC || len(domains) > 1
 	}
 	if slices.ContainsFunc(domains, func(d *threads.Domain) bool { return d.Changing }) {

@@ -161,7 +161,7 @@ func (w *walker) adjacentBlock(a core.Addr, h repr.Header) Block {
 }
 
 func (w *walker) isForwarded(h repr.Header) bool {
-	return h == 0 && w.region.Kind == MinorRegion && w.r.Collecting() != threads.NoCollection
+	return h == 0 && w.region.Kind == MinorRegion && w.r.Collecting() != threads.NoCollection && w.r.Promoting()
 }
 
 // headerOfCopy returns the header that was at a before its block was forwarded.

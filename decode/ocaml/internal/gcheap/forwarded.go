@@ -19,10 +19,12 @@ type Copies []promotion
 
 type promotion struct{ start, end, original core.Addr }
 
-// Copies returns nil unless the process stopped inside a minor collection.
+// Copies returns nil unless a minor collection was copying blocks. At other times
+// a block that looks forwarded is left from an earlier one, in an allocation that
+// an exception cut short.
 func (r *Heap) Copies() Copies {
 	copies, _ := r.copies.Get(func() (Copies, error) {
-		if r.Collecting() != threads.MinorCollection {
+		if r.Collecting() != threads.MinorCollection || !r.Promoting() {
 			return nil, nil
 		}
 		var copies Copies

@@ -16,6 +16,19 @@ func (r *Stacks) Moving() bool {
 
 // Promoting reports whether a minor collection may have been copying blocks.
 func (r *Stacks) Promoting() bool {
+	promoting, _ := r.promoting.Get(func() (bool, error) { return !r.AwaitsDomain() && r.seemsToPromote(), nil })
+	return promoting
+}
+
+// AwaitsDomain reports whether a domain has been asked to stop the world, and has yet to answer.
+// Then the last collection is over in every domain, and the next has begun in none.
+func (r *Stacks) AwaitsDomain() bool {
+	domains, _ := r.Domains() // without them there is no heap to read
+	return slices.ContainsFunc(domains, func(d *Domain) bool { return d.Late && !d.Changing })
+}
+
+// seemsToPromote judges by where the threads are.
+func (r *Stacks) seemsToPromote() bool {
 	all, _ := r.Threads() // what is lost is among the missing roots
 	moving := r.Collecting() == MinorCollection
 	for _, t := range all {

@@ -22,6 +22,7 @@ type Stacks struct {
 	threads     cmem.Once[[]Thread]
 	threadIDs   cmem.Once[map[int]int]
 	collecting  cmem.Once[Collection]
+	promoting   cmem.Once[bool]
 	walkers     sync.Pool // a program may have millions of fibers
 }
 

@@ -86,27 +86,23 @@ func (vm *vm) identify() error {
 // findHeaps searches memory for the first chunk of each heap. Its header ends
 // with the address of the next aligned word, and its first object is a context.
 func (vm *vm) findHeaps() (err error) {
-	for start, data := range lang.Writable(vm.proc) {
-		for i, w := range lang.Words(data) {
-			at := start.Add(8 * int64(i))
-			if w != align(uint64(at)+8) {
-				continue
-			}
-			chunk := at - 8*chunkData
-			root := lang.ReadWords(vm.proc, core.Addr(w+alignment), contextHeap+1)
-			if root == nil || uint32(root[0]) != contextTag || root[contextHeap] != uint64(chunk) {
-				continue
-			}
-			h, why := vm.readHeap(chunk, core.Addr(w+alignment))
-			if why != nil {
-				err = why
-				continue
-			}
-			if len(vm.heaps) > 0 {
-				h.prefix = fmt.Sprintf("heap%d.", len(vm.heaps)+1)
-			}
-			vm.heaps = append(vm.heaps, h)
+	endsChunkHeader := func(at core.Addr, w uint64) bool {
+		if w != align(uint64(at)+8) {
+			return false
 		}
+		root := lang.ReadWords(vm.proc, core.Addr(w+alignment), contextHeap+1)
+		return root != nil && uint32(root[0]) == contextTag && root[contextHeap] == uint64(at-8*chunkData)
+	}
+	for _, at := range lang.ForwardPointers(vm.proc, 8, alignment, endsChunkHeader) {
+		h, why := vm.readHeap(at-8*chunkData, core.Addr(align(uint64(at)+8)+alignment))
+		if why != nil {
+			err = why
+			continue
+		}
+		if len(vm.heaps) > 0 {
+			h.prefix = fmt.Sprintf("heap%d.", len(vm.heaps)+1)
+		}
+		vm.heaps = append(vm.heaps, h)
 	}
 	switch {
 	case len(vm.heaps) > 0:

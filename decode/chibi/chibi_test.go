@@ -69,7 +69,7 @@ func TestMistakesOfC(t *testing.T) {
 			"none":        "",
 			"unpreserved": "warning unrooted the C function hold",
 			"freed":       "error dangling the C function hold",
-			"unreleased":  "error missing-release",
+			"unreleased":  "error missing-release probably the C function make_label",
 		} {
 			t.Run(mistake+level, func(t *testing.T) {
 				target := fixture.ChibiShop(t, level, mistake).Start(t).Target()

@@ -3,8 +3,11 @@ package chibi
 import (
 	"context"
 	"fmt"
+	"path"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/cflow"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
@@ -84,6 +87,7 @@ func (c *checker) checkChains() bool {
 			if broken.before != nil {
 				f.Evidence = []string{"it was left there before the call of " + c.functionAt(broken.before.site())}
 			}
+			c.blame(f)
 			f.Cause = "A C function returned without sexp_gc_release. The next collection will take its old frame for a root."
 			f.Fix = "Call sexp_gc_release on every path out of the function, early returns included."
 		})
@@ -91,12 +95,51 @@ func (c *checker) checkChains() bool {
 	return sound
 }
 
+// blame names the functions that may have left a link behind. The frame is gone, so only their code can tell.
+func (c *checker) blame(f *verify.Finding) {
+	// chibi's own libraries have such functions too, which return early only when memory runs out.
+	installed := path.Dir(c.library.Path) + "/chibi/"
+	suspects := c.suspects(func(m *core.Module) bool { return c.isApplications(m) && !strings.HasPrefix(m.Path, installed) })
+	if suspects == nil {
+		suspects = c.suspects(func(*core.Module) bool { return true })
+	}
+	for _, name := range suspects {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("the code of %s has a way to return without releasing", name))
+	}
+	if len(suspects) == 1 {
+		f.Path = "probably the C function " + suspects[0]
+	}
+}
+
+// suspects names the first few functions, in the modules wanted, that can return without releasing.
+func (c *checker) suspects(wanted func(*core.Module) bool) (names []string) {
+	const most = 5
+	for _, m := range c.proc.Modules() {
+		_, text, _ := m.Section(".text")
+		if lang.IsSystem(c.proc, text) || !wanted(m) {
+			continue
+		}
+		for start, end := range c.unwinder.Extents(m) {
+			if len(names) < most && cflow.ReturnsLinked(c.proc, start, end, 8*contextSaves) {
+				names = append(names, lang.CFunction(c.proc, start))
+			}
+		}
+	}
+	return names
+}
+
+// isApplications reports whether a module may hold the application's code. It may
+// wherever chibi-scheme is linked into the executable.
+func (c *checker) isApplications(m *core.Module) bool {
+	return m != c.library || m == c.proc.Executable()
+}
+
 // checkKept looks for values that C code outside the runtime keeps unpreserved.
 func (c *checker) checkKept() {
 	const cause = "Any call that allocates may collect, and the collector does not look at C's variables."
 	const fix = "Declare it with sexp_gc_var and sexp_gc_preserve, or use sexp_preserve_object for a global."
 	outside := func(t *lang.Thread, frame int) bool {
-		return c.proc.ModuleAt(t.Frames[frame].Site()) != c.library || c.library == c.proc.Executable()
+		return c.isApplications(c.proc.ModuleAt(t.Frames[frame].Site()))
 	}
 	for k := range c.Kept(c.threads(), outside) {
 		addr := core.Addr(k.Value)

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"path"
 	"slices"
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/heap"
-	"github.com/camlscope/camlscope/decode/internal/liveness"
+	"github.com/camlscope/camlscope/decode/internal/cflow"
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
@@ -84,7 +83,7 @@ func (c *Checks) Kept(threads []Thread, wanted func(t *Thread, frame int) bool) 
 				if IsSystem(c.Proc, t.Frames[i].Site()) || !wanted(t, i) {
 					continue
 				}
-				for _, w := range liveness.Of(c.Proc, &t.Frames[i]) {
+				for _, w := range cflow.LiveWords(c.Proc, &t.Frames[i]) {
 					if !yield(Kept{w, t, &t.Frames[i]}) {
 						return
 					}
@@ -104,7 +103,7 @@ func (c *Checks) Kept(threads []Thread, wanted func(t *Thread, frame int) bool) 
 func (c *Checks) Unrooted(k Kept, what string, freed bool, cause, fix string) {
 	who, addr := "the C variable "+CName(c.Proc, k.Slot), k.Slot
 	if k.Frame != nil {
-		who, addr = "the C function "+frameName(c.Proc, k.Frame), max(k.Slot, k.Frame.SP)
+		who, addr = "the C function "+CFunction(c.Proc, k.Frame.Site()), max(k.Slot, k.Frame.SP)
 	}
 	severity, kind, state := verify.Warning, verify.Unrooted, "no root reaches it, so the next collection will free it"
 	if freed {
@@ -116,13 +115,4 @@ func (c *Checks) Unrooted(k Kept, what string, freed bool, cause, fix string) {
 	c.Add(severity, kind, who, addr, func(f *verify.Finding) {
 		f.Path, f.Message, f.Cause, f.Fix = who, fmt.Sprintf("%s holds %s, and %s", who, what, state), cause, fix
 	})
-}
-
-// frameName names the function of a native frame, with its line where that is known.
-func frameName(p *core.Process, f *unwind.Frame) string {
-	name := CName(p, f.Site())
-	if file, line, ok := unwind.New(p).Line(f.Site()); ok {
-		return fmt.Sprintf("%s (%s:%d)", name, path.Base(file), line)
-	}
-	return name
 }

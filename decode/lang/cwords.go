@@ -8,11 +8,11 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
-	"github.com/camlscope/camlscope/decode/internal/liveness"
+	"github.com/camlscope/camlscope/decode/internal/cflow"
 )
 
 // A CWord is a word that C code keeps, in a frame or in a variable.
-type CWord = liveness.Word
+type CWord = cflow.Word
 
 // FrameWords returns every word that a native frame holds, registers first. Many
 // are left over from earlier work; [Checks.Kept] leaves those out.
@@ -77,4 +77,13 @@ func CName(p *core.Process, addr core.Addr) string {
 		return fmt.Sprintf("%s+%v", path.Base(m.Path), addr-m.Bias)
 	}
 	return addr.String()
+}
+
+// CFunction is [CName] for code, with its line where that is known.
+func CFunction(p *core.Process, pc core.Addr) string {
+	name := CName(p, pc)
+	if file, line, ok := unwind.New(p).Line(pc); ok {
+		return fmt.Sprintf("%s (%s:%d)", name, path.Base(file), line)
+	}
+	return name
 }

@@ -28,7 +28,7 @@ var roles = map[tag][]string{
 	luaClosureTag:  {"next", "header", "gray list", "prototype"},
 	cClosureTag:    {"next", "header", "gray list", "C function"},
 	userdataTag:    {"next", "header", "length", "metatable"},
-	threadTag:      {"next", "header", "top", "global state", "call", "stack end", "stack", "open upvalues"},
+	threadTag:      {"next", "header", "top", "global state", "call"},
 	upvalueTag:     {"next", "header", "slot"},
 	prototypeTag:   {"next", "header"},
 }
@@ -51,10 +51,11 @@ func (vm *vm) Object(addr core.Addr) (lang.Object, error) {
 		out.Summary = "a string of " + value.Plural(o.stringLength(), "byte")
 		out.Words += o.stringLength()/8 + 1
 	case tableTag:
-		t, _ := view{vm: vm}.table(o) // a damaged one has only its metatable
+		t, _ := vm.far().table(o) // a damaged one has only its metatable
 		out.Fields, out.Field = 1+len(t.array)/2+2*len(t.nodes)/3, func(i int) lang.Field { return vm.tableField(t, i) }
 	case threadTag:
 		t := thread{vm, o}
+		out.Roles = slices.Concat(out.Roles, []string{"last traced"}[:t.threadStackEnd-len(out.Roles)], []string{"stack end", "stack", "open upvalues"})
 		slots, names := t.slots(), sync.OnceValue(t.localNames)
 		out.Fields, out.Field = len(slots)/2, func(i int) lang.Field {
 			return vm.slotField(slotAt(slots, 2*i), t.slotAddr(i), step(names()[i], i))
@@ -185,7 +186,7 @@ func (vm *vm) Names() (names []lang.Name) {
 				add(name, slices.Contains(standardNames, name), func() value.Value { return vm.decode(data) })
 			}
 		}
-		main, _ := vm.object(s.main) // addState has read it
+		main, _ := vm.object(s.main) // findStates has read it
 		slots := thread{vm, main}.slots()
 		for i, name := range (thread{vm, main}).localNames() {
 			if 2*i < len(slots) {

@@ -36,7 +36,7 @@ func (vm *vm) Roots(ctx context.Context) (heap.Roots, error) {
 		add(s.prefix+globalsName, program, vm.globals(s))
 		add(s.prefix+mainName, library, uint64(s.main))
 		add(s.prefix+registryName, collector, uint64(s.registry()))
-		for _, addr := range s.global[globalMetatables:][:basicTypes] {
+		for _, addr := range s.global[vm.globalMetatables:][:basicTypes] {
 			add("<metatables of basic types>", collector+1, addr)
 		}
 		for head, name := range map[int]string{globalFinalizing: "<objects to finalize>", globalFixed: "<reserved words>"} {
@@ -68,8 +68,24 @@ func isWeak(s slot) bool { return s.tag&collectable != 0 && !s.tag.isString() }
 
 // Scan counts an object with all the arrays that it owns, as collectgarbage("count") does.
 func (vm *vm) Scan(b *heap.Block) {
-	v := view{vm, b.Addr.Add(-8 * int64(b.Index)), b.Words}
+	v := vm.around(b)
 	b.Fields = b.Fields[:0]
+	// Most objects are tables and short strings, which are read in place.
+	if words := b.Words[b.Index:]; len(words) >= tableSize/8 {
+		switch tag(words[1]) {
+		case shortStringTag:
+			b.Size, b.Shape = stringHeader+int64(uint8(words[1]>>24))+1, uint16(shortStringTag)<<10
+			return
+		case tableTag:
+			v.scanTable(b, words[:tableSize/8])
+			return
+		}
+	}
+	v.scan(b)
+}
+
+func (v *view) scan(b *heap.Block) {
+	vm := v.vm
 	o, ok := v.load(uint64(b.Addr))
 	if !ok {
 		b.Damaged = true
@@ -81,7 +97,7 @@ func (vm *vm) Scan(b *heap.Block) {
 		b.Size += int64(o.stringLength()) + 1
 		b.Damaged = o.tag == longStringTag && vm.text(uint64(o.addr)) == nil
 	case tableTag:
-		v.scanTable(b, o)
+		v.scanTable(b, o.words)
 	case luaClosureTag:
 		b.Fields = append(b.Fields, o.words[closureCode:]...)
 	case cClosureTag:
@@ -109,32 +125,51 @@ func appendSlots(fields, slots []uint64) []uint64 {
 	return fields
 }
 
-func (v view) scanTable(b *heap.Block, o object) {
-	t, ok := v.table(o)
-	b.Damaged = !ok
-	b.Size += 8 * int64(len(t.array)+len(t.nodes))
-	b.Shape += uint16(bits.Len(uint(len(t.array)/2))<<5 | bits.Len(uint(len(t.nodes)/3))%32)
-	weakKeys, weakValues := v.weakness(o)
-	b.Weak = weakKeys && !weakValues
-	b.Fields = append(b.Fields, o.words[tableMetatable])
+// scanTable lists the metatable, the items of the array, and each node's value and key.
+func (v *view) scanTable(b *heap.Block, words []uint64) {
+	array, nodes, ok := v.tableParts(words)
+	if !ok {
+		b.Damaged = true
+		return
+	}
+	b.Size = tableSize + 8*int64(len(array)+len(nodes))
+	b.Shape = uint16(tableTag)<<10 | uint16(bits.Len(uint(len(array)/2))<<5|bits.Len(uint(len(nodes)/3))%32)
+	fields := slices.Grow(b.Fields, 1+len(array)/2+2*len(nodes)/3)
+	fields = appendSlots(append(fields, words[tableMetatable]), array)
+	for node := nodes; len(node) >= 3; node = node[3:] {
+		key, data := nodeEntry(node)
+		if data.isNil() {
+			key = slot{}
+		}
+		fields = append(fields, data.pointer(), key.pointer())
+	}
+	b.Fields = fields
+	if weakKeys, weakValues := v.weakness(words[tableMetatable]); weakKeys || weakValues {
+		b.Weak = !weakValues
+		dropWeak(fields[1:], &table{array: array, nodes: nodes}, weakKeys, weakValues)
+	}
+	// A registry starts with its main thread, which is a root itself.
+	if len(array) > 0 && slotAt(array, 0).tag == threadTag|collectable && v.isMain(core.Addr(array[0])) {
+		fields[1] = 0
+	}
+}
+
+// dropWeak clears, among the fields of a table's entries, those that keep nothing alive.
+func dropWeak(fields []uint64, t *table, weakKeys, weakValues bool) {
 	for i := range t.capacity() {
 		key, data := t.entry(i)
-		switch {
-		case data.isNil():
-			key = slot{}
-		case data.tag == threadTag|collectable && v.isMain(core.Addr(data.bits)):
-			data = slot{} // it is a root itself
-		case weakKeys && isWeak(key) && !data.tag.isString():
-			key, data = slot{}, slot{} // an ephemeron
-		case weakKeys && isWeak(key):
-			key = slot{}
-		case weakValues && isWeak(data):
-			data = slot{}
+		losesKey := weakKeys && isWeak(key)
+		// The value under a weak key is an ephemeron's.
+		if losesKey && !data.tag.isString() || weakValues && isWeak(data) {
+			fields[0] = 0
 		}
-		b.Fields = append(b.Fields, data.pointer())
 		if 2*i >= len(t.array) {
-			b.Fields = append(b.Fields, key.pointer())
+			fields = fields[1:]
 		}
+		if losesKey {
+			fields[0] = 0
+		}
+		fields = fields[1:]
 	}
 }
 
@@ -165,14 +200,14 @@ func (t thread) scan(b *heap.Block) {
 	const mostUpvalues, nextOpen = 1 << 20, 3
 	calls := int64(uint16(t.words[1] >> 32))
 	b.Size += threadExtra + int64(t.capacity())*slotSize + calls*callInfoSize
-	b.Damaged = t.read(t.words[threadStack], t.capacity()*slotSize/8) == nil
+	b.Damaged = t.read(t.words[t.threadStack], t.capacity()*slotSize/8) == nil
 	for _, s := range t.states {
 		if s.main == t.addr {
-			b.Size += globalSize + 8*int64(s.global[globalStringCount]>>32%(1<<30))
+			b.Size += int64(t.globalSize) + 8*int64(s.global[globalStringCount]>>32%(1<<30))
 		}
 	}
 	b.Fields = appendSlots(b.Fields, t.slots())
-	open, ok := t.as(upvalueTag, t.words[threadUpvalues])
+	open, ok := t.as(upvalueTag, t.words[t.threadUpvalues])
 	for n := 0; ok && n < mostUpvalues; n++ {
 		b.Fields = append(b.Fields, uint64(open.addr))
 		open, ok = t.as(upvalueTag, open.words[nextOpen])
@@ -180,7 +215,7 @@ func (t thread) scan(b *heap.Block) {
 }
 
 func (vm *vm) Class(b *heap.Block) lang.Class {
-	o, _ := view{vm, b.Addr.Add(-8 * int64(b.Index)), b.Words}.load(uint64(b.Addr)) // it has been scanned
+	o, _ := vm.around(b).load(uint64(b.Addr)) // it has been scanned
 	c := lang.Class{Tag: int(o.tag & 0x0f), Key: uint64(o.tag) << 56}
 	switch o.tag {
 	case shortStringTag, longStringTag:
@@ -212,14 +247,14 @@ func (vm *vm) describe(o object) heap.Description {
 	d := heap.Description{Kind: kind, Shape: kind, Name: kind}
 	switch o.tag {
 	case tableTag:
-		t, _ := view{vm: vm}.table(o) // a damaged one has no entries
+		t, _ := vm.far().table(o) // a damaged one has no entries
 		items := 0
 		if len(t.array) > 0 {
 			items = 1<<bits.Len(uint(len(t.array)/2)) - 1
 		}
 		d.Shape = fmt.Sprintf("table of up to %s, and %s", value.Plural(items, "item"), value.Plural(len(t.nodes)/3, "node"))
 		d.Name, d.Chain = strings.TrimSpace(vm.className(o.words[tableMetatable])+" table"), "linked tables"
-		if keys, values := (view{vm: vm}).weakness(o); keys || values {
+		if keys, values := vm.far().weakness(o.words[tableMetatable]); keys || values {
 			d.Name = "weak table"
 		}
 	case userdataTag:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/lang"
 )
 
@@ -42,7 +43,7 @@ func (t tag) String() string {
 	return fmt.Sprintf("type %d", uint8(t))
 }
 
-// The sizes of Lua's structs on a 64-bit machine, in bytes.
+// The sizes of Lua's structs on a 64-bit machine, in bytes. See also [release].
 const (
 	slotSize      = 16
 	nodeSize      = 24
@@ -52,9 +53,7 @@ const (
 	upvalueSize   = 40
 	prototypeSize = 128
 	callInfoSize  = 64
-	threadSize    = 200
 	threadExtra   = 8 // the application's own space, just before a thread
-	globalSize    = 1416
 
 	// extraSlots lie beyond the end of every stack, for the core's own use.
 	extraSlots = 5
@@ -78,13 +77,9 @@ const (
 
 	upvalueSlot = 2
 
-	threadTop      = 2
-	threadGlobal   = 3
-	threadCall     = 4
-	threadStackEnd = 5
-	threadStack    = 6
-	threadUpvalues = 7
-	threadBaseCall = 12
+	threadTop    = 2
+	threadGlobal = 3
+	threadCall   = 4
 
 	globalBytes       = 2
 	globalDebt        = 3
@@ -95,9 +90,6 @@ const (
 	globalFinalizable = 16
 	globalFinalizing  = 22
 	globalFixed       = 23
-	globalMainThread  = 33
-	globalEventNames  = 35
-	globalMetatables  = 60
 
 	basicTypes = 9
 	modeEvent  = 3
@@ -154,17 +146,25 @@ type view struct {
 	near  []uint64
 }
 
-func (v view) read(addr uint64, n int) []uint64 {
+// far returns a view that has nothing at hand.
+func (vm *vm) far() *view { return &view{vm: vm} }
+
+// around returns a view of the region that holds a block.
+func (vm *vm) around(b *heap.Block) *view {
+	return &view{vm, b.Addr.Add(-8 * int64(b.Index)), b.Words}
+}
+
+func (v *view) read(addr uint64, n int) []uint64 {
 	if i := (addr - uint64(v.start)) / 8; addr%8 == 0 && i < uint64(len(v.near)) && uint(n) <= uint(len(v.near))-uint(i) {
 		return v.near[i : int(i)+n]
 	}
 	return lang.ReadWords(v.proc, core.Addr(addr), n)
 }
 
-func (vm *vm) read(addr uint64, n int) []uint64 { return view{vm: vm}.read(addr, n) }
+func (vm *vm) read(addr uint64, n int) []uint64 { return lang.ReadWords(vm.proc, core.Addr(addr), n) }
 
 // load returns the object at addr, or false if none can lie there.
-func (v view) load(addr uint64) (object, bool) {
+func (v *view) load(addr uint64) (object, bool) {
 	const leastWords = 3
 	o := object{addr: core.Addr(addr), words: v.read(addr, leastWords)}
 	if o.words == nil || addr%8 != 0 {
@@ -187,7 +187,7 @@ func (v view) load(addr uint64) (object, bool) {
 			size = 8*userdataValues + slotSize*o.count()
 		}
 	case threadTag:
-		size = threadSize
+		size = int(v.threadSize)
 	case upvalueTag:
 		size = upvalueSize
 	case prototypeTag:
@@ -198,7 +198,7 @@ func (v view) load(addr uint64) (object, bool) {
 }
 
 func (vm *vm) object(addr core.Addr) (object, error) {
-	o, ok := view{vm: vm}.load(uint64(addr))
+	o, ok := vm.far().load(uint64(addr))
 	if ok {
 		return o, nil
 	}
@@ -210,7 +210,7 @@ func (vm *vm) object(addr core.Addr) (object, error) {
 
 // as returns the object at addr, if it has the tag.
 func (vm *vm) as(t tag, addr uint64) (object, bool) {
-	o, ok := view{vm: vm}.load(addr)
+	o, ok := vm.far().load(addr)
 	return o, ok && o.tag == t
 }
 
@@ -223,7 +223,7 @@ func (o object) stringLength() int {
 
 // text returns the contents of the string at addr, or nil if none can be read there.
 func (vm *vm) text(addr uint64) []byte {
-	o, ok := view{vm: vm}.load(addr)
+	o, ok := vm.far().load(addr)
 	if !ok || !o.tag.isString() {
 		return nil
 	}

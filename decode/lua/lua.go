@@ -6,10 +6,8 @@
 package lua
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 
@@ -28,9 +26,10 @@ func Detector() lang.Detector {
 // A vm is all the Lua states of a process.
 type vm struct {
 	proc    *core.Process
-	version string       // such as "5.4.4"
+	version string       // such as "5.4.4", or "5.4" if the release is not known
 	library *core.Module // holds Lua's own code
 	states  []*state
+	release
 
 	unwinder   *unwind.Unwinder
 	threads    func() []lang.Thread
@@ -66,58 +65,21 @@ func open(p *core.Process) (lang.Runtime, error) {
 	return runtime{lang.NewReader("Lua", p, vm), vm}, nil
 }
 
-var (
-	ident = regexp.MustCompile(`^(?:LuaVersion: Lua |Lua: Lua )(\d+\.\d+\.\d+)`)
-	// Up to 5.4.2, a state had other fields.
-	known = regexp.MustCompile(`^5\.4\.([3-9]|\d\d)$`)
-)
-
-// identify finds the release in the string lua_ident, and refuses any but those known.
-func (vm *vm) identify() error {
-	const supported = "camlscope reads Lua 5.4.3 and later releases of 5.4"
-	for _, m := range vm.proc.Modules() {
-		data, _, _ := m.Section(".rodata")
-		if _, ok := m.Lookup("luaJIT_setmode"); ok || bytes.Contains(data, []byte("\x00LuaJIT 2.")) {
-			return errors.New("LuaJIT is not supported: " + supported)
-		}
-		for text := range bytes.SplitSeq(data, []byte("$")) {
-			match := ident.FindSubmatch(text)
-			if match == nil {
-				continue
-			}
-			vm.version, vm.library = string(match[1]), m
-			if !known.MatchString(vm.version) {
-				return fmt.Errorf("this is Lua %s, which is not supported: %s", vm.version, supported)
-			}
-			return nil
-		}
-	}
-	return errAbsent
-}
-
 // findStates searches memory for main threads. Each lies just before its global
 // state, and the two point to each other.
 func (vm *vm) findStates() {
-	for start, data := range lang.Writable(vm.proc) {
-		next := uint64(start) + threadSize - 8*threadGlobal // what word 0 would hold
-		for _, w := range lang.Words(data) {
-			if w == next {
-				vm.addState(core.Addr(w - threadSize))
-			}
-			next += 8
+	distance := vm.threadSize - 8*threadGlobal
+	isMain := func(_ core.Addr, global uint64) bool {
+		g := vm.read(global, int(vm.globalSize/8))
+		_, isThread := vm.as(threadTag, global-vm.threadSize)
+		// A state that has been closed has no strings left.
+		return g != nil && isThread && g[vm.globalMainThread] == global-vm.threadSize && int32(g[globalStringCount]) > 0
+	}
+	for i, at := range lang.ForwardPointers(vm.proc, distance, distance, isMain) {
+		s := &state{main: at - 8*threadGlobal, global: slices.Clone(vm.read(uint64(at)+distance, int(vm.globalSize/8)))}
+		if i > 0 {
+			s.prefix = fmt.Sprintf("state%d.", i+1)
 		}
-	}
-	slices.SortFunc(vm.states, func(a, b *state) int { return int(a.main/8) - int(b.main/8) })
-	for i, s := range vm.states[min(1, len(vm.states)):] {
-		s.prefix = fmt.Sprintf("state%d.", i+2)
-	}
-}
-
-func (vm *vm) addState(main core.Addr) {
-	g := lang.ReadWords(vm.proc, main+threadSize, globalSize/8)
-	o, err := vm.object(main)
-	// A state that has been closed has no strings left.
-	if g != nil && err == nil && o.tag == threadTag && g[globalMainThread] == uint64(main) && int32(g[globalStringCount]) > 0 {
-		vm.states = append(vm.states, &state{main: main, global: slices.Clone(g)})
+		vm.states = append(vm.states, s)
 	}
 }

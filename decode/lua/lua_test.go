@@ -56,7 +56,7 @@ func TestWeakTablesKeepNothingAlive(t *testing.T) {
 		keys[keys] = setmetatable({[kept] = {("n"):rep(100000)}}, getmetatable(keys)) -- only an ephemeron leads to this one
 		local function clear() local a, b, c, d, e, f, g, h end clear()
 		print("ready") io.stdout:flush() io.read()`
-	exe := fixture.Executable{Command: []string{fixture.Need(t, "lua5.4"), "-e", script}}
+	exe := fixture.Executable{Command: []string{fixture.Lua(t), "-e", script}}
 	a := langtest.Open(t, exe.Start(t).Target(), lua.Detector()).Heap()
 	langtest.Equal(t, "large strings reachable", a.Bytes/100_000, 2)
 	langtest.Equal(t, "large strings left as garbage", min(a.Garbage/100_000, 2), 2)

@@ -74,13 +74,11 @@ func (p prototype) file() string {
 
 // position returns where the function is defined.
 func (p prototype) position() string {
-
 	file := p.file()
 	if !strings.HasPrefix(file, "[") {
 		file = path.Base(file)
 	}
 	return fmt.Sprintf("%s:%d", file, p.int32At(prototypeFirstLine))
-
 }
 
 // line returns the line of an instruction, or 0 in a stripped chunk. Lines are

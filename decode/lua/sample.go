@@ -56,7 +56,7 @@ func (s *sampler) Walk(t core.Thread, out *lang.Stack) {
 // site names a call at once, since its function may be collected before Describe is called.
 func (s *sampler) site(t thread, calls []call, i int) lang.Site {
 	key := [2]core.Addr{t.site(calls[i])}
-	if i+1 < len(calls) && calls[i].status&callIsTail == 0 {
+	if i+1 < len(calls) && calls[i].status&t.callIsTail == 0 {
 		key[1] = t.site(calls[i+1])
 	}
 	index, known := s.indices[key]

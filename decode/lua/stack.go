@@ -29,7 +29,7 @@ type run struct {
 func (t thread) runs(calls []call, holders map[core.Addr]nativeFrame) (runs []run) {
 	for i := 0; i < len(calls) && t.status() == 0; i++ {
 		r := run{from: i}
-		for !calls[i].isC() && calls[i].status&callIsFresh == 0 && i+1 < len(calls) && !calls[i+1].isC() {
+		for !calls[i].isC() && calls[i].status&t.callIsFresh != t.callIsFresh && i+1 < len(calls) && !calls[i+1].isC() {
 			i++
 		}
 		r.to = i + 1
@@ -115,8 +115,8 @@ func (vm *vm) thread(addr core.Addr) (thread, bool) {
 	if !ok {
 		return thread{}, false
 	}
-	main, err := vm.proc.Word(core.Addr(o.words[threadGlobal]) + 8*globalMainThread)
-	return thread{vm, o}, err == nil && main+threadSize == o.words[threadGlobal]
+	main, err := vm.proc.Word(core.Addr(o.words[threadGlobal]) + core.Addr(8*vm.globalMainThread))
+	return thread{vm, o}, err == nil && main+vm.threadSize == o.words[threadGlobal]
 }
 
 // allThreads returns the main threads and the coroutines. Unless parked ones are
@@ -187,6 +187,9 @@ func (t thread) noun(calls []call) string {
 
 // site identifies where a call stands.
 func (t thread) site(c call) core.Addr {
+	if c.callee.isNil() {
+		return 0 // the host, whose slot has any bits
+	}
 	if c.isC() {
 		return core.Addr(t.cCode(c.callee))
 	}

@@ -15,21 +15,26 @@ type table struct {
 	array, nodes []uint64
 }
 
-func (v view) table(o object) (t table, ok bool) {
-	const sizeIsRoundedUp = 0x80
-	flags, logNodes, length := uint8(o.words[1]>>16), uint8(o.words[1]>>24), int(o.words[1]>>32)
-	if flags&sizeIsRoundedUp != 0 && length > 0 {
+func (v *view) table(o object) (t table, ok bool) {
+	t.object = o
+	t.array, t.nodes, ok = v.tableParts(o.words)
+	return t, ok
+}
+
+// tableParts returns the array and the nodes of the table that some words are.
+func (v *view) tableParts(words []uint64) (array, nodes []uint64, ok bool) {
+	logNodes, length := uint8(words[1]>>24), int(words[1]>>32)
+	if length > 0 && words[1]>>(v.roundedUpBit%64)&1 != 0 {
 		length = 1 << bits.Len(uint(length-1))
 	}
-	t.object = o
 	if length > 0 {
-		t.array = v.read(o.words[tableArray], length*slotSize/8)
+		array = v.read(words[tableArray], length*slotSize/8)
 	}
-	hashed := o.words[tableLastFree] != 0 // otherwise the nodes are a shared dummy
+	hashed := words[tableLastFree] != 0 // otherwise the nodes are a shared dummy
 	if hashed {
-		t.nodes = v.read(o.words[tableNodes], nodeSize/8<<min(logNodes, 36))
+		nodes = v.read(words[tableNodes], nodeSize/8<<min(logNodes, 36))
 	}
-	return t, (length == 0 || t.array != nil) && (!hashed || t.nodes != nil)
+	return array, nodes, (length == 0 || array != nil) && (!hashed || nodes != nil)
 }
 
 func (vm *vm) tableAt(addr uint64) (table, bool) {
@@ -37,22 +42,25 @@ func (vm *vm) tableAt(addr uint64) (table, bool) {
 	if !ok {
 		return table{}, false
 	}
-	return view{vm: vm}.table(o)
+	return vm.far().table(o)
 }
 
 // capacity counts the table's places, filled or not: first the array's, then the nodes.
-func (t table) capacity() int { return len(t.array)/2 + len(t.nodes)/3 }
+func (t *table) capacity() int { return len(t.array)/2 + len(t.nodes)/3 }
 
 // entry returns the key and the value in place i. The value is nil if it is empty.
-func (t table) entry(i int) (key, data slot) {
+func (t *table) entry(i int) (key, data slot) {
 	if 2*i < len(t.array) {
 		return slot{uint64(i + 1), integerTag}, slotAt(t.array, 2*i)
 	}
-	node := t.nodes[3*(i-len(t.array)/2):]
+	return nodeEntry(t.nodes[3*(i-len(t.array)/2):])
+}
+
+func nodeEntry(node []uint64) (key, data slot) {
 	return slot{node[2], tag(node[1] >> 8)}, slotAt(node, 0)
 }
 
-func (t table) entries(yield func(key, data slot) bool) {
+func (t *table) entries(yield func(key, data slot) bool) {
 	for i := range t.capacity() {
 		if key, data := t.entry(i); !data.isNil() && !yield(key, data) {
 			return
@@ -61,7 +69,7 @@ func (t table) entries(yield func(key, data slot) bool) {
 }
 
 // length counts the entries.
-func (t table) length() (n int) {
+func (t *table) length() (n int) {
 	for range t.entries {
 		n++
 	}
@@ -79,12 +87,12 @@ func (vm *vm) get(t table, name string) slot {
 	return slot{}
 }
 
-// weakness reports which halves of a table's entries do not keep their objects alive.
-func (v view) weakness(t object) (keys, values bool) {
-	if t.words[tableMetatable] == 0 {
+// weakness reports which halves of its tables' entries a metatable makes weak.
+func (v *view) weakness(metatable uint64) (keys, values bool) {
+	if metatable == 0 {
 		return false, false
 	}
-	o, ok := v.load(t.words[tableMetatable])
+	o, ok := v.load(metatable)
 	// Once Lua has found that a metatable lacks an event, it sets a bit.
 	if !ok || o.tag != tableTag || o.words[1]>>16&(1<<modeEvent) != 0 {
 		return false, false
@@ -92,7 +100,7 @@ func (v view) weakness(t object) (keys, values bool) {
 	meta, _ := v.table(o) // a damaged one has no entries
 	for node := meta.nodes; len(node) > 0; node = node[3:] {
 		for _, s := range v.states {
-			if node[2] == s.global[globalEventNames+modeEvent] {
+			if node[2] == s.global[v.globalEventNames+modeEvent] {
 				mode := v.text(slotAt(node, 0).pointer())
 				return bytes.ContainsRune(mode, 'k'), bytes.ContainsRune(mode, 'v')
 			}

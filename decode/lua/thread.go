@@ -8,13 +8,8 @@ import (
 	"github.com/camlscope/camlscope/core"
 )
 
-// The bits of a call's status.
-const (
-	callIsC       = 1 << 1
-	callIsFresh   = 1 << 2 // it was made from C, and so began a native frame of the interpreter
-	callIsTail    = 1 << 5
-	callFinalizes = 1 << 7
-)
+// callIsC is the bit of a call's status that says that the function is written in C.
+const callIsC = 1 << 1
 
 // yielded is the status of a suspended coroutine. Larger ones are errors.
 const yielded = 1
@@ -43,13 +38,13 @@ func (c call) isC() bool { return c.status&callIsC != 0 }
 
 func (t thread) status() int { return t.count() }
 
-func (t thread) index(addr uint64) int { return int(int64(addr-t.words[threadStack]) / slotSize) }
+func (t thread) index(addr uint64) int { return int(int64(addr-t.words[t.threadStack]) / slotSize) }
 
 func (t thread) slotAddr(i int) core.Addr {
-	return core.Addr(t.words[threadStack]).Add(int64(i) * slotSize)
+	return core.Addr(t.words[t.threadStack]).Add(int64(i) * slotSize)
 }
 
-func (t thread) capacity() int { return t.index(t.words[threadStackEnd]) + extraSlots }
+func (t thread) capacity() int { return t.index(t.words[t.threadStackEnd]) + extraSlots }
 
 // slots returns the part of the stack that the collector marks. While a Lua
 // function runs, the top is not kept up, and all its registers count.
@@ -58,7 +53,7 @@ func (t thread) slots() []uint64 {
 	if info := t.read(t.words[threadCall], callInfoSize/8); info != nil && info[7]>>48&callIsC == 0 {
 		top = max(top, t.index(info[1]))
 	}
-	return t.read(t.words[threadStack], min(top, t.capacity())*slotSize/8)
+	return t.read(t.words[t.threadStack], min(top, t.capacity())*slotSize/8)
 }
 
 // mostCalls is Lua's own limit on the slots of a stack.
@@ -80,7 +75,7 @@ func (t thread) calls() (calls []call, err error) {
 		}
 		c.callee, end = slotAt(slots, 2*c.function), c.function
 		if !c.isC() {
-			closure, _ := view{vm: t.vm}.load(c.callee.pointer())
+			closure, _ := t.far().load(c.callee.pointer())
 			p, ok := t.prototypeOf(closure)
 			if !ok {
 				return calls, errors.New("a function was being replaced by its results, or is damaged")
@@ -101,8 +96,8 @@ func (t thread) calls() (calls []call, err error) {
 func (t thread) callName(calls []call, i int) string {
 	c := calls[i]
 	name := t.loaded()[c.callee.bits]
-	if i+1 < len(calls) && c.status&callIsTail == 0 {
-		if caller := calls[i+1]; caller.status&callFinalizes != 0 {
+	if i+1 < len(calls) && c.status&t.callIsTail == 0 {
+		if caller := calls[i+1]; caller.status&t.callFinalizes != 0 {
 			name = cmp.Or(name, "__gc")
 		} else if !caller.isC() {
 			name = cmp.Or(name, caller.prototype.calleeName(caller.pc))

@@ -107,7 +107,7 @@ const mostFields = 32
 // decodeTable gives a table the plainest form that holds all its entries: a
 // sequence, a record, or else a map.
 func (vm *vm) decodeTable(o object) value.Value {
-	t, ok := view{vm: vm}.table(o)
+	t, ok := vm.far().table(o)
 	if !ok {
 		return value.Bad(o.addr, "the entries of this table cannot be read")
 	}

@@ -47,6 +47,44 @@ CALLED void pointing(void) {
   written[3] = read[always];
 }
 
+/* These link a local into a chain. Some can return without taking it out. */
+struct link { word *variable; struct link *next; };
+struct context { word before[3000]; struct link *links; };
+#define LINK(l, x) word x = 0; struct link l = {&x, c->links}; c->links = &l
+#define UNLINK(l) c->links = l.next
+
+word balanced(struct context *c, word n) {
+  if (n == 7) return 7;
+  LINK(l, x);
+  use(n);
+  if (n) { UNLINK(l); return 0; }
+  use(x);
+  UNLINK(l);
+  return x;
+}
+
+word nested(struct context *c, word n) {
+  LINK(outer, x);
+  while (n--) { LINK(inner, y); use(n); use(y); UNLINK(inner); use(x); }
+  UNLINK(outer);
+  return x;
+}
+
+word returns_early(struct context *c, word n) {
+  LINK(l, x);
+  use(n);
+  if (sink) return x;
+  use(x);
+  UNLINK(l);
+  return 0;
+}
+
+word never_unlinks(struct context *c) {
+  LINK(l, x);
+  use(1);
+  return x;
+}
+
 int main(void) {
   word kept = live(0x500); /* the others save its register, and restore it without using it */
   pointing();

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/internal/liveness"
+	"github.com/camlscope/camlscope/decode/internal/cflow"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
@@ -176,7 +176,7 @@ func (s *unrootedSearch) frameWords(f *threads.Frame) (holders []holder) {
 	if err != nil || i < len(s.slots) && s.slots[i] < frame.CFA || s.Runtime.CodeKind(caller.PC) == code.C && !s.Runtime.Bytecode() {
 		return nil
 	}
-	for _, w := range liveness.Of(s.proc, &frame) {
+	for _, w := range cflow.LiveWords(s.proc, &frame) {
 		h := holder{name: "a stack slot", slot: w.Slot, word: core.Addr(w.Value)}
 		if w.Slot == 0 {
 			h.name = "a register"

@@ -1,7 +1,4 @@
-// Package liveness finds the words of a C frame that its function will still read.
-// The others are left over from earlier work. It follows the machine code, and
-// so needs no debug information.
-package liveness
+package cflow
 
 import (
 	"slices"
@@ -16,58 +13,21 @@ type Word struct {
 	Slot  core.Addr // 0 for a register
 }
 
-// Of returns the registers and slots of a frame that its function reads after the
-// call in progress, before it assigns them. A frame that is not in a call has none.
-func Of(p *core.Process, f *unwind.Frame) []Word {
+// LiveWords returns the registers and slots of a frame that its function reads after
+// the call in progress, before it assigns them. The others are left over from
+// earlier work. A frame that is not in a call has none.
+func LiveWords(p *core.Process, f *unwind.Frame) []Word {
 	const mostInstructions = 1 << 12
 	if f.Interrupted {
 		return nil
 	}
-	m := amd64
-	if p.Arch() == core.ARM64 {
-		m = arm64
-	}
-	s := search{machine: m, proc: p, frame: f, seen: map[core.Addr]bool{}, paths: []path{{pc: f.PC, sp: f.SP}}}
+	s := search{machine: machineOf(p), proc: p, frame: f, seen: map[core.Addr]bool{}, paths: []path{{pc: f.PC, sp: f.SP}}}
 	for len(s.paths) > 0 && len(s.seen) < mostInstructions {
 		next := s.paths[len(s.paths)-1]
 		s.paths = s.paths[:len(s.paths)-1]
 		s.step(next)
 	}
 	return s.live
-}
-
-// A machine is an instruction set. Registers go by their DWARF numbers.
-type machine struct {
-	sp          int
-	calleeSaved []int
-	longest     int // instruction, in bytes
-	decode      func(code []byte, pc core.Addr) (instruction, bool)
-}
-
-// An operand is a register, or the word at an offset from one.
-type operand struct {
-	register int
-	memory   bool
-	offset   int64
-}
-
-// An instruction is what one does to registers, the frame and the flow of control.
-type instruction struct {
-	length        int
-	reads, writes []operand
-	// copies are loads that may only restore a register of the caller's. Their
-	// slots count as read once those registers are.
-	copies []load
-	spStep int64 // is added to the stack pointer
-	// restores marks an epilogue, after which the stack pointer leads to no slot.
-	restores bool
-	target   core.Addr // where it may jump to, or 0
-	last     bool      // the next instruction does not follow
-}
-
-type load struct {
-	register int
-	from     operand
 }
 
 // A path is one way through the code after the call.
@@ -118,6 +78,9 @@ func (s *search) step(at path) {
 	at.pc, at.sp = at.pc.Add(int64(inst.length)), at.sp.Add(inst.spStep)
 	if inst.restores {
 		at.sp = 0
+	}
+	if inst.resizes {
+		return
 	}
 	if inst.target != 0 {
 		jump := at

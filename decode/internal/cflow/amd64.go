@@ -1,6 +1,8 @@
-package liveness
+package cflow
 
 import (
+	"bytes"
+	"encoding/binary"
 	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -10,7 +12,7 @@ import (
 
 var (
 	calleeSavedAMD = []int{3, 6, 12, 13, 14, 15}
-	amd64          = machine{sp: 7, calleeSaved: calleeSavedAMD, longest: 15, decode: decodeAMD64}
+	amd64          = machine{sp: 7, calleeSaved: calleeSavedAMD, longest: 15, decode: decodeAMD64, mayStoreAt: mayStoreAMD64}
 )
 
 // dwarfOrder lists the general registers by their DWARF numbers.
@@ -26,12 +28,18 @@ func inMemory(m x86asm.Mem) operand {
 	return operand{register: whole(m.Base).register, memory: true, offset: int64(int32(m.Disp))}
 }
 
+func mayStoreAMD64(code []byte, offset int64) bool {
+	return offset == int64(int8(offset)) || bytes.Contains(code, binary.LittleEndian.AppendUint32(nil, uint32(offset)))
+}
+
 func decodeAMD64(code []byte, pc core.Addr) (instruction, bool) {
 	x, err := x86asm.Decode(code, 64)
 	inst := instruction{length: x.Len}
 	assigns := false // its first operand, without reading it
 	switch x.Op {
-	case x86asm.RET, x86asm.LEAVE, x86asm.UD2, x86asm.HLT:
+	case x86asm.RET, x86asm.LEAVE:
+		return instruction{returns: true}, false
+	case x86asm.UD2, x86asm.HLT:
 		return inst, false
 	case x86asm.POP:
 		register, _ := x.Args[0].(x86asm.Reg)

@@ -1,4 +1,4 @@
-package liveness
+package cflow
 
 import (
 	"encoding/binary"
@@ -8,11 +8,11 @@ import (
 )
 
 // Number 31 is the stack pointer in some instructions, and zero in the others.
-const linkARM, spARM = 30, 31
+const linkARM, spARM, zeroARM = 30, 31, 31
 
 var (
 	calleeSavedARM = []int{19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29}
-	arm64          = machine{sp: spARM, calleeSaved: calleeSavedARM, longest: 4, decode: decodeARM64}
+	arm64          = machine{sp: spARM, calleeSaved: calleeSavedARM, longest: 4, decode: decodeARM64, mayStoreAt: mayStoreARM64}
 )
 
 // An a64 is an instruction being decoded. Its fields are read here, since arm64asm keeps most operands private.
@@ -41,8 +41,16 @@ func (a *a64) read(at int, wide bool) {
 
 func (a *a64) write(at int) { a.writes = append(a.writes, operand{register: a.field(at, 5)}) }
 
-// decodeARM64 ends a path wherever the stack pointer moves. That is an epilogue, or
-// the prologue of the function that follows a call that never returns.
+func mayStoreARM64(code []byte, offset int64) bool {
+	const reachOfOthers = 512 // stores of pairs, and at offsets in bytes
+	for word := range slices.Chunk(code[:len(code)&^3], 4) {
+		if binary.LittleEndian.Uint32(word)>>10 == 0xf9000000>>10|uint32(offset/8) {
+			return true
+		}
+	}
+	return offset <= reachOfOthers
+}
+
 func decodeARM64(code []byte, pc core.Addr) (instruction, bool) {
 	if len(code) < 4 {
 		return instruction{}, false
@@ -61,15 +69,15 @@ func decodeARM64(code []byte, pc core.Addr) (instruction, bool) {
 	case a.is(0x1c000000, 0x10000000): // with an immediate
 		a.read(rn, wide)
 		a.write(rd)
-		a.last = a.field(rd, 5) == spARM && !a.bit(29)
+		a.resizes = a.field(rd, 5) == spARM && !a.bit(29)
 	case a.is(0x1fe00000, 0x1a400000): // ccmp
 		a.read(rn, wide)
 		a.read(rm, wide && !a.bit(11))
 	case a.is(0x0e000000, 0x0a000000): // with registers
-		a.read(rn, wide)
-		a.read(rm, wide && !a.is(0x5fe00000, 0x5ac00000))
+		a.read(rn, wide && a.field(rn, 5) != zeroARM)
+		a.read(rm, wide && a.field(rm, 5) != zeroARM && !a.is(0x5fe00000, 0x5ac00000))
 		a.write(rd)
-		a.last = a.is(0x3fe0001f, 0x0b200000|spARM)
+		a.resizes = a.is(0x3fe0001f, 0x0b200000|spARM)
 	case a.is(0xfffffc00, 0x9e670000), a.is(0xffefec00, 0x4e080c00): // fmov, dup and ins, from a general register
 		a.read(rn, true)
 	case a.is(0x5f20fc00, 0x1e200000) && a.field(16, 3) != 2 && a.field(16, 3) != 3 && a.field(16, 3) != 7, // fmov and fcvt, to one
@@ -92,7 +100,7 @@ func (a *a64) transfer(pc core.Addr) {
 		a.target = pc.Add(4 * a.signed(5, 14))
 	case a.is(0xfe000000, 0xd6000000): // br, blr and ret
 		a.read(rn, true)
-		a.last = !a.is(0x00e00000, 0x00200000)
+		a.last, a.returns = !a.is(0x00e00000, 0x00200000), a.is(0x00e00000, 0x00400000)
 	case a.is(0xffe00000, 0xd4200000): // brk
 		a.last = true
 	case a.is(0xfff00000, 0xd5300000): // mrs
@@ -136,7 +144,7 @@ func (a *a64) access() {
 	}
 	if movesBase {
 		a.write(rn)
-		a.last = a.field(rn, 5) == spARM
+		a.resizes = a.field(rn, 5) == spARM
 	}
 }
 
@@ -150,7 +158,7 @@ func (a *a64) move(at int, offset int64, size int, loads, placed bool) {
 	isSaved := register == linkARM || slices.Contains(calleeSavedARM, register)
 	switch {
 	case !loads:
-		a.read(at, general && size == 8 && (placed || a.field(rn, 5) != spARM)) // which leaves out a prologue
+		a.read(at, general && size == 8 && register != zeroARM && (placed || a.field(rn, 5) != spARM)) // which leaves out a prologue
 		a.writes = append(a.writes, words...)
 	case general && isSaved && size == 8 && placed:
 		a.copies = append(a.copies, load{register, words[0]})

@@ -80,7 +80,8 @@ func (x *Index) layout(c repr.Closure) *Layout {
 	captured := c.Block.Wosize() - c.Env
 	var fitting, others []*Layout
 	for _, f := range o.funcs {
-		if f.Kind == typedtree.Class || !bytecode && f.Arity() != c.Arity {
+		takesTuple := f.Tupled && c.Arity == 1 && x.flambda()
+		if f.Kind == typedtree.Class || !bytecode && f.Arity() != c.Arity && !takesTuple {
 			continue
 		}
 		l := &Layout{Source: f}
@@ -97,7 +98,7 @@ func (x *Index) layout(c repr.Closure) *Layout {
 		l := application(e, c.Arity)
 		switch {
 		case l == nil:
-		case len(l.Fields) == captured && !x.flambda():
+		case len(l.Fields) == captured:
 			fitting = append(fitting, l)
 		default:
 			others = append(others, &Layout{Type: l.Type})
@@ -106,6 +107,9 @@ func (x *Index) layout(c repr.Closure) *Layout {
 	l := new(Layout)
 	if len(fitting) == 1 || len(fitting) == 0 && len(others) == 1 {
 		l = slices.Concat(fitting, others)[0]
+	}
+	if len(l.Fields) == 0 && o.err == nil && (l.Source == nil || l.Source.Kind != typedtree.Method) {
+		l.Fields = x.tracedFields(c)
 	}
 	l.First, l.Unit, l.Err = c.Env, o.unit, o.err
 	return l

@@ -26,6 +26,7 @@ type Index struct {
 	layouts map[layoutKey]*Layout
 	counted map[*typedtree.Unit]bool
 	names   map[*typedtree.Unit]map[string][]*typedtree.Func
+	traces
 }
 
 // New returns an index that has read nothing yet. Runtime returns the latest stop.
@@ -42,6 +43,7 @@ func (x *Index) Reset() {
 	defer x.mu.Unlock()
 	x.origins, x.layouts = map[core.Addr]*origin{}, map[layoutKey]*Layout{}
 	x.names, x.counted = map[*typedtree.Unit]map[string][]*typedtree.Func{}, map[*typedtree.Unit]bool{}
+	x.traces = newTraces()
 }
 
 // An origin is the places in the source that a compiled function may come from.
@@ -60,14 +62,15 @@ type origin struct {
 func (x *Index) Function(entry core.Addr) (*typedtree.Func, *typedtree.Unit) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	return x.source(entry), x.identify(entry).tree
+}
+
+func (x *Index) source(entry core.Addr) *typedtree.Func {
 	o := x.identify(entry)
 	if len(o.funcs) != 1 || len(o.applications) > 0 {
-		return nil, o.tree
+		return nil
 	}
-	if o.funcs[0].Group != nil && x.flambda() {
-		return nil, o.tree // it may be a specialised copy, whose parameters are not those of the source
-	}
-	return o.funcs[0], o.tree
+	return o.funcs[0]
 }
 
 // identify is origin, and then goes by a function's number if nothing else tells its source.
@@ -108,10 +111,11 @@ func (x *Index) findNative(o *origin, entry core.Addr) {
 	}
 	o.unit = symbol.Unit
 	o.tree, o.err = x.scope.Tree(symbol.Unit)
-	if o.err != nil {
+	isEntry := symbol.Name == "entry" && symbol.Stamp == 0
+	if !isEntry && x.flambda() && x.findOptimised(o, s, symbol.Name) || o.err != nil {
 		return
 	}
-	if symbol.Name == "entry" && symbol.Stamp == 0 {
+	if isEntry {
 		o.funcs = []*typedtree.Func{o.tree.Top}
 		return
 	}
@@ -250,6 +254,3 @@ func (x *Index) findBytecode(o *origin, entry core.Addr) {
 		}
 	}
 }
-
-// Flambda reports whether the program was built by that optimiser, whose closures the source does not predict.
-func (x *Index) Flambda() bool { return x.flambda() }

@@ -17,8 +17,21 @@ import (
 // itself, which nothing else in a stripped program has. For a "let rec" that is the place
 // of its first function, and for a partial application that of the application.
 func (r *Index) Definition(entry core.Addr) (typedtree.Position, bool) {
+	c, _ := r.closureSite(entry)
+	return c.Own()
+}
+
+// ClosureSite returns the allocation of a function's closures, if there is one. It has no
+// position if flambda made the function up, and never those of inlined calls.
+func (r *Index) ClosureSite(entry core.Addr) (Site, bool) {
 	c, ok := r.closureSite(entry)
-	return c.position, ok
+	return c.Site, ok
+}
+
+// Allocator returns the entry of the function that allocates the closures of another.
+func (r *Index) Allocator(entry core.Addr) (core.Addr, bool) {
+	c, ok := r.closureSite(entry)
+	return c.allocator, ok
 }
 
 // FunctionSymbol takes the symbol of a function apart. One that was recovered without
@@ -37,8 +50,9 @@ func (r *Index) FunctionSymbol(s core.Symbol) repr.Symbol {
 
 // A closureSite is where the closures of a function are allocated.
 type closureSite struct {
-	position typedtree.Position
-	name     string // as in a symbol; "" for all but the first of a "let rec"
+	Site
+	allocator core.Addr
+	name      string // as in a symbol; "" for all but the first of a "let rec"
 }
 
 func (r *Index) closureSite(entry core.Addr) (closureSite, bool) {
@@ -79,7 +93,7 @@ func (r *Index) findDefinitions(found map[core.Addr]closureSite, d *Descriptor) 
 	}
 	text, _ := r.Process().Bytes(pc, int(min(words*mostBytesForAField, int64(function.Addr+core.Addr(function.Size)-pc))))
 	decode := r.fillDecoder()
-	for started := 0; len(text) > 0; {
+	for started, named := 0, 0; len(text) > 0; {
 		f := decode(pc, text)
 		if f.last {
 			return
@@ -91,9 +105,12 @@ func (r *Index) findDefinitions(found map[core.Addr]closureSite, d *Descriptor) 
 			if sites == nil {
 				sites = r.Sites(d)
 			}
-			if i := len(sites) - started; i >= 0 && i < len(sites) && len(sites[i].Positions) > 0 {
-				found[s.Addr] = closureSite{sites[i].Positions[0], r.closureName(sites[i].Definitions[0], function)}
-				sites[i].Definitions[0] = ""
+			if i := len(sites) - started; i >= 0 && i < len(sites) {
+				site := closureSite{Site: sites[i], allocator: function.Addr}
+				if len(site.Positions) > 0 && named != started {
+					site.name, named = r.closureName(site.Definitions[0], function), started
+				}
+				found[s.Addr] = site
 			}
 		}
 		pc, text = pc.Add(int64(f.size)), text[f.size:]

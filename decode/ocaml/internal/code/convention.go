@@ -3,6 +3,7 @@ package code
 import (
 	"bytes"
 	"encoding/binary"
+	"strconv"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
@@ -69,6 +70,20 @@ func (r *Index) Callee(ret, target core.Addr) flow.Callee {
 		c.Keeps = registers(flow.Register, 3, 6, 12, 13) // rbx rbp r12 r13
 	}
 	return c
+}
+
+// AppliedArity returns how many arguments a call of a closure passes, given its target, which
+// is 0 if it is indirect. It returns 0 for a direct call.
+func (r *Index) AppliedArity(target core.Addr) int {
+	if target == 0 {
+		return 1
+	}
+	digits, isGeneric := strings.CutPrefix(r.SymbolName(target), "caml_apply")
+	n, err := strconv.Atoi(digits)
+	if !isGeneric || err != nil {
+		return 0
+	}
+	return n
 }
 
 // savedBySlowPaths returns the registers that compiled code expects back from the collector.

@@ -82,6 +82,9 @@ func (a *analysis) findBlocks() {
 	}
 }
 
+// Blocks returns all that the function allocates, in the order of the code.
+func (f *Flow) Blocks() []*Block { return f.filling }
+
 // BlockAt returns the block whose first field is offset bytes into an allocation, or nil.
 func (f *Flow) BlockAt(heap *Value, offset int64) *Block { return f.blocks[blockKey{heap, offset}] }
 

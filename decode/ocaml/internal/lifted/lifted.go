@@ -95,7 +95,7 @@ func (x *Index) findStatics(r *rt.Runtime, u code.Unit) (statics []Static) {
 		sources := t.sources(store.Value, 0)
 		named := len(statics)
 		for _, name := range names {
-			if len(sources) > 0 && !slices.ContainsFunc(sources, func(e *typedtree.Expr) bool { return !yields(name.value, e) }) {
+			if len(sources) > 0 && !slices.ContainsFunc(sources, func(e *typedtree.Expr) bool { return !name.value.Yields(e) }) {
 				statics = append(statics, Static{Slot: slot, Path: name.path, Type: name.Type()})
 			}
 		}
@@ -128,11 +128,8 @@ func (t tracer) stores() []flow.Store {
 	return stores
 }
 
-// How deep joins, and bindings and sequences, are followed.
-const (
-	maxJoins   = 4
-	maxNesting = 64
-)
+// maxJoins is how deep joins are followed.
+const maxJoins = 4
 
 // sources returns the expressions of the top level that v is the value of, on
 // each path where it is no constant. It returns nil if that is not known of one.
@@ -200,5 +197,5 @@ func (t tracer) resultOf(site code.Site) *typedtree.Expr {
 // isResult reports whether e gives the result of its function. The wrapper that fills in
 // default arguments calls the function proper at the position of the whole.
 func isResult(e *typedtree.Expr) bool {
-	return e.Kind == typedtree.Function || e.In.Kind == typedtree.Ordinary && yields(e.In.Body, e)
+	return e.Kind == typedtree.Function || e.In.Kind == typedtree.Ordinary && e.In.Body.Yields(e)
 }

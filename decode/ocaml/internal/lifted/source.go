@@ -7,41 +7,6 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
 )
 
-// yields reports whether outer has the value of e whenever e is evaluated for it.
-func yields(outer, e *typedtree.Expr) bool {
-	// A name for e says so only outside any branch: e is evaluated whichever is taken.
-	for range maxNesting {
-		switch {
-		case outer == nil:
-			return false
-		case outer.Kind == typedtree.Local && outer.Name == "":
-			outer = outer.Var.Value
-		case (outer.Kind == typedtree.Let || outer.Kind == typedtree.Sequence) && len(outer.Args) > 0:
-			outer = outer.Args[len(outer.Args)-1]
-		}
-	}
-	return endsWith(outer, e)
-}
-
-// endsWith reports whether e is the last thing that outer evaluates, on some path.
-func endsWith(outer, e *typedtree.Expr) bool {
-	if outer == nil || outer == e {
-		return outer == e
-	}
-	var last []*typedtree.Expr
-	switch outer.Kind {
-	case typedtree.Let, typedtree.Sequence:
-		last = outer.Args[max(0, len(outer.Args)-1):]
-	case typedtree.If:
-		last = outer.Args[1:]
-	case typedtree.Try:
-		last = outer.Args
-	default:
-	}
-	return slices.ContainsFunc(last, func(inner *typedtree.Expr) bool { return endsWith(inner, e) }) ||
-		slices.ContainsFunc(outer.Cases, func(c typedtree.Case) bool { return endsWith(c.Body, e) })
-}
-
 // A topLevelName is a variable that the top level binds to the whole of an expression.
 type topLevelName struct {
 	*typedtree.Var

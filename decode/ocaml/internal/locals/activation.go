@@ -58,7 +58,7 @@ func newActivation(fn *typedtree.Func, caller *point, depth int, sites []site) *
 			a.spans[keyOf(e)]++
 		}
 		if e.Kind == typedtree.Apply && len(a.at(e)) == 0 {
-			if function, _ := callOf(e); !strings.HasPrefix(function.Text, "%") {
+			if function, _ := e.Callee(); !strings.HasPrefix(function.Text, "%") {
 				a.starts[startOf(e.Span)]++
 			}
 		}
@@ -71,7 +71,7 @@ func newActivation(fn *typedtree.Func, caller *point, depth int, sites []site) *
 
 func (a *activation) markTails(e *typedtree.Expr) {
 	a.tails[e] = true
-	switch name := primitiveOf(e); {
+	switch name := e.Primitive(); {
 	case e.Kind == typedtree.If:
 		for _, branch := range e.Args[1:] {
 			a.markTails(branch)

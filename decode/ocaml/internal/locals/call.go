@@ -2,7 +2,6 @@ package locals
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
@@ -27,25 +26,9 @@ func (w *walker) callsAt(e *typedtree.Expr) (calls []*flow.Call) {
 	return calls
 }
 
-// callOf returns what an Apply calls with which arguments, once the compiler has merged
-// applications and seen through |> and @@.
-func callOf(e *typedtree.Expr) (function *typedtree.Expr, args []*typedtree.Expr) {
-	function, args = e.Call()
-	if function.Kind != typedtree.Primitive || len(args) != 2 || slices.Contains(args, nil) {
-		return function, args
-	}
-	switch function.Text {
-	case "%revapply":
-		return callOf(&typedtree.Expr{Kind: typedtree.Apply, Args: []*typedtree.Expr{args[1], args[0]}})
-	case "%apply":
-		return callOf(&typedtree.Expr{Kind: typedtree.Apply, Args: args})
-	}
-	return function, args
-}
-
 func (w *walker) apply(e *typedtree.Expr) *term {
-	function, operands := callOf(e)
-	switch primitiveOf(e) {
+	function, operands := e.Callee()
+	switch e.Primitive() {
 	case "%sequand":
 		return w.conditional(e, operands[0], operands[1])
 	case "%sequor":
@@ -103,18 +86,6 @@ func (w *walker) result(p *point, calls []*flow.Call) *term {
 		t.equals(calls[len(calls)-1].Result)
 	}
 	return t
-}
-
-// arity returns how many arguments a call of a closure passes, or 0 for a direct call.
-func (w *walker) arity(c *flow.Call) int {
-	if c.Target == 0 {
-		return 1
-	}
-	digits, isGeneric := strings.CutPrefix(w.calleeName(c.Target), "caml_apply")
-	if n, err := strconv.Atoi(digits); isGeneric && err == nil {
-		return n
-	}
-	return 0
 }
 
 // pass ties arguments to the registers that carry them. A direct call takes the first

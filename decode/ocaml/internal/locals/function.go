@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
@@ -52,11 +53,14 @@ type Function struct {
 type convention struct {
 	registers, cRegisters []flow.Place // of the arguments to OCaml and to C
 	calleeName            func(core.Addr) string
+	// arity returns how many arguments a call of a closure passes, or 0 for a direct call.
+	arity func(*flow.Call) int
 	// inlinedGlobal returns the function of another unit that has a path, if some of the code comes from it.
 	inlinedGlobal    func(path string) *typedtree.Func
 	isInner          bool // the function's wrapper has filled in its default arguments
-	isFlambda        bool
 	knowsAllocations bool // the frame tables have their positions
+	// traced is set where the source does not predict the arguments and the closure, as under flambda.
+	traced *closures.Convention
 }
 
 // callsItself tells a tail call from a loop that starts with the function. Only a call has a position.
@@ -65,9 +69,7 @@ func (f *Function) callsItself(pc core.Addr) bool {
 		_, isCall := f.rowAt(pc)
 		return isCall
 	}
-	hasLoop := false
-	f.Source.Walk(func(e *typedtree.Expr) { hasLoop = hasLoop || e.Kind == typedtree.While || e.Kind == typedtree.For })
-	return !hasLoop
+	return !f.Source.HasLoop()
 }
 
 // match evaluates the source, and finds the machine's values for its terms.
@@ -113,15 +115,22 @@ func (b *binding) neverShadowed(fn *typedtree.Func) *binding {
 
 // arguments returns a term for each parameter, and makes one for the closure.
 func (w *walker) arguments() []*term {
-	var args []*term
-	for _, v := range w.Flow.Args {
-		args = append(args, w.unknown())
-		args[len(args)-1].equals(v)
+	args := make([]*term, max(w.Source.Arity(), -w.Source.Arity()))
+	positional, closure := len(args), len(args)
+	if w.traced != nil {
+		positional, closure = w.traced.Positional, w.traced.Closure
 	}
-	for len(args) <= max(w.Source.Arity(), -w.Source.Arity()) { // some arrive where they are not followed
-		args = append(args, w.unknown())
+	argument := func(i int, isKnown bool) *term {
+		t := w.unknown()
+		if isKnown && i < len(w.Flow.Args) { // some arrive where they are not followed
+			t.equals(w.Flow.Args[i])
+		}
+		return t
 	}
-	args, w.closure = args[:len(args)-1], args[len(args)-1]
+	for i := range args {
+		args[i] = argument(i, i < positional)
+	}
+	w.closure = argument(closure, closure >= 0)
 	if w.Source.Tupled {
 		return []*term{w.add(&term{kind: block, args: args})}
 	}
@@ -129,7 +138,7 @@ func (w *walker) arguments() []*term {
 }
 
 func (w *walker) environment(fn *typedtree.Func) typedtree.Environment {
-	if w.isFlambda {
+	if w.traced != nil {
 		return typedtree.Environment{}
 	}
 	return w.Unit.Environment(fn, typedtree.Native)
@@ -156,8 +165,12 @@ func (w *walker) capture() (unplaced []*term) {
 		}
 		w.bind(v, t, Captured)
 	}
-	for _, use := range freeVariables(w.Source) {
-		if w.bound[use.Var] == nil {
+	for _, use := range w.Source.FreeVariables() {
+		switch field, isTraced := w.tracedField(use.Var); {
+		case w.bound[use.Var] != nil:
+		case isTraced:
+			w.bind(use.Var, w.field(w.closure, int64(field), typedtree.Boxed, nil), Captured)
+		default:
 			w.bind(use.Var, w.name(use), Captured)
 			unplaced = append(unplaced, w.bound[use.Var])
 		}
@@ -165,24 +178,11 @@ func (w *walker) capture() (unplaced []*term) {
 	return unplaced
 }
 
-// freeVariables returns the uses in fn of the local variables of functions around it.
-func freeVariables(fn *typedtree.Func) (uses []*typedtree.Expr) {
-	var visit func(*typedtree.Expr)
-	visit = func(e *typedtree.Expr) {
-		if e.Kind == typedtree.Function {
-			e.Func.Walk(visit)
-		}
-		if e.Kind != typedtree.Local || e.Name != "" || e.Var.Global {
-			return
-		}
-		for outer := fn.Parent; outer != nil; outer = outer.Parent {
-			if e.Var.In == outer && !slices.ContainsFunc(fn.Group, func(f *typedtree.Func) bool { return f.Var == e.Var }) {
-				uses = append(uses, e)
-			}
-		}
+func (w *walker) tracedField(v *typedtree.Var) (field int, ok bool) {
+	if w.traced != nil {
+		field, ok = w.traced.Captured[v]
 	}
-	fn.Walk(visit)
-	return uses
+	return field, ok
 }
 
 // traceCaptures finds captured variables in the closure, by where the code loads them from.

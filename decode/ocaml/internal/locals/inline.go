@@ -19,7 +19,7 @@ const (
 func (w *walker) expand(p *point, function *typedtree.Expr, args []*term) *term {
 	sites := slices.DeleteFunc(w.call.at(p.expr), func(s site) bool { return len(s.positions) == w.call.depth+1 })
 	p.isInlined = true
-	fn := definitionOf(function)
+	fn := function.Definition()
 	if function.Kind == typedtree.Global {
 		fn = w.inlinedGlobal(function.Name)
 	}
@@ -77,17 +77,6 @@ func (w *walker) isUsedOutside(s site, inside []site) bool {
 		isInside := slices.ContainsFunc(inside, func(s site) bool { return s.call == later.call })
 		return !isInside && !later.call.SlowPath && w.Flow.Keeps(later.call, s.call.Result)
 	})
-}
-
-// definitionOf returns the function that an expression is or names, or nil.
-func definitionOf(e *typedtree.Expr) *typedtree.Func {
-	if e.Kind == typedtree.Local && e.Name == "" && e.Var.Value != nil {
-		e = e.Var.Value
-	}
-	if e.Kind != typedtree.Function || e.Func.Kind != typedtree.Ordinary {
-		return nil
-	}
-	return e.Func
 }
 
 func size(fn *typedtree.Func) (n int) {

@@ -99,6 +99,11 @@ func (x *Index) analyse(r *rt.Runtime, s core.Symbol) *Function {
 	if f.Source != nil {
 		arguments = max(f.Source.Arity(), -f.Source.Arity())
 	}
+	var traced *closures.Convention
+	if f.Source != nil && x.closures.Flambda() {
+		traced = new(x.closures.Convention(s.Addr))
+		arguments = max(arguments, traced.Closure)
+	}
 	f.Flow = flow.Analyse(flow.Function{
 		Arch: r.Process().Arch(), Entry: s.Addr, Code: r.Code(s), Args: r.ArgumentPlaces(arguments + 1),
 		Callee: r.Callee, CallsItself: f.callsItself, Constant: r.Constants(s.Module),
@@ -113,10 +118,11 @@ func (x *Index) analyse(r *rt.Runtime, s core.Symbol) *Function {
 	f.match(convention{
 		registers:        slices.DeleteFunc(r.ArgumentPlaces(likelyArguments), func(p flow.Place) bool { return p.Kind != flow.Register }),
 		cRegisters:       r.CArgumentPlaces(),
+		arity:            func(c *flow.Call) int { return r.AppliedArity(c.Target) },
 		calleeName:       r.SymbolName,
 		inlinedGlobal:    func(path string) *typedtree.Func { return x.inlinedGlobal(f, path) },
 		isInner:          strings.HasSuffix(name, "_inner") && name != f.Source.Name,
-		isFlambda:        x.closures.Flambda(),
+		traced:           traced,
 		knowsAllocations: r.AtLeast(4, 11),
 	})
 	return f
@@ -165,7 +171,7 @@ func (x *Index) inlinedGlobal(f *Function, dotted string) *typedtree.Func {
 		for _, b := range item.Bindings {
 			b.Pattern.Variables(func(v *typedtree.Var) {
 				if v.Name == names[n] && isDefinition(item) {
-					last = definitionOf(&typedtree.Expr{Kind: typedtree.Local, Var: v})
+					last = (&typedtree.Expr{Kind: typedtree.Local, Var: v}).Definition()
 				}
 			})
 		}

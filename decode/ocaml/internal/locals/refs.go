@@ -23,14 +23,6 @@ func (r refs) sorted() []*typedtree.Var {
 	return slices.SortedFunc(maps.Keys(r), func(a, b *typedtree.Var) int { return cmp.Compare(a.Stamp, b.Stamp) })
 }
 
-// primitiveOf returns the name of the primitive that e applies to all of its arguments, or "".
-func primitiveOf(e *typedtree.Expr) string {
-	if e.Kind != typedtree.Apply || e.Args[0].Kind != typedtree.Primitive || int(e.Args[0].Int) != len(e.Args)-1 || slices.Contains(e.Args, nil) {
-		return ""
-	}
-	return e.Args[0].Text
-}
-
 // A refAccess is an expression that reads or changes the only field of a variable.
 type refAccess struct {
 	ref    *typedtree.Expr
@@ -40,7 +32,7 @@ type refAccess struct {
 }
 
 func accessOf(e *typedtree.Expr) (a refAccess, ok bool) {
-	switch name := primitiveOf(e); {
+	switch name := e.Primitive(); {
 	case e.Kind == typedtree.Field:
 		a = refAccess{ref: e.Args[0]}
 	case e.Kind == typedtree.SetField:
@@ -66,7 +58,7 @@ func (w *walker) refInRegister(let *typedtree.Expr, b typedtree.Binding) *typedt
 		return nil
 	}
 	isRecord := e.Kind == typedtree.Block && e.Mutable && e.Layout == typedtree.Boxed && len(e.Args) == 1 && e.Int == 0
-	if !isRecord && primitiveOf(e) != "%makemutable" || escapes(v, let.Args[0], false) {
+	if !isRecord && e.Primitive() != "%makemutable" || escapes(v, let.Args[0], false) {
 		return nil
 	}
 	return e.Args[len(e.Args)-1]

@@ -1,9 +1,12 @@
 package locals
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/evidence"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
@@ -48,29 +51,60 @@ func (x *Index) Site(ret core.Addr) *Site {
 	defer x.mu.Unlock()
 	if x.sites[ret] == nil {
 		x.sites[ret] = &Site{}
-		if f := x.function(ret - 1); f != nil && f.Source != nil {
-			x.sites[ret] = &Site{f.Source, f.slots(ret)}
+		if f := x.function(ret - 1); f != nil {
+			x.sites[ret] = &Site{f.Source, x.slots(f, ret)}
 		}
 	}
 	return x.sites[ret]
 }
 
-func (f *Function) slots(ret core.Addr) (slots []Slot) {
-	call := f.Flow.CallAt(ret)
-	if call == nil {
-		return nil
+func (x *Index) slots(f *Function, ret core.Addr) (slots []Slot) {
+	var points []*point
+	if f.Source != nil {
+		points = f.pointsOf(ret, false)
 	}
-	state, points := f.Flow.During(ret), f.pointsOf(ret, false)
-	sp, onStack := state.SP()
-	for _, offset := range call.LiveOffsets {
-		if onStack {
-			slots = append(slots, f.describe(Slot{Offset: offset, Register: -1}, state.At(flow.Place{Kind: flow.Stack, N: sp + offset}), points))
+	for slot, v := range liveSlots(f.Flow, ret) {
+		if points != nil {
+			slot = f.describe(slot, v, points)
+		}
+		slots = append(slots, slot)
+	}
+	isUntyped := func(s Slot) bool { return s.Type == nil }
+	if !x.closures.Flambda() || !slices.ContainsFunc(slots, isUntyped) {
+		return slots
+	}
+	// Flambda inlines more than the walk of the source follows.
+	x.closures.Trace(f.Symbol.Addr, func(traced *evidence.Function) {
+		for slot, v := range liveSlots(traced.Flow, ret) {
+			i := slices.IndexFunc(slots, func(s Slot) bool { return s.Offset == slot.Offset && s.Register == slot.Register })
+			if i >= 0 && isUntyped(slots[i]) {
+				fact := traced.Of(v)
+				slots[i].Name, slots[i].Type = cmp.Or(slots[i].Name, fact.Name), fact.Type
+			}
+		}
+	})
+	return slots
+}
+
+// liveSlots yields each place that is live during the call that returns to ret, with its value or nil.
+func liveSlots(code *flow.Flow, ret core.Addr) iter.Seq2[Slot, *flow.Value] {
+	return func(yield func(Slot, *flow.Value) bool) {
+		call, state := code.CallAt(ret), code.During(ret)
+		if call == nil {
+			return
+		}
+		sp, onStack := state.SP()
+		for _, offset := range call.LiveOffsets {
+			if onStack && !yield(Slot{Offset: offset, Register: -1}, state.At(flow.Place{Kind: flow.Stack, N: sp + offset})) {
+				return
+			}
+		}
+		for _, n := range call.LiveRegisters {
+			if !yield(Slot{Register: n}, state.At(flow.Place{Kind: flow.Register, N: int64(n)})) {
+				return
+			}
 		}
 	}
-	for _, n := range call.LiveRegisters {
-		slots = append(slots, f.describe(Slot{Register: n}, state.At(flow.Place{Kind: flow.Register, N: int64(n)}), points))
-	}
-	return slots
 }
 
 // describe gives a slot the name and type of v, which may be nil. It prefers the frame's

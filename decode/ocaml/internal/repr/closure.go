@@ -51,10 +51,41 @@ func (r *Reader) arity(b Block, at int) (int, error) {
 	if err != nil || !info.IsInt() {
 		return 0, fmt.Errorf("a closure with the bad info word %#x", uint64(info))
 	}
+	return r.arityIn(info), nil
+}
+
+func (r *Reader) arityIn(info Word) int {
 	if r.AtLeast(4, 12) {
-		return int(int8(info >> 56)), nil
+		return int(int8(info >> 56))
 	}
-	return int(info.Int()), nil
+	return int(info.Int())
+}
+
+// A Member is one of the functions that share a native closure.
+type Member struct {
+	Code  core.Addr
+	Arity int // negative if tupled
+	Start int // the field that a pointer to it points to
+}
+
+// Arguments returns how many the function takes before its closure.
+func (m Member) Arguments() int { return max(m.Arity, -m.Arity) }
+
+// Members returns the functions of a native closure that has some words, and the index of its
+// first captured value.
+func (r *Reader) Members(words []Word) (members []Member, env int) {
+	for at := 0; at+1 < len(words) && words[at+1].IsInt(); at = env + 1 {
+		arity := r.arityIn(words[at+1])
+		env = at + r.functionWords(arity)
+		if env > len(words) {
+			return nil, 0
+		}
+		members = append(members, Member{words[at+r.functionWords(arity)/3*2].Addr(), arity, at})
+		if env == len(words) || Header(words[env]).Tag() != InfixTag || Header(words[env]).Wosize() != env+1 {
+			break
+		}
+	}
+	return members, env
 }
 
 // functionWords counts the words that describe one function of a closure: the

@@ -34,7 +34,7 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 	t.a.mu.Lock()
 	defer t.a.mu.Unlock()
 	suspects := []Suspect{}
-	split, parts := t.cutCollections()
+	split, parts, pieces := t.cutCollections()
 	for pending := slices.Concat(split, t.large(t.root)); len(pending) > 0; pending = pending[1:] {
 		e := pending[0]
 		isCut := slices.Contains(split, e)
@@ -47,6 +47,9 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 		}
 		if isCut {
 			x.Retained += parts[e.heaviest]
+			if x.Elements, err = t.countCut(ctx, e, x, pieces[e.heaviest]); err != nil {
+				return nil, err
+			}
 		} else if inner := t.culprits(e, x); len(inner) > 0 {
 			pending = append(pending, inner...)
 			continue
@@ -80,10 +83,10 @@ func (t *Tree) suspect(ctx context.Context, e *entry, x Entry) (s Suspect, err e
 }
 
 // cutCollections returns the suspicious collections that do not retain all their cells, since a
-// stack points to some. For each, parts has the bytes of those; for each such part, it has -1.
-func (t *Tree) cutCollections() (collections []*entry, parts map[node]int64) {
+// stack points to some. For each, pieces has those and parts their bytes; for each piece, parts has -1.
+func (t *Tree) cutCollections() (collections []*entry, parts map[node]int64, pieces map[node][]*entry) {
 	const detail = 1000
-	pieces := map[node][]*entry{}
+	pieces = map[node][]*entry{}
 	for _, e := range t.root.children {
 		if e.retained*detail < t.root.retained {
 			break
@@ -112,7 +115,22 @@ func (t *Tree) cutCollections() (collections []*entry, parts map[node]int64) {
 			parts[e.heaviest] = -1
 		}
 	}
-	return collections, parts
+	return collections, parts, pieces
+}
+
+// countCut returns the elements of a cut collection. One that does not know its length has
+// been counted only as far as it retains its cells.
+func (t *Tree) countCut(ctx context.Context, whole *entry, x Entry, pieces []*entry) (int64, error) {
+	if t.a.describe(whole.heaviest, t.names.trail(whole.heaviest).typ).Elements > 0 {
+		return x.Elements, nil
+	}
+	for _, piece := range pieces {
+		if err := t.expand(ctx, piece); err != nil {
+			return 0, err
+		}
+		x.Elements += piece.elements
+	}
+	return x.Elements, nil
 }
 
 // collectionOf returns the first block of the collection that v is a cell of, or else v.

@@ -149,9 +149,6 @@ func TestGeneratedClosures(t *testing.T) {
 					t.Errorf("%d wrong types:\n%s", len(m.wrong), strings.Join(m.wrong[:min(len(m.wrong), 20)], "\n"))
 				}
 				t.Logf("%d right, %d untyped", m.right, len(m.untyped))
-				if strings.Contains(c.Name, "flambda") && !program.Bytecode {
-					return // its closures are not predicted
-				}
 				if m.right < functions/2 || m.right < len(m.untyped) && c.AtLeast(4, 11) {
 					t.Errorf("too few are typed")
 				}

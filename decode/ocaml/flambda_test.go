@@ -18,10 +18,11 @@ var liftedValues = map[string]string{
 	"sessions": `"owner"`, "queue": `"queue"`, "earlier": `"first log"`, "log": `["log"]`, "alias": `["log"]`,
 	"owner": `"owner"`, "chosen": `"chosen"`, "wrapped": `{inner = {contents = "wrapped"}}`, "reset": "<fun",
 	"left": `[|"left"|]`, "right": `"right"`, "Inner.cache": `"Inner.cache"`, "pending": `[|"pending"|]`,
+	"counter.count": `["captured"]`,
 }
 
 func checkLifted(t *testing.T, target *ocaml.Target, required ...string) {
-	required = append(required, "earlier", "log", "alias", "owner", "left", "right", "Inner.cache", "pending")
+	required = append(required, "earlier", "log", "alias", "owner", "left", "right", "Inner.cache", "pending", "counter.count")
 	for _, g := range must(target.Globals(func(unit string) bool { return unit == "Lifted" }))(t) {
 		name := strings.TrimPrefix(g.Path, "Lifted.")
 		want, known := liftedValues[name]
@@ -49,7 +50,7 @@ func TestFlambdaNamesOnAStoredSnapshot(t *testing.T) {
 // Every string in that program is the name of the variable that holds it.
 func TestFlambdaFramesHaveNoWrongNames(t *testing.T) {
 	for _, c := range fixture.Compilers(t) {
-		if !strings.Contains(c.Name, "flambda") {
+		if !c.IsFlambda() {
 			continue
 		}
 		program := fixture.Program{Sources: []string{"static/inlined.ml"}, Flags: []string{"-O3"}}
@@ -71,7 +72,7 @@ func TestFlambdaFramesHaveNoWrongNames(t *testing.T) {
 // With the standard library's files, values are followed through its inlined functions too.
 func TestFlambdaNames(t *testing.T) {
 	for _, c := range fixture.Compilers(t) {
-		if strings.Contains(c.Name, "flambda") {
+		if c.IsFlambda() {
 			program := fixture.Program{Sources: []string{"static/lifted.mli", "static/lifted.ml"}, Flags: []string{"-O3"}}
 			checkLifted(t, openTarget(t, c.Build(t, program).Start(t).Target()), "sessions", "queue")
 		}

@@ -82,7 +82,10 @@ func TestSizeIsReachableWords(t *testing.T) {
 			p := compiler.Build(t, fixture.Program{Sources: []string{"heap/sizes.mli", "heap/sizes.ml"}, Bytecode: bytecode}).Start(t)
 			c := analyse(t, p.Target())
 			values := "Sizes.(0)"
-			if bytecode { // the unit has no block until its top level ends
+			if compiler.IsFlambda() { // the unit's block is empty until its top level ends
+				values = "Sizes.values"
+			}
+			if bytecode { // the unit has no block until then
 				values = sizesArray(c, len(p.Facts("size")))
 			}
 			for i, fact := range p.Facts("size") {

@@ -200,7 +200,7 @@ func TestNamesAndForms(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
 		target := openTyped(t, c.Build(t, shop).Start(t).Target())
 		target.expect(t, exported)
-		if !strings.Contains(c.Name, "flambda") {
+		if !c.IsFlambda() {
 			target.expect(t, unexported)
 		}
 		if target.notes != nil {

@@ -88,10 +88,10 @@ func TestMarkedBlocks(t *testing.T) {
 				const all = 43
 				least := all
 				switch {
-				case strings.Contains(c.Name, "flambda"): // its closures are not predicted
-					least = all / 3
 				case program.Bytecode: // its frames have no types
 					least = all * 2 / 3
+				case c.IsFlambda(): // it drops some blocks, and nothing places a module that it has taken apart
+					least = 38
 				case !c.AtLeast(4, 11): // 4.10 does not record where closures are allocated
 					least = map[string]int{"native": 26, "stripped": 17}[name]
 				}

@@ -10,24 +10,28 @@ type promise = { mutable waiters : waiters }
 let shutdown = { waiters = Nobody }
 let on_shutdown f = shutdown.waiters <- Both (shutdown.waiters, Waiter f)
 
-let handle request =
+let[@inline never] handle request =
   on_shutdown (fun () -> print_endline request)
 
-let () =
+let[@inline never] serve () =
   handle (payload "oldest" 10);
   for i = 1 to int_of_string Sys.argv.(1) do handle (string_of_int i) done
 
+(* Flambda keeps every temporary of the top level alive, so these are made in functions. *)
+let () = serve ()
+let[@inline never] apart f = f ()
+
 (* Small views keep a large buffer, of which no full view is left. *)
-let views =
+let views = apart @@ fun () ->
   let whole = Bigarray.Array1.create Bigarray.char Bigarray.c_layout 30_000_000 in
   List.init 3 (fun i -> Bigarray.Array1.sub whole (100 * i) 10)
 
 let matrix = Bigarray.Array2.create Bigarray.float64 Bigarray.c_layout 500 500
 let row = Bigarray.Array2.slice_left matrix 7
 
-let left, right =
-  let both = payload "both" 1_000_000 in
-  (ref both, ref both)
+let left = ref ""
+let right = ref ""
+let () = apart @@ fun () -> left := payload "both" 1_000_000; right := !left
 
 let weak = Weak.create 1
 let key = ref 0

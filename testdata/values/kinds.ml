@@ -51,12 +51,13 @@ let () =
   let shared = (fresh 1, "s") in
   show "shared" (shared, shared, 1);
   show "exceptions" (Boom (fresh 1, "x"), Failure "no", 1, Not_found);
-  let n = fresh 17 in
-  show "closure" (fun x -> x + n);
-  show "partial" ((fresh add3) 1 2);
-  let rec even k = k = 0 || odd (k - n) and odd k = not (even (k - n)) in
-  show "infix" odd;
-  show "lazy" (lazy (fresh n));
+  for n = fresh 17 to 17 do (* flambda would make a global of a plain "let" *)
+    show "closure" (fun x -> x + n);
+    show "partial" ((fresh add3) 1 2);
+    let rec even k = k = 0 || odd (k - n) and odd k = not (even (k - n)) in
+    show "infix" odd;
+    show "lazy" (lazy (fresh n))
+  done;
   let forced = lazy (fresh 2.5 +. 1.) in
   ignore (Lazy.force forced);
   show "forward" forced;

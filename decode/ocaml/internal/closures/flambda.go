@@ -1,11 +1,14 @@
 package closures
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 )
@@ -24,8 +27,11 @@ func (x *Index) findOptimised(o *origin, s core.Symbol, name string) bool {
 	var candidates []*typedtree.Func
 	site, isAllocated := r.ClosureSite(s.Addr)
 	if len(site.Positions) > 0 {
-		x.moveTo(o, site.Definitions[0])
+		x.moveTo(o, site.Definitions[0], s)
 		candidates = definedAt(o.tree, site.Positions[0])
+	}
+	if p, ok := positionInSymbol(s); ok && !isAllocated && len(x.sitesOf(s)) == 0 {
+		candidates = definedAt(o.tree, p)
 	}
 	if len(candidates) != 1 {
 		users := x.holders(o, s)
@@ -42,12 +48,23 @@ func (x *Index) findOptimised(o *origin, s core.Symbol, name string) bool {
 	return isAllocated || len(o.funcs) > 0 || len(r.Descriptors(s.Addr, s.Addr+core.Addr(s.Size))) > 0
 }
 
-// moveTo makes the unit of a definition that of o.
-func (x *Index) moveTo(o *origin, definition string) {
-	if unit, _, _ := strings.Cut(definition, "."); unit != "" {
-		o.unit = unit
-		o.tree, o.err = x.scope.Tree(unit)
+// anonymousSymbol matches the name of an anonymous function, such as anon_fn[main.ml:3,32--85].
+var anonymousSymbol = regexp.MustCompile(`^anon_fn\[(.+):(\d+),(\d+)--(\d+)\]$`)
+
+func positionInSymbol(s core.Symbol) (p typedtree.Position, ok bool) {
+	match := anonymousSymbol.FindStringSubmatch(repr.ParseSymbol(s.Name).Name)
+	if match == nil {
+		return p, false
 	}
+	p.File = match[1]
+	_, err := fmt.Sscan(strings.Join(match[2:], " "), &p.Line, &p.Start, &p.End)
+	return p, err == nil
+}
+
+// moveTo gives o the unit of a definition, as the frame tables of s name it.
+func (x *Index) moveTo(o *origin, definition string, s core.Symbol) {
+	o.unit = x.scope.UnitOf(definition, x.Unit(s.Addr))
+	o.tree, o.err = x.scope.Tree(o.unit)
 }
 
 // definedAt returns the function at a position, and those that share its closure. The tree may be nil.
@@ -69,27 +86,57 @@ func definedAt(tree *typedtree.Unit, p typedtree.Position) (funcs []*typedtree.F
 
 // holders returns the functions whose text has the calls and allocations of a compiled one.
 func (x *Index) holders(o *origin, s core.Symbol) (funcs []*typedtree.Func) {
-	r := x.runtime()
-	calls := r.Descriptors(s.Addr, s.Addr+core.Addr(s.Size))
-	for i := range calls {
-		for _, site := range r.Sites(&calls[i]) {
-			f := x.holder(site)
-			if f != nil && !slices.Contains(funcs, f) {
-				funcs = append(funcs, f)
-				x.moveTo(o, site.Definitions[len(site.Definitions)-1])
-			}
+	for _, site := range x.sitesOf(s) {
+		f := x.holder(site, x.Unit(s.Addr))
+		if f != nil && !slices.Contains(funcs, f) {
+			funcs = append(funcs, f)
+			x.moveTo(o, site.Definitions[len(site.Definitions)-1], s)
 		}
 	}
 	return funcs
 }
 
+func (x *Index) sitesOf(s core.Symbol) (sites []code.Site) {
+	r := x.runtime()
+	calls := r.Descriptors(s.Addr, s.Addr+core.Addr(s.Size))
+	for i := range calls {
+		sites = append(sites, r.Sites(&calls[i])...)
+	}
+	return sites
+}
+
+// Author returns the function that stands for a compiled one in the eyes of a user, who wrote the units
+// that isUsers accepts. Flambda copies a library's functions into the user's units, and inlines the
+// user's into those copies. It reports whether the user wrote any of the code; the function may be nil even so.
+func (x *Index) Author(entry core.Addr, isUsers func(unit string) bool) (*typedtree.Func, bool) {
+	from := x.Unit(entry)
+	if from == "" || !isUsers(from) { // the source of a library's unit is not read
+		return nil, false
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if o := x.identify(entry); !x.flambda() || isUsers(o.unit) && x.source(entry) != nil {
+		return x.source(entry), true
+	}
+	s, _ := x.runtime().Process().SymbolAt(entry) // it has told the unit
+	for _, site := range x.sitesOf(s) {
+		for i, p := range slices.Backward(site.Positions) {
+			tree := x.treeOf(site.Definitions[i], from)
+			if tree != nil && isUsers(x.scope.UnitOf(site.Definitions[i], from)) && len(tree.At(p)) > 0 {
+				return tree.At(p)[len(tree.At(p))-1].In, true
+			}
+		}
+	}
+	return nil, isUsers(x.identify(entry).unit)
+}
+
 // holder returns the function that must have been compiled to the code of a site, or nil.
-func (x *Index) holder(site code.Site) (f *typedtree.Func) {
+func (x *Index) holder(site code.Site, from string) (f *typedtree.Func) {
 	p, ok := site.Own()
 	if !ok {
 		return nil
 	}
-	tree := x.treeOf(site.Definitions[len(site.Definitions)-1])
+	tree := x.treeOf(site.Definitions[len(site.Definitions)-1], from)
 	if tree == nil {
 		return nil
 	}

@@ -3,7 +3,6 @@ package closures
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/evidence"
@@ -19,15 +18,19 @@ import (
 // followedArguments is how many arguments of a function are traced.
 const followedArguments = 16
 
-// traces holds what has been worked out from machine code, by the entry of each function.
+// traces holds what has been worked out from machine code.
 type traces struct {
 	flows        map[core.Addr]*flow.Flow
 	functions    map[core.Addr]*evidence.Function
 	environments map[*flow.Block][]evidence.Fact
+	trees        map[[2]string]*typedtree.Unit
 }
 
 func newTraces() traces {
-	return traces{map[core.Addr]*flow.Flow{}, map[core.Addr]*evidence.Function{}, map[*flow.Block][]evidence.Fact{}}
+	return traces{
+		flows: map[core.Addr]*flow.Flow{}, functions: map[core.Addr]*evidence.Function{},
+		environments: map[*flow.Block][]evidence.Fact{}, trees: map[[2]string]*typedtree.Unit{},
+	}
 }
 
 // An allocation is the code that builds the closures of a function, and of those that share them.
@@ -111,15 +114,19 @@ func (x *Index) trace(entry core.Addr) *evidence.Function {
 		}
 	}
 	unit := x.Unit(entry)
-	tree := func(definition string) *typedtree.Unit { return x.treeOf(cmp.Or(definition, unit)) }
+	tree := func(definition string) *typedtree.Unit { return x.treeOf(definition, unit) }
 	x.functions[entry] = evidence.Gather(evidence.Program{Runtime: x.runtime(), Tree: tree, Source: x.source}, c)
 	return x.functions[entry]
 }
 
-// treeOf returns the source of the unit that has a definition such as Server.run, or nil.
-func (x *Index) treeOf(definition string) *typedtree.Unit {
-	unit, _, _ := strings.Cut(definition, ".")
-	tree, _ := x.scope.Tree(unit) // without it, nothing is claimed of that code
+// treeOf returns the source that has a definition, as the frame tables of a unit name it, or nil.
+func (x *Index) treeOf(definition, from string) *typedtree.Unit {
+	key := [2]string{definition, from}
+	tree, ok := x.trees[key]
+	if !ok {
+		tree, _ = x.scope.Tree(x.scope.UnitOf(definition, from)) // without it, nothing is claimed of that code
+		x.trees[key] = tree
+	}
 	return tree
 }
 

@@ -182,6 +182,7 @@ func (r *treeReader) let(e *typedtree.Expr, desc marshal.Value, scope typedtree.
 		e.Bindings = append(e.Bindings, define(patterns[len(e.Bindings)], value))
 		if value.Kind == typedtree.Function {
 			value.Func.KeepsClosure = value.Func.KeepsClosure || keepsClosure(last(binding, 1))
+			value.Func.TailModCons = value.Func.TailModCons || isTailModCons(last(binding, 1))
 			group = append(group, value.Func)
 		}
 	}

@@ -14,6 +14,7 @@ const nodeAttributes = 5
 // function reads a Texp_function.
 func (r *treeReader) function(v marshal.Value) *typedtree.Func {
 	fn := &typedtree.Func{Span: r.span(v.Field(nodeLoc)), KeepsClosure: keepsClosure(v.Field(nodeAttributes))}
+	fn.TailModCons = isTailModCons(v.Field(nodeAttributes))
 	r.within(fn, func() *typedtree.Expr {
 		if r.format >= ocaml52 {
 			return r.parameters(v.Field(nodeDesc))
@@ -175,6 +176,16 @@ func keepsClosure(attributes marshal.Value) bool {
 		}
 		name, never := strings.TrimPrefix(attribute.Field(0).Field(0).Text(), "ocaml."), word.Text() == "never"
 		if name == "inline" && !never || name == "local" && never {
+			return true
+		}
+	}
+	return false
+}
+
+// isTailModCons looks for [@tail_mod_cons] in a list of attributes.
+func isTailModCons(attributes marshal.Value) bool {
+	for attribute := range attributes.List() {
+		if strings.TrimPrefix(attribute.Field(0).Field(0).Text(), "ocaml.") == "tail_mod_cons" {
 			return true
 		}
 	}

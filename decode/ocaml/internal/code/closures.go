@@ -42,7 +42,10 @@ func (r *Index) FunctionSymbol(s core.Symbol) repr.Symbol {
 		symbol.Name = "fun"
 	}
 	if symbol.Name == repr.Unnamed {
-		site, _ := r.closureSite(s.Addr)
+		site, isAllocated := r.closureSite(s.Addr)
+		if isAllocated && len(site.Positions) == 0 && r.Flambda() {
+			site.name = r.appliedName(s)
+		}
 		symbol.Name = cmp.Or(site.name, symbol.Name)
 	}
 	return symbol

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
 
@@ -35,4 +36,21 @@ func (r *Index) StaticSlots(u Unit) (slots []core.Addr) {
 		}
 	}
 	return slots
+}
+
+// appliedName returns the name of the function that s ends by calling, if it makes no other call.
+// Flambda gives that name to the function that it makes for a partial application.
+func (r *Index) appliedName(s core.Symbol) string {
+	calls := flow.Analyse(flow.Function{
+		Arch: r.Process().Arch(), Entry: s.Addr, Code: r.Code(s),
+		Callee: r.Callee, CallsItself: func(core.Addr) bool { return false }, Constant: r.Constants(s.Module),
+	}).Calls
+	calls = slices.DeleteFunc(calls, func(c *flow.Call) bool { return c.SlowPath })
+	if len(calls) != 1 || calls[0].Return != 0 || r.CodeKind(calls[0].Target) != OCaml {
+		return ""
+	}
+	if applied := repr.ParseSymbol(r.SymbolName(calls[0].Target)); applied.Unit != "" {
+		return applied.Name
+	}
+	return ""
 }

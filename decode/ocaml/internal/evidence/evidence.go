@@ -103,7 +103,7 @@ func Gather(p Program, c Code) *Function {
 // bindParameters ties arguments to parameters. Where some may have been dropped, an
 // argument that is used as the parameter of its own number shows that none before it was.
 func (f *Function) bindParameters() {
-	if f.Source == nil || f.Source.Tupled {
+	if f.Source == nil || f.Source.Tupled || f.Source.TailModCons {
 		return
 	}
 	params := f.Source.Params[:min(len(f.Source.Params), len(f.Flow.Args))]

@@ -149,7 +149,7 @@ func (f *Function) arguments(c *flow.Call, e expression) ([]*typedtree.Expr, []f
 		if callee == nil {
 			callee = f.program.Source(c.Target)
 		}
-		if callee != nil && !callee.Tupled && len(callee.Params) == len(operands) && !callee.HasDefaults() {
+		if callee != nil && len(callee.Params) == len(operands) && !callee.Tupled && !callee.TailModCons && !callee.HasDefaults() {
 			return operands, places
 		}
 	}

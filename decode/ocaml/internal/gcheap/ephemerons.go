@@ -64,11 +64,7 @@ func (r *Heap) ephemeronLists(m *cmem.Peeker, domains []*threads.Domain) []core.
 	if !r.Multicore() {
 		return []core.Addr{m.Global("caml_ephe_list_head")}
 	}
-	user := "caml_add_to_orphaned_ephe_list"
-	if r.AtLeast(5, 2) {
-		user = "caml_orphan_ephemerons"
-	}
-	lists := []core.Addr{r.orphanedWork(user, func(a core.Addr) bool {
+	lists := []core.Addr{r.orphanedWork(r.Release.OrphanEphemerons, func(a core.Addr) bool {
 		return repr.Header(r.Peek().Word(a-repr.WordSize)).Tag() == repr.AbstractTag
 	})}
 	for _, d := range domains {

@@ -83,11 +83,7 @@ func (r *Heap) finaliserStatics() (first, last, todo core.Addr) {
 // orphanedFinalisers returns the first caml_final_info that finished domains
 // have left for another to adopt, or 0.
 func (r *Heap) orphanedFinalisers() core.Addr {
-	user := "caml_add_orphaned_finalisers"
-	if r.AtLeast(5, 2) {
-		user = "caml_orphan_finalisers"
-	}
-	return r.orphanedWork(user, func(info core.Addr) bool {
+	return r.orphanedWork(r.Release.OrphanFinalisers, func(info core.Addr) bool {
 		m := r.Peek()
 		ordered := func(set core.Addr) bool { return m.Word(set+setOld) <= m.Word(set+setCount) }
 		return ordered(info+infoFirst) && ordered(info+infoLast) && m.Err == nil

@@ -27,12 +27,11 @@ func (g *Graph) function(entry core.Addr) function {
 	return g.functions.get(entry, func() function {
 		where, unit := g.rt.Source(entry), g.names.Closures.Unit(entry)
 		name := strings.Trim(where.Function[strings.LastIndexByte(where.Function, '.')+1:], "()")
-		f := function{own: unit != "" && g.isUsers()(unit)}
-		if f.own { // a library's function is never named, so its source is not read
-			if source, _ := g.names.Closures.Function(entry); source != nil && source.Parent != nil {
-				name, where.File, where.Line = source.Name, source.Span.File, source.Span.Line
-			}
+		source, own := g.names.Closures.Author(entry, g.isUsers())
+		if source != nil && source.Parent != nil {
+			name, where.File, where.Line = source.Name, source.Span.File, source.Span.Line
 		}
+		f := function{own: own}
 		f.label = fmt.Sprintf("%s (%s:%d)", cmp.Or(name, "fun"), path.Base(where.File), where.Line)
 		if where.File == "" {
 			f.label = fmt.Sprintf("%s (%s)", cmp.Or(name, "fun"), repr.UnitName(unit))

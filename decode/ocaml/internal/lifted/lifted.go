@@ -16,6 +16,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/evidence"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
@@ -81,11 +82,15 @@ func (x *Index) findStatics(r *rt.Runtime, u code.Unit) (statics []Static) {
 	if !ok || err != nil {
 		return nil
 	}
-	t := tracer{Index: x, r: r, top: tree, Flow: flow.Analyse(flow.Function{
-		Arch: r.Process().Arch(), Entry: entry.Addr, Code: r.Code(entry),
-		Callee: r.Callee, CallsItself: func(core.Addr) bool { return false }, Constant: r.Constants(entry.Module),
-	})}
-	names := topLevelNames(tree)
+	x.closures.Trace(entry.Addr, func(f *evidence.Function) {
+		statics = tracer{f, x.scope, r, u.Name, tree}.statics(slots)
+	})
+	return statics
+}
+
+// statics describes what the top level stores in some slots.
+func (t tracer) statics(slots map[core.Addr]bool) (statics []Static) {
+	names := topLevelNames(t.top)
 	for _, store := range t.stores() {
 		base, offset := store.Address.Offset()
 		slot := core.Addr(base.N + offset)
@@ -99,26 +104,50 @@ func (x *Index) findStatics(r *rt.Runtime, u code.Unit) (statics []Static) {
 				statics = append(statics, Static{Slot: slot, Path: name.path, Type: name.Type()})
 			}
 		}
-		if len(statics) == named && len(sources) == 1 {
-			statics = append(statics, Static{Slot: slot, Type: sources[0].Type()})
+		if len(statics) > named {
+			continue
+		}
+		fact := t.Of(store.Value)
+		s := Static{Slot: slot, Path: inlinedName(names, fact.Vars), Type: fact.Type}
+		if len(sources) == 1 {
+			s.Type = sources[0].Type()
+		}
+		if slices.ContainsFunc(statics, func(other Static) bool { return other.Path == s.Path }) {
+			s.Path = "" // its function was inlined twice
+		}
+		if s.Type != nil {
+			statics = append(statics, s)
 		}
 	}
 	return statics
 }
 
+// inlinedName returns a name such as "main.cache" for a variable of one of the unit's
+// functions, which flambda has inlined in the top level. It returns "" if there is none among vars.
+func inlinedName(names []topLevelName, vars []*typedtree.Var) string {
+	for _, v := range vars {
+		i := slices.IndexFunc(names, func(n topLevelName) bool { return n.Var == v.In.Var })
+		if i >= 0 && v.Value != nil {
+			return names[i].path + "." + v.Name
+		}
+	}
+	return ""
+}
+
 // A tracer leads from the values of a unit's top level to its source.
 type tracer struct {
-	*Index
-	*flow.Flow
-	r   *rt.Runtime
-	top *typedtree.Unit
+	*evidence.Function
+	scope *scope.Scope
+	r     *rt.Runtime
+	unit  string
+	top   *typedtree.Unit
 }
 
 // stores returns the plain stores, and the calls of caml_initialize that OCaml 5 makes of them.
 func (t tracer) stores() []flow.Store {
-	stores, args := slices.Clone(t.Stores), t.r.CArgumentPlaces()
-	for _, c := range t.Calls {
-		state := t.Before(c.PC)
+	stores, args := slices.Clone(t.Flow.Stores), t.r.CArgumentPlaces()
+	for _, c := range t.Flow.Calls {
+		state := t.Flow.Before(c.PC)
 		address, value := state.At(args[0]), state.At(args[1])
 		if name := t.r.SymbolName(c.Target); !c.Collects && address != nil && value != nil && (name == "" || name == "caml_initialize") {
 			stores = append(stores, flow.Store{PC: c.PC, Address: address, Value: value})
@@ -159,11 +188,11 @@ func (t tracer) sources(v *flow.Value, depth int) (found []*typedtree.Expr) {
 // siteOf returns the call or the allocation that gives v, or the zero Site.
 func (t tracer) siteOf(v *flow.Value) code.Site {
 	base, offset := v.Offset()
-	i := slices.IndexFunc(t.Calls, func(c *flow.Call) bool { return c.Result == v && !c.SlowPath || c.Heap == base })
-	if i < 0 || t.r.DescriptorAt(t.Calls[i].Return) == nil {
+	i := slices.IndexFunc(t.Flow.Calls, func(c *flow.Call) bool { return c.Result == v && !c.SlowPath || c.Heap == base })
+	if i < 0 || t.r.DescriptorAt(t.Flow.Calls[i].Return) == nil {
 		return code.Site{}
 	}
-	for _, site := range t.r.Sites(t.r.DescriptorAt(t.Calls[i].Return)) {
+	for _, site := range t.r.Sites(t.r.DescriptorAt(t.Flow.Calls[i].Return)) {
 		if site.Words == 0 && offset == 0 || offset == repr.WordSize {
 			return site
 		}
@@ -177,7 +206,7 @@ func (t tracer) siteOf(v *flow.Value) code.Site {
 func (t tracer) resultOf(site code.Site) *typedtree.Expr {
 	for i, p := range site.Positions {
 		unit, _, _ := strings.Cut(site.Definitions[i], ".")
-		tree, err := t.scope.Tree(unit)
+		tree, err := t.scope.Tree(t.scope.UnitOf(unit, t.unit))
 		if err != nil {
 			return nil
 		}

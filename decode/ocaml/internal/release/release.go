@@ -35,6 +35,9 @@ type Release struct {
 	TablesMoved bool    // all_domains and thread_table are pointers, not arrays
 	SlotWords   []int64 // of each size class, header included
 	WasteFirst  bool    // the words that fill no slot precede a pool's slots
+
+	// The functions of 5.x that take over a finished domain's work, and that ask for a minor collection.
+	OrphanEphemerons, OrphanFinalisers, RequestMinorGC string
 }
 
 // DomainLayout describes dom_internal, the 5.x record of a domain.
@@ -130,6 +133,8 @@ func Table() []Release {
 		1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 23,
 		26, 29, 33, 37, 42, 47, 53, 59, 65, 73, 81, 89, 99, 108, 118, 128,
 	}
+	row.OrphanEphemerons, row.OrphanFinalisers = "caml_add_to_orphaned_ephe_list", "caml_add_orphaned_finalisers"
+	row.RequestMinorGC = "caml_try_stw_empty_minor_heap_on_all_domains"
 	add(5, 0, "caml_minor_heaps_start", map[Field]int64{
 		YoungPtr: 8, YoungStart: 16, YoungEnd: 24,
 		CurrentStack: 32, ExnHandler: 40, CStack: 56, GCRegs: 80, MinorTables: 88,
@@ -137,7 +142,7 @@ func Table() []Release {
 		SharedHeap: 272, DLSRoot: 320, MinorCount: 400, ExternalRaise: 456,
 		ExtraParams: 464, AllocatedWords: 120, MinorWords: 376, PromotedWords: 384, MajorWords: 392,
 	})
-	row.Message = "Mark Ephemeron: %s."
+	row.Message = "Mark Ephemeron: %s. Ephemeron cycle"
 	add(5, 1, "caml_minor_collections_count", map[Field]int64{
 		CurrentStack: 40, ExnHandler: 48, CStack: 64, GCRegs: 88, MinorTables: 96,
 		LocalRoots: 152, EpheInfo: 160, FinalInfo: 168, LastException: 200,
@@ -148,6 +153,8 @@ func Table() []Release {
 		1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 17, 19, 22, 25,
 		28, 32, 33, 37, 42, 47, 53, 59, 65, 73, 81, 89, 99, 108, 118, 128,
 	}
+	row.OrphanEphemerons, row.OrphanFinalisers = "caml_orphan_ephemerons", "caml_orphan_finalisers"
+	row.RequestMinorGC = "caml_try_empty_minor_heap_on_all_domains"
 	row.Message = "Compacting heap start"
 	add(5, 2, "caml_interrupt_all_signal_safe", map[Field]int64{ExtraParams: 472})
 	row.ThreadTable, row.TablesMoved = 144, true

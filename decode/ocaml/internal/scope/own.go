@@ -1,6 +1,9 @@
 package scope
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
@@ -15,3 +18,21 @@ func (s *Scope) Tree(unit string) (*typedtree.Unit, error) { return s.lib.Tree(s
 
 // Externals returns the C functions that a unit declares.
 func (s *Scope) Externals(u code.Unit) []cmi.External { return s.lib.Externals(u.Name) }
+
+// UnitOf returns the unit that has a definition, given its name in the frame tables, such as
+// Server.run. There a member of a pack goes without the pack's name. From is the unit that has the table.
+func (s *Scope) UnitOf(definition, from string) string {
+	name, _, _ := strings.Cut(definition, ".")
+	switch _, isLinked := s.Unit(name); {
+	case name == "" || name == s.files.fileUnit(from):
+		return from
+	case isLinked:
+		return name
+	}
+	units, _ := s.files.program().Units() // without them, the name is all there is
+	members := slices.DeleteFunc(slices.Clone(units), func(u code.Unit) bool { return s.files.fileUnit(u.Name) != name })
+	if len(members) != 1 {
+		return name
+	}
+	return members[0].Name
+}

@@ -31,8 +31,13 @@ func (s *search) findState5() bool {
 	s.function("caml_empty_minor_heap_promote", without(promote, rt.saying("running stw empty_minor_heap_promote")...)) // unless inlined
 	s.scanHook = s.need("caml_scan_roots_hook", both(promote.hooks(), without(rt, promote...).hooks()))
 	request := rt.saying("requesting stw empty_minor_heap")
-	once := s.function("caml_empty_minor_heaps_once", add(request, rt.calling(request)...).where(func(f *function) bool { return len(f.variables) > 0 }))
-	s.function("caml_try_empty_minor_heap_on_all_domains", without(request, once...))
+	counts := func(f *function) bool { return len(f.variables) > 0 }
+	once := request.where(counts) // if the request is inlined in it
+	if once == nil {
+		once = rt.calling(request).where(counts)
+	}
+	once = s.function("caml_empty_minor_heaps_once", once)
+	s.function(s.Release.RequestMinorGC, without(request, once...))
 	stop := s.function("caml_try_run_on_all_domains_with_spin_work", rt.saying("requesting STW"))
 	poll := s.function("caml_poll_gc_work", rt.calling(once).calling(rt.calling(slice)).calling(add(stop, rt.calling(stop)...)))
 	// caml_alloc_small_dispatch calls it, and another of its callers too.
@@ -58,7 +63,9 @@ func (s *search) findDomains() bool {
 	if table == 0 || m.Err != nil || young.start == 0 {
 		return false
 	}
-	reserve = filter(without(reserve, table), func(a core.Addr) bool { return !s.pointsIntoModule(a) })
+	// The first record has the bounds of its own minor heap.
+	first := extent{record(table), record(table).Add(s.Release.Domain.Size)}
+	reserve = filter(without(reserve, table), func(a core.Addr) bool { return !s.pointsIntoModule(a) && !first.contains(a) })
 	start := s.variable("caml_minor_heaps_start", filter(reserve, func(a core.Addr) bool { return s.word(a) == young.start }))
 	// Each domain has an equal share of the reservation.
 	var ends, sizes addrs
@@ -97,7 +104,7 @@ func (s *search) findOrphans() {
 		return len(both(functions{f}.firstArguments(), ephemerons.firstArguments())) > 0
 	})
 	for name, found := range map[string]functions{
-		"caml_accum_orphan_heap_stats": stats, "caml_orphan_ephemerons": ephemerons, "caml_orphan_finalisers": finalisers,
+		"caml_accum_orphan_heap_stats": stats, s.Release.OrphanEphemerons: ephemerons, s.Release.OrphanFinalisers: finalisers,
 	} {
 		// No domain can have ended in a program whose linker dropped the code for it.
 		if s.function(name, found) == nil && (ending != nil || name == "caml_accum_orphan_heap_stats") {

@@ -46,7 +46,8 @@ func TestRecoveredSymbolsAreTheLinkers(t *testing.T) {
 			"caml_compact_heap", "caml_ephe_none", "caml_signal_handlers", "caml_leave_blocking_section", "caml_thread_tick",
 			"caml_exn_Not_found", "caml_alloc_shr", "caml_all_opened_channels", "caml_fatal_uncaught_exception",
 		} {
-			if !r.Exports(name) {
+			compacts := !c.AtLeast(5, 0) || c.AtLeast(5, 2)
+			if !r.Exports(name) && (compacts || name != "caml_compact_heap") {
 				t.Errorf("%s was not recovered", name)
 			}
 		}

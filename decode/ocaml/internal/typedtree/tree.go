@@ -103,7 +103,9 @@ type Func struct {
 	Vars  []*Var // bound in it, and not within a nested function
 	// KeepsClosure says that an attribute stops the compiler from making it a jump.
 	KeepsClosure bool
-	Inherits     bool // a Class that is defined by another
+	// TailModCons says that it is compiled a second time, with two parameters before its own.
+	TailModCons bool
+	Inherits    bool // a Class that is defined by another
 }
 
 // A Param is a parameter of a function.

@@ -86,6 +86,16 @@ func (vm *vm) Allocated(yield func(core.Addr) bool) {
 	}
 }
 
+func (vm *vm) Account(l lang.Ledger) {
+	for _, note := range []func(core.Addr, int64){l.Own, l.Refer} {
+		for _, h := range vm.heaps {
+			for _, c := range h.chunks {
+				note(c.header, int64(c.end-c.header))
+			}
+		}
+	}
+}
+
 func (vm *vm) Memory(context.Context) (heap.Memory, error) {
 	m := heap.Memory{Closed: true, Used: vm.census().used, Free: vm.census().free}
 	for _, at := range vm.census().damage {

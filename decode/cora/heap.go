@@ -39,6 +39,16 @@ func (p *process) Allocated(yield func(core.Addr) bool) {
 	}
 }
 
+func (p *process) Account(l lang.Ledger) {
+	for _, note := range []func(core.Addr, int64){l.Own, l.Refer} {
+		for _, vm := range p.vms {
+			for _, a := range vm.arenas {
+				note(a.start, int64(a.end()-a.start))
+			}
+		}
+	}
+}
+
 // usage adds up the slots of the objects that are in use, and all the rest of the arenas.
 func (p *process) usage() (used, free int64) {
 	for _, vm := range p.vms {

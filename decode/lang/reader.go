@@ -19,6 +19,8 @@ type Model interface {
 	Objects
 	// Allocated yields the objects that have not been freed, reachable or not.
 	Allocated(yield func(core.Addr) bool)
+	// Account notes all the memory of the heap.
+	Account(l Ledger)
 	// Word decodes a word, or the bare address of an object.
 	Word(w uint64) value.Value
 	// Object reads the object at addr, field by field.
@@ -65,9 +67,10 @@ type Reader struct {
 }
 
 var (
-	_ Runtime      = (*Reader)(nil)
-	_ Explainer    = (*Reader)(nil)
-	_ GlobalLister = (*Reader)(nil)
+	_ Runtime          = (*Reader)(nil)
+	_ Explainer        = (*Reader)(nil)
+	_ GlobalLister     = (*Reader)(nil)
+	_ MemoryAccountant = (*Reader)(nil)
 )
 
 // NewReader returns the reader of the runtime with that name.
@@ -94,7 +97,7 @@ func (r *Reader) Value(expr string, o value.Options) (value.Value, error) {
 		return value.Value{}, fmt.Errorf("%s's values carry their own types, so --type does not apply", r.name)
 	}
 	eval := func(expr string) (value.Value, error) { return r.Value(expr, value.Options{Thread: o.Thread}) }
-	v, steps, err := r.base(strings.TrimSpace(expr), o.Thread)
+	v, steps, err := r.base(withKeySteps(strings.TrimSpace(expr)), o.Thread)
 	for i := 0; i < len(steps) && err == nil; i++ {
 		v, err = r.follow(v, steps[i], eval)
 	}
@@ -102,6 +105,25 @@ func (r *Reader) Value(expr string, o value.Options) (value.Value, error) {
 		v = r.raw(v)
 	}
 	return v, err
+}
+
+const quoted = `"(?:[^"\\]|\\.)*"`
+
+// subscript matches a key in brackets, and the strings and element steps that are to be left as they are.
+var subscript = regexp.MustCompile(quoted + `|\.\[|\[\s*(?:'([^'"\\]*)'|(` + quoted + `|[^][]+?))\s*\]`)
+
+// withKeySteps rewrites t[KEY], as Lua has it, to t.{KEY}.
+func withKeySteps(expr string) string {
+	return subscript.ReplaceAllStringFunc(expr, func(text string) string {
+		switch match := subscript.FindStringSubmatch(text); {
+		case text[0] != '[':
+			return text
+		case match[2] == "":
+			return `.{"` + match[1] + `"}`
+		default:
+			return ".{" + match[2] + "}"
+		}
+	})
 }
 
 // base evaluates the start of an expression, and returns the steps after it.

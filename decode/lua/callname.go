@@ -40,6 +40,24 @@ func (i instruction) assigns(register int) bool {
 	return register == i.a()
 }
 
+// metamethod names the one that the instruction can call, or returns "".
+func (i instruction) metamethod() string {
+	const firstOperator = 6 // among the events
+	operators := strings.Fields("add sub mul mod pow div idiv band bor bxor shl shr")
+	others := map[int]string{49: "unm", 50: "bnot", 52: "len", 53: "concat", 54: "close", 70: "close", 57: "eq", 58: "lt", 62: "lt", 64: "lt", 59: "le", 63: "le", 65: "le"}
+	switch op := i.op(); {
+	case opGetUpvalueItem <= op && op <= opGetField, op == opSelf:
+		return "__index"
+	case 15 <= op && op <= 18:
+		return "__newindex"
+	case 46 <= op && op <= 48 && uint(i.c()-firstOperator) < uint(len(operators)):
+		return "__" + operators[i.c()-firstOperator]
+	case others[op] != "":
+		return "__" + others[op]
+	}
+	return ""
+}
+
 // calleeName returns what the source calls the function that the instruction at
 // pc has called, or "". A function is a value, and has no name of its own.
 func (p prototype) calleeName(pc int) string {
@@ -53,7 +71,7 @@ func (p prototype) calleeName(pc int) string {
 		return "for iterator"
 	case opCall, opTailCall:
 	default:
-		return ""
+		return at(pc).metamethod()
 	}
 	register := at(pc).a()
 	for load := pc - 1; load >= 0; load-- {
@@ -87,15 +105,17 @@ func (p prototype) loadedName(i instruction, pc int) string {
 }
 
 // nameLoaded names the functions and tables that loaded modules hold, as
-// debug.traceback does: "print", "string.format". The result is keyed by their bits.
+// debug.traceback does: "print", "string.format". The result is keyed by their
+// address, or for a function written in C by that of its code.
 func (vm *vm) nameLoaded() map[uint64]string {
 	const largestModule = 1 << 12 // a larger table is data
 	names := map[uint64]string{}
 	offer := func(s slot, name string) {
-		old, named := names[s.bits]
+		addr := vm.cCode(s)
+		old, named := names[addr]
 		shorter := len(name) < len(old) || len(name) == len(old) && name < old
 		if basic := s.tag & 0x0f; (basic == luaClosureTag || basic == tableTag) && (!named || shorter) {
-			names[s.bits] = name
+			names[addr] = name
 		}
 	}
 	for _, s := range vm.states {
@@ -119,8 +139,8 @@ func (vm *vm) nameLoaded() map[uint64]string {
 }
 
 // cFunctionName names a function written in C.
-func (vm *vm) cFunctionName(f slot, code uint64) string {
-	if name := vm.loaded()[f.bits]; name != "" {
+func (vm *vm) cFunctionName(code uint64) string {
+	if name := vm.loaded()[code]; name != "" {
 		return name
 	}
 	return lang.CName(vm.proc, core.Addr(code))

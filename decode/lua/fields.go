@@ -69,7 +69,7 @@ func (vm *vm) Object(addr core.Addr) (lang.Object, error) {
 		out.Fields = 1 + o.count()
 	}
 	if o.tag == userdataTag {
-		out.Words += int(o.words[userdataLength] % (1 << 40) / 8)
+		out.Words += int(o.userdataBytes() / 8)
 	}
 	return out, nil
 }

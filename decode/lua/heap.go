@@ -3,7 +3,6 @@ package lua
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/bits"
 	"slices"
 	"strings"
@@ -178,7 +177,7 @@ func (vm *vm) isMain(addr core.Addr) bool {
 }
 
 func (p prototype) scan(b *heap.Block) {
-	for _, a := range []array{upvalueInfo, constants, code, lineDeltas, nested, localInfo, absoluteLines} {
+	for _, a := range prototypeArrays {
 		b.Size += int64(len(p.bytes(a)))
 	}
 	b.Fields = p.references(b.Fields)
@@ -198,12 +197,11 @@ func (p prototype) references(fields []uint64) []uint64 {
 
 func (t thread) scan(b *heap.Block) {
 	const mostUpvalues, nextOpen = 1 << 20, 3
-	calls := int64(uint16(t.words[1] >> 32))
-	b.Size += threadExtra + int64(t.capacity())*slotSize + calls*callInfoSize
+	b.Size += threadExtra + int64(t.capacity())*slotSize + int64(t.callInfos())*callInfoSize
 	b.Damaged = t.read(t.words[t.threadStack], t.capacity()*slotSize/8) == nil
 	for _, s := range t.states {
 		if s.main == t.addr {
-			b.Size += int64(t.globalSize) + 8*int64(s.global[globalStringCount]>>32%(1<<30))
+			b.Size += int64(t.globalSize) + s.stringTableBytes()
 		}
 	}
 	b.Fields = appendSlots(b.Fields, t.slots())
@@ -248,12 +246,8 @@ func (vm *vm) describe(o object) heap.Description {
 	switch o.tag {
 	case tableTag:
 		t, _ := vm.far().table(o) // a damaged one has no entries
-		items := 0
-		if len(t.array) > 0 {
-			items = 1<<bits.Len(uint(len(t.array)/2)) - 1
-		}
-		d.Shape = fmt.Sprintf("table of up to %s, and %s", value.Plural(items, "item"), value.Plural(len(t.nodes)/3, "node"))
-		d.Name, d.Chain = strings.TrimSpace(vm.className(o.words[tableMetatable])+" table"), "linked tables"
+		d.Shape = t.shape()
+		d.Name, d.Chain = strings.TrimSpace(vm.className(o.words[tableMetatable])+" table"), "chain of tables"
 		if keys, values := vm.far().weakness(o.words[tableMetatable]); keys || values {
 			d.Name = "weak table"
 		}
@@ -261,11 +255,23 @@ func (vm *vm) describe(o object) heap.Description {
 		d.Name = strings.TrimSpace(vm.className(o.words[userdataMetatable]) + " userdata")
 	case luaClosureTag, cClosureTag:
 		p, inLua := vm.prototypeOf(o)
-		d.Name, d.Code = "closure "+lang.CName(vm.proc, core.Addr(o.words[closureCode])), true
+		d.Name, d.Code = "closure "+vm.cFunctionName(o.words[closureCode]), true
 		if inLua {
 			d.Name = "closure " + p.position()
 		}
 		d.Shape = cmp.Or(map[tag]string{cClosureTag: "C closure"}[o.tag], "Lua closure")
 	}
 	return d
+}
+
+// shape gives the table's room, which Scan rounds likewise.
+func (t *table) shape() string {
+	var parts []string
+	if len(t.array) > 0 {
+		parts = append(parts, "up to "+value.Plural(1<<bits.Len(uint(len(t.array)/2))-1, "item"))
+	}
+	if len(t.nodes) > 0 {
+		parts = append(parts, value.Plural(len(t.nodes)/3, "node"))
+	}
+	return "table of " + cmp.Or(strings.Join(parts, " and "), "nothing")
 }

@@ -83,6 +83,7 @@ const (
 
 	globalBytes       = 2
 	globalDebt        = 3
+	globalStrings     = 6
 	globalStringCount = 7 // with the size of the string table above it
 	globalRegistry    = 8
 	globalCollector   = 12 // its phase and mode are bytes 5 and 6
@@ -121,6 +122,8 @@ type state struct {
 }
 
 func (s *state) bytes() int64 { return int64(s.global[globalBytes] + s.global[globalDebt]) }
+
+func (s *state) stringTableBytes() int64 { return 8 * int64(s.global[globalStringCount]>>32%(1<<30)) }
 
 func (s *state) registry() core.Addr { return core.Addr(s.global[globalRegistry]) }
 
@@ -220,6 +223,8 @@ func (o object) stringLength() int {
 	}
 	return int(o.words[stringLength] & (1<<48 - 1))
 }
+
+func (o object) userdataBytes() int64 { return int64(o.words[userdataLength] % (1 << 40)) }
 
 // text returns the contents of the string at addr, or nil if none can be read there.
 func (vm *vm) text(addr uint64) []byte {

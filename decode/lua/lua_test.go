@@ -9,6 +9,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode"
+	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/internal/langtest"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/lua"
@@ -24,6 +25,9 @@ func TestValues(t *testing.T) {
 		"config.tags.[0]":           `"a"`,
 		`sparse.{"two words"}`:      "true",
 		"sparse.{10}":               `"ten"`,
+		`sparse["two words"]`:       "true",
+		`cache['user-7'].id`:        "7",
+		"config.tags[ 1 ]":          `"a"`,
 		"floats":                    "{1.0, -2.5e-07, 1e+100, math.huge, -9223372036854775808}",
 		"text":                      `"tab\t quote\" escape\027 \255"`,
 		"tick":                      "<function tick shop.lua:25 count = 3, step = 3>",
@@ -36,6 +40,9 @@ func TestValues(t *testing.T) {
 	if got := shop.Print("ring"); !strings.HasPrefix(got, "{next = <cycle 0x") {
 		t.Errorf("ring is %s", got)
 	}
+	if got := shop.Print("workers[1]"); !strings.HasSuffix(got, " suspended at shop.lua:32>") {
+		t.Errorf("a coroutine is %s", got)
+	}
 	langtest.Equal(t, "the export", shop.Export("config"), `{"debug":false,"host":"localhost","port":8080,"ratio":0.5,"tags":["a","b"]}`)
 }
 
@@ -46,6 +53,18 @@ func TestHeapIsWhatLuaCounts(t *testing.T) {
 	langtest.Equal(t, "reachable bytes", shop.Heap().Bytes, process.Int(t, "bytes"))
 	langtest.Equal(t, "the suspect", shop.Suspect(), "_MAIN.cache")
 	langtest.Equal(t, "findings", shop.Findings(), "")
+
+	memory, err := shop.Runtimes[0].(lang.MemoryAccountant).Memory(t.Context())
+	langtest.Check(t, err)
+	sizes := map[string]int64{}
+	for _, part := range memory.Parts {
+		sizes[part.Name] = part.Size
+	}
+	langtest.Equal(t, "the live part of memory", sizes["Lua's heap, live"], process.Int(t, "bytes"))
+	// Lua allocates nearly all that this process does, so little is left to C.
+	if left := sizes["malloc, held by C globals"] + sizes["malloc, held by Lua's objects"]; left > 20_000 {
+		t.Errorf("C has %d bytes, of %v", left, sizes)
+	}
 }
 
 func TestWeakTablesKeepNothingAlive(t *testing.T) {
@@ -57,7 +76,11 @@ func TestWeakTablesKeepNothingAlive(t *testing.T) {
 		local function clear() local a, b, c, d, e, f, g, h end clear()
 		print("ready") io.stdout:flush() io.read()`
 	exe := fixture.Executable{Command: []string{fixture.Lua(t), "-e", script}}
-	a := langtest.Open(t, exe.Start(t).Target(), lua.Detector()).Heap()
+	target := langtest.Open(t, exe.Start(t).Target(), lua.Detector())
+	garbage, err := target.Runtimes[0].(lang.HeapAnalyzer).Find(t.Context(), heap.Query{Garbage: true, Text: new("vvvv"), Type: "string"}, 0)
+	langtest.Check(t, err)
+	langtest.Equal(t, "the weak value, as garbage", garbage.Blocks, 1)
+	a := target.Heap()
 	langtest.Equal(t, "large strings reachable", a.Bytes/100_000, 2)
 	langtest.Equal(t, "large strings left as garbage", min(a.Garbage/100_000, 2), 2)
 }
@@ -101,6 +124,34 @@ func TestStacksAreLuas(t *testing.T) {
 		t.Errorf("the calls are %s", got)
 	}
 	langtest.Equal(t, "fetch holds", langtest.Holds(report.Fibers[0].Trace, "fetch")[len(`url = "/page/1", `):], `attempts = 2, ...1 = "extra"`)
+}
+
+func TestMetamethodsAreNamedAsLuaNamesThem(t *testing.T) {
+	const script = `local events, depth = {}, 0
+		local o, p = setmetatable({}, events), setmetatable({}, events)
+		local uses = {
+			function() return not o.x end, function() o.x = 1 end, function() return not (o + 1) end, function() return not (o >> p) end,
+			function() return not -o end, function() return not #o end, function() return not (o .. "") end, function() return not (o == p) end,
+			function() return not (o < 1) end, function() return not (o <= p) end, function() local c <close> = o end,
+			function() print("ready") io.stdout:flush() io.read() end,
+		}
+		for event in ("index newindex add shr unm len concat eq lt le close"):gmatch("%a+") do
+			events["__" .. event] = function()
+				print("event __" .. debug.getinfo(1, "n").name:gsub("^__", ""))
+				depth = depth + 1
+				uses[depth + 1]()
+			end
+		end
+		uses[1]()`
+	process := fixture.Executable{Command: []string{fixture.Lua(t), "-e", script}}.Start(t)
+	var got []string
+	for _, f := range slices.Backward(langtest.Open(t, process.Target(), lua.Detector()).Stacks().Threads[0].Frames) {
+		if f.Lang == "lua" && strings.HasPrefix(f.Function, "__") {
+			got = append(got, f.Function)
+		}
+	}
+	langtest.Equal(t, "their number", len(got), 11)
+	langtest.Equal(t, "the metamethods", fmt.Sprint(got), fmt.Sprint(process.Facts("event")))
 }
 
 func TestEmbedded(t *testing.T) {

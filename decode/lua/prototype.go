@@ -27,6 +27,8 @@ var (
 	nested        = array{8, 9, 8}
 	localInfo     = array{9, 13, 16}
 	absoluteLines = array{10, 12, 8}
+
+	prototypeArrays = []array{upvalueInfo, constants, code, lineDeltas, nested, localInfo, absoluteLines}
 )
 
 const (
@@ -73,12 +75,14 @@ func (p prototype) file() string {
 }
 
 // position returns where the function is defined.
-func (p prototype) position() string {
+func (p prototype) position() string { return p.atLine(p.int32At(prototypeFirstLine)) }
+
+func (p prototype) atLine(line int) string {
 	file := p.file()
 	if !strings.HasPrefix(file, "[") {
 		file = path.Base(file)
 	}
-	return fmt.Sprintf("%s:%d", file, p.int32At(prototypeFirstLine))
+	return fmt.Sprintf("%s:%d", file, line)
 }
 
 // line returns the line of an instruction, or 0 in a stripped chunk. Lines are

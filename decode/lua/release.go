@@ -14,33 +14,35 @@ import (
 type release struct {
 	threadSize, globalSize uint64 // in bytes
 	// The words of a thread, and of a global state.
-	threadStackEnd, threadStack, threadUpvalues          int
-	globalMainThread, globalEventNames, globalMetatables int
+	threadStackEnd, threadStack, threadUpvalues, threadBaseCall int
+	globalMainThread, globalEventNames, globalMetatables        int
 	// roundedUpBit, of a table's header, says that its array's size is the next power of two.
 	roundedUpBit uint
 	// The bits of a call's status. A fresh call began a native frame of the interpreter.
 	// Where no bit says so, every call does.
-	callIsFresh, callIsTail, callFinalizes uint16
+	callIsFresh, callIsHooked, callIsTail, callFinalizes uint16
 }
 
 // releaseOf returns the layout of a version such as "5.4.4".
 func releaseOf(version string) release {
 	r := release{
 		threadSize: 200, globalSize: 1416,
-		threadStackEnd: 5, threadStack: 6, threadUpvalues: 7,
+		threadStackEnd: 5, threadStack: 6, threadUpvalues: 7, threadBaseCall: 12,
 		globalMainThread: 33, globalEventNames: 35, globalMetatables: 60,
-		roundedUpBit: 23, callIsFresh: 1 << 2, callIsTail: 1 << 5, callFinalizes: 1 << 7,
+		roundedUpBit: 23, callIsFresh: 1 << 2, callIsHooked: 1 << 3, callIsTail: 1 << 5, callFinalizes: 1 << 7,
 	}
 	switch version {
 	case "5.4.0":
 		r.threadStackEnd, r.threadStack, r.threadUpvalues = 6, 7, 8
 		r.globalMainThread, r.globalEventNames, r.globalMetatables = 32, 34, 59
-		r.roundedUpBit, r.callIsFresh, r.callIsTail, r.callFinalizes = 15, 0, 1<<4, 1<<6
+		r.roundedUpBit = 15
 	case "5.4.1":
-		r.threadSize, r.globalSize = 192, 1424
-		r.callIsFresh, r.callIsTail, r.callFinalizes = 0, 1<<4, 1<<6
+		r.threadSize, r.globalSize, r.threadBaseCall = 192, 1424, 11
 	case "5.4.2":
-		r.threadSize = 192
+		r.threadSize, r.threadBaseCall = 192, 11
+	}
+	if version == "5.4.0" || version == "5.4.1" {
+		r.callIsFresh, r.callIsHooked, r.callIsTail, r.callFinalizes = 0, 1<<2, 1<<4, 1<<6
 	}
 	return r
 }

@@ -179,10 +179,34 @@ func (t thread) noun(calls []call) string {
 		return "failed coroutine"
 	case len(calls) > 1:
 		return "Lua thread"
+	case t.isUnstarted(calls):
+		return "unstarted coroutine"
 	case len(calls) == 1 && calls[0].end > 1:
 		return "idle Lua thread"
 	}
 	return ""
+}
+
+// isUnstarted reports whether the thread has only the function that it was created with.
+func (t thread) isUnstarted(calls []call) bool {
+	slots := t.slots()
+	return len(calls) == 1 && len(slots) == 4 && slotAt(slots, 2).tag&0x0f == luaClosureTag && !t.isMain(t.addr)
+}
+
+// whereStopped completes the text of a coroutine that has yielded or failed.
+func (t thread) whereStopped() string {
+	if t.status() == 0 {
+		return ""
+	}
+	text := " suspended"
+	if t.status() != yielded {
+		text = " failed"
+	}
+	calls, _ := t.calls() // stack says what is missing
+	if i := slices.IndexFunc(calls, func(c call) bool { return !c.isC() }); i >= 0 {
+		text += " at " + calls[i].prototype.atLine(calls[i].prototype.line(calls[i].pc))
+	}
+	return text
 }
 
 // site identifies where a call stands.
@@ -249,6 +273,9 @@ func (t thread) values(c call) (values []stack.Slot) {
 	add := func(i int, place, name string) {
 		if 2*i < len(slots) {
 			s := slotAt(slots, 2*i)
+			if s.isNil() || s.tag == falseTag || s.tag == trueTag {
+				s.bits = 0 // they are left over from an earlier value
+			}
 			values = append(values, stack.Slot{Place: place, Name: name, Word: core.Addr(s.bits), Value: t.decode(s)})
 		}
 	}

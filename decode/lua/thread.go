@@ -38,6 +38,9 @@ func (c call) isC() bool { return c.status&callIsC != 0 }
 
 func (t thread) status() int { return t.count() }
 
+// callInfos counts those that the thread has allocated, in use or not.
+func (t thread) callInfos() int { return int(uint16(t.words[1] >> 32)) }
+
 func (t thread) index(addr uint64) int { return int(int64(addr-t.words[t.threadStack]) / slotSize) }
 
 func (t thread) slotAddr(i int) core.Addr {
@@ -95,10 +98,12 @@ func (t thread) calls() (calls []call, err error) {
 // callName names calls[i] as debug.traceback does.
 func (t thread) callName(calls []call, i int) string {
 	c := calls[i]
-	name := t.loaded()[c.callee.bits]
+	name := t.loaded()[t.cCode(c.callee)]
 	if i+1 < len(calls) && c.status&t.callIsTail == 0 {
 		if caller := calls[i+1]; caller.status&t.callFinalizes != 0 {
 			name = cmp.Or(name, "__gc")
+		} else if caller.status&t.callIsHooked != 0 {
+			name = cmp.Or(name, "hook")
 		} else if !caller.isC() {
 			name = cmp.Or(name, caller.prototype.calleeName(caller.pc))
 		}
@@ -109,14 +114,14 @@ func (t thread) callName(calls []call, i int) string {
 	case c.callee.isNil():
 		return "the host"
 	case c.isC():
-		return t.cFunctionName(c.callee, t.cCode(c.callee))
+		return t.cFunctionName(t.cCode(c.callee))
 	case c.prototype.int32At(prototypeFirstLine) == 0:
 		return "main chunk"
 	}
 	return "function <" + c.prototype.position() + ">"
 }
 
-// cCode returns the address of a function written in C.
+// cCode returns the address of the code of a function written in C, and the bits of any other value.
 func (vm *vm) cCode(f slot) uint64 {
 	if o, ok := vm.as(cClosureTag, f.pointer()); ok {
 		return o.words[closureCode]

@@ -47,7 +47,7 @@ func (vm *vm) decode(s slot) value.Value {
 	case s.tag == lightUserdataTag:
 		return value.Value{Kind: value.Foreign, Text: fmt.Sprintf("<light userdata %v>", core.Addr(s.bits))}
 	case s.tag == cFunctionTag:
-		name := vm.cFunctionName(s, s.bits)
+		name := vm.cFunctionName(s.bits)
 		return value.Value{Kind: value.Closure, Name: name, Text: "<C function " + value.Safe(name) + ">"}
 	case s.tag&collectable == 0:
 		return value.Bad(0, fmt.Sprintf("no value has the tag %#x", uint8(s.tag)))
@@ -92,6 +92,8 @@ func (vm *vm) decodeObject(o object) value.Value {
 		v = vm.decodeClosure(o)
 	case upvalueTag:
 		v = value.Value{Kind: "upvalue", Form: value.BoxForm, Text: "<upvalue"}.With(upvaluesSyntax, value.Child{Value: vm.decode(vm.upvalue(uint64(o.addr)))})
+	case threadTag:
+		v = value.Value{Kind: "thread", Text: fmt.Sprintf("<thread %v%s>", o.addr, thread{vm, o}.whereStopped())}
 	default:
 		v = value.Value{Kind: value.Kind(o.tag.String()), Text: fmt.Sprintf("<%s %v>", vm.Describe(o.addr, 0).Name, o.addr)}
 	}
@@ -212,11 +214,10 @@ func (vm *vm) decodeClosure(o object) value.Value {
 }
 
 func (vm *vm) functionName(closure object) string {
-	self := slot{uint64(closure.addr), closure.tag | collectable}
 	if p, ok := vm.prototypeOf(closure); ok {
-		return strings.TrimSpace(vm.loaded()[self.bits] + " " + p.position())
+		return strings.TrimSpace(vm.loaded()[uint64(closure.addr)] + " " + p.position())
 	}
-	return vm.cFunctionName(self, closure.words[closureCode])
+	return vm.cFunctionName(closure.words[closureCode])
 }
 
 // upvalue returns the value of an upvalue, which lies on a stack while its variable is in scope.

@@ -240,17 +240,22 @@ func Process(ctx context.Context, p *core.Process) (info.Memory, error) {
 	if err != nil {
 		return info.Memory{}, err
 	}
-	l.ReferGlobals(nil)
-	if err := l.Trace(ctx); err != nil {
-		return info.Memory{}, err
-	}
-	if _, err := l.TraceRest(ctx); err != nil {
-		return info.Memory{}, err
-	}
-	l.Close()
-	s, err := l.Statement(ctx)
+	s, err := l.Finish(ctx)
 	if err != nil {
 		return info.Memory{}, err
 	}
 	return s.Report(), nil
+}
+
+// Finish traces from the owners so far, from C's globals and from all else. It then closes the ledger.
+func (l *Ledger) Finish(ctx context.Context) (*Statement, error) {
+	l.ReferGlobals(nil)
+	if err := l.Trace(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := l.TraceRest(ctx); err != nil {
+		return nil, err
+	}
+	l.Close()
+	return l.Statement(ctx)
 }

@@ -92,7 +92,7 @@ func prepare(ctx context.Context, rt Runtime, o core.Observer) (mem Memory, m *m
 	if err != nil {
 		return mem, nil, err
 	}
-	s, err := newSpace(mem.Regions)
+	s, err := newSpace(mem)
 	if err != nil {
 		return mem, nil, err
 	}
@@ -175,8 +175,7 @@ func (a *Analysis) Scan(b *Block, addr core.Addr) bool {
 	if addr%8 != 0 || !a.marked.has(position) {
 		return false
 	}
-	a.space.region(addr, position).load(b, addr)
-	a.rt.Scan(b)
+	a.space.region(addr, position).scan(a.rt, b, addr)
 	return true
 }
 

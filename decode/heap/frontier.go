@@ -14,9 +14,9 @@ const (
 	minSorted = 4 << zoneBits
 )
 
-// A frontier holds the pointers that a marker has yet to follow. It gives them
-// out in waves, each roughly in order of address: following them as they come
-// would miss the TLB every time, which costs more than all the rest of marking.
+// A frontier holds the pointers that a marker has yet to follow. It gives out the
+// newest, as blocks that were allocated together lie together. Where they are scattered,
+// each would miss the TLB, so it gives them out in waves, each roughly in order of address.
 type frontier struct {
 	store     *arena.Store
 	waveSize  int // about two pointers for each page of the heap
@@ -25,6 +25,8 @@ type frontier struct {
 	stack  []uint64
 	wave   []uint64 // what is left of buffer
 	buffer []uint64
+	// patience counts the batches until the stack is next tested for being scattered.
+	patience int
 }
 
 func newFrontier(store *arena.Store, heapBytes int64) frontier {
@@ -55,17 +57,43 @@ func countPointers(fields []uint64) (n int) {
 	return n
 }
 
-// advance makes a wave of the newest pointers, which keeps the stack short. It
-// returns false if there are none.
-func (f *frontier) advance() bool {
-	n := len(f.stack)
-	if n < minSorted {
-		f.wave, f.buffer, f.stack = f.stack, f.stack, f.buffer[:0]
-		return n > 0
+// next removes a batch of pointers, which is valid until the next push.
+func (f *frontier) next() (batch []uint64) {
+	if len(f.wave) == 0 && len(f.stack) >= minSorted && f.isScattered() {
+		f.sort(f.stack[max(0, len(f.stack)-f.waveSize):])
+		f.stack = f.stack[:len(f.stack)-len(f.wave)]
 	}
-	f.sort(f.stack[max(0, n-f.waveSize):])
-	f.stack = f.stack[:n-len(f.wave)]
-	return true
+	if n := min(len(f.wave), markBatch); n > 0 {
+		batch, f.wave = f.wave[:n], f.wave[n:]
+		return batch
+	}
+	rest := max(0, len(f.stack)-markBatch)
+	batch, f.stack = f.stack[rest:], f.stack[:rest]
+	return batch
+}
+
+// isScattered reports whether most of the newest pointers have a page to themselves.
+// After a no, it does not look again for a while.
+func (f *frontier) isScattered() bool {
+	const sample, wait = 256, 64
+	if f.patience > 0 {
+		f.patience--
+		return false
+	}
+	var pages [64]uint64
+	for _, p := range f.stack[len(f.stack)-sample:] {
+		page := p >> 12
+		pages[page/64%64] |= 1 << (page % 64)
+	}
+	distinct := 0
+	for _, w := range pages {
+		distinct += bits.OnesCount64(w)
+	}
+	if distinct > sample*3/4 {
+		return true
+	}
+	f.patience = wait
+	return false
 }
 
 func (f *frontier) sort(pointers []uint64) {

@@ -24,8 +24,7 @@ func (a *Analysis) FindGarbage(ctx context.Context, allocated iter.Seq[core.Addr
 		if region == nil || a.marked.has(position) {
 			continue
 		}
-		region.load(&b, addr)
-		a.rt.Scan(&b)
+		region.scan(a.rt, &b, addr)
 		if b.Size > 0 && !b.Damaged && match(&b) {
 			f.add(&b, limit)
 		}

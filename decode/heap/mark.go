@@ -6,22 +6,17 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/internal/prefetch"
 	"github.com/camlscope/camlscope/internal/arena"
 	"github.com/camlscope/camlscope/internal/mapped"
 )
 
 const (
-	// lookahead is how many blocks are being fetched while one is scanned.
-	// Marking is bound by memory latency, and this hides most of it.
+	// lookahead is how far ahead in a queue memory is prefetched.
 	lookahead = 32
-	// batchSize is how many look-ups the later stages start before they wait for any.
+	// batchSize is how many look-ups a stage starts before it waits for any.
 	batchSize = 128
-	// pollInterval is how many blocks a marker scans between looks at the others.
-	pollInterval = 2048
 )
 
 var errOverlap = errors.New("the heap is damaged: its reachable blocks overlap; run verify")
@@ -180,140 +175,4 @@ func (w *marker) report(ctx context.Context) bool {
 		w.observer.Step(markTask, done, w.expected)
 	}
 	return true
-}
-
-// A fetch is a block on its way from memory.
-type fetch struct {
-	addr    core.Addr
-	region  *region
-	section uint64
-}
-
-// drain marks until the frontier is empty. Each new block waits in a ring
-// between its prefetch and its visit.
-func (w *marker) drain(ctx context.Context) {
-	var ring [lookahead]fetch
-	var in, out uint
-	r := new(region)
-	for {
-		for in-out < lookahead && (len(w.wave) > 0 || len(w.stack) > 0 && w.advance()) {
-			a := core.Addr(w.wave[0])
-			if len(w.wave) > lookahead {
-				prefetch.Word(unsafe.Pointer(&w.marked.words[w.space.position(core.Addr(w.wave[lookahead]))/64]))
-			}
-			w.wave = w.wave[1:]
-			position := w.space.position(a)
-			if !r.contains(a) {
-				found := w.space.region(a, position)
-				if found == nil {
-					w.strays.note(a)
-					continue
-				}
-				r = found
-			}
-			if !w.marked.claim(position) {
-				w.again.claim(position)
-				continue
-			}
-			prefetch.Block(unsafe.Pointer(&r.words[(a-r.start)/8]))
-			ring[in%lookahead] = fetch{a, r, position / sectionPositions}
-			in++
-		}
-		if in == out {
-			return
-		}
-		w.visit(ring[out%lookahead])
-		out++
-		if out%pollInterval == 0 || w.unreported > 1<<20 {
-			if !w.report(ctx) {
-				return
-			}
-			if w.idle.Load() > 0 && len(w.wave)+len(w.stack) > lookahead {
-				w.give(w.split())
-			}
-		}
-	}
-}
-
-func (w *marker) visit(f fetch) {
-	b := &w.block
-	f.region.load(b, f.addr)
-	w.rt.Scan(b)
-	w.count(b)
-	w.unreported += b.Size
-	if len(b.Fields) > w.waveSize {
-		w.pointers[f.section] += countPointers(b.Fields)
-		w.give(b.Fields)
-		b.Fields = nil // so that Scan does not reuse them
-	} else {
-		w.pointers[f.section] += w.push(b.Fields)
-	}
-	if b.Weak {
-		w.weak = append(w.weak, f.addr)
-	}
-	if w.onMark != nil {
-		w.onMark(f.addr)
-	}
-}
-
-// settle marks the data of each ephemeron whose holder and keys are marked.
-// The others wait on one unmarked block each, which keeps a chain of them linear.
-func (w *marker) settle(ctx context.Context, roots Roots) (live []Ephemeron) {
-	waiting := map[core.Addr][]Ephemeron{}
-	try := func(e Ephemeron) {
-		for len(e.Keys) > 0 && w.alive(e.Keys[0]) {
-			e.Keys = e.Keys[1:]
-		}
-		switch {
-		case !w.alive(e.Holder):
-			waiting[e.Holder] = append(waiting[e.Holder], e)
-		case len(e.Keys) > 0:
-			waiting[e.Keys[0]] = append(waiting[e.Keys[0]], e)
-		case isPointer(uint64(e.Data)):
-			live = append(live, e)
-			w.push([]uint64{uint64(e.Data)})
-		}
-	}
-	for _, e := range roots.Ephemerons {
-		if w.space.region(e.Holder, w.space.position(e.Holder)) != nil {
-			try(e)
-		}
-	}
-	w.onMark = func(a core.Addr) {
-		for _, e := range waiting[a] {
-			try(e)
-		}
-	}
-	w.idle.Store(0) // the other markers have gone
-	for {
-		for w.drain(ctx); len(w.spare) > 0 && w.err == nil; w.drain(ctx) {
-			w.refill()
-		}
-		holders := w.takeWeak()
-		if len(holders) == 0 || roots.EphemeronsOf == nil || w.err != nil {
-			return live
-		}
-		for _, holder := range holders {
-			for _, e := range roots.EphemeronsOf(holder) {
-				try(e)
-			}
-		}
-	}
-}
-
-// takeWeak returns the weak blocks that have been marked since the last call, in order.
-func (m *marking) takeWeak() (holders []core.Addr) {
-	for _, w := range m.markers {
-		holders = append(holders, w.weak...)
-		w.weak = nil
-	}
-	slices.Sort(holders)
-	return holders
-}
-
-// alive reports whether a is marked, or is beyond the collector's reach.
-func (m *marking) alive(a core.Addr) bool {
-	position := m.space.position(a)
-	r := m.space.region(a, position)
-	return r == nil || r.static || m.marked.has(position)
 }

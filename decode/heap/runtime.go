@@ -56,6 +56,8 @@ type Memory struct {
 	Collecting bool
 	// MaxMemory limits the analysis, as [core.Options.MaxMemory] does.
 	MaxMemory int64
+	// Headers may be nil.
+	Headers *Headers
 	// Missing says why the regions are not the whole heap.
 	Missing []string
 }

@@ -19,9 +19,10 @@ const (
 
 // A region is a Region seen as words.
 type region struct {
-	start  core.Addr
-	words  []uint64
-	static bool
+	start   core.Addr
+	words   []uint64
+	headers *Headers
+	static  bool
 }
 
 func (r *region) end() core.Addr { return r.start + core.Addr(len(r.words))*8 }
@@ -44,14 +45,21 @@ type space struct {
 	top     []uint32 // for each GiB, where its table starts
 }
 
-func newSpace(regions []Region) (*space, error) {
+func newSpace(mem Memory) (*space, error) {
 	s := &space{pages: make([]page, 1), tables: make([]uint32, tablePages)}
-	for _, r := range regions {
+	for _, r := range mem.Regions {
 		if n := len(r.Data) / 8; n > 0 {
 			// Every supported processor is little-endian and loads unaligned words.
 			words := unsafe.Slice((*uint64)(unsafe.Pointer(&r.Data[0])), n)
-			s.regions = append(s.regions, region{r.Start, words, r.Static})
+			headers := mem.Headers
+			if headers == nil || r.Static {
+				headers = &noHeaders
+			}
+			s.regions = append(s.regions, region{r.Start, words, headers, r.Static})
 		}
+	}
+	if len(s.regions) == 0 {
+		s.regions = make([]region, 1) // for pages[0] to name
 	}
 	slices.SortFunc(s.regions, func(a, b region) int { return cmp.Compare(a.start, b.start) })
 	var end core.Addr
@@ -102,10 +110,15 @@ func (s *space) address(position uint64) core.Addr {
 	return s.pages[position/pageWords].start + core.Addr(position%pageWords)*8
 }
 
+// firstRegion returns the region that most likely holds a position.
+func (s *space) firstRegion(position uint64) *region {
+	return &s.regions[s.pages[position/pageWords].first]
+}
+
 // region returns the region that holds a, whose position is given, or nil.
 func (s *space) region(a core.Addr, position uint64) *region {
-	if position < pageWords {
-		return nil
+	if r := s.firstRegion(position); r.contains(a) {
+		return r
 	}
 	p := &s.pages[position/pageWords]
 	lo, hi := p.first, p.last
@@ -125,8 +138,18 @@ func (s *space) region(a core.Addr, position uint64) *region {
 // isPointer reports whether a field may hold the address of a block.
 func isPointer(w uint64) bool { return w%8 == 0 && w != 0 }
 
-// load makes b the block at a, ready to be scanned.
-func (r *region) load(b *Block, a core.Addr) {
-	b.Addr, b.Words, b.Index, b.Static = a, r.words, int((a-r.start)/8), r.static
-	b.Size, b.Shape, b.Buffer, b.Handle, b.Weak, b.Damaged = 0, 0, nil, false, false, false
+// index returns where a lies among the words.
+func (r *region) index(a core.Addr) int { return int((a - r.start) / 8) }
+
+// scan makes b the block at a.
+func (r *region) scan(rt Runtime, b *Block, a core.Addr) {
+	b.Addr, b.Words, b.Index, b.Static = a, r.words, r.index(a), r.static
+	b.Buffer, b.Handle, b.Weak, b.Damaged = nil, false, false, false
+	block, contents := r.plain(b.Index)
+	if contents == AskScan {
+		b.Size, b.Shape = 0, 0
+		rt.Scan(b)
+		return
+	}
+	b.Size, b.Shape, b.Fields = int64(len(block))*8, shapeOf(block[0]), fieldsOf(block, contents)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math/bits"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
@@ -87,6 +86,7 @@ func (c *cursor) next() bool {
 		c.bits = c.a.marked.words[c.word]
 		if c.bits != 0 {
 			c.base = c.a.space.address(uint64(c.word) * 64)
+			c.fetchAhead()
 		}
 	}
 	addr := c.base + core.Addr(bits.TrailingZeros64(c.bits))*8
@@ -94,12 +94,16 @@ func (c *cursor) next() bool {
 	if !c.region.contains(addr) {
 		c.region = c.a.space.region(addr, c.a.space.position(addr))
 	}
-	c.region.load(&c.Block, addr)
-	// The processor does not fetch ahead into the next page by itself.
-	if ahead := c.Index + 512; ahead < len(c.Words) {
-		prefetch.Block(unsafe.Pointer(&c.Words[ahead]))
-	}
-	c.a.rt.Scan(&c.Block)
+	c.region.scan(c.a.rt, &c.Block, addr)
 	c.node++
 	return true
+}
+
+// fetchAhead prefetches the memory of a later word of the bitmap, since the processor
+// does not fetch into the next page by itself.
+func (c *cursor) fetchAhead() {
+	const distance, words = 512, 64
+	if ahead := uint64(c.region.index(c.base)) + distance; ahead < uint64(max(0, len(c.region.words)-words)) {
+		prefetch.Range(c.region.words[ahead:][:words])
+	}
 }

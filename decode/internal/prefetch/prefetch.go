@@ -13,3 +13,13 @@ func Words(p, q unsafe.Pointer)
 //
 //go:noescape
 func Block(p unsafe.Pointer)
+
+// Blocks is [Block] for each of ps.
+//
+//go:noescape
+func Blocks(ps []*uint64)
+
+// Range starts loading all of words.
+//
+//go:noescape
+func Range(words []uint64)

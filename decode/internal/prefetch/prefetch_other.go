@@ -7,3 +7,7 @@ import "unsafe"
 func Words(_, _ unsafe.Pointer) {}
 
 func Block(unsafe.Pointer) {}
+
+func Blocks([]*uint64) {}
+
+func Range([]uint64) {}

@@ -17,6 +17,25 @@ func header(b *heap.Block) repr.Header { return repr.Header(b.Words[b.Index-1]) 
 // Tag returns the tag of a scanned block whose Size is not zero.
 func Tag(b *heap.Block) repr.Tag { return repr.Tag(b.Shape >> 8) }
 
+// headers returns what Scan does with records, strings and floats. In bytecode a
+// record may be a module, and during a minor collection its fields may be elsewhere.
+func (g *Graph) headers() *heap.Headers {
+	if g.rt.Bytecode() || g.copies != nil {
+		return nil
+	}
+	var table heap.Headers
+	for bits := range table {
+		switch h := repr.Header(bits); {
+		case h.Colour() == g.freeColour:
+		case h.Tag() < repr.ContTag:
+			table[bits] = heap.AllFields
+		case h.Tag() == repr.StringTag, h.Tag() == repr.DoubleTag, h.Tag() == repr.DoubleArrayTag:
+			table[bits] = heap.NoFields
+		}
+	}
+	return &table
+}
+
 // Scan implements [heap.Runtime].
 func (g *Graph) Scan(b *heap.Block) {
 	b.Fields = nil

@@ -5,6 +5,8 @@ import (
 
 	"github.com/camlscope/camlscope/decode/malloc"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/check"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typing"
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
@@ -15,7 +17,10 @@ func (t *Target) Verify(ctx context.Context) (verify.Report, error) {
 	if err := t.proc.Release(ctx); err != nil {
 		return verify.Report{}, err
 	}
-	r, err := check.Run(ctx, check.Target{Runtime: t.rt, Scope: t.names(), Locals: t.program.locals, Reachable: t.Heap})
+	doubts := func(ctx context.Context, units []code.Unit) ([]typing.Doubt, error) {
+		return t.graph.Doubts(ctx, units)
+	}
+	r, err := check.Run(ctx, check.Target{Runtime: t.rt, Scope: t.names(), Locals: t.program.locals, Reachable: t.Heap, Doubts: doubts})
 	if err != nil {
 		return r, err
 	}

@@ -101,7 +101,11 @@ func writeFinding(p *render.Page, f verify.Finding) {
 		style = render.Yellow
 	}
 	p.Printf("%s at %s\n", style(fmt.Sprintf("%s: %s", f.Severity, f.Kind)), render.Bold(cmp.Or(f.Path, f.Addr.String())).To(render.BlockLink(f.Path, f.Addr)))
-	p.Paragraph("  ", sentence(f.Message))
+	if f.Path != "" && strings.HasPrefix(f.Message, f.Path) { // a capital would change the name
+		p.Paragraph("  ", f.Message+".")
+	} else {
+		p.Paragraph("  ", sentence(f.Message))
+	}
 	for _, evidence := range f.Evidence {
 		p.Paragraph("  ", sentence(evidence))
 	}

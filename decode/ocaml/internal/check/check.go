@@ -4,8 +4,8 @@
 // It sweeps the heap twice in address order: once to note where blocks start,
 // and once to test every field against that. A block that the collector has
 // not found dead may not point to one that it has, so a healthy heap needs no
-// search from the roots. Only when something looks wrong is reachability
-// worked out, to dismiss faults in dead blocks and to name the others.
+// search from the roots. Reachability serves to dismiss faults in dead blocks, to
+// name the others, and to reconstruct the types that blocks are compared with.
 //
 // A healthy program passes through states that look like damage. activity.go
 // says which of them the threads could be in, and what is excused for it.
@@ -14,19 +14,23 @@ package check
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typing"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
+	"github.com/camlscope/camlscope/internal/mapped"
 )
 
 const wordSize = repr.WordSize
@@ -36,8 +40,10 @@ type Target struct {
 	Runtime *rt.Runtime
 	Scope   *scope.Scope
 	Locals  *locals.Index
-	// Reachable marks the heap. It is called only if something looks wrong.
+	// Reachable marks the heap. It is called only for types, or if something looks wrong.
 	Reachable func(context.Context) (*heap.Analysis, error)
+	// Doubts reconstructs types from some units, once the heap is marked.
+	Doubts func(context.Context, []code.Unit) ([]typing.Doubt, error)
 }
 
 type checker struct {
@@ -56,6 +62,8 @@ type checker struct {
 	youngEnd    core.Addr
 	remembered  []core.Addr // nil where barriers cannot be checked
 	roots       gcheap.RootSet
+
+	processors chan struct{} // has an element for each that is in use
 
 	groups verify.Groups
 	report verify.Report
@@ -95,7 +103,9 @@ func (c *checker) run() (err error) {
 	if len(c.roots.Missing) > 0 {
 		c.skipf("these roots: %s", strings.Join(c.roots.Missing, "; "))
 	}
-	found, err := c.sweep()
+	var found *sweeper
+	typed := c.prepareTypes()
+	c.together(typed.reconstruct, func() { found, err = c.sweep() })
 	if err != nil {
 		return err
 	}
@@ -107,9 +117,23 @@ func (c *checker) run() (err error) {
 			value.Plural(found.naked, "naked pointer"), found.firstNaked)
 	}
 	c.checkCrash(found.faults)
-	c.checkTypes(found.naked)
+	typed.finish(found.naked)
 	c.checkUnrooted()
 	return found.err
+}
+
+// together runs a job that needs one processor beside one that takes all those left.
+func (c *checker) together(serial, parallel func()) {
+	c.processors = make(chan struct{}, runtime.GOMAXPROCS(0))
+	c.processors <- struct{}{}
+	mapped.Parallel(2, func(job int) {
+		if job == 0 {
+			defer func() { <-c.processors }()
+			serial()
+		} else {
+			parallel()
+		}
+	})
 }
 
 func (c *checker) prepareBarriers() {

@@ -99,9 +99,3 @@ func (x *index) has(a core.Addr) bool {
 	word, mask := x.bit(a)
 	return word != nil && *word&mask != 0 && a%wordSize == 0
 }
-
-// claim is add, and reports whether a was new.
-func (x *index) claim(a core.Addr) bool {
-	word, mask := x.bit(a)
-	return atomic.LoadUint64(word)&mask == 0 && atomic.OrUint64(word, mask)&mask == 0
-}

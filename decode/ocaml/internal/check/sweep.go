@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"encoding/binary"
-	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -85,12 +84,16 @@ func (c *checker) sweep() (*sweeper, error) {
 
 func (c *checker) inParallel(task string, visit func(*sweeper, gcheap.Region)) *sweeper {
 	var next atomic.Int64
+	var reporting atomic.Bool
 	total := int64(len(c.regions))
-	sweepers := make([]*sweeper, runtime.GOMAXPROCS(0))
+	sweepers := make([]*sweeper, cap(c.processors))
 	mapped.Parallel(len(sweepers), func(n int) {
+		c.processors <- struct{}{}
+		defer func() { <-c.processors }()
 		sweepers[n] = &sweeper{checker: c}
+		reports := !reporting.Swap(true)
 		for i := next.Add(1) - 1; i < total && c.ctx.Err() == nil; i = next.Add(1) - 1 {
-			if n == 0 {
+			if reports {
 				c.proc.Observer().Step(task, i, total)
 			}
 			visit(sweepers[n], c.regions[i])

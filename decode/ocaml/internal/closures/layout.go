@@ -42,7 +42,11 @@ type layoutKey struct {
 
 // Layout describes the closure b, which has the closure tag or the infix tag. The result
 // is never nil, and is the same pointer for all closures that are alike.
-func (x *Index) Layout(b repr.Block) *Layout {
+func (x *Index) Layout(b repr.Block) *Layout { return x.LayoutIn(b, nil) }
+
+// LayoutIn is Layout for the functions of the units that wanted accepts, or of all if that is nil.
+// For any other function it reads no type file, and knows nothing.
+func (x *Index) LayoutIn(b repr.Block, wanted func(unit string) bool) *Layout {
 	reader := x.runtime().Reader()
 	c, err := reader.Closure(b)
 	if err != nil {
@@ -60,6 +64,9 @@ func (x *Index) Layout(b repr.Block) *Layout {
 		}
 		key.code, key.given = applied.Code, len(args)
 	}
+	if wanted != nil && !wanted(x.Unit(key.code)) {
+		return unknown[min(key.given, 1)]
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.layouts[key] == nil {
@@ -72,7 +79,10 @@ func (x *Index) Layout(b repr.Block) *Layout {
 	return x.layouts[key]
 }
 
-var damaged Layout
+var (
+	damaged Layout
+	unknown = [2]*Layout{{}, {Applied: true}}
+)
 
 // layout takes the one origin that agrees with the closure's arity and size.
 func (x *Index) layout(c repr.Closure) *Layout {

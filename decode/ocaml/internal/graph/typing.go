@@ -21,13 +21,8 @@ func (g *Graph) Typing(ctx context.Context) (*typing.Typing, error) {
 	}
 	g.nameGlobals()
 	g.nameAllPutOff()
-	sources := typing.Sources{
-		Reader: g.reader, Scope: g.names.Scope, Closures: g.names.Closures, Observer: g.rt.Process().Observer(),
-		Stacks: newFrameTypes(g),
-	}
-	for _, pin := range g.names.Scope.Env().Pins() {
-		sources.Roots = append(sources.Roots, typing.Root{Addr: core.Addr(pin.Addr), Type: pin.Type})
-	}
+	sources := g.typeSources()
+	sources.Observer, sources.Stacks = g.rt.Process().Observer(), newFrameTypes(g)
 	sources.Roots = append(sources.Roots, g.globals...)
 	t, err := typing.Reconstruct(ctx, g.analysis, sources)
 	if err == nil {
@@ -35,6 +30,15 @@ func (g *Graph) Typing(ctx context.Context) (*typing.Typing, error) {
 		g.noteGaps(t)
 	}
 	return t, err
+}
+
+// typeSources returns what every reconstruction starts from. Its roots are the pinned addresses.
+func (g *Graph) typeSources() typing.Sources {
+	s := typing.Sources{Reader: g.reader, Scope: g.names.Scope, Closures: g.names.Closures}
+	for _, pin := range g.names.Scope.Env().Pins() {
+		s.Roots = append(s.Roots, typing.Root{Addr: core.Addr(pin.Addr), Type: pin.Type})
+	}
+	return s
 }
 
 // Typed returns the types of the reachable blocks if they have been reconstructed, or else nil.

@@ -46,7 +46,7 @@ func (s *solver) lookUp(b *heap.Block, words []uint64) *function {
 		}
 	}
 	block := repr.Block{Addr: b.Addr, Header: header(b)}
-	l := s.Closures.Layout(block)
+	l := s.Closures.LayoutIn(block, s.Follows)
 	f := s.byLayout[l]
 	if f == nil {
 		f = newFunction(l)
@@ -86,15 +86,17 @@ func (s *solver) trusts(f *function, captured []uint64) bool {
 	return !f.refuted
 }
 
-func (s *solver) visitClosure(word *uint32, b *heap.Block, typ id) {
-	old := *word & idMask
+func (s *solver) visitClosure(word *uint32, b *heap.Block, by pointer) {
+	old, typ := *word&idMask, by.typ
 	claimed := s.unifier.Close(s.types[typ].typ.Unwrapped(int(repr.ClosureTag)), nil)
 	switch form := claimed.Layout().Form; {
 	case form == types.Function || form == types.Unknown:
 		typ = s.number(claimed)
 	case old != 0:
+		s.doubt(by.from)
 		return
 	default:
+		s.doubt(by.from)
 		typ = 0
 	}
 	var f *function
@@ -122,7 +124,7 @@ func (s *solver) visitClosure(word *uint32, b *heap.Block, typ id) {
 	}
 	s.set(word, own, 0)
 	if s.trusts(f, captured) {
-		s.spread(in, captured)
+		s.spread(in, captured, noHolder)
 		if !in.complete {
 			s.wait(word, b.Addr)
 		}
@@ -136,7 +138,7 @@ func (s *solver) solveClosure(word *uint32, b *heap.Block) bool {
 	if own := s.join(old, in.own); own != old {
 		s.set(word, own, 0)
 	}
-	s.refine(in, captured)
+	s.refine(in, captured, noHolder)
 	return in.complete
 }
 
@@ -159,7 +161,7 @@ func (s *solver) findClosures() {
 		}
 		switch tag := header(&s.block).Tag(); {
 		case tag.IsFunction():
-			s.visitClosure(&s.blocks[i], &s.block, 0)
+			s.visitClosure(&s.blocks[i], &s.block, pointer{})
 		case tag >= repr.ContTag && s.block.Size > 0:
 			s.setAside(&s.blocks[i], &s.block)
 		default:

@@ -1,6 +1,8 @@
 package typing
 
 import (
+	"strings"
+
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/libs"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -44,4 +46,15 @@ func (s *solver) spreadEntries(c *collection, b *heap.Block) {
 			s.push(uint64(e.Data), c.data)
 		}
 	}
+}
+
+// ephemeronData returns the type of the data of an ephemeron, or nil for any other type.
+// Each of the standard library's ephemerons has it as its last parameter.
+func ephemeronData(closed *types.Type) *types.Type {
+	for _, alias := range append([]*types.Type{closed}, closed.Layout().Names...) {
+		if d := alias.Decl; strings.HasPrefix(d.Name, "Ephemeron.") && d.Arity > 0 && d.Arity <= len(alias.Args) {
+			return alias.Args[d.Arity-1]
+		}
+	}
+	return nil
 }

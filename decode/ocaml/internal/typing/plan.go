@@ -3,6 +3,7 @@ package typing
 import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 )
@@ -12,11 +13,13 @@ type plan struct {
 	key planKey
 	typ id // to give them; 0 if they contradict the type
 	instance
-	scheme     *scheme // nil if their fields have nothing to tell
-	missing    string  // the unit whose type files would tell more
-	collection *collection
-	byFirst    bool // the first field is part of the form
-	form       types.Form
+	scheme      *scheme // nil if their fields have nothing to tell
+	missing     string  // the unit whose type files would tell more
+	collection  *collection
+	byFirst     bool // the first field is part of the form
+	form        types.Form
+	plain       bool // its header decides, and the instance is all there is to do
+	boxesFloats bool // it is an array of floats, and yet has pointers
 }
 
 type planKey struct {
@@ -31,11 +34,8 @@ const anySize = -1
 // plan returns what to do with a block of some type, or nil if it cannot have that type.
 func (s *solver) plan(typ id, b *heap.Block) *plan {
 	e, h := s.types[typ], header(b)
-	var p *plan
-	if int(h.Tag()) < len(e.plans) {
-		p = e.plans[h.Tag()]
-	}
-	if p == nil || p.key.size != h.Wosize() && p.key.size != anySize || p.byFirst && p.key.first != first(b) {
+	p := e.lastPlan(h)
+	if p == nil || p.byFirst && p.key.first != first(b) {
 		p = s.findPlan(e, b)
 	}
 	switch {
@@ -43,6 +43,18 @@ func (s *solver) plan(typ id, b *heap.Block) *plan {
 		return nil
 	case p.form == types.Extensible && h.Tag() == 0:
 		return s.extensionPlan(p, b)
+	}
+	return p
+}
+
+// lastPlan returns the plan that was last used for blocks like this one, or nil.
+func (e *entry) lastPlan(h repr.Header) *plan {
+	if int(h.Tag()) >= len(e.plans) {
+		return nil
+	}
+	p := e.plans[h.Tag()]
+	if p == nil || p.key.size != h.Wosize() && p.key.size != anySize {
+		return nil
 	}
 	return p
 }
@@ -70,6 +82,7 @@ func (s *solver) findPlan(e *entry, b *heap.Block) *plan {
 	if p == nil {
 		p = s.newPlan(s.unifier.Close(typ, nil), b)
 		p.key, p.byFirst = key, form == types.Tags
+		p.plain = p.typ != 0 && !p.byFirst && p.form != types.Extensible && !p.boxesFloats && p.scheme == nil && p.missing == "" && p.collection == nil
 		if e.more == nil {
 			e.more = map[planKey]*plan{}
 		}
@@ -98,9 +111,14 @@ func (s *solver) newPlan(closed *types.Type, b *heap.Block) *plan {
 	case shape != nil:
 		p := s.planFor(own, shape.Fields, shape.Elem, h.Tag().Scanned() && !s.Reader.IsCont(h.Tag()))
 		p.typ, p.form = s.number(closed), form
+		p.boxesFloats = h.Tag() == 0 && shape.Elem != nil && shape.Elem.Layout().Form == types.Float
 		return p
 	case fits && form == types.Unknown && closed.Kind == types.KindNamed: // it is abstract
-		return &plan{typ: s.number(closed), missing: s.Scope.Hider(closed), collection: s.collectionOf(closed)}
+		p := &plan{typ: s.number(closed), missing: s.Scope.Hider(closed), collection: s.collectionOf(closed)}
+		if data := ephemeronData(closed); data != nil && h.Tag() == repr.AbstractTag {
+			p.fields = []id{gcheap.EphemeronData: s.close(data, nil)}
+		}
+		return p
 	}
 	return &plan{}
 }

@@ -33,6 +33,8 @@ type instance struct {
 	own, elem id
 	fields    []id
 	complete  bool // every variable is known
+	// limits has, for each field and then for the elements, a word up to which integers are admitted.
+	limits []uint64
 }
 
 func newScheme(own *types.Type, fields []*types.Type, elem *types.Type, variables []*types.Type) *scheme {

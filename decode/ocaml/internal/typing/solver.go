@@ -13,12 +13,6 @@ import (
 
 const task = "Reconstructing types"
 
-// A pointer waits to be followed, with the type that its referrer gives it.
-type pointer struct {
-	addr core.Addr
-	typ  id
-}
-
 // A solver holds what is needed only while a Typing is made.
 type solver struct {
 	*Typing
@@ -26,14 +20,19 @@ type solver struct {
 	ctx     context.Context
 	unifier types.Unifier
 	ids     map[*types.Type]id
-	joins   map[[2]id]id
+	joins   map[[2]id]joined
+	recent  [1 << 10]joined // of joins
 
 	stack   []pointer
+	batch   batch
 	open    []core.Addr // blocks whose fields have variables to solve
 	frames  []openFrame
 	slots   []uint64 // the values of frames
 	changes int      // how often a block's type has been set
 	mark    uint32   // guessed, while guesses spread
+
+	checking bool
+	doubts   int
 
 	functions  map[functionKey]*function
 	byLayout   map[*closures.Layout]*function
@@ -48,7 +47,7 @@ func newSolver(ctx context.Context, a *heap.Analysis, blocks []uint32, sources S
 	return &solver{
 		Typing:  &Typing{analysis: a, blocks: blocks, types: []*entry{{typ: types.Hole}}},
 		Sources: sources, ctx: ctx,
-		ids: map[*types.Type]id{types.Hole: 0}, joins: map[[2]id]id{}, schemes: map[*Frame]*scheme{},
+		ids: map[*types.Type]id{types.Hole: 0}, joins: map[[2]id]joined{}, schemes: map[*Frame]*scheme{},
 		functions: map[functionKey]*function{}, byLayout: map[*closures.Layout]*function{}, extensions: map[extensionKey]*plan{},
 	}
 }
@@ -73,12 +72,43 @@ func (s *solver) join(a, b id) id {
 	case b == 0 || a == b:
 		return a
 	}
-	both, ok := s.joins[[2]id{a, b}]
-	if !ok {
-		both = s.number(s.unifier.Join(s.types[a].typ, s.types[b].typ))
-		s.joins[[2]id{a, b}] = both
+	return s.joined(a, b).both
+}
+
+// A joined is what two types of one block say together.
+type joined struct {
+	pair [2]id
+	both id
+	// differ says that they may disagree on the block itself. It is set only for [Check].
+	differ bool
+}
+
+func (s *solver) joined(a, b id) *joined {
+	pair := [2]id{a, b}
+	j := &s.recent[(a*0x9e3779b1+b*0x85ebca6b)>>22]
+	if j.pair == pair {
+		return j
 	}
-	return both
+	known, ok := s.joins[pair]
+	if !ok {
+		x, y := s.types[a].typ, s.types[b].typ
+		known = joined{pair, s.number(s.unifier.Join(x, y)), s.checking && !types.SameDefinition(x, y)}
+		s.joins[pair] = known
+	}
+	*j = known
+	return j
+}
+
+// prove gives the blocks all the types that follow from the sources.
+func (s *solver) prove() {
+	for _, r := range s.Roots {
+		s.root(r)
+	}
+	s.Stacks.Threads(s.addStackFrame)
+	s.findClosures()
+	s.typeFibers()
+	s.typeObjects()
+	s.solve()
 }
 
 func (s *solver) root(r Root) {
@@ -90,116 +120,15 @@ func (s *solver) root(r Root) {
 	s.propagate()
 }
 
-func (s *solver) push(w uint64, typ id) {
-	if typ != 0 && !repr.Word(w).IsInt() {
-		s.stack = append(s.stack, pointer{core.Addr(w), typ})
-	}
-}
-
-// propagate follows the pointers on the stack, and those that they lead to. It takes
-// them in batches, one step at a time, so that their cache misses overlap.
-func (s *solver) propagate() {
-	const batchSize = 32
-	var batch [batchSize]pointer
-	var words [batchSize]*uint32
-	a := s.analysis
-	for round := 1; len(s.stack) > 0; round++ {
-		if round%4096 == 0 {
-			if s.ctx.Err() != nil {
-				s.stack = nil
-				return
-			}
-			s.Observer.Step(task, int64(min(s.changes, a.Len()-1)), int64(a.Len()))
-		}
-		n := copy(batch[:], s.stack[max(0, len(s.stack)-batchSize):])
-		s.stack = s.stack[:len(s.stack)-n]
-		for _, p := range batch[:n] {
-			a.Prefetch(p.addr) //nolint:staticcheck // it is deprecated only outside this module
-		}
-		fresh := batch[:0]
-		for _, p := range batch[:n] {
-			if i, ok := a.Index(p.addr); ok && s.blocks[i]&idMask != p.typ {
-				words[len(fresh)], fresh = &s.blocks[i], append(fresh, p)
-			}
-		}
-		for i, p := range fresh {
-			old := *words[i] & idMask
-			if old != 0 && (s.mark != 0 || s.join(old, p.typ) == old) {
-				continue
-			}
-			if a.Scan(&s.block, p.addr) {
-				s.visit(words[i], &s.block, p.typ)
-			}
-		}
-	}
-}
-
 func header(b *heap.Block) repr.Header { return repr.Header(b.Words[b.Index-1]) }
 
 // contents returns the words of a block whose Size is not zero.
 func contents(b *heap.Block) []uint64 { return b.Words[b.Index : b.Index+header(b).Wosize()] }
 
 func (s *solver) set(word *uint32, typ id, flags uint32) {
-	*word = *word&waiting | typ | flags | s.mark
+	*word = *word&(waiting|doubted) | typ | flags | s.mark
 	s.types[typ].occurs = true
 	s.changes++
-}
-
-// visit gives a block the type that a referrer has for it, and pushes its fields.
-func (s *solver) visit(word *uint32, b *heap.Block, typ id) {
-	switch {
-	case b.Damaged:
-		return
-	case header(b).Tag().IsFunction():
-		s.visitClosure(word, b, typ)
-		return
-	case b.Size == 0: // it has been moved
-		if *word == 0 && len(b.Fields) == 1 {
-			s.set(word, typ, private)
-			s.push(b.Fields[0], typ)
-		}
-		return
-	}
-	p := s.plan(typ, b)
-	if old := *word & idMask; p != nil && old != 0 {
-		p = s.plan(s.join(old, p.typ), b)
-		if p != nil && p.typ == old {
-			return
-		}
-	}
-	if p == nil {
-		return
-	}
-	var flags uint32
-	if b.Static {
-		flags = private
-	}
-	s.set(word, p.typ, flags)
-	if p.missing != "" {
-		s.addGap(b.Addr, p.missing)
-	}
-	if p.collection != nil {
-		s.spreadEntries(p.collection, b)
-	}
-	if p.key.tag >= repr.ContTag {
-		s.setAside(word, b)
-	}
-	s.spread(&p.instance, contents(b))
-	if p.scheme != nil && !b.Static {
-		s.wait(word, b.Addr)
-	}
-}
-
-// spread pushes the fields of a block or the slots of a frame.
-func (s *solver) spread(in *instance, values []uint64) {
-	if in.elem != 0 {
-		for _, w := range values {
-			s.push(w, in.elem)
-		}
-	}
-	for i, typ := range in.fields[:min(len(in.fields), len(values))] {
-		s.push(values[i], typ)
-	}
 }
 
 func (s *solver) wait(word *uint32, a core.Addr) {
@@ -217,7 +146,7 @@ func (s *solver) solve() {
 		before = s.changes
 		for i, a := range slices.Backward(s.open) {
 			index, _ := s.analysis.Index(a)
-			if s.analysis.Scan(&s.block, a) && s.solveBlock(&s.blocks[index], &s.block) {
+			if s.analysis.Scan(&s.block, a) && s.solveBlock(index, &s.block) {
 				s.blocks[index] &^= waiting
 				s.open[i] = 0
 			}
@@ -229,7 +158,8 @@ func (s *solver) solve() {
 }
 
 // solveBlock reports whether all the variables of a block are now known.
-func (s *solver) solveBlock(word *uint32, b *heap.Block) bool {
+func (s *solver) solveBlock(index int, b *heap.Block) bool {
+	word := &s.blocks[index]
 	if header(b).Tag().IsFunction() {
 		return s.solveClosure(word, b)
 	}
@@ -242,17 +172,20 @@ func (s *solver) solveBlock(word *uint32, b *heap.Block) bool {
 	if typ := s.join(old, in.own); typ != old && s.plan(typ, b) != nil {
 		s.set(word, typ, 0)
 	}
-	s.refine(in, contents(b))
+	s.refine(in, contents(b), holderAt(index))
+	if s.checking {
+		s.checkInts(in, contents(b), holderAt(index))
+	}
 	return in.complete
 }
 
 // refine is spread for fields that have been pushed before: it leaves out those that gain nothing.
-func (s *solver) refine(in *instance, values []uint64) {
+func (s *solver) refine(in *instance, values []uint64, from holder) {
 	first := len(s.stack)
-	s.spread(in, values)
+	s.spread(in, values, from)
 	gaining := slices.DeleteFunc(s.stack[first:], func(p pointer) bool {
-		i, ok := s.analysis.Index(p.addr)
-		return !ok || s.join(s.blocks[i]&idMask, p.typ) == s.blocks[i]&idMask
+		i, ok := s.analysis.Index(core.Addr(p.addr))
+		return !ok || !s.tells(s.blocks[i]&idMask, p.typ)
 	})
 	s.stack = s.stack[:first+len(gaining)]
 }

@@ -29,6 +29,8 @@ type Sources struct {
 	// Roots has the values whose types are known. The first to reach a block names it.
 	Roots  []Root
 	Stacks Stacks
+	// Follows, if set, picks by their unit the closures whose captured values are typed.
+	Follows func(unit string) bool
 }
 
 // Stacks calls visit for each frame that holds values. The slice is valid during the call.
@@ -62,7 +64,8 @@ const (
 	private = 1 << (31 - iota)
 	guessed
 	waiting // the block is among those with variables to solve
-	idMask  = waiting - 1
+	doubted // one of its fields may contradict its type
+	idMask  = doubted - 1
 )
 
 // A Typing has the types of the reachable blocks. Once made, it is safe for concurrent use.
@@ -90,14 +93,7 @@ func Reconstruct(ctx context.Context, a *heap.Analysis, sources Sources) (*Typin
 	}
 	s := newSolver(ctx, a, blocks, sources)
 	defer sources.Observer.Step(task, int64(a.Len()), int64(a.Len()))
-	for _, r := range sources.Roots {
-		s.root(r)
-	}
-	s.Stacks.Threads(s.addStackFrame)
-	s.findClosures()
-	s.typeFibers()
-	s.typeObjects()
-	s.solve()
+	s.prove()
 	s.guess()
 	return s.Typing, ctx.Err()
 }

@@ -1,0 +1,185 @@
+package typing
+
+import (
+	"slices"
+
+	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+)
+
+// A pointer waits to be followed, with the type that its referrer gives it.
+type pointer struct {
+	addr uint64
+	typ  id
+	from holder
+}
+
+// A holder is the block that a pointer is a field of: one more than its Index.
+type holder uint32
+
+// noHolder stands for a root, a frame or a closure.
+const noHolder holder = 0
+
+func holderAt(index int) holder { return holder(index + 1) }
+
+func (s *solver) push(w uint64, typ id) {
+	if typ != 0 && !repr.Word(w).IsInt() {
+		s.stack = append(s.stack, pointer{w, typ, noHolder})
+	}
+}
+
+// spread pushes the fields of a block or the slots of a frame.
+func (s *solver) spread(in *instance, values []uint64, from holder) {
+	for i := 0; in.elem != 0 && i < len(values); i++ {
+		if !repr.Word(values[i]).IsInt() {
+			s.stack = append(s.stack, pointer{values[i], in.elem, from})
+		}
+	}
+	fields := in.fields[:min(len(in.fields), len(values))]
+	n := len(s.stack)
+	stack := slices.Grow(s.stack, len(fields))[:n+len(fields)]
+	for i, typ := range fields {
+		// Storing each field and keeping only some has no branch to mispredict.
+		stack[n] = pointer{values[i], typ, from}
+		n += int(^values[i] & (-uint64(typ) >> 63))
+	}
+	s.stack = stack[:n]
+}
+
+const batchSize = 64
+
+// A batch is some pointers that are followed together, one step at a time, so that their cache misses overlap.
+type batch struct {
+	pointers [batchSize]pointer
+	addrs    [batchSize]uint64
+	indexes  [batchSize]int
+	blocks   [batchSize][]uint64
+}
+
+// propagate follows the pointers on the stack, and those that they lead to.
+func (s *solver) propagate() {
+	b := &s.batch
+	for round := 1; len(s.stack) > 0; round++ {
+		if round%4096 == 0 {
+			if s.ctx.Err() != nil {
+				s.stack = nil
+				return
+			}
+			s.Observer.Step(task, int64(min(s.changes, s.analysis.Len()-1)), int64(s.analysis.Len()))
+		}
+		n := s.take(b)
+		s.analysis.Fetch(b.blocks[:n], b.addrs[:n])
+		for i, p := range b.pointers[:n] {
+			index := b.indexes[i]
+			old := s.blocks[index] & idMask
+			switch {
+			case old == 0 && s.visitPlain(index, b.blocks[i], p.typ):
+			case old != 0 && (s.mark != 0 || !s.tells(old, p.typ)):
+			case s.analysis.Scan(&s.block, core.Addr(p.addr)):
+				s.visit(index, &s.block, p)
+			}
+		}
+	}
+}
+
+// take moves pointers from the stack to a batch, and returns how many. It drops
+// those that lead to no block, or to one that has their type already.
+func (s *solver) take(b *batch) (n int) {
+	rest := max(0, len(s.stack)-batchSize)
+	taken := s.stack[rest:]
+	s.stack = s.stack[:rest]
+	for i, p := range taken {
+		b.addrs[i] = p.addr
+	}
+	s.analysis.Indexes(b.indexes[:len(taken)], b.addrs[:len(taken)])
+	for i, p := range taken {
+		index := b.indexes[i]
+		if index < 0 {
+			s.doubt(p.from)
+			continue
+		}
+		b.pointers[n], b.addrs[n], b.indexes[n] = p, p.addr, index
+		n += int(-uint64(s.blocks[index]&idMask^p.typ) >> 63)
+	}
+	return n
+}
+
+// tells reports whether a block of the type old is worth a visit with another.
+func (s *solver) tells(old, typ id) bool {
+	if old == 0 || old == typ {
+		return old == 0
+	}
+	j := s.joined(old, typ)
+	return j.both != old || j.differ
+}
+
+// visitPlain is visit for the commonest case: an untyped block with nothing more to it than
+// fields of known types. The block has its header, and may be nil. It returns false for other cases.
+func (s *solver) visitPlain(index int, block []uint64, typ id) bool {
+	if block == nil {
+		return false
+	}
+	p := s.types[typ].lastPlan(repr.Header(block[0]))
+	if p == nil || !p.plain {
+		return false
+	}
+	s.set(&s.blocks[index], p.typ, 0)
+	s.spread(&p.instance, block[1:], holderAt(index))
+	if s.checking {
+		s.checkInts(&p.instance, block[1:], holderAt(index))
+	}
+	return true
+}
+
+// visit gives a block the type that a referrer has for it, and pushes its fields.
+func (s *solver) visit(index int, b *heap.Block, by pointer) {
+	word := &s.blocks[index]
+	switch {
+	case b.Damaged:
+		return
+	case header(b).Tag().IsFunction():
+		s.visitClosure(word, b, by)
+		return
+	case b.Size == 0: // it has been moved
+		if *word == 0 && len(b.Fields) == 1 {
+			s.set(word, by.typ, private)
+			s.push(b.Fields[0], by.typ)
+		}
+		return
+	}
+	p := s.plan(by.typ, b)
+	if p == nil || p.boxesFloats {
+		s.doubt(by.from)
+	}
+	if old := *word & idMask; p != nil && old != 0 {
+		p = s.plan(s.join(old, p.typ), b)
+		if p != nil && p.typ == old {
+			return
+		}
+	}
+	if p == nil {
+		return
+	}
+	flags, from := uint32(0), holderAt(index)
+	if b.Static {
+		flags, from = private, noHolder
+	}
+	s.set(word, p.typ, flags)
+	if p.missing != "" {
+		s.addGap(b.Addr, p.missing)
+	}
+	if p.collection != nil {
+		s.spreadEntries(p.collection, b)
+	}
+	if p.key.tag >= repr.ContTag {
+		s.setAside(word, b)
+	}
+	s.spread(&p.instance, contents(b), from)
+	if s.checking {
+		s.checkInts(&p.instance, contents(b), from)
+	}
+	if p.scheme != nil && !b.Static {
+		s.wait(word, b.Addr)
+	}
+}

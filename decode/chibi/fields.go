@@ -23,6 +23,7 @@ const (
 var coreFields = map[int]string{
 	pairTag:      "car cdr source",
 	stringTag:    "bytes",
+	exceptionTag: "kind message irritants procedure source trace",
 	procedureTag: "bytecode captured",
 	envTag:       "parent lambda bindings renames",
 	bytecodeTag:  "name literals source",

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/cycle"
 	"github.com/camlscope/camlscope/decode/lang"
 )
 
@@ -37,6 +38,7 @@ const (
 	bignumTag    = 12
 	ratioTag     = 13
 	complexTag   = 14
+	exceptionTag = 19
 	procedureTag = 20
 	closureTag   = 22 // a syntactic closure
 	envTag       = 23
@@ -227,12 +229,9 @@ func (vm *vm) as(tag int, w word) (object, bool) {
 // chain yields pairs that are linked through one of their fields.
 func (vm *vm) chain(first word, link int) func(yield func(object) bool) {
 	return func(yield func(object) bool) {
-		var mark core.Addr // a loop comes back to it, by Brent's method
+		var check cycle.Check[core.Addr]
 		pair, ok := vm.as(pairTag, first)
-		for n := 0; ok && pair.addr != mark && yield(pair); n++ {
-			if n&(n-1) == 0 {
-				mark = pair.addr
-			}
+		for ok && !check.Repeats(pair.addr) && yield(pair) {
 			pair, ok = vm.as(pairTag, pair.field(link))
 		}
 	}

@@ -92,12 +92,17 @@ func (vm *vm) decodeObject(o object) value.Value {
 		name := vm.procedureName(o)
 		return value.Value{Kind: value.Closure, Name: name, Text: fmt.Sprintf("#<procedure %s %s>", name, arity)}
 	case opcodeTag:
-		return value.Value{Kind: value.Closure, Name: vm.nameOf(o.field(1)), Text: `#<opcode "` + vm.nameOf(o.field(1)) + `">`}
+		name := vm.nameOf(o.field(1))
+		written := name
+		if _, isString := vm.as(stringTag, o.field(1)); isString {
+			written = `"` + name + `"`
+		}
+		return value.Value{Kind: value.Closure, Name: name, Text: "#<opcode " + written + ">"}
 	case typeTag:
 		return value.Value{Kind: "type", Text: "#<type " + vm.nameOf(o.field(typeName)) + ">"}
 	}
 	name := vm.typeName(o)
-	if o.tag < coreTypes || o.fields == 0 {
+	if o.tag < coreTypes && o.tag != exceptionTag || o.fields == 0 {
 		return value.Value{Kind: value.Abstract, Name: name, Text: fmt.Sprintf("#<%s %v>", name, o.addr)}
 	}
 	names := vm.fieldNames(o)

@@ -107,6 +107,12 @@ func (p *process) Step(from core.Addr, _ heap.Type, i int) (string, heap.Type) {
 	return o.step(i), 0
 }
 
+// roles names the words between an object's header and its fields.
+var roles = map[kind][]string{
+	vectorKind: {"next remembered", "is remembered", "length, room"},
+	nativeKind: {"arity, slots", "C function", "captured"},
+}
+
 func (p *process) Object(addr core.Addr) (lang.Object, error) {
 	o, err := p.object(addr)
 	if err != nil {
@@ -123,7 +129,7 @@ func (p *process) Object(addr core.Addr) (lang.Object, error) {
 			{Name: "type", High: 39, Low: 32, Meaning: fmt.Sprintf("%d (%v)", uint8(o.kind), o.kind)},
 			{Name: "size", High: 31, Meaning: fmt.Sprint(uint32(header))},
 		},
-		Words: len(o.words), Roles: []string{"header"}, Fields: len(fields),
+		Words: len(o.words), Roles: append([]string{"header"}, roles[o.kind]...), Fields: len(fields),
 		Field: func(i int) lang.Field {
 			f := lang.Field{Step: o.step(i), Value: func() value.Value { return p.decode(word(fields[i])) }}
 			if o.kind != continuationKind {

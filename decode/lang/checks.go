@@ -71,6 +71,8 @@ type Kept struct {
 	// reads the word after its call in progress.
 	Thread *Thread
 	Frame  *unwind.Frame
+	// Evidence is for the finding, if the runtime knows more about the keeper.
+	Evidence []string
 }
 
 // Kept yields the words of C's global variables, and the live words of the
@@ -84,7 +86,7 @@ func (c *Checks) Kept(threads []Thread, wanted func(t *Thread, frame int) bool) 
 					continue
 				}
 				for _, w := range cflow.LiveWords(c.Proc, &t.Frames[i]) {
-					if !yield(Kept{w, t, &t.Frames[i]}) {
+					if !yield(Kept{CWord: w, Thread: t, Frame: &t.Frames[i]}) {
 						return
 					}
 				}
@@ -114,5 +116,6 @@ func (c *Checks) Unrooted(k Kept, what string, freed bool, cause, fix string) {
 	}
 	c.Add(severity, kind, who, addr, func(f *verify.Finding) {
 		f.Path, f.Message, f.Cause, f.Fix = who, fmt.Sprintf("%s holds %s, and %s", who, what, state), cause, fix
+		f.Evidence = k.Evidence
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/cycle"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -13,6 +14,8 @@ type Pairs[W comparable] struct {
 	Split  func(W) (car, cdr W, addr core.Addr, ok bool)
 	IsNil  func(W) bool
 	Decode func(W) value.Value
+	// Step, if set, writes the path to a field, ".car" or "", past n pairs. The default is .[n].
+	Step func(n int, field string) string
 }
 
 var listSyntax = &value.Syntax{Open: "(", Close: ")", Bind: " "}
@@ -22,7 +25,7 @@ var listSyntax = &value.Syntax{Open: "(", Close: ")", Bind: " "}
 func (p Pairs[W]) List(v value.Value, first W) value.Value {
 	v.Form, v.Syntax, v.Len = value.SequenceForm, listSyntax, -1
 	v.Children = func(from int) value.Cursor {
-		walk := listWalk[W]{Pairs: p, rest: first}
+		walk := listWalk[W]{Pairs: p, rest: first, cells: p.cellsIfCyclic(first)}
 		for walk.passed < from && !walk.ended {
 			walk.next(false)
 		}
@@ -31,14 +34,35 @@ func (p Pairs[W]) List(v value.Value, first W) value.Value {
 	return v
 }
 
-// A listWalk follows cdrs. It notices a loop by Brent's method: the loop must
-// come back to a mark that moves at each power of two.
+// cellsIfCyclic counts the pairs of a short cyclic list, so that it is written with
+// each element once. It returns -1 for any other list.
+func (p Pairs[W]) cellsIfCyclic(first W) int {
+	const lookahead = 1 << 10
+	var check cycle.Check[W]
+	for w, n := first, 0; n < lookahead; n++ {
+		_, cdr, _, isPair := p.Split(w)
+		if !isPair {
+			break
+		}
+		if check.Repeats(w) {
+			_, cells := check.Entry(first, func(w W) W {
+				_, cdr, _, _ := p.Split(w)
+				return cdr
+			})
+			return cells
+		}
+		w = cdr
+	}
+	return -1
+}
+
+// A listWalk follows cdrs.
 type listWalk[W comparable] struct {
 	Pairs[W]
-	rest   W
-	mark   core.Addr
-	passed int
-	ended  bool
+	rest          W
+	check         cycle.Check[W]
+	passed, cells int
+	ended         bool
 }
 
 func (l *listWalk[W]) next(decode bool) (value.Child, bool) {
@@ -49,18 +73,25 @@ func (l *listWalk[W]) next(decode bool) (value.Child, bool) {
 		return value.Child{}, false
 	case !isPair:
 		l.ended = true
-		return value.Child{Label: ".", Value: l.Decode(l.rest)}, true
-	case addr == l.mark:
+		return value.Child{Label: ".", Step: l.step(l.passed, ""), Value: l.Decode(l.rest)}, true
+	case l.passed == l.cells || l.check.Repeats(l.rest):
 		l.ended = true
 		return value.Child{Label: ".", Value: value.CycleAt(addr)}, true
-	}
-	if l.passed&(l.passed-1) == 0 {
-		l.mark = addr
 	}
 	l.rest = cdr
 	l.passed++
 	if !decode {
 		return value.Child{}, true
 	}
-	return value.Child{Step: fmt.Sprintf(".[%d]", l.passed-1), Value: l.Decode(car)}, true
+	return value.Child{Step: l.step(l.passed-1, ".car"), Value: l.Decode(car)}, true
+}
+
+func (p Pairs[W]) step(n int, field string) string {
+	switch {
+	case p.Step != nil:
+		return p.Step(n, field)
+	case field == "":
+		return ""
+	}
+	return fmt.Sprintf(".[%d]", n)
 }

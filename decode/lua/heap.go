@@ -147,9 +147,9 @@ func (v *view) scanTable(b *heap.Block, words []uint64) {
 		b.Weak = !weakValues
 		dropWeak(fields[1:], &table{array: array, nodes: nodes}, weakKeys, weakValues)
 	}
-	// A registry starts with its main thread, which is a root itself.
-	if len(array) > 0 && slotAt(array, 0).tag == threadTag|collectable && v.isMain(core.Addr(array[0])) {
-		fields[1] = 0
+	// A registry starts with its main thread and its globals, which are roots themselves.
+	if len(array) >= 4 && slotAt(array, 0).tag == threadTag|collectable && v.isRegistry(b.Addr) {
+		fields[1], fields[2] = 0, 0
 	}
 }
 
@@ -174,6 +174,10 @@ func dropWeak(fields []uint64, t *table, weakKeys, weakValues bool) {
 
 func (vm *vm) isMain(addr core.Addr) bool {
 	return slices.ContainsFunc(vm.states, func(s *state) bool { return s.main == addr })
+}
+
+func (vm *vm) isRegistry(addr core.Addr) bool {
+	return slices.ContainsFunc(vm.states, func(s *state) bool { return s.registry() == addr })
 }
 
 func (p prototype) scan(b *heap.Block) {

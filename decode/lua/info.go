@@ -24,7 +24,7 @@ func (r runtime) Info() info.Report {
 }
 
 func (s *state) collector() string {
-	phases := strings.Fields("marking marking marking sweeping sweeping sweeping sweeping finalizing paused")
+	phases := append(strings.Fields("marking marking marking sweeping sweeping sweeping sweeping finalizing"), "between cycles")
 	phase, generational := int(uint8(s.global[globalCollector]>>40)), uint8(s.global[globalCollector]>>48) == 1
 	if generational {
 		return "generational collector"

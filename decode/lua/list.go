@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/cycle"
 	"github.com/camlscope/camlscope/decode/lang"
 )
 
@@ -14,19 +15,16 @@ func (vm *vm) list(s *state, head int) iter.Seq2[object, error] {
 	return func(yield func(object, error) bool) {
 		v := view{vm: vm}
 		most := min(s.bytes()/smallest, 1<<32)
-		var mark uint64 // a loop comes back to it, by Brent's method
+		var check cycle.Check[uint64]
 		for addr, n := s.global[head], int64(0); addr != 0; n++ {
 			if addr-uint64(v.start) >= 8*uint64(len(v.near)) {
 				start, data, _ := vm.proc.Span(core.Addr(addr)) // load fails if there is none
 				v.start, v.near = start, lang.Words(data)
 			}
 			o, ok := v.load(addr)
-			if !ok || n > most || addr == mark {
+			if !ok || n > most || check.Repeats(addr) {
 				yield(o, fmt.Errorf("a list of Lua's objects is damaged at %v", o.addr))
 				return
-			}
-			if n&(n-1) == 0 {
-				mark = addr
 			}
 			if !yield(o, nil) {
 				return

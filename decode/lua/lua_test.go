@@ -14,6 +14,7 @@ import (
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/lua"
 	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/fixture"
 )
 
@@ -154,6 +155,33 @@ func TestMetamethodsAreNamedAsLuaNamesThem(t *testing.T) {
 	langtest.Equal(t, "the metamethods", fmt.Sprint(got), fmt.Sprint(process.Facts("event")))
 }
 
+func TestClassesAreNamedAfterTheirVariables(t *testing.T) {
+	const script = `Global, kept = {}, {}
+		do
+			local Point = {}
+			function Point.new() return setmetatable({}, Point) end
+			local Shape = {}
+			function Shape.new() return setmetatable({}, {__index = Shape}) end
+			kept = {Point.new(), Point.new(), Shape.new(), setmetatable({}, Global), setmetatable({}, {__name = "Named"})}
+		end
+		map = {[true] = {1}}
+		print("ready") io.stdout:flush() io.read()`
+	target := langtest.Open(t, fixture.Executable{Command: []string{fixture.Lua(t), "-e", script}}.Start(t).Target(), lua.Detector())
+	for name, want := range map[string]int64{"Point": 2, "Shape": 1, "Global": 1, "Named": 1} {
+		found, err := target.Runtimes[0].(lang.HeapAnalyzer).Find(t.Context(), heap.Query{Type: name + " table"}, 0)
+		langtest.Check(t, err)
+		langtest.Equal(t, name, found.Blocks, want)
+	}
+	langtest.Equal(t, "the thread", target.Stacks().Threads[0].State, "in C, called from Lua")
+
+	v, err := target.Runtimes[0].Value("map", value.Options{})
+	langtest.Check(t, err)
+	var text strings.Builder
+	_, err = value.WriteText(t.Context(), &text, v, value.Limits{Depth: 1}, 0)
+	langtest.Check(t, err)
+	langtest.Equal(t, "a map, cut short", text.String(), "{[true] = {...}}")
+}
+
 func TestEmbedded(t *testing.T) {
 	for name, flags := range map[string][]string{
 		"shared":   {"-O2", "-g", "-llua5.4"},
@@ -188,6 +216,9 @@ func TestEmbedded(t *testing.T) {
 				}
 				langtest.Equal(t, mistake, got, want)
 			}
+			collected, err := langtest.Open(t, exe.Start(t, "collected").Target(), lua.Detector()).Runtimes[0].(lang.Verifier).Verify(t.Context())
+			langtest.Check(t, err)
+			langtest.Equal(t, "the evidence", fmt.Sprint(collected.Findings[0].Evidence), "[it runs within Lua's call of greet]")
 		})
 	}
 }

@@ -99,6 +99,9 @@ func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
 			return stack.Fibers{Addr: t.addr, Noun: noun, Trace: t.trace(calls, run{to: len(calls)}, err, o.Values)}
 		})
 	}
+	for i, t := range report.Threads {
+		report.Threads[i].State = cmp.Or(t.State, stateOf(t.Frames))
+	}
 	groups.AddTo(report)
 	if !o.NoFibers {
 		report.Missing = append(report.Missing, vm.coroutines().missing...)
@@ -145,11 +148,20 @@ func (vm *vm) threadsAmong(addrs []core.Addr) (threads []thread) {
 // splice puts a running thread's calls among the native frames, and reports whether it could.
 func (t thread) splice(report *stack.Report, calls []call, damage error, values bool) (shown bool) {
 	for _, r := range t.runs(calls, t.holders()) {
-		if native := r.native.Splice(report, r.frame, t.trace(calls, r, damage, values)); native != nil {
-			native.State, shown = cmp.Or(native.State, "running Lua"), true
-		}
+		shown = r.native.Splice(report, r.frame, t.trace(calls, r, damage, values)) != nil || shown
 	}
 	return shown
+}
+
+// stateOf says what a native thread is doing, or "" if it has no frame of Lua's.
+func stateOf(frames []stack.Frame) string {
+	switch i := slices.IndexFunc(frames, func(f stack.Frame) bool { return f.Lang == frameLang }); {
+	case i < 0:
+		return ""
+	case frames[i].File == "":
+		return "in C, called from Lua"
+	}
+	return "running Lua"
 }
 
 // updatePC takes a running function's position from a register of the interpreter,

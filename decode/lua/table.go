@@ -2,6 +2,7 @@ package lua
 
 import (
 	"bytes"
+	"cmp"
 	"math/bits"
 	"regexp"
 	"strconv"
@@ -76,10 +77,12 @@ func (t *table) length() (n int) {
 	return n
 }
 
-// get returns the value under a string. It looks at no more nodes than a metatable or a class has.
+// mostMethods is more nodes than a metatable or a class has.
+const mostMethods = 1 << 10
+
+// get returns the value under a string, in a metatable or a class.
 func (vm *vm) get(t table, name string) slot {
-	const most = 1 << 10
-	for i := len(t.array) / 2; i < min(t.capacity(), len(t.array)/2+most); i++ {
+	for i := len(t.array) / 2; i < min(t.capacity(), len(t.array)/2+mostMethods); i++ {
 		if key, data := t.entry(i); !data.isNil() && key.tag == shortStringTag|collectable && string(vm.text(key.bits)) == name {
 			return data
 		}
@@ -109,7 +112,8 @@ func (v *view) weakness(metatable uint64) (keys, values bool) {
 	return false, false
 }
 
-// className returns the name that a metatable gives its objects, or "".
+// className returns the name that a metatable gives its objects, or "". That is its
+// __name, or else the name of a variable that holds it or its __index.
 func (vm *vm) className(metatable uint64) string {
 	meta, ok := vm.tableAt(metatable)
 	if !ok {
@@ -118,7 +122,27 @@ func (vm *vm) className(metatable uint64) string {
 	if name := vm.text(vm.get(meta, "__name").pointer()); name != nil {
 		return value.Safe(string(name))
 	}
-	return vm.loaded()[metatable]
+	index, _ := vm.tableAt(vm.get(meta, "__index").pointer()) // without one it has no name
+	return cmp.Or(vm.loaded()[metatable], vm.loaded()[uint64(index.addr)], vm.ownName(index), vm.ownName(meta))
+}
+
+// ownName returns the name by which a table's own functions know it, as the
+// constructor of a class that is a local variable does.
+func (vm *vm) ownName(t table) string {
+	for i := range min(t.capacity(), mostMethods) {
+		_, data := t.entry(i)
+		closure, isClosure := vm.as(luaClosureTag, data.pointer())
+		if !isClosure {
+			continue
+		}
+		p, _ := vm.prototypeOf(closure)
+		for n, upvalue := range closure.words[closureCode+1:] {
+			if p.words != nil && vm.upvalue(upvalue).pointer() == uint64(t.addr) && identifier.MatchString(p.upvalueName(n)) {
+				return p.upvalueName(n)
+			}
+		}
+	}
+	return ""
 }
 
 var (

@@ -16,7 +16,7 @@ import (
 var (
 	tableSyntax    = &value.Syntax{Open: "{", Sep: ",", Close: "}", Bind: " = "}
 	recordSyntax   = &value.Syntax{Open: "{", Sep: ",", Close: "}", Bind: " = ", Fields: true}
-	bindingSyntax  = &value.Syntax{Open: "[", Sep: "] ="}
+	bindingSyntax  = &value.Syntax{Open: "[", Sep: "] =", Whole: true}
 	upvaluesSyntax = &value.Syntax{Open: " ", Sep: ",", Close: ">", Bind: " = ", Aside: true}
 )
 

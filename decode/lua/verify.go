@@ -109,12 +109,26 @@ func (c *checker) checkKeptStrings() {
 		addr := core.Addr(k.Value) - stringHeader
 		if c.isAllocated(addr) {
 			if text := c.text(uint64(addr)); text != nil && !c.IsReachable(addr) {
-				c.Unrooted(k, "a pointer to the string "+value.Summary(value.StringFrom(text), 60), false, cause, fix)
+				c.Unrooted(c.withCall(k), "a pointer to the string "+value.Summary(value.StringFrom(text), 60), false, cause, fix)
 			}
 		} else if text, ok := c.freedString(addr); ok {
-			c.Unrooted(k, "a pointer to what was the string "+value.Summary(value.StringFrom([]byte(text)), 60), true, cause, fix)
+			c.Unrooted(c.withCall(k), "a pointer to what was the string "+value.Summary(value.StringFrom([]byte(text)), 60), true, cause, fix)
 		}
 	}
+}
+
+// withCall adds Lua's name for the call that a native frame belongs to, which stripping leaves.
+func (c *checker) withCall(k lang.Kept) lang.Kept {
+	nearest := ^core.Addr(0)
+	for _, t := range c.allThreads(false) {
+		calls, _ := t.calls() // stack says what is missing
+		for _, r := range t.runs(calls, c.holders()) {
+			if sp := r.native.Frames[r.frame].SP; r.native == k.Thread && k.Frame.SP < sp && sp < nearest {
+				nearest, k.Evidence = sp, []string{"it runs within Lua's call of " + t.callName(calls, r.from)}
+			}
+		}
+	}
+	return k
 }
 
 // isApplications reports whether a native frame may be the application's. It may

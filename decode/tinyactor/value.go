@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -22,7 +23,6 @@ const (
 
 // Values are written as the VM's own print writes them, but with strings quoted.
 var (
-	listSyntax    = &value.Syntax{Open: "(", Close: ")", Bind: " "}
 	pairSyntax    = &value.Syntax{Open: "(", Sep: " .", Close: ")"}
 	closureSyntax = &value.Syntax{Open: " ", Close: ">", Aside: true}
 	slotsSyntax   = &value.Syntax{Open: "[", Sep: ",", Close: "]"}
@@ -50,8 +50,8 @@ func (d decoder) decode(w word, from *area) value.Value {
 		v.Kind, v.Form = pairKind, value.TupleForm
 		return v.Indexed(pairSyntax, 2, field)
 	case o.tag == pairTag:
-		v.Kind, v.Form, v.Syntax, v.Len = pairKind, value.SequenceForm, listSyntax, -1
-		v.Children = func(from int) value.Cursor { return d.elements(o, ar, from) }
+		v.Kind = pairKind
+		return d.pairs().List(v, heldWord{o.word(), ar})
 	case o.tag == closureTag:
 		v.Kind, v.Name = value.Closure, value.Safe(d.functionName(o.function()))
 		v.Text = "<fn " + v.Name
@@ -124,56 +124,28 @@ func floatLiteral(f float64) string {
 	return text
 }
 
-// elements walks a list from element number from. A tail other than nil comes
-// last, labelled with a dot.
-func (d decoder) elements(pair object, ar *area, from int) value.Cursor {
-	l := list{VM: d.VM, rest: pair.word(), area: ar}
-	for l.passed < from {
-		if _, ok := l.next(); !ok {
-			l.rest = box(nilTag, 0)
-			break
-		}
-	}
-	return func() (value.Child, bool) {
-		n := l.passed
-		if element, ok := l.next(); ok {
-			return value.Child{Step: pathTo(n, ".car"), Value: d.decode(element, l.area)}, true
-		}
-		tail := l.rest
-		l.rest = box(nilTag, 0)
-		if tail.tag() == nilTag {
-			return value.Child{}, false
-		}
-		if tail == l.mark {
-			return value.Child{Label: ".", Value: value.CycleAt(tail.addr())}, true
-		}
-		return value.Child{Label: ".", Step: pathTo(n, ""), Value: d.decode(tail, l.area)}, true
-	}
+// A heldWord is a word with the area that holds it.
+type heldWord struct {
+	word
+	area *area
 }
 
-// A list is a walk along cdrs. It notices a loop by Brent's method: the loop
-// must come back to a mark that moves at each power of two.
-type list struct {
-	*VM
-	rest, mark word
-	area       *area // that holds rest
-	passed     int
-}
-
-// next returns an element, or false if rest is no pair that leads further.
-func (l *list) next() (word, bool) {
-	if l.rest.tag() != pairTag || l.rest == l.mark {
-		return 0, false
+func (d decoder) pairs() lang.Pairs[heldWord] {
+	return lang.Pairs[heldWord]{
+		Split: func(w heldWord) (car, cdr heldWord, addr core.Addr, ok bool) {
+			if w.tag() != pairTag {
+				return car, cdr, 0, false
+			}
+			pair, ar, err := d.resolve(w.word, w.area)
+			if err != nil {
+				return car, cdr, 0, false
+			}
+			return heldWord{pair.field(0), ar}, heldWord{pair.field(1), ar}, pair.addr, true
+		},
+		IsNil:  func(w heldWord) bool { return w.tag() == nilTag },
+		Decode: func(w heldWord) value.Value { return d.decode(w.word, w.area) },
+		Step:   pathTo,
 	}
-	pair, ar, err := l.resolve(l.rest, l.area)
-	if err != nil {
-		return 0, false
-	}
-	if l.passed&(l.passed-1) == 0 {
-		l.mark = l.rest
-	}
-	l.rest, l.area, l.passed = pair.field(1), ar, l.passed+1
-	return pair.field(0), true
 }
 
 // pathTo returns the steps past n pairs and then last, or nothing if they are too many to read.

@@ -95,6 +95,7 @@ type Syntax struct {
 	Arguments        bool   // loose children get parentheses
 	Fields           bool   // the children are parts, not elements: cut them last, and give each a line if they do not fit on one
 	Aside            bool   // the children are a detail, such as a closure's environment: cut them first
+	Whole            bool   // the punctuation makes no sense without the few children: never cut them
 }
 
 // The punctuation of OCaml.

@@ -108,6 +108,8 @@ const manyFields = 30
 func (w *walker) full(l *level) bool {
 	length := w.limits.Length
 	switch {
+	case l.syntax != nil && l.syntax.Whole:
+		return false
 	case length == 0 || l.syntax == nil:
 	case l.syntax.Fields:
 		length = max(length, manyFields)

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/cycle"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/marshal"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/release"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -74,17 +75,14 @@ func (m *Peeker) Failf(format string, args ...any) {
 }
 
 // List yields the cells of a list that 0 ends, whose links are at offset next.
-// Every cell is readable at its link. A cycle is a failure, noticed by Brent's
-// method, so some of its cells may be yielded more than once.
+// Every cell is readable at its link. A cycle is a failure, but some of its
+// cells may be yielded more than once before it is noticed.
 func (m *Peeker) List(first core.Addr, next int64) iter.Seq[core.Addr] {
 	return func(yield func(core.Addr) bool) {
-		var landmark core.Addr
-		for cell, n := first, 1; cell != 0; n++ {
-			if cell == landmark {
+		var check cycle.Check[core.Addr]
+		for cell := first; cell != 0; {
+			if check.Repeats(cell) {
 				m.Failf("the list at %v loops", first)
-			}
-			if n&(n-1) == 0 {
-				landmark = cell
 			}
 			link := m.Addr(cell.Add(next))
 			if m.Err != nil || !yield(cell) {

@@ -3,20 +3,18 @@ package libs
 import (
 	"errors"
 
+	"github.com/camlscope/camlscope/decode/internal/cycle"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
 
 var errCyclic = errors.New("the chain of cells runs in a circle")
 
 // A chain walks cells that are linked through one field, up to a given word.
-// It finds a cycle by Brent's method.
 type chain struct {
 	r          *Reader
 	next, end  repr.Word
 	size, link int // of a cell, in words, and the field that leads on
-
-	tortoise     repr.Word
-	steps, power int
+	check      cycle.Check[repr.Word]
 }
 
 // cells returns the chain of a list, a Queue or a bucket, whose link is the last field.
@@ -28,17 +26,13 @@ func (c *chain) done() bool { return c.next == c.end }
 
 // step returns the next cell. After an error, next is the word at fault.
 func (c *chain) step() (Fields, error) {
-	if c.next == c.tortoise && c.power > 0 {
+	if c.check.Repeats(c.next) {
 		return Fields{}, errCyclic
 	}
 	cell, err := c.r.node(c.next, c.size)
 	if err != nil {
 		return cell, err
 	}
-	if c.steps == c.power {
-		c.tortoise, c.steps, c.power = c.next, 0, 2*c.power+1
-	}
-	c.steps++
 	c.next = cell[c.link]
 	return cell, nil
 }
@@ -92,29 +86,16 @@ func (r *Reader) MeasureList(w repr.Word, accept func(head repr.Word) bool) Exte
 		}
 		cell, err := c.step()
 		if errors.Is(err, errCyclic) {
-			return r.measureCyclic(w, c.steps)
+			entry, cells := c.check.Entry(w, func(w repr.Word) repr.Word {
+				cell, _ := r.Record(w, 2) // read before
+				return cell[1]
+			})
+			return Extent{cells, CyclicEnd, entry}
 		}
 		if err != nil || accept != nil && !accept(cell[0]) {
 			return Extent{n, BadEnd, at}
 		}
 	}
-}
-
-// measureCyclic measures a list that runs into a circle of the given length: two
-// walks that far apart meet where the circle begins.
-func (r *Reader) measureCyclic(w repr.Word, circle int) Extent {
-	tail := func(w repr.Word) repr.Word {
-		cell, _ := r.Record(w, 2) // read before
-		return cell[1]
-	}
-	ahead, n := w, circle
-	for range circle {
-		ahead = tail(ahead)
-	}
-	for ; w != ahead; n++ {
-		w, ahead = tail(w), tail(ahead)
-	}
-	return Extent{n, CyclicEnd, w}
 }
 
 // List starts a walk of the list at w, at element number from.

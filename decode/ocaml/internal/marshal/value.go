@@ -1,6 +1,10 @@
 package marshal
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/camlscope/camlscope/decode/internal/cycle"
+)
 
 type graph struct {
 	data  []byte
@@ -82,15 +86,9 @@ func (v Value) Text() string {
 // List yields the elements of a list. It ends even if the list is cyclic.
 func (v Value) List() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		// Brent's method: behind jumps to v whenever steps is a power of two.
-		var behind Value
-		for v, steps := v, 1; v.Tag() == 0 && v.Size() == 2 && v != behind; v, steps = v.Field(1), steps+1 {
-			if !yield(v.Field(0)) {
-				return
-			}
-			if steps&(steps-1) == 0 {
-				behind = v
-			}
+		var check cycle.Check[Value]
+		for v := v; v.Tag() == 0 && v.Size() == 2 && !check.Repeats(v) && yield(v.Field(0)); {
+			v = v.Field(1)
 		}
 	}
 }

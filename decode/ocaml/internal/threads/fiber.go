@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/cycle"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
@@ -65,8 +66,8 @@ func (r *Stacks) FiberBytes(cont core.Addr) int64 {
 func (r *Stacks) FiberStacks(stack core.Addr) iter.Seq2[core.Addr, core.Addr] {
 	const largest = 1 << 40
 	return func(yield func(start, end core.Addr) bool) {
-		var check loopCheck
-		for m := r.Peek(); stack != 0 && !check.repeats(stack); {
+		var check cycle.Check[core.Addr]
+		for m := r.Peek(); stack != 0 && !check.Repeats(stack); {
 			handler := m.Addr(stack + stackHandler)
 			parent := m.Addr(handler + handlerParent)
 			if m.Err != nil || handler-stack > largest || !yield(stack, handler+handlerSize) {
@@ -152,7 +153,7 @@ func (w *stackWalker) parent(handler core.Addr) core.Addr {
 	switch {
 	case err != nil:
 		w.warnf("%w", err)
-	case w.fibers.repeats(handler):
+	case w.fibers.Repeats(handler):
 		w.warnf("the fibers at %v form a loop", handler)
 	case parent == 0 && w.running:
 		if parent := w.hiddenParent(entry); parent != 0 {
@@ -209,21 +210,4 @@ func (r *Stacks) stackIn(cont core.Addr) core.Addr {
 	}
 	stack, _ := r.contStack(cont)
 	return stack
-}
-
-// A loopCheck notices, by Brent's method, that a sequence has come round.
-type loopCheck struct {
-	landmark core.Addr
-	steps    int
-}
-
-func (c *loopCheck) repeats(a core.Addr) bool {
-	if a == c.landmark {
-		return true
-	}
-	c.steps++
-	if c.steps&(c.steps-1) == 0 {
-		c.landmark = a
-	}
-	return false
 }

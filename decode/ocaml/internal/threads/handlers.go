@@ -2,6 +2,7 @@ package threads
 
 import (
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/internal/cycle"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/internal/debuginfo"
@@ -21,9 +22,9 @@ func (t Thread) running() Saved {
 // Depth places an address on one of t's stacks.
 func (r *Stacks) Depth(t Thread, a core.Addr) debuginfo.Depth {
 	const stackID = 48
-	var check loopCheck
+	var check cycle.Check[core.Addr]
 	m := r.Peek()
-	for stack := t.running().CurrentStack; stack != 0 && m.Err == nil && !check.repeats(stack); {
+	for stack := t.running().CurrentStack; stack != 0 && m.Err == nil && !check.Repeats(stack); {
 		handler := m.Addr(stack + stackHandler)
 		if stack < a && a <= handler {
 			return debuginfo.Depth{OnFiber: true, Fiber: int64(m.Word(stack + stackID)), Bytes: int64(handler - a)}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/decode/internal/cycle"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -59,7 +60,7 @@ type stackWalker struct {
 	lastEntry core.Addr // on the system stack: where C last entered this fiber
 	lastSP    core.Addr
 	descents  int
-	fibers    loopCheck
+	fibers    cycle.Check[core.Addr]
 }
 
 // emit shows w.frame to the visitor, and reports whether to go on.

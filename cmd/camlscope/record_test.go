@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/camlscope/camlscope/internal/fixture"
 )
 
@@ -69,8 +71,13 @@ func TestServe(t *testing.T) {
 		t.Error("the heap profile holds contents of memory")
 	}
 	time.Sleep(time.Second)
-	if again, _ := get(t, address+"heap"); again.Header.Get("Age") == response.Header.Get("Age") {
+	asked := time.Now()
+	again, heap := get(t, address+"heap")
+	if again.Header.Get("Age") == response.Header.Get("Age") {
 		t.Error("the process was paused again within --heap-interval")
+	}
+	if parsed, err := profile.ParseData(heap); err != nil || parsed.TimeNanos < asked.UnixNano() {
+		t.Errorf("the heap profile does not have the time of its request, under which a scraper files it: %v", err)
 	}
 
 	for _, path := range []string{"profile?seconds=601", "profile?seconds=-1", "wall?seconds=NaN", "allocs?seconds=", "cmdline"} {
@@ -78,11 +85,36 @@ func TestServe(t *testing.T) {
 			t.Errorf("%s: %s %s", path, response.Status, body)
 		}
 	}
+}
 
-	// Of two long recordings one is refused. The other ends when its client leaves.
+// A scraper records without a break, and asks for the heap meanwhile.
+func TestServeGivesTheHeapDuringARecording(t *testing.T) {
+	p := fixture.Named(t, "5.3").Build(t, fixture.Program{Sources: []string{"record/secrets.ml"}, Strip: true}).Start(t)
+	for _, name := range []string{"profile", "wall", "allocs"} {
+		t.Run(name, func(t *testing.T) {
+			address := serving(t, "serve", p.Target(), "--listen", "127.0.0.1:0", "--heap-interval", "0s", "--max-duration", "1h")
+			// Once one of two recordings has been refused, the other is under way.
+			statuses := askTwice(t, address+name+"?seconds=3600")
+			if status := <-statuses; status != http.StatusTooManyRequests {
+				t.Fatalf("a second recording got status %d", status)
+			}
+			for range 3 {
+				if response, body := get(t, address+"heap"); response.StatusCode != http.StatusOK {
+					t.Errorf("%s %s", response.Status, body)
+				}
+			}
+			if len(statuses) > 0 {
+				t.Errorf("the recording ended early, with status %d", <-statuses)
+			}
+		})
+	}
+}
+
+// askTwice sends two requests at once, and gives their statuses. It leaves when the test ends.
+func askTwice(t *testing.T, url string) <-chan int {
 	statuses := make(chan int, 2)
 	for range 2 {
-		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, address+"profile?seconds=600", nil)
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 		go func() {
 			if response, err := http.DefaultClient.Do(request); err == nil {
 				response.Body.Close()
@@ -90,7 +122,5 @@ func TestServe(t *testing.T) {
 			}
 		}()
 	}
-	if status := <-statuses; status != http.StatusTooManyRequests {
-		t.Errorf("a second recording got status %d", status)
-	}
+	return statuses
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/pprof/profile"
 	"github.com/spf13/pflag"
 
 	"github.com/camlscope/camlscope/cmd/internal/cli"
@@ -53,7 +54,8 @@ func serveFlags(flags *pflag.FlagSet) cli.Action {
 		Warning: "Whoever can reach this port can read the program's names, and have it sampled and paused.",
 	}
 	server.Flag(flags, "127.0.0.1:6060")
-	p := &profiler{turn: make(chan struct{}, 1), options: recording.Options{Guard: cli.PutOffSuspension}}
+	p := &profiler{}
+	p.options.Guard = p.guardStop
 	flags.DurationVar(&p.maxDuration, "max-duration", 2*time.Minute, "refuse a recording longer than `TIME`")
 	flags.DurationVar(&p.heapInterval, "heap-interval", time.Minute, "pause the process for a heap profile at most once in `TIME`")
 	var types cli.TypeFlags
@@ -80,11 +82,12 @@ type profiler struct {
 	maxDuration, heapInterval time.Duration
 
 	recording sync.Mutex // a second recording is refused, not queued
-	// turn is held by a recording or by a heap profile, which would disturb one another.
-	turn chan struct{}
+	// stopping is held while any thread is stopped, since a thread can have only one tracer.
+	// Nothing else waits for a turn: a scraper records without a break, and asks for the heap meanwhile.
+	stopping sync.Mutex
 
 	heapMu  sync.Mutex
-	heap    []byte
+	heap    *profile.Profile
 	heapErr error
 	heapAt  time.Time
 }
@@ -157,14 +160,13 @@ func sendProfile(w http.ResponseWriter, data []byte, err error) {
 	_, _ = w.Write(data) // the client may have left
 }
 
-// inTurn runs work once nothing else is using the process.
-func (p *profiler) inTurn(ctx context.Context, work func() error) error {
-	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
+// guardStop is called before a recording stops threads, and its result once they run again.
+func (p *profiler) guardStop() (done func()) {
+	p.stopping.Lock()
+	allowSuspension := cli.PutOffSuspension()
+	return func() {
+		allowSuspension()
+		p.stopping.Unlock()
 	}
 }
 
@@ -186,14 +188,11 @@ func (p *profiler) record(w http.ResponseWriter, r *http.Request, event recordin
 		return
 	}
 	var out bytes.Buffer
-	err := p.inTurn(r.Context(), func() error {
-		profile, err := recording.Record(r.Context(), p.pid, options)
-		if err != nil {
-			return err
-		}
-		return profile.WritePprof(&out)
-	})
+	recorded, err := recording.Record(r.Context(), p.pid, options)
 	p.recording.Unlock()
+	if err == nil {
+		err = recorded.WritePprof(&out)
+	}
 	sendProfile(w, out.Bytes(), err)
 }
 
@@ -202,28 +201,52 @@ func (p *profiler) record(w http.ResponseWriter, r *http.Request, event recordin
 func (p *profiler) retained(ctx context.Context, w http.ResponseWriter) {
 	p.heapMu.Lock()
 	if p.heapAt.IsZero() || time.Since(p.heapAt) >= p.heapInterval {
-		var out bytes.Buffer
-		p.heapErr = p.inTurn(ctx, func() error { return p.writeHeap(ctx, &out) })
-		p.heap, p.heapAt = out.Bytes(), time.Now()
+		p.heap, p.heapErr = p.takeHeap(ctx)
+		p.heapAt = time.Now()
 		debug.FreeOSMemory() // the analysis is as large as the heap, and the next is far off
 	}
-	data, err := p.heap, p.heapErr
+	var out bytes.Buffer
+	err := p.heapErr
+	if err == nil {
+		// Parca files a profile under its own time, and adds up those that have the same.
+		p.heap.TimeNanos = time.Now().UnixNano()
+		err = p.heap.Write(&out)
+	}
 	w.Header().Set("Age", strconv.Itoa(int(time.Since(p.heapAt).Seconds())))
 	p.heapMu.Unlock()
-	sendProfile(w, data, err)
+	sendProfile(w, out.Bytes(), err)
 }
 
-func (p *profiler) writeHeap(ctx context.Context, out *bytes.Buffer) error {
+// copyProcess returns a session on a copy of the process, which runs again by then.
+func (p *profiler) copyProcess(ctx context.Context) (*cli.Session, error) {
+	p.stopping.Lock()
+	defer p.stopping.Unlock()
 	s, err := p.session.Open(ctx, strconv.Itoa(p.pid))
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if err := s.Process().Release(ctx); err != nil {
+		return nil, errors.Join(err, s.Process().Close())
+	}
+	return s, nil
+}
+
+func (p *profiler) takeHeap(ctx context.Context) (*profile.Profile, error) {
+	s, err := p.copyProcess(ctx)
+	if err != nil {
+		return nil, err
 	}
 	defer s.Process().Close()
-	return s.Guard(func() error {
+	var out bytes.Buffer
+	err = s.Guard(func() error {
 		_, tree, err := memory.Dominators(ctx, s, "the heap profile")
 		if err != nil {
 			return err
 		}
-		return tree.WriteProfile(ctx, out)
+		return tree.WriteProfile(ctx, &out)
 	})
+	if err != nil {
+		return nil, err
+	}
+	return profile.Parse(&out)
 }

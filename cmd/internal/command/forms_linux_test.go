@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/camlscope/camlscope/cmd/internal/cli"
+	"github.com/camlscope/camlscope/cmd/internal/recording"
+	"github.com/camlscope/camlscope/decode/info"
 	"github.com/camlscope/camlscope/internal/fixture"
 	"github.com/camlscope/camlscope/internal/ptrace"
 )
@@ -170,6 +172,7 @@ func TestProcessCoreAndSnapshotAgree(t *testing.T) {
 					t.Fatalf("%s fails, which would make this test empty: %s", needed, got.stderr)
 				}
 			}
+			profile := profileOf(t, p.Target())
 			snapshot := filepath.Join(t.TempDir(), "snapshot")
 			if got := answerOf("dump", p.Target(), "-o", snapshot); got.status != 0 {
 				t.Fatal(got.stderr)
@@ -180,12 +183,63 @@ func TestProcessCoreAndSnapshotAgree(t *testing.T) {
 					t.Errorf("%s is wrong usage; give it flags in variants: %s", line, want.stderr)
 				}
 				compare(t, "the snapshot: "+line, want, ask(line, snapshot), notInSnapshot)
-				if !strings.HasPrefix(line, "memory ") { // it is all about residency
-					compare(t, "the core: "+line, want, ask(line, core, coreFlags...), notInCore)
+				got := ask(line, core, coreFlags...)
+				if strings.HasPrefix(line, "memory ") {
+					want, got = sizesOfParts(t, want), sizesOfParts(t, got)
 				}
+				compare(t, "the core: "+line, want, got, notInCore)
 			}
+			compare(t, "the snapshot: profile", profile, profileOf(t, snapshot), nil)
+			compare(t, "the core: profile", profile, profileOf(t, core, coreFlags...), nil)
 		})
 	}
+}
+
+// profileOf returns the bytes of each path in a target's profile, as JSON.
+func profileOf(t *testing.T, target string, flags ...string) answer {
+	file := filepath.Join(t.TempDir(), "heap.pb.gz")
+	if got := answerOf(append([]string{"profile", target, "-o", file}, flags...)...); got.status != 0 {
+		t.Fatal(got.stderr)
+	}
+	profile, err := recording.Open(file)
+	if err != nil || len(profile.Stacks) == 0 {
+		t.Fatalf("the profile of %s is empty: %v", target, err)
+	}
+	bytes := map[string]int64{}
+	for _, s := range profile.Stacks {
+		var path string
+		for _, f := range s.Frames {
+			path = f.Function + ";" + path
+		}
+		bytes[path] += s.Value
+	}
+	return answerFrom(t, bytes)
+}
+
+// sizesOfParts keeps of memory's report what a core can know: how much is allocated
+// to each part, resident or not.
+func sizesOfParts(t *testing.T, report answer) answer {
+	if report.status != 0 {
+		return report
+	}
+	var memory info.Memory
+	if err := json.Unmarshal([]byte(report.stdout), &memory); err != nil || len(memory.Parts) == 0 {
+		t.Fatalf("memory gives no parts: %v\n%s", err, report.stdout)
+	}
+	sizes := map[string]int64{}
+	for _, part := range memory.Parts {
+		sizes[part.Name] = part.Size
+	}
+	delete(sizes, "the executable and its libraries") // it has the kernel's own pages, which a core does not name
+	return answerFrom(t, sizes)
+}
+
+func answerFrom(t *testing.T, figures map[string]int64) answer {
+	text, err := json.Marshal(figures)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return answer{stdout: string(text)}
 }
 
 // freeze stops a process once all its threads sleep.

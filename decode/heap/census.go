@@ -113,7 +113,10 @@ func (c *census) totals(mem Memory) Totals {
 	}
 	t.countBuffers(buffersOf(c.claims))
 	advice := "; run verify"
-	if mem.Collecting || len(mem.Missing) > 0 {
+	switch {
+	case mem.Filling:
+		advice = "; C code may have been filling in a block"
+	case mem.Collecting || len(mem.Missing) > 0:
 		advice = "" // a healthy heap would look the same
 	}
 	if d := c.damaged; d.blocks > 0 {

@@ -54,6 +54,8 @@ type Memory struct {
 	Closed bool
 	// Collecting says that the collector was at work, which may explain what looks like damage.
 	Collecting bool
+	// Filling says that C code may have been filling in a block, whose other fields then lead anywhere.
+	Filling bool
 	// MaxMemory limits the analysis, as [core.Options.MaxMemory] does.
 	MaxMemory int64
 	// Headers may be nil.

@@ -125,6 +125,12 @@ type Mover interface {
 	Moving() bool
 }
 
+// A Filler reports whether C code may have been filling in a block that is reachable already.
+// Of the stops that are not settled, those are the ones that can make a total wrong.
+type Filler interface {
+	Filling() bool
+}
+
 // A Dumper writes a snapshot that carries more than [core.Process.Dump] would.
 type Dumper interface {
 	Dump(ctx context.Context, path string) error

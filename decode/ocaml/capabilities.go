@@ -13,6 +13,7 @@ var (
 	_ lang.HeapAnalyzer     = (*Target)(nil)
 	_ lang.MemoryAccountant = (*Target)(nil)
 	_ lang.Verifier         = (*Target)(nil)
+	_ lang.Filler           = (*Target)(nil)
 	_ lang.Mover            = (*Target)(nil)
 	_ lang.Settler          = (*Target)(nil)
 	_ lang.Dumper           = (*Target)(nil)

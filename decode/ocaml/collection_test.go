@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
@@ -107,6 +108,29 @@ func TestACollectionThatAwaitsADomainHasMovedNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAHalfFilledBlockIsNoReasonToVerify(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		p := c.Build(t, midway("midway_filling.ml")).Start(t)
+		target := openTarget(t, p.Target())
+		for range 100 { // it may still be in the call that wrote "ready"
+			if target.Filling() {
+				break
+			}
+			target.Process().Discard()
+			time.Sleep(10 * time.Millisecond)
+			target = openTarget(t, p.Target())
+		}
+		a, err := target.Heap(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if missing := fmt.Sprint(a.Missing); !strings.Contains(missing, "filling in a block") || strings.Contains(missing, "verify") {
+			t.Errorf("missing are %s", missing)
+		}
+		wantNoFinding(t, target)
+	})
 }
 
 func TestHeaderThatCrashedAMinorCollection(t *testing.T) {

@@ -35,3 +35,7 @@ func (t *Target) Settled() bool { return check.Settled(t.rt) }
 // Moving reports whether the collector may have been moving blocks when the
 // process stopped. Totals are then incomplete.
 func (t *Target) Moving() bool { return t.rt.Moving() }
+
+// Filling reports whether C code may have been filling in a reachable block when the
+// process stopped. Its unwritten fields may then add garbage to totals.
+func (t *Target) Filling() bool { return t.rt.Filling() }

@@ -3,7 +3,9 @@
 #define CAML_NAME_SPACE
 #define CAML_INTERNALS
 #include <caml/mlvalues.h>
+#include <caml/alloc.h>
 #include <caml/major_gc.h>
+#include <caml/memory.h>
 #include <caml/roots.h>
 #include <caml/version.h>
 #include <stdio.h>
@@ -63,6 +65,21 @@ value midway_hold_up(value flag) {
 #endif
   stay();
   return Val_unit;
+}
+
+/* Spins with a block half filled, as Marshal has them. Its second field leads to no block. */
+value midway_fill(value unit) {
+  CAMLparam0();
+  CAMLlocal2(block, old);
+  old = caml_alloc_shr(300, Abstract_tag);
+  Field(old, 0) = (value)1 << 50;
+  block = caml_alloc_small(2, 0);
+  Field(block, 0) = unit;
+  Field(block, 1) = (value)&Field(old, 1);
+  puts("ready");
+  fflush(stdout);
+  for (volatile int spin = 1; spin;) {}
+  CAMLreturn(block);
 }
 
 value midway_address(value block) { return Val_long(block); }

@@ -43,10 +43,14 @@ var settleAttempts = map[Need]int{WholeHeap: 5, SettledHeap: 30}
 // collecting, as one with more domains than processors is. It hardly ever settles.
 const maxCollections = 8
 
+// maxFillings is how many stops are passed over because C code may have been filling in
+// a block. A long call of C looks the same, so that is no reason to wait for long.
+const maxFillings = 30
+
 // A search counts the stops that have gone to finding an instant that suits a need.
 type search struct {
-	need               Need
-	stops, collections int
+	need                         Need
+	stops, collections, fillings int
 }
 
 // Open returns a session like s on another target, whose whole heap is wanted.
@@ -100,6 +104,10 @@ func (c *search) accepts(s *Session) bool {
 	}
 	if mover, ok := s.runtime.(lang.Mover); ok && mover.Moving() {
 		c.collections++
+		return false
+	}
+	if filler, ok := s.runtime.(lang.Filler); ok && c.need != FewValues && c.fillings < maxFillings && filler.Filling() {
+		c.fillings++
 		return false
 	}
 	settler, ok := s.runtime.(lang.Settler)

@@ -73,7 +73,7 @@ func (c *checker) readActivity() activity {
 		if anyHasPrefix(names, "caml_try_run_on_all_domains", "caml_handle_incoming_interrupts") {
 			m.minorGC, m.youngUnsure, m.busy = mayHaveBegun, mayHaveBegun, true
 		}
-		if collection != threads.NoCollection || c.inRunningC(t, stop, names) {
+		if collection != threads.NoCollection || c.Runtime.RunsC(t, stop) {
 			m.busy = true
 			m.unmarshalling = m.unmarshalling || anyHasPrefix(names, "caml_input_val")
 			m.inUse = c.appendHeld(m.inUse, t, stop)
@@ -131,29 +131,6 @@ func anyHasPrefix(names []string, prefixes ...string) bool {
 // happened to take a signal sent from outside.
 func hasCrashed(t threads.Thread, functions []string) bool {
 	return t.Signal != nil && (t.Signal.Fault || anyHasPrefix(functions, "abort", "__GI_abort", "caml_fatal_error"))
-}
-
-// inRunningC reports whether a thread is in the middle of C code. The system
-// calls that get memory do not count as waiting.
-func (c *checker) inRunningC(t threads.Thread, stop threads.Status, functions []string) bool {
-	if stop.Activity == threads.InOCaml && !c.Runtime.Bytecode() {
-		return false
-	}
-	return !c.atSystemCall(t.Regs) ||
-		anyHasPrefix(functions, "caml_alloc_shr", "caml_shared_try_alloc", "caml_realloc_", "caml_stat_", "caml_modify", "caml_initialize")
-}
-
-// atSystemCall allows for the kernel stepping back over a call that it will restart.
-func (c *checker) atSystemCall(regs core.Regs) bool {
-	if c.proc.Arch() == core.ARM64 {
-		const svc = "\x01\x00\x00\xd4"
-		code, err := c.proc.Bytes(regs.PC-4, 8)
-		return err == nil && (string(code[:4]) == svc || string(code[4:]) == svc)
-	}
-	// A snapshot lacks the C library's code, but syscall leaves its return address in rcx.
-	const dwarfRCX = 2
-	next := core.Addr(regs.GP[dwarfRCX])
-	return next == regs.PC || next == regs.PC+2
 }
 
 // maxFrame bounds the bytes that are searched of one C frame.

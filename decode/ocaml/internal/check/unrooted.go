@@ -128,7 +128,7 @@ func (s *unrootedSearch) searchStack(t threads.Thread) {
 	}
 	stop := s.Runtime.StatusOf(t)
 	names := s.functions(stop)
-	exposed := !s.inRunningC(t, stop, names) && stop.Activity != threads.InNoalloc && !inPassing(t, names) || hasCrashed(t, names)
+	exposed := !s.Runtime.RunsC(t, stop) && stop.Activity != threads.InNoalloc && !inPassing(t, names) || hasCrashed(t, names)
 	stubs := 0
 	// What is lost of a stack is among the missing roots.
 	_ = s.Runtime.Walk(t, func(f *threads.Frame) bool {

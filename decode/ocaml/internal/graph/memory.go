@@ -29,7 +29,7 @@ func (g *Graph) Memory(context.Context) (heap.Memory, error) {
 	}
 	// Only OCaml 4 lets a field point outside its memory.
 	mem := heap.Memory{MaxMemory: g.rt.Process().MaxMemory(), Closed: g.rt.AtLeast(5, 0), Collecting: g.rt.Collecting() != threads.NoCollection}
-	mem.Headers = g.headers()
+	mem.Headers, mem.Filling = g.headers(), g.rt.Filling()
 	for _, part := range g.rt.MissingRegions() {
 		mem.Missing = append(mem.Missing, "cannot list "+part)
 	}

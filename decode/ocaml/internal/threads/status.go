@@ -104,7 +104,6 @@ var collectors = []struct {
 	{MinorCollection, []string{
 		"caml_empty_minor_heap", "caml_empty_minor_heaps_once", "caml_try_empty_minor_heap_on_all_domains",
 		"caml_try_stw_empty_minor_heap_on_all_domains",
-		"caml_try_stw_empty_minor_heap_on_all_domains",
 	}},
 }
 

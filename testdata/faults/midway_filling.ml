@@ -1,0 +1,3 @@
+external fill : unit -> unit * unit = "midway_fill"
+
+let () = ignore (fill ())

@@ -27,44 +27,40 @@ func vertexOf(number uint32, v node) vertex { return vertex(number)<<32 | vertex
 func (x vertex) number() uint32 { return uint32(x >> 32) }
 func (x vertex) node() node     { return node(x) }
 
-// A subtree is a join with the nodes that hang from it. They are numbered in preorder, from the top's.
-type subtree struct {
-	// above is the join's parent in the depth-first tree, and at the end its dominator.
-	above vertex
-	// up is the subtree that above lies in.
-	up     uint32
-	number uint32 // of the join, in preorder
-	rank   uint32 // of the join, among the joins
-	// searchUp is up as the search found it.
-	searchUp uint32
-}
-
-// A dominance is the state of the algorithm.
+// A dominance is the state of the algorithm. Its arrays have an element for each subtree: a
+// join with the nodes that hang from it. Subtrees are numbered in preorder, from the top's.
+// Each array is made as late as it can be, since the search is when memory peaks.
 type dominance struct {
 	*graph
-	store    *arena.Store
-	subtrees []subtree
-	// semi has the semidominator of each subtree's join.
-	semi []vertex
-	// entries has, for each subtree, the others from which an edge leads to its join, besides searchUp.
+	store *arena.Store
+	// above is the join's parent in the depth-first tree, and at the end its dominator.
+	above []vertex
+	// up is the subtree that above lies in, and searchUp what that was after the search.
+	up, searchUp []uint32
+	number       []uint32 // of the join, in preorder
+	rank         []uint32 // of the join, among the joins
+	semi         []vertex // the join's semidominator
+	// entries has the other subtrees from which an edge leads to the join, besides searchUp.
 	entries lists
 }
 
 // dominators returns the immediate dominator of each join and the holders that reach it, by rank.
 func (g *graph) dominators(ctx context.Context) (ofJoin []node, owners ownership) {
 	d := &dominance{graph: g, store: g.a.store}
-	d.search(ctx)
+	visits, entries := d.search(ctx)
+	g.release()
+	d.tabulate(visits, entries)
 	d.findSemidominators(ctx)
 	d.findCommonAncestors(ctx)
 	if ctx.Err() == nil {
 		ofJoin = arena.Make[node](d.store, g.joinCount)
-		for _, s := range d.subtrees {
-			ofJoin[s.rank] = s.above.node()
+		for i, rank := range d.rank {
+			ofJoin[rank] = d.above[i].node()
 		}
 		owners = d.findOwners(ctx)
 	}
-	arena.Free(d.store, d.subtrees)
-	arena.Free(d.store, d.semi)
+	arena.Free(d.store, d.above, d.semi)
+	arena.Free(d.store, d.up, d.searchUp, d.number, d.rank)
 	d.entries.free(d.store)
 	return ofJoin, owners
 }
@@ -90,13 +86,12 @@ type visit struct {
 	last     uint32 // the subtree of the latest referrer
 }
 
-// search is the depth-first search.
-func (d *dominance) search(ctx context.Context) {
-	visits := arena.Make[visit](d.store, d.joinCount)
-	subtrees := arena.Make[subtree](d.store, d.joinCount)[:1]
+// search is the depth-first search. It returns the visits by rank, and the entries.
+func (d *dominance) search(ctx context.Context) (visits []visit, entries []arc) {
+	visits = arena.Make[visit](d.store, d.joinCount)
+	above, up := arena.Make[vertex](d.store, d.joinCount)[:1], arena.Make[uint32](d.store, d.joinCount)[:1]
 	start, items := d.successors.start, d.successors.items
 	stack := append(arena.Grow[frame](d.store, nil, 1), frame{end: start[1]})
-	var entries []arc
 	for count := uint32(1); len(stack) > 0; {
 		f := &stack[len(stack)-1]
 		if f.next == f.end {
@@ -111,8 +106,7 @@ func (d *dominance) search(ctx context.Context) {
 		}
 		child := frame{number: count, node: w, subtree: f.subtree}
 		if d.isJoin(w) {
-			rank := d.joinRank(w)
-			x := &visits[rank]
+			x := &visits[d.joinRank(w)]
 			if x.subtree != 0 {
 				if x.last != f.subtree && x.subtree != f.subtree {
 					x.last = f.subtree
@@ -123,9 +117,9 @@ func (d *dominance) search(ctx context.Context) {
 				}
 				continue
 			}
-			child.subtree = uint32(len(subtrees))
+			child.subtree = uint32(len(up))
 			*x = visit{ancestor: f.vertex(), depth: uint32(len(stack) - 1), number: count, subtree: child.subtree, last: f.subtree}
-			subtrees = append(subtrees, subtree{above: f.vertex(), up: f.subtree, searchUp: f.subtree, number: count, rank: rank})
+			above, up = append(above, f.vertex()), append(up, f.subtree)
 		} else if f.next == f.end && f.number+1 == count {
 			// A node with one child is no common ancestor, so a chain costs no stack.
 			stack = stack[:len(stack)-1]
@@ -140,12 +134,21 @@ func (d *dominance) search(ctx context.Context) {
 		}
 	}
 	arena.Free(d.store, stack)
-	d.subtrees, d.semi = subtrees, arena.Make[vertex](d.store, len(subtrees))
-	for i, s := range subtrees {
-		d.semi[i] = visits[s.rank].ancestor
+	d.above, d.up = above, up
+	return visits, entries
+}
+
+// tabulate sorts what the search found by subtree.
+func (d *dominance) tabulate(visits []visit, entries []arc) {
+	n := len(d.up)
+	d.semi, d.number, d.rank = arena.Make[vertex](d.store, n), arena.Make[uint32](d.store, n), arena.Make[uint32](d.store, n)
+	for rank := range visits {
+		if x := &visits[rank]; x.subtree != 0 {
+			d.semi[x.subtree], d.number[x.subtree], d.rank[x.subtree] = x.ancestor, x.number, uint32(rank)
+		}
 	}
 	arena.Free(d.store, visits)
-	d.entries = listsOf(d.store, len(subtrees), entries)
+	d.entries = listsOf(d.store, n, entries)
 	arena.Free(d.store, entries)
 }
 
@@ -185,8 +188,8 @@ type forestLink struct {
 // findSemidominators lowers each join's common ancestor to the semidominators
 // of the later joins that lie on the way to its referrers.
 func (d *dominance) findSemidominators(ctx context.Context) {
-	f := forest(arena.Make[forestLink](d.store, len(d.subtrees)))
-	for w := uint32(len(d.subtrees) - 1); w > 0 && !interrupted(ctx, w); w-- {
+	f := forest(arena.Make[forestLink](d.store, len(d.up)))
+	for w := uint32(len(d.up) - 1); w > 0 && !interrupted(ctx, w); w-- {
 		if ahead := d.entries.start[w] - lookahead/2; ahead < uint32(len(d.entries.items)) {
 			prefetch.Word(unsafe.Pointer(&f[d.entries.items[ahead]]))
 		}
@@ -195,9 +198,26 @@ func (d *dominance) findSemidominators(ctx context.Context) {
 				d.semi[w] = min(d.semi[w], f.eval(from, w))
 			}
 		}
-		f[w].least, f[w].ancestor = d.semi[w], d.subtrees[w].up
+		f[w].least, f[w].ancestor = d.semi[w], d.up[w]
+		if w%flattenedRun == 0 {
+			f.flatten(w)
+		}
 	}
 	arena.Free(d.store, f)
+}
+
+// flattenedRun is how many subtrees are flattened at a time: as many as stay in the cache.
+const flattenedRun = 1 << 14
+
+// flatten compresses every path within the run that starts at first. That costs
+// little now, and would be a cache miss for each step when eval comes to it.
+func (f forest) flatten(first uint32) {
+	run := f[first:min(len(f), int(first)+flattenedRun)]
+	for i := range run {
+		if v := &run[i]; v.ancestor >= first {
+			v.least, v.ancestor = min(v.least, f[v.ancestor].least), f[v.ancestor].ancestor
+		}
+	}
 }
 
 // eval returns the least semidominator among v and its ancestors that come after w.
@@ -221,19 +241,20 @@ func (f forest) eval(v, w uint32) vertex {
 // Climbing a step at a time is quadratic on a list whose elements are also in a table, so
 // it climbs by skew-binary jumps (Myers, "An Applicative Random-Access Stack").
 func (d *dominance) findCommonAncestors(ctx context.Context) {
-	jumps := arena.Make[struct{ to, depth uint32 }](d.store, len(d.subtrees))
-	for w := 1; w < len(d.subtrees) && !interrupted(ctx, w); w++ {
-		s, semi := &d.subtrees[w], d.semi[w]
-		above, up := s.above, s.up
-		for d.subtrees[up].number > semi.number() {
-			if far := jumps[up].to; d.subtrees[far].number > semi.number() {
+	jumps := arena.Make[struct{ to, depth uint32 }](d.store, len(d.up))
+	d.searchUp = arena.Make[uint32](d.store, len(d.up))
+	copy(d.searchUp, d.up)
+	for w := 1; w < len(d.up) && !interrupted(ctx, w); w++ {
+		above, up, semi := d.above[w], d.up[w], d.semi[w]
+		for d.number[up] > semi.number() {
+			if far := jumps[up].to; d.number[far] > semi.number() {
 				up = far
 			} else {
-				above, up = d.subtrees[up].above, d.subtrees[up].up
+				above, up = d.above[up], d.up[up]
 			}
 		}
 		// Within one subtree, every ancestor is a dominator.
-		s.above, s.up = min(above, semi), up
+		d.above[w], d.up[w] = min(above, semi), up
 		jumps[w].to, jumps[w].depth = up, jumps[up].depth+1
 		if far := jumps[up].to; jumps[up].depth-jumps[far].depth == jumps[far].depth-jumps[jumps[far].to].depth {
 			jumps[w].to = jumps[far].to

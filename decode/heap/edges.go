@@ -21,6 +21,8 @@ type graph struct {
 	// relevant has the nodes from which a join can be reached. The others are
 	// trees that need no algorithm, and are often nearly all of the heap.
 	relevant bitset
+	// readers counts the jobs that have yet to finish with the successors.
+	readers atomic.Int32
 }
 
 // An edge is one that is not a field of a block.
@@ -29,6 +31,7 @@ type edge struct{ from, to node }
 // newGraph finds the edges, and the parent of each node that is no join.
 func newGraph(ctx context.Context, a *Analysis, l *links) (*graph, error) {
 	g := &graph{links: l, a: a, relevant: newBitset(a.store, int(a.nodes))}
+	g.readers.Store(2) // one finds the referrers, and one the dominators
 	statics := g.classify()
 	others := a.otherEdges()
 	othersFrom := func(v node) int {
@@ -60,6 +63,13 @@ func newGraph(ctx context.Context, a *Analysis, l *links) (*graph, error) {
 	(&linker{graph: g, next: starts[len(a.pointers)], end: edges, others: others[othersFrom(a.firstBuffer):]}).linkBuffers()
 	g.findRelevant()
 	return g, nil
+}
+
+// release says that a job has finished with the successors. The last one frees them.
+func (g *graph) release() {
+	if g.readers.Add(-1) == 0 {
+		g.successors.free(g.a.store)
+	}
 }
 
 func (g *graph) free() {

@@ -74,6 +74,7 @@ func (a *Analysis) link(ctx context.Context, meanwhile func(*graph)) error {
 		together(func() { meanwhile(l.graph) }, func() {
 			l.graph.chooseParents(ctx)
 			l.graph.findReferrers(ctx)
+			l.graph.release()
 		})
 		err = ctx.Err()
 	}

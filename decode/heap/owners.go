@@ -28,11 +28,10 @@ type ownership struct {
 func (d *dominance) findOwners(ctx context.Context) ownership {
 	successors := d.topGraph()
 	o := ownership{owners: []owners{{}}, joinOwners: arena.Make[uint32](d.store, d.joinCount)}
-	sets := arena.Make[uint32](d.store, len(d.subtrees))
+	sets := arena.Make[uint32](d.store, len(d.up))
 	extended := []uint32{0} // for each set, the last set made from it
 	var queue []uint32
-	for i, s := range d.subtrees {
-		h := s.rank // all nodes up to the last holder are joins
+	for i, h := range d.rank { // all nodes up to the last holder are joins
 		if !d.a.isHolder(h) {
 			continue
 		}
@@ -55,7 +54,7 @@ func (d *dominance) findOwners(ctx context.Context) ownership {
 	}
 	for i, set := range sets {
 		if set != 0 {
-			o.joinOwners[d.subtrees[i].rank] = set
+			o.joinOwners[d.rank[i]] = set
 		}
 	}
 	arena.Free(d.store, sets, queue)
@@ -65,16 +64,16 @@ func (d *dominance) findOwners(ctx context.Context) ownership {
 
 // topGraph returns, for each child of the top, the others that it or what it dominates refers to.
 func (d *dominance) topGraph() lists {
-	highest := arena.Make[uint32](d.store, len(d.subtrees)) // each subtree's dominator below the top
-	for i, s := range d.subtrees {
-		highest[i] = cmp.Or(highest[s.up], uint32(i))
+	highest := arena.Make[uint32](d.store, len(d.up)) // each subtree's dominator below the top
+	for i, up := range d.up {
+		highest[i] = cmp.Or(highest[up], uint32(i))
 	}
 	var arcs []arc
-	for i, s := range d.subtrees {
-		if s.up != 0 || s.searchUp == 0 {
+	for i, up := range d.up {
+		if up != 0 || d.searchUp[i] == 0 {
 			continue
 		}
-		w, last := uint32(i), highest[s.searchUp]
+		w, last := uint32(i), highest[d.searchUp[i]]
 		arcs = append(arena.Grow(d.store, arcs, 1), arc{last, w})
 		for _, from := range d.entries.of(w) {
 			if highest[from] != last && highest[from] != w {
@@ -83,7 +82,7 @@ func (d *dominance) topGraph() lists {
 			}
 		}
 	}
-	successors := listsOf(d.store, len(d.subtrees), arcs)
+	successors := listsOf(d.store, len(d.up), arcs)
 	arena.Free(d.store, arcs)
 	arena.Free(d.store, highest)
 	return successors

@@ -2,7 +2,6 @@ package heap
 
 import (
 	"context"
-	"math"
 	"slices"
 	"sync/atomic"
 	"unsafe"
@@ -105,16 +104,15 @@ func (t *Tree) findSlots(v node, fields []uint64) {
 // upper levels of the tree are done last, after the subtrees that hang from them,
 // which are shared among the workers.
 func (t *Tree) accumulate(ctx context.Context) {
-	const wide, shares = 1 << 12, 256
-	upper, subtrees := t.descend(ctx, []node{top}, wide)
+	const shares = 256
+	upper, waiting := t.descend(ctx, []node{top}, 0)
+	subtrees := upper[waiting:]
 	var taken atomic.Int64
 	parallel(func(int) {
 		var order []node
 		for i := int(taken.Add(1)); i <= shares; i = int(taken.Add(1)) {
 			roots := subtrees[(i-1)*len(subtrees)/shares : i*len(subtrees)/shares]
-			order = append(arena.Grow(t.a.store, order[:0], len(roots)), roots...)
-			order, _ = t.descend(ctx, order, math.MaxInt)
-			t.addUp(ctx, order[len(roots):])
+			order = t.accumulateBelow(ctx, append(arena.Grow(t.a.store, order[:0], len(roots)), roots...))
 		}
 		arena.Free(t.a.store, order)
 	})
@@ -122,11 +120,39 @@ func (t *Tree) accumulate(ctx context.Context) {
 	arena.Free(t.a.store, upper)
 }
 
-// descend appends to some nodes those that they dominate, breadth first. It stops
-// when width of them wait for their children, and returns those as well.
-func (t *Tree) descend(ctx context.Context, order []node, width int) (all, waiting []node) {
-	i := 0
-	for ; i < len(order) && len(order)-i < width && !interrupted(ctx, i); i++ {
+// wide is how many nodes may wait for their children before a descent is split.
+const wide = 1 << 12
+
+// accumulateBelow is accumulate for the subtrees of some nodes. It splits each wide descent
+// into narrow ones, so that few nodes are listed at a time. It returns order, for use again.
+func (t *Tree) accumulateBelow(ctx context.Context, order []node) []node {
+	// A descent has its roots, then what they dominate, and last those that wait. These are indexes into order.
+	type descent struct{ roots, below, waiting int }
+	stack := []descent{{below: len(order)}}
+	order, stack[0].waiting = t.descend(ctx, order, 0)
+	for len(stack) > 0 && ctx.Err() == nil {
+		d := &stack[len(stack)-1]
+		n := min(len(order)-d.waiting, wide/8)
+		if n == 0 {
+			t.addUp(ctx, order[d.below:])
+			order, stack = order[:d.roots], stack[:len(stack)-1]
+			continue
+		}
+		next := descent{roots: len(order), below: len(order) + n}
+		order = arena.Grow(t.a.store, order, n)
+		order = append(order, order[d.waiting:][:n]...)
+		d.waiting += n
+		order, next.waiting = t.descend(ctx, order, next.roots)
+		stack = append(stack, next)
+	}
+	return order
+}
+
+// descend appends to the nodes from order[first] on those that they dominate, breadth first.
+// It stops when that gets wide, and returns the index of the first that waits for its children.
+func (t *Tree) descend(ctx context.Context, order []node, first int) (all []node, waiting int) {
+	i := first
+	for ; i < len(order) && len(order)-i < wide && !interrupted(ctx, i); i++ {
 		t.children.fetchAhead(order[i:])
 		children := t.children.of(order[i])
 		order = arena.Grow(t.a.store, order, len(children))
@@ -134,7 +160,7 @@ func (t *Tree) descend(ctx context.Context, order []node, width int) (all, waiti
 			order = append(order, c)
 		}
 	}
-	return order, order[i:]
+	return order, i
 }
 
 // addUp adds the bytes of some nodes, last first, to their dominators'.

@@ -18,3 +18,7 @@ func reserveBlocks(f *os.File, size int64) error {
 	}
 	return err
 }
+
+func remap(data []byte, size int) ([]byte, error) {
+	return unix.Mremap(data, size, unix.MREMAP_MAYMOVE)
+}

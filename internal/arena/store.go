@@ -103,7 +103,12 @@ func Grow[T any](s *Store, a []T, n int) []T {
 
 func regrow[T any](s *Store, a []T, n int) []T {
 	const least = 4
-	larger := Make[T](s, max(2*cap(a), len(a)+n, least))
+	var zero T
+	count := max(2*cap(a), len(a)+n, least)
+	if data := s.extend((*byte)(unsafe.Pointer(unsafe.SliceData(a))), count*int(unsafe.Sizeof(zero))); data != nil {
+		return unsafe.Slice((*T)(unsafe.Pointer(&data[0])), count)[:len(a)]
+	}
+	larger := Make[T](s, count)
 	copy(larger, a)
 	Free(s, a)
 	return larger[:len(a)]
@@ -118,10 +123,34 @@ func Discard[T any](s *Store, a []T) {
 	}
 }
 
-func (s *arrays) allocate(size int) ([]byte, error) {
-	if size >= hugePage {
-		size = (size + hugePage - 1) &^ (hugePage - 1) // so that the kernel aligns it
+// rounded makes a large size a whole number of huge pages, so that the kernel aligns the array.
+func rounded(size int) int {
+	if size < hugePage {
+		return size
 	}
+	return (size + hugePage - 1) &^ (hugePage - 1)
+}
+
+// extend lengthens an array in memory without copying it, or returns nil.
+func (s *arrays) extend(start *byte, size int) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old, ok := s.mapped[start]
+	more := int64(rounded(size) - len(old.data))
+	if !ok || old.inFile || more > s.room {
+		return nil
+	}
+	data, err := remap(old.data, rounded(size))
+	if err != nil {
+		return nil
+	}
+	delete(s.mapped, start)
+	s.mapped[&data[0]], s.room = array{data: data}, s.room-more
+	return data
+}
+
+func (s *arrays) allocate(size int) ([]byte, error) {
+	size = rounded(size)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if int64(size) <= s.room {

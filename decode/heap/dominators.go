@@ -190,11 +190,11 @@ type forestLink struct {
 func (d *dominance) findSemidominators(ctx context.Context) {
 	f := forest(arena.Make[forestLink](d.store, len(d.up)))
 	for w := uint32(len(d.up) - 1); w > 0 && !interrupted(ctx, w); w-- {
-		if ahead := d.entries.start[w] - lookahead/2; ahead < uint32(len(d.entries.items)) {
-			prefetch.Word(unsafe.Pointer(&f[d.entries.items[ahead]]))
-		}
-		for _, from := range d.entries.of(w) {
-			if from > w {
+		for i := d.entries.start[w+1]; i > d.entries.start[w]; i-- {
+			if i > lookahead {
+				prefetch.Word(unsafe.Pointer(&f[d.entries.items[i-lookahead]]))
+			}
+			if from := d.entries.items[i-1]; from > w {
 				d.semi[w] = min(d.semi[w], f.eval(from, w))
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"runtime"
 	"slices"
+	"unsafe"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/prefetch"
@@ -23,40 +24,50 @@ func (a *Analysis) Addresses() iter.Seq2[int, core.Addr] {
 	}
 }
 
-// Indexes is [Analysis.Index] for a batch of addresses, whose cache misses overlap.
-// It gives -1 for one that has no reachable block.
-func (a *Analysis) Indexes(indexes []int, addrs []uint64) {
-	s, marked := a.space, &a.marked
-	for i, addr := range addrs {
-		position := s.position(core.Addr(addr))
-		isBlock := marked.words[position/64] >> (position % 64) & ((addr%8 - 1) >> 63)
-		indexes[i] = int(uint64(marked.rank(position)) | (isBlock - 1))
-	}
-	runtime.KeepAlive(a)
+// A Fetched is what lies at an address.
+type Fetched struct {
+	// Index is that of the reachable block, or -1 if there is none.
+	Index int
+	// Words has the header and then the words of a block that [Headers] describes, and is nil for any other.
+	Words []uint64
 }
 
-// Fetch reads a batch of reachable blocks. For each that [Headers] describes it gives
-// the header and then the words, and for any other nil.
-func (a *Analysis) Fetch(blocks [][]uint64, addrs []uint64) {
-	var regions [markBatch]*region
+// Fetch reads the blocks at some addresses, and starts loading their elements of a table that
+// [Analysis.NewTable] made. It takes each step for a batch, so that the cache misses overlap.
+func (a *Analysis) Fetch(found []Fetched, addrs []uint64, table []uint32) {
+	var targets [markBatch]target
 	var memory [markBatch]*uint64
+	s, marked := a.space, &a.marked
 	for batch := range slices.Chunk(addrs, markBatch) {
-		for i, addr := range batch {
-			position := a.space.position(core.Addr(addr))
-			r := a.space.firstRegion(position)
-			if !r.contains(core.Addr(addr)) {
-				r = a.space.region(core.Addr(addr), position)
+		for i, p := range batch {
+			addr := core.Addr(p)
+			position := s.position(addr)
+			r := s.firstRegion(position)
+			if !r.contains(addr) {
+				r = s.region(addr, position)
 			}
-			regions[i], memory[i] = r, &r.words[r.index(core.Addr(addr))]
+			targets[i], memory[i] = target{addr, position, r}, nil
+			if r != nil {
+				memory[i] = &r.words[r.index(addr)]
+			}
 		}
 		prefetch.Blocks(memory[:len(batch)])
-		for i, addr := range batch {
-			block, contents := regions[i].plain(regions[i].index(core.Addr(addr)))
-			if contents == AskScan {
-				block = nil
+		for i, t := range targets[:len(batch)] {
+			found[i] = Fetched{Index: -1}
+			if t.addr%8 == 0 && marked.has(t.position) {
+				found[i].Index = int(marked.rank(t.position))
+				prefetch.Word(unsafe.Pointer(&table[found[i].Index]))
 			}
-			blocks[i] = block
 		}
-		blocks = blocks[len(batch):]
+		for i, t := range targets[:len(batch)] {
+			if found[i].Index < 0 {
+				continue
+			}
+			if block, contents := t.region.plain(t.region.index(t.addr)); contents != AskScan {
+				found[i].Words = block
+			}
+		}
+		found = found[len(batch):]
 	}
+	runtime.KeepAlive(a)
 }

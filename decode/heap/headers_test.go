@@ -56,25 +56,23 @@ func TestHeadersGiveWhatScanDoes(t *testing.T) {
 	if got.Blocks != want.Blocks || got.Bytes != want.Bytes || want.Blocks < 1000 || want.Len() == len(addrs) {
 		t.Fatalf("got %+v, want %+v", got.Totals, want.Totals)
 	}
-	indexes := make([]int, len(addrs))
-	got.Indexes(indexes, addrs)
+	fetched := make([]Fetched, len(addrs))
+	got.Fetch(fetched, addrs, make([]uint32, got.Len()))
 	for i, addr := range addrs {
 		var x, y Block
 		if !want.Scan(&x, core.Addr(addr)) {
-			if indexes[i] != -1 {
-				t.Fatalf("%#x is unreachable, and has the index %d", addr, indexes[i])
+			if fetched[i].Index != -1 {
+				t.Fatalf("%#x is unreachable, and has the index %d", addr, fetched[i].Index)
 			}
 			continue
 		}
 		index, _ := want.Index(core.Addr(addr))
 		got.Scan(&y, core.Addr(addr))
-		if indexes[i] != index || x.Size != y.Size || x.Shape != y.Shape || !slices.Equal(x.Fields, y.Fields) {
-			t.Fatalf("%#x is block %d of %d bytes, and not block %d of %d", addr, index, x.Size, indexes[i], y.Size)
+		if fetched[i].Index != index || x.Size != y.Size || x.Shape != y.Shape || !slices.Equal(x.Fields, y.Fields) {
+			t.Fatalf("%#x is block %d of %d bytes, and not block %d of %d", addr, index, x.Size, fetched[i].Index, y.Size)
 		}
-		fetched := make([][]uint64, 1)
-		got.Fetch(fetched, addrs[i:i+1])
-		if isPlain := x.Shape>>8 != 2; isPlain != (fetched[0] != nil) || isPlain && int64(len(fetched[0]))*8 != x.Size {
-			t.Fatalf("%#x has the shape %#x, and %d words were fetched", addr, x.Shape, len(fetched[0]))
+		if isPlain := x.Shape>>8 != 2; isPlain != (fetched[i].Words != nil) || isPlain && int64(len(fetched[i].Words))*8 != x.Size {
+			t.Fatalf("%#x has the shape %#x, and %d words were fetched", addr, x.Shape, len(fetched[i].Words))
 		}
 	}
 }

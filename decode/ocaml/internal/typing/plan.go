@@ -12,14 +12,20 @@ import (
 type plan struct {
 	key planKey
 	typ id // to give them; 0 if they contradict the type
+	// plain is isPlain, and is set once a block has the type.
+	plain bool
 	instance
 	scheme      *scheme // nil if their fields have nothing to tell
 	missing     string  // the unit whose type files would tell more
 	collection  *collection
 	byFirst     bool // the first field is part of the form
+	boxesFloats bool // they are arrays of floats, and yet have pointers
 	form        types.Form
-	plain       bool // its header decides, and the instance is all there is to do
-	boxesFloats bool // it is an array of floats, and yet has pointers
+}
+
+// isPlain reports whether a header alone decides on the plan, and spreading the instance is all there is to it.
+func (p *plan) isPlain() bool {
+	return !p.byFirst && p.form != types.Extensible && !p.boxesFloats && p.scheme == nil && p.missing == "" && p.collection == nil
 }
 
 type planKey struct {
@@ -82,7 +88,6 @@ func (s *solver) findPlan(e *entry, b *heap.Block) *plan {
 	if p == nil {
 		p = s.newPlan(s.unifier.Close(typ, nil), b)
 		p.key, p.byFirst = key, form == types.Tags
-		p.plain = p.typ != 0 && !p.byFirst && p.form != types.Extensible && !p.boxesFloats && p.scheme == nil && p.missing == "" && p.collection == nil
 		if e.more == nil {
 			e.more = map[planKey]*plan{}
 		}

@@ -53,8 +53,9 @@ const batchSize = 64
 type batch struct {
 	pointers [batchSize]pointer
 	addrs    [batchSize]uint64
-	indexes  [batchSize]int
-	blocks   [batchSize][]uint64
+	found    [batchSize]heap.Fetched
+	plans    [batchSize]*plan // nil unless plain
+	fresh    [batchSize]uint8 // the indexes of the pointers that may tell something
 }
 
 // propagate follows the pointers on the stack, and those that they lead to.
@@ -68,41 +69,48 @@ func (s *solver) propagate() {
 			}
 			s.Observer.Step(task, int64(min(s.changes, s.analysis.Len()-1)), int64(s.analysis.Len()))
 		}
-		n := s.take(b)
-		s.analysis.Fetch(b.blocks[:n], b.addrs[:n])
-		for i, p := range b.pointers[:n] {
-			index := b.indexes[i]
-			old := s.blocks[index] & idMask
+		for _, i := range s.take(b) {
+			p, found := &b.pointers[i], &b.found[i]
+			old := s.blocks[found.Index] & idMask
 			switch {
-			case old == 0 && s.visitPlain(index, b.blocks[i], p.typ):
+			case old == 0 && b.plans[i] != nil:
+				s.visitPlain(found, b.plans[i])
 			case old != 0 && (s.mark != 0 || !s.tells(old, p.typ)):
 			case s.analysis.Scan(&s.block, core.Addr(p.addr)):
-				s.visit(index, &s.block, p)
+				s.visit(found.Index, &s.block, *p)
 			}
 		}
 	}
 }
 
-// take moves pointers from the stack to a batch, and returns how many. It drops
-// those that lead to no block, or to one that has their type already.
-func (s *solver) take(b *batch) (n int) {
+// take moves pointers from the stack to a batch. It returns where they are, but for those
+// that lead to no block, or to one that has their type already.
+func (s *solver) take(b *batch) []uint8 {
 	rest := max(0, len(s.stack)-batchSize)
-	taken := s.stack[rest:]
+	taken := b.pointers[:copy(b.pointers[:], s.stack[rest:])]
 	s.stack = s.stack[:rest]
 	for i, p := range taken {
 		b.addrs[i] = p.addr
 	}
-	s.analysis.Indexes(b.indexes[:len(taken)], b.addrs[:len(taken)])
+	s.analysis.Fetch(b.found[:], b.addrs[:len(taken)], s.blocks)
+	n := 0
 	for i, p := range taken {
-		index := b.indexes[i]
-		if index < 0 {
+		if index := b.found[i].Index; index < 0 {
 			s.doubt(p.from)
-			continue
+		} else {
+			b.fresh[n] = uint8(i)
+			n += int(-uint64(s.blocks[index]&idMask^p.typ) >> 63)
 		}
-		b.pointers[n], b.addrs[n], b.indexes[n] = p, p.addr, index
-		n += int(-uint64(s.blocks[index]&idMask^p.typ) >> 63)
 	}
-	return n
+	for _, i := range b.fresh[:n] {
+		b.plans[i] = nil
+		if words := b.found[i].Words; words != nil {
+			if p := s.types[b.pointers[i].typ].lastPlan(repr.Header(words[0])); p != nil && p.plain {
+				b.plans[i] = p
+			}
+		}
+	}
+	return b.fresh[:n]
 }
 
 // tells reports whether a block of the type old is worth a visit with another.
@@ -114,22 +122,14 @@ func (s *solver) tells(old, typ id) bool {
 	return j.both != old || j.differ
 }
 
-// visitPlain is visit for the commonest case: an untyped block with nothing more to it than
-// fields of known types. The block has its header, and may be nil. It returns false for other cases.
-func (s *solver) visitPlain(index int, block []uint64, typ id) bool {
-	if block == nil {
-		return false
-	}
-	p := s.types[typ].lastPlan(repr.Header(block[0]))
-	if p == nil || !p.plain {
-		return false
-	}
-	s.set(&s.blocks[index], p.typ, 0)
-	s.spread(&p.instance, block[1:], holderAt(index))
+// visitPlain is visit for the commonest case: an untyped block whose plan is plain.
+func (s *solver) visitPlain(b *heap.Fetched, p *plan) {
+	s.blocks[b.Index] |= p.typ | s.mark
+	s.changes++
+	s.spread(&p.instance, b.Words[1:], holderAt(b.Index))
 	if s.checking {
-		s.checkInts(&p.instance, block[1:], holderAt(index))
+		s.checkInts(&p.instance, b.Words[1:], holderAt(b.Index))
 	}
-	return true
 }
 
 // visit gives a block the type that a referrer has for it, and pushes its fields.
@@ -166,6 +166,7 @@ func (s *solver) visit(index int, b *heap.Block, by pointer) {
 		flags, from = private, noHolder
 	}
 	s.set(word, p.typ, flags)
+	p.plain = p.isPlain()
 	if p.missing != "" {
 		s.addGap(b.Addr, p.missing)
 	}

@@ -217,7 +217,11 @@ func (t *Tree) findChildren(ctx context.Context, e *entry) error {
 		children = append(children, t.split(g)...)
 	}
 	for _, g := range t.fieldGroups(s) {
-		children = append(children, t.splitUneven(g)...)
+		if t.isStack(e.first()) { // its variables are no elements of one collection
+			children = append(children, t.split(g)...)
+		} else {
+			children = append(children, t.splitUneven(g)...)
+		}
 	}
 	e.setChildren(children)
 	return nil

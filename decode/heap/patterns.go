@@ -18,8 +18,14 @@ func (t *Tree) name(e *entry) {
 	if e.shared {
 		prefix = sharedPrefix
 	}
+	if collection, ok := t.restOf(e); ok {
+		whole := t.names.trail(collection)
+		e.path, e.pattern = elide(whole.String()), elide(t.names.pattern(whole))
+		return
+	}
 	first := t.names.trail(e.first())
 	switch p := e.parent; {
+	case first.function && len(e.heads) > 1 && len(p.heads) > 0 && t.isStack(p.first()): // the first variable does not stand for the others
 	case first.function && (len(p.heads) == 0 || t.names.trail(p.first()).root != first.root):
 		e.pattern = t.names.pattern(first)
 		e.path = e.pattern

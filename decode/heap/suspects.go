@@ -34,7 +34,7 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 	t.a.mu.Lock()
 	defer t.a.mu.Unlock()
 	suspects := []Suspect{}
-	split, parts, pieces := t.cutCollections()
+	split, parts, pieces := t.cutCollections(ctx)
 	for pending := slices.Concat(split, t.large(t.root)); len(pending) > 0; pending = pending[1:] {
 		e := pending[0]
 		isCut := slices.Contains(split, e)
@@ -57,7 +57,7 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 		if x.Count <= 1 && x.Elements == 0 && x.Retained < leastLump {
 			continue
 		}
-		s, err := t.suspect(ctx, e, x)
+		s, err := t.suspect(ctx, e, x, largestOf(append(pieces[e.heaviest], e)))
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,12 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 	return suspects, nil
 }
 
-func (t *Tree) suspect(ctx context.Context, e *entry, x Entry) (s Suspect, err error) {
+func largestOf(entries []*entry) *entry {
+	return slices.MaxFunc(entries, func(a, b *entry) int { return cmp.Compare(a.retained, b.retained) })
+}
+
+// suspect takes the contents from bulk, which is e or else the largest piece of it.
+func (t *Tree) suspect(ctx context.Context, e *entry, x Entry, bulk *entry) (s Suspect, err error) {
 	s.Entry = x
 	if len(e.heads) > 0 {
 		s.Root = t.names.trail(e.heaviest).holder
@@ -78,24 +83,29 @@ func (t *Tree) suspect(ctx context.Context, e *entry, x Entry) (s Suspect, err e
 	if narrator, ok := t.a.rt.(Narrator); ok && x.Count == 1 && x.Elements > 0 {
 		s.Remark = narrator.Remark(x.Addr, t.names.trail(e.heaviest).typ)
 	}
-	s.Contents, err = t.contents(ctx, e)
+	if err := t.expand(ctx, bulk); err != nil {
+		return s, err
+	}
+	s.Contents, err = t.contents(ctx, bulk)
 	return s, err
 }
 
 // cutCollections returns the suspicious collections that do not retain all their cells, since a
 // stack points to some. For each, pieces has those and parts their bytes; for each piece, parts has -1.
-func (t *Tree) cutCollections() (collections []*entry, parts map[node]int64, pieces map[node][]*entry) {
+func (t *Tree) cutCollections(ctx context.Context) (collections []*entry, parts map[node]int64, pieces map[node][]*entry) {
 	const detail = 1000
 	pieces = map[node][]*entry{}
-	for _, e := range t.root.children {
-		if e.retained*detail < t.root.retained {
-			break
-		}
-		if e.owners == 0 || len(e.heads) == 0 || t.a.isBuffer(e.heaviest) {
-			continue
-		}
-		if whole := t.collectionOf(e.heaviest); whole != e.heaviest {
-			pieces[whole] = append(pieces[whole], e)
+	for pending := slices.Clone(t.root.children); len(pending) > 0; pending = pending[1:] {
+		switch e := pending[0]; {
+		case e.retained*detail < t.root.retained:
+		case len(e.heads) == 0 || t.a.isHolder(e.heaviest): // the stack may hold the collection too
+			if t.expand(ctx, e) == nil {
+				pending = append(pending, e.children...)
+			}
+		case t.isJoin(e.heaviest) && !t.a.isBuffer(e.heaviest):
+			if whole := t.collectionOf(e.heaviest); whole != e.heaviest && (e.owners != 0 || t.isCursor(e.heaviest)) {
+				pieces[whole] = append(pieces[whole], e)
+			}
 		}
 	}
 	parts = map[node]int64{}
@@ -105,8 +115,8 @@ func (t *Tree) cutCollections() (collections []*entry, parts map[node]int64, pie
 			bytes += e.retained
 		}
 		whole := t.single(v)
-		whole.parent, whole.depth, whole.owners = t.root, 1, pieces[v][0].owners
-		whole.index = pieces[v][0].index // its ID is that of its largest part
+		largest := largestOf(pieces[v])
+		whole.parent, whole.depth, whole.owners, whole.index = largest.parent, largest.depth, largest.owners, largest.index // and so its ID
 		if (whole.retained+bytes)*suspicious < t.root.retained {
 			continue
 		}
@@ -131,25 +141,6 @@ func (t *Tree) countCut(ctx context.Context, whole *entry, x Entry, pieces []*en
 		x.Elements += piece.elements
 	}
 	return x.Elements, nil
-}
-
-// collectionOf returns the first block of the collection that v is a cell of, or else v.
-func (t *Tree) collectionOf(v node) node {
-	const mostLevels = 3
-	describe := func(v node) Description { return t.a.describe(v, t.names.trail(v).typ) }
-	isBlock := func(v node) bool { return v >= t.a.firstBlock }
-	first := v
-	if isBlock(t.parent[v]) && describe(v).Links != 0 {
-		for isBlock(t.parent[first]) && t.weights[t.parent[first]].shape() == t.weights[v].shape() {
-			first = t.parent[first]
-		}
-	}
-	for level, up := 1, t.parent[first]; level <= mostLevels && isBlock(up); level, up = level+1, t.parent[up] {
-		if describe(up).Levels >= level {
-			return up
-		}
-	}
-	return first
 }
 
 func (t *Tree) large(e *entry) []*entry {

@@ -1,6 +1,7 @@
 package ocaml
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/internal/fixture"
 )
@@ -121,5 +123,33 @@ func TestSlotsOfAStrippedServer(t *testing.T) {
 	t.Logf("of %d slots, %d have a type, and %d when stripped", slots, typed, typedStripped)
 	if slots < 1000 || typedStripped*100 < slots*85 {
 		t.Error("that is too few")
+	}
+}
+
+// definitions lists where the frame tables say that the allocated functions of some units are defined.
+func definitions(target *Target, units []string) (all []string) {
+	for _, fn := range target.rt.Functions() {
+		symbol := repr.ParseSymbol(fn.Symbol.Name)
+		if p, ok := target.rt.Definition(fn.Symbol.Addr); ok && slices.Contains(units, symbol.Unit) {
+			all = append(all, fmt.Sprintf("%s.%s at %d:%d-%d", symbol.Unit, symbol.Name, p.Line, p.Start, p.End))
+		}
+	}
+	slices.Sort(all)
+	return all
+}
+
+// Closures are made before code is, so the same source has the same ones on both processors.
+func TestClosureSitesOnARM64(t *testing.T) {
+	units := []string{"Stored", "Stdlib", "Stdlib__List", "Stdlib__Seq", "Stdlib__Hashtbl", "Stdlib__Printf", "CamlinternalFormat"}
+	program := fixture.Program{Sources: []string{"stack/stubs.c", "stack/oracle.ml", "stack/stored.ml"}, Libraries: []string{"unix", "threads"}}
+	for _, version := range []string{"4.13", "5.3"} {
+		got := definitions(openForLocals(t, fixture.Path("stack/stored-"+version+"-arm64.zst")), units)
+		want := definitions(openForLocals(t, fixture.Named(t, version).Build(t, program).Start(t).Target()), units)
+		only := func(a, b []string) []string {
+			return slices.DeleteFunc(slices.Clone(a), func(s string) bool { return slices.Contains(b, s) })
+		}
+		if len(want) < 100 || !slices.Equal(got, want) {
+			t.Errorf("%s: arm64 has %d sites and amd64 %d; only the first has %q, and only the second %q", version, len(got), len(want), only(got, want), only(want, got))
+		}
 	}
 }

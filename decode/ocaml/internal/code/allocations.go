@@ -58,6 +58,9 @@ func (r *Index) allocatedWords(d *Descriptor) []int64 {
 // resumption returns where the code goes on after an allocation. The call of the
 // collector lies out of line and jumps back there, except under -compact.
 func (r *Index) resumption(d *Descriptor) core.Addr {
+	if r.Process().Arch() == core.ARM64 {
+		return afterBranch(d.PC, r.Peek().Int32(d.PC))
+	}
 	const longestJump = 5
 	text, _ := r.Process().Bytes(d.PC, longestJump)
 	if len(text) < longestJump { // the unit's code ends with a short jump
@@ -69,6 +72,14 @@ func (r *Index) resumption(d *Descriptor) core.Addr {
 		return d.PC
 	}
 	return d.PC.Add(int64(inst.Len) + int64(offset))
+}
+
+// afterBranch returns where an arm64 instruction at pc leads if it is a "b", and otherwise pc.
+func afterBranch(pc core.Addr, inst int) core.Addr {
+	if uint32(inst)&0xfc000000 != 0x14000000 {
+		return pc
+	}
+	return pc.Add(int64(int32(inst) << 6 >> 4))
 }
 
 // BlockLocations describes where one block of an allocation is in the source, as

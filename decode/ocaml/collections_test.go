@@ -224,3 +224,17 @@ let () =
 		}
 	})
 }
+
+// Base declares the array of a queue as one of Obj.t.
+func TestElementsOfABaseQueueHaveTheirType(t *testing.T) {
+	_, target := startCollections(t)
+	a := must(target.Heap(t.Context()))(t)
+	for _, g := range must(a.Groups(t.Context(), "type"))(t) {
+		if g.Name == "Obj.t" {
+			t.Errorf("%d blocks are said to be Obj.t", g.Blocks)
+		}
+	}
+	if found := must(target.Find(t.Context(), heap.Query{Type: "Main.queued"}, 0))(t); found.Blocks != 3 {
+		t.Errorf("%d blocks are Main.queued, want 3", found.Blocks)
+	}
+}

@@ -21,6 +21,6 @@ func (t *Target) Debug(earlier *Target) debuginfo.Program {
 
 func (t *Target) inspector() *inspect.Program {
 	return t.program.functions.At(inspect.Target{
-		Process: t.proc, Runtime: t.rt, Scope: t.names, Locals: t.program.locals, Decoder: t.decoder, Eval: t.eval,
+		Process: t.proc, Runtime: t.rt, Scope: t.names, Locals: t.program.locals, Decoder: t.solvingDecoder, Eval: t.eval,
 	})
 }

@@ -63,6 +63,9 @@ func (t *Target) evalWith(text string, o value.Options, onField func(of view.Ref
 	}
 	var lastField func()
 	for _, step := range e.Steps {
+		if !o.Raw && step.Kind != query.Cast {
+			ref = t.solvingDecoder(value.Options{}).Solved(ref)
+		}
 		from := ref
 		ref, err = t.follow(ref, step, o.Thread)
 		if step.Kind == query.Field && step.Name == "" {

@@ -1,6 +1,8 @@
 package ocaml_test
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,26 +49,60 @@ func TestFlambdaNamesOnAStoredSnapshot(t *testing.T) {
 	checkLifted(t, openTarget(t, fixture.Path("static/lifted-flambda.zst")))
 }
 
-// Every string in that program is the name of the variable that holds it.
-func TestFlambdaFramesHaveNoWrongNames(t *testing.T) {
-	for _, c := range fixture.Compilers(t) {
-		if !c.IsFlambda() {
-			continue
-		}
-		program := fixture.Program{Sources: []string{"static/inlined.ml"}, Flags: []string{"-O3"}}
-		named := 0
-		for _, f := range must(openTarget(t, c.Build(t, program).Start(t).Target()).Stacks(t.Context(), stack.Options{Values: true}))(t).Threads[0].Frames {
-			for _, v := range f.Variables {
-				if v.Type == "string" && v.Text != strconv.Quote(v.Name) {
-					t.Errorf("in %s, %s is %s", f.Function, v.Name, v.Text)
-				}
-				named++
+// checkInlined reads testdata/static/inlined.ml, where every string is the name of the variable that holds it.
+// Nothing names the argument of callback 2: flambda gives no position to a partial application.
+func checkInlined(t *testing.T, target *ocaml.Target, more ...string) {
+	named := map[string]bool{}
+	see := func(function, name, text string) {
+		if strings.HasPrefix(text, `"`) && name != "" {
+			named[function+" "+name] = true
+			if text != strconv.Quote(name) {
+				t.Errorf("in %s, %s is %s", function, name, text)
 			}
 		}
-		if named == 0 {
-			t.Error("no variable has a name")
+	}
+	for _, f := range must(target.Stacks(t.Context(), stack.Options{Values: true}))(t).Threads[0].Frames {
+		for _, v := range f.Variables {
+			see("a frame", v.Name, v.Text)
+		}
+		for _, slot := range f.Values {
+			see("a frame", slot.Name, slot.Value.String())
 		}
 	}
+	const callbacks = 5
+	for i := range callbacks {
+		closure := mustValue(t, target, fmt.Sprintf("Inlined.callbacks.contents.[%d]", i), value.Options{})
+		for next := closure.Children(0); ; {
+			child, ok := next()
+			if !ok {
+				break
+			}
+			see(fmt.Sprint("callback ", i), child.Label, child.Value.String())
+		}
+	}
+	for _, want := range append(more,
+		"a frame left", "a frame right", "a frame first", "a frame second", "a frame item", "a frame label",
+		"callback 0 host", "callback 0 user", "callback 1 host", "callback 1 user",
+		"callback 3 port", "callback 3 user", "callback 4 host", "callback 4 port", "callback 4 user",
+	) {
+		if !named[want] {
+			t.Errorf("%s has no name; these have: %v", want, slices.Sorted(maps.Keys(named)))
+		}
+	}
+}
+
+func TestFlambdaFramesAndClosures(t *testing.T) {
+	t.Run("stored", func(t *testing.T) { checkInlined(t, openTarget(t, fixture.Path("static/inlined-flambda.zst"))) })
+	for _, c := range fixture.Compilers(t) {
+		if c.IsFlambda() {
+			checkInlined(t, openTarget(t, c.Build(t, fixture.Program{Sources: []string{"static/inlined.ml"}}).Start(t).Target()), "a frame suffix")
+		}
+	}
+}
+
+// The snapshot has no files of the standard library, which the code that was inlined from it needs.
+func TestFlambdaTypesOnAStoredSnapshot(t *testing.T) {
+	analyse(t, fixture.Path("static/marked-flambda.zst")).marks().check(t, 29, markedBlocks)
 }
 
 // With the standard library's files, values are followed through its inlined functions too.

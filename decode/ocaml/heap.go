@@ -3,12 +3,14 @@ package ocaml
 import (
 	"context"
 	"strings"
+	"sync"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/graph"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/offheap"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/typing"
 	"github.com/camlscope/camlscope/decode/value"
 )
 
@@ -17,10 +19,12 @@ import (
 type analysis struct {
 	analyzer lang.HeapAnalyzer
 	graph    *offheap.Accountant // nil until the heap has been marked
+	// quickTyping is [Target.typeIfQuick], tried once.
+	quickTyping func() *typing.Typing
 }
 
 func (t *Target) forgetHeap() {
-	t.analysis = analysis{analyzer: lang.NewAnalyzer(t.proc, heapSource{t})}
+	t.analysis = analysis{analyzer: lang.NewAnalyzer(t.proc, heapSource{t}), quickTyping: sync.OnceValue(t.typeIfQuick)}
 }
 
 // Heap marks what is reachable, and keeps the result. A live process is first

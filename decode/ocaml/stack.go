@@ -9,7 +9,6 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/tasks"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
@@ -139,12 +138,9 @@ func (tr *tracer) callSite(f *threads.Frame) []stack.Frame {
 // frameValues decodes what a frame holds. Of the words of a frame without a
 // descriptor, it keeps those that point at the start of a block.
 func (tr *tracer) frameValues(f *threads.Frame) []stack.Slot {
-	decoder := tr.decoder(value.Options{})
-	site := &locals.Site{}
-	if f.Kind == code.OCaml && f.Exact() {
-		site = tr.program.locals.Site(f.PC)
-	}
+	site := tr.program.locals.SiteOf(f)
 	var slots []stack.Slot
+	var refs []view.Ref
 	for s := range tr.rt.Slots(f) {
 		if s.Conservative && (s.Value.IsInt() || !tr.rt.Locate(s.Value.Addr()).Value) || !f.Holds(s) {
 			continue
@@ -154,11 +150,16 @@ func (tr *tracer) frameValues(f *threads.Frame) []stack.Slot {
 			place = tr.rt.RegisterName(s.Register)
 		}
 		known := site.Of(f, s)
-		slot := stack.Slot{Place: place, Word: s.Value.Addr(), Unsure: s.Conservative, Name: known.Name, Value: decoder.Decode(view.Ref{Word: s.Value, Type: known.Type})}
-		if known.Type != nil {
-			slot.Type = known.Type.String()
+		slots = append(slots, stack.Slot{Place: place, Word: s.Value.Addr(), Unsure: s.Conservative, Name: known.Name})
+		refs = append(refs, view.Ref{Word: s.Value, Type: known.Type})
+	}
+	decoder := tr.solvingDecoder(value.Options{})
+	decoder.Solve(refs)
+	for i, ref := range refs {
+		slots[i].Value = decoder.Decode(ref)
+		if ref.Type != nil {
+			slots[i].Type = ref.Type.String()
 		}
-		slots = append(slots, slot)
 	}
 	return slots
 }

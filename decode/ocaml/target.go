@@ -88,7 +88,7 @@ func (t *Target) Value(expr string, o value.Options) (value.Value, error) {
 		v.Reason = cmp.Or(v.Reason, "garbage")
 		return v, nil
 	}
-	return t.decoder(o).Decode(ref), nil
+	return t.solvingDecoder(o).Decode(ref), nil
 }
 
 func (t *Target) decoder(o value.Options) *view.Decoder {

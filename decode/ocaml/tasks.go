@@ -1,13 +1,13 @@
 package ocaml
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/lang"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/tasks"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
@@ -52,10 +52,7 @@ func (t *Target) isInstalled(function string) bool {
 }
 
 func (t *Target) slotName(f *threads.Frame, s threads.Slot) string {
-	if f.Kind != code.OCaml || !f.Exact() {
-		return ""
-	}
-	return t.program.locals.Site(f.PC).Of(f, s).Name
+	return t.program.locals.SiteOf(f).Of(f, s).Name
 }
 
 // global returns the value with a dotted name.
@@ -66,21 +63,22 @@ func (t *Target) global(name string) (repr.Word, *types.Type, bool) {
 
 // captured returns the variables of a closure. Without its source they are named by position.
 func (t *Target) captured(b repr.Block) (variables []stack.Variable) {
-	d := t.decoder(value.Options{})
+	d := t.solvingDecoder(value.Options{})
 	c, err := d.Closure(b)
 	if err != nil {
 		return nil
 	}
-	layout := t.program.closures.Captured(b, nil)
+	layout := t.program.closures.Captured(b, d.Reconstructed(b.Addr))
+	var refs []view.Ref
 	for i := c.Env; i < c.Block.Wosize(); i++ {
 		w, _ := d.Field(c.Block, i) // the whole block is mapped
-		field := layout.Field(i)
-		v := stack.Variable{Name: field.Name, Value: d.Decode(view.Ref{Word: w, Type: field.Type})}
-		if v.Name == "" {
-			v.Name = "captured" + strconv.Itoa(i-c.Env+1)
-		}
-		if field.Type != nil {
-			v.Type = field.Type.String()
+		refs = append(refs, view.Ref{Word: w, Type: layout.Field(i).Type})
+	}
+	d.Solve(refs)
+	for i, ref := range refs {
+		v := stack.Variable{Name: cmp.Or(layout.Field(c.Env+i).Name, "captured"+strconv.Itoa(i+1)), Value: d.Decode(ref)}
+		if ref.Type != nil {
+			v.Type = ref.Type.String()
 		}
 		const width = 200
 		v.Text = value.Summary(v.Value, width)

@@ -247,3 +247,16 @@ func TestAnUnknownLwtIsSaidToBeSo(t *testing.T) {
 		t.Errorf("got %+v, %v", report, err)
 	}
 }
+
+func TestTasksSolveTypeVariables(t *testing.T) {
+	target := openTarget(t, fixture.Host(t, "lwt.unix").Dune(t, "tasks/generic", "main.exe", "@check").Start(t).Target())
+	var shown []string
+	for _, v := range listTasks(t, target, "generic").one(t, "later").Frames[0].Variables {
+		shown = append(shown, v.Name+" : "+v.Type+" = "+v.Text)
+	}
+	for _, want := range []string{`subject : Main.order = {item = "xxx"; quantity = 2}`, "option : Main.urgency = Express"} {
+		if !slices.Contains(shown, want) {
+			t.Errorf("want %s among %q", want, shown)
+		}
+	}
+}

@@ -70,6 +70,10 @@ let base_map = Base.Map.of_alist_exn (module Base.Int) numbered
 let base_set = Base.Set.of_list (module Base.String) words
 let base_queue = Base.Queue.of_list words
 let base_stack = Base.Stack.of_list words
+
+type queued = { position : int; word : string }
+
+let base_records = Base.Queue.of_list (List.init 3 (fun position -> { position; word = string_of_int position }))
 let base_empty : session Base.Map.M(Base.Int).t = Base.Map.empty (module Base.Int)
 let dyn_array = BatDynArray.of_list sessions
 let dyn_floats = BatDynArray.of_list [ 0.5; 1.5 ]

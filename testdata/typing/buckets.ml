@@ -12,11 +12,15 @@ let first_line s =
   print_int n;
   print_newline ()
 
+(* At the top level, flambda would keep the array in a block of known type. *)
+let[@inline never] hide () =
+  hidden := Obj.repr (Array.init 100 (fun count -> { label = string_of_int count; count = count + 1 }))
+
 let () =
   for i = 1 to 4000 do
     Hashtbl.add table (List.init 12 Fun.id @ [ i ]) (String.make 100 'x')
   done;
-  hidden := Obj.repr (Array.init 100 (fun count -> { label = string_of_int count; count = count + 1 }));
+  hide ();
   let seen = ref 0 in
   table
   |> Hashtbl.iter (fun _ _ ->

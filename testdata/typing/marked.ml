@@ -115,6 +115,34 @@ let[@inline never] modules () =
   let packed = keep (module struct type t = c let value = c () let show x = x.c end : STORE with type t = c) in
   hide (fun () -> use packed)
 
+(* Only the functions of a module tell the type of the state that goes with it. *)
+module type PLUGIN = sig
+  type state
+  val start : unit -> state
+  val show : state -> unit
+end
+
+type running = Running : (module PLUGIN with type state = 's) * 's -> running
+
+module Whole = struct
+  type state = a
+  let start () = keep (a ())
+  let show (x : a) = print_string x.a; use x
+end
+
+module Coerced = struct
+  type state = b list
+  let unused () = ()
+  let start () = keep [ b () ]
+  let show (all : b list) = print_int (List.length all); use all
+end
+
+let[@inline never] start (module P : PLUGIN) = Running ((module P), P.start ())
+
+let[@inline never] plugins () =
+  let all = List.map start [ (module Whole : PLUGIN); (module Coerced) ] in
+  hide (fun () -> use all)
+
 class holder (given : a) =
   object
     val second = c ()
@@ -143,6 +171,6 @@ let objects () =
 
 let () =
   one_line (); tail_calls (); mutual (); reordered (b ()); partial (); polymorphic (); shared ();
-  existential (); suspended (); exceptions (); modules (); objects ();
+  existential (); suspended (); exceptions (); modules (); plugins (); objects ();
   Gc.full_major ();
   if Array.length Sys.argv > 1 then frames () else wait ()

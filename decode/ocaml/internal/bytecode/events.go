@@ -102,7 +102,15 @@ func (r *Image) RunningLocation(pc core.Addr) unwind.Location {
 }
 
 // EntryLocation describes the code of a closure.
-func (r *Image) EntryLocation(pc core.Addr) unwind.Location { return r.eventLocation(pc, entrySlack) }
+func (r *Image) EntryLocation(pc core.Addr) unwind.Location {
+	if _, linked := r.BytecodeOffset(pc); !linked {
+		return r.eventLocation(pc, entrySlack)
+	}
+	if _, events := r.leadingEvents(pc); len(events) > 0 && events[0].Function != "" {
+		return events[0].Location
+	}
+	return r.unitLocation(pc)
+}
 
 // eventLocation describes the bytecode at pc.
 func (r *Image) eventLocation(pc, slack core.Addr) unwind.Location {
@@ -194,6 +202,8 @@ type debugUnit struct {
 	offset core.Addr // of its code
 	data   []byte
 	events cmem.Once[[]event]
+	// marshalled is kept only for the units whose variables are asked for.
+	marshalled cmem.Once[map[core.Addr]marshal.Value]
 }
 
 // DebugEvents returns an error that says why a bytecode program's frames have

@@ -42,25 +42,38 @@ var (
 	twoOperands = []uint32{36, 43, 55, 56, 62, 98, 131, 132, 133, 134, 135, 136, 139, 140, 141}
 )
 
+// leaving has the instructions after which another function may start: tail calls, RETURN, BRANCH,
+// SWITCH, STOP and those that raise.
+var leaving = []uint32{36, 37, 38, 39, 40, 84, 87, 91, 143, 146, 147, 151, 152}
+
+// instructionAt returns the opcode at an offset, the word after it, and the size of the instruction.
+func instructionAt(code []byte, at int) (op uint32, operand, size int) {
+	const opClosureRec, opSwitch = 44, 87
+	op, operand = binary.LittleEndian.Uint32(code[at:]), int(binary.LittleEndian.Uint32(code[at+OpcodeSize:]))
+	operands := 0
+	switch {
+	case op == opClosureRec: // two counts, and a label for each function
+		operands = 2 + operand
+	case op == opSwitch: // two counts in one word, and a label for each case
+		operands = 1 + operand&0xffff + operand>>16
+	case slices.Contains(oneOperand, op):
+		operands = 1
+	case slices.Contains(twoOperands, op):
+		operands = 2
+	}
+	return op, operand, (1 + operands) * OpcodeSize
+}
+
 func findUnitEnds(code []byte, units []Unit) (ends []unitEnd) {
-	const opClosureRec, opSetGlobal, opSwitch = 44, 57, 87
-	for at := 0; at+2*OpcodeSize <= len(code); at += OpcodeSize {
-		op, operand := binary.LittleEndian.Uint32(code[at:]), int(binary.LittleEndian.Uint32(code[at+OpcodeSize:]))
+	const opSetGlobal = 57
+	for at := 0; at+2*OpcodeSize <= len(code); {
+		op, operand, size := instructionAt(code, at)
 		if op == opSetGlobal {
 			if i, ok := slices.BinarySearchFunc(units, operand, func(u Unit, slot int) int { return u.Slot - slot }); ok {
 				ends = append(ends, unitEnd{core.Addr(at), units[i].Name})
 			}
 		}
-		switch {
-		case op == opClosureRec: // two counts, and a label for each function
-			at += (2 + operand) * OpcodeSize
-		case op == opSwitch: // two counts in one word, and a label for each case
-			at += (1 + operand&0xffff + operand>>16) * OpcodeSize
-		case slices.Contains(oneOperand, op):
-			at += OpcodeSize
-		case slices.Contains(twoOperands, op):
-			at += 2 * OpcodeSize
-		}
+		at += size
 	}
 	return ends
 }

@@ -1,6 +1,7 @@
 package bytecode
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/camlscope/camlscope/core"
@@ -19,22 +20,58 @@ type FunctionEvent struct {
 
 // FunctionEvent returns the event of the function whose code is at pc.
 func (r *Image) FunctionEvent(pc core.Addr) (FunctionEvent, bool) {
+	_, events := r.leadingEvents(pc)
+	if len(events) == 0 || events[0].function == nil {
+		return FunctionEvent{}, false
+	}
+	return *events[0].function, true
+}
+
+// leadingEvents returns those of the function whose code is at pc, as far as its first way out. A
+// function that the compiler made up, as for a lazy value or an external, has none at its start.
+func (r *Image) leadingEvents(pc core.Addr) (*debugUnit, []event) {
 	offset, linked := r.BytecodeOffset(pc)
+	code, _ := r.BytecodeSection("CODE") // memory holds addresses in place of opcodes
 	u := r.debugUnitAt(offset)
 	if !linked || u == nil {
-		return FunctionEvent{}, false
+		return nil, nil
+	}
+	end := int(offset)
+	for end+2*OpcodeSize <= len(code) {
+		op, _, size := instructionAt(code, end)
+		if slices.Contains(leaving, op) {
+			break
+		}
+		end += size
 	}
 	events := u.decode(r.AtLeast(4, 11))
-	i := sort.Search(len(events), func(i int) bool { return events[i].pc >= offset })
-	if i == len(events) || events[i].pc > offset+entrySlack || events[i].function == nil {
-		return FunctionEvent{}, false
+	from := func(pc core.Addr) int {
+		return sort.Search(len(events), func(i int) bool { return events[i].pc >= pc })
 	}
-	return *events[i].function, true
+	return u, events[from(offset):from(core.Addr(end)+1)]
+}
+
+// Captured returns the variables that the closures of the function at pc hold, in order, and its unit.
+func (r *Image) Captured(pc core.Addr) (unit string, captured []Variable) {
+	const freeVariable = 0
+	isFree := func(entry marshal.Value) (int, bool) { return entry.Field(0).Int(), entry.Tag() == freeVariable }
+	u, events := r.leadingEvents(pc)
+	for i := 0; i < len(events) && captured == nil; i++ { // that of an allocation lists none
+		e := u.whole()[events[i].pc]
+		env, _ := r.environment(e)
+		unit = e.Field(evModule).Text()
+		if r.AtLeast(5, 2) {
+			captured = variables(env.Field(ceHeap).Field(0), isFree)
+		} else {
+			captured = variables(env.Field(ceHeap), asPosition)
+		}
+	}
+	return unit, captured
 }
 
 // functionEvent reads an Instruct.debug_event, or returns nil if it starts no function.
 func functionEvent(e marshal.Value, named bool) *FunctionEvent {
-	const evModule, evLoc, evKind, eventFunction, eventBefore = 1, 2, 3, 0, 0
+	const evLoc, evKind, eventFunction, eventBefore = 2, 3, 0, 0
 	info := e.Field(4)
 	if named {
 		info = e.Field(5) // after ev_defname

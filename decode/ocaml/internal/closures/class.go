@@ -17,6 +17,8 @@ const firstVariable = 2
 type Class struct {
 	Type   *types.Type   // named after the class; nil if that is not known
 	Fields []types.Field // by index in the object; nil if they are not known
+	// Self is the type of the objects by their methods, or nil. It shares its variables with Fields.
+	Self *types.Type
 }
 
 // Class describes an object, whose methods tell its class. Names has the instance variables
@@ -28,9 +30,10 @@ func (x *Index) Class(object repr.Block, names map[int]string) *Class {
 		return class
 	}
 	own := sources[0]
-	if len(sources) == 1 && !own.Inherits {
+	if len(sources) == 1 && len(own.Parents) == 0 {
 		name := repr.UnitName(unit) + "." + cmp.Or(own.Name, "(object)")
 		class.Type = types.NewDecl(name, 0, func() types.Definition { return types.Definition{Form: types.Object} }).Apply()
+		class.Self = own.Self()
 	}
 	fields := make([]types.Field, object.Wosize())
 	var unnamed []int
@@ -48,11 +51,16 @@ func (x *Index) Class(object repr.Block, names map[int]string) *Class {
 			}
 		}
 	}
-	if class.Type != nil {
-		if rest := unrecorded(own, names == nil); len(rest) == len(unnamed) {
-			for j, i := range unnamed {
-				fields[i] = rest[j]
-			}
+	var rest []types.Field
+	switch {
+	case class.Type != nil:
+		rest = unrecorded(own, names == nil)
+	case names != nil:
+		rest = inherited(sources)
+	}
+	if len(rest) == len(unnamed) {
+		for j, i := range unnamed {
+			fields[i] = rest[j]
 		}
 	}
 	for i := firstVariable; i < len(fields); i++ {
@@ -82,6 +90,22 @@ func unrecorded(class *typedtree.Func, all bool) (fields []types.Field) {
 		for _, v := range class.InstanceVariables() {
 			fields = append(fields, field(v))
 		}
+	}
+	return fields
+}
+
+// inherited is unrecorded for an object of several classes. An heir's slots come before its
+// parent's. It returns nil unless those classes that have any form one line of descent.
+func inherited(classes []*typedtree.Func) (fields []types.Field) {
+	line := slices.DeleteFunc(slices.Clone(classes), func(c *typedtree.Func) bool { return len(unrecorded(c, false)) == 0 })
+	for len(line) > 0 {
+		heir := slices.IndexFunc(line, func(c *typedtree.Func) bool {
+			return !slices.ContainsFunc(line, func(other *typedtree.Func) bool { return other != c && !c.Descends(other) })
+		})
+		if heir < 0 {
+			return nil
+		}
+		fields, line = append(fields, unrecorded(line[heir], false)...), slices.Delete(line, heir, heir+1)
 	}
 	return fields
 }

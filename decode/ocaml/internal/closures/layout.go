@@ -118,7 +118,11 @@ func (x *Index) layout(c repr.Closure) *Layout {
 	if len(fitting) == 1 || len(fitting) == 0 && len(others) == 1 {
 		l = slices.Concat(fitting, others)[0]
 	}
-	if len(l.Fields) == 0 && o.err == nil && (l.Source == nil || l.Source.Kind != typedtree.Method) {
+	switch {
+	case len(l.Fields) > 0 || o.err != nil || captured == 0:
+	case bytecode:
+		l.Fields = x.recordedFields(c)
+	case l.Source == nil || l.Source.Kind != typedtree.Method:
 		l.Fields = x.tracedFields(c)
 	}
 	l.First, l.Unit, l.Err = c.Env, o.unit, o.err
@@ -139,10 +143,30 @@ func (x *Index) capture(l *Layout, tree *typedtree.Unit, captured int) bool {
 		return false
 	}
 	for _, v := range env.Vars {
-		l.Fields = append(l.Fields, types.Field{Name: v.Name, Type: v.Type()})
+		l.Fields = append(l.Fields, types.Field{Name: typedtree.Label(v.Name), Type: v.Type()})
 	}
 	shadow(l.Fields)
 	return true
+}
+
+// recordedFields returns the captured values of a closure of bytecode as its debug events list them, or nil.
+func (x *Index) recordedFields(c repr.Closure) []types.Field {
+	unit, captured := x.runtime().Captured(c.Code)
+	if len(captured) != c.Block.Wosize()-c.Env {
+		return nil
+	}
+	tree, err := x.scope.Tree(unit)
+	if err != nil {
+		return nil
+	}
+	fields := make([]types.Field, len(captured))
+	for i, recorded := range captured {
+		if v := tree.Variable(recorded.Name, recorded.Stamp); v != nil {
+			fields[i] = types.Field{Name: typedtree.Label(v.Name), Type: v.Type()}
+		}
+	}
+	shadow(fields)
+	return fields
 }
 
 // shadow marks each field whose name a later one has.
@@ -175,7 +199,7 @@ func application(e *typedtree.Expr, arity int) *Layout {
 	for i, arg := range append(slices.Clip(args), function) {
 		field := types.Field{Type: arg.Type()}
 		if arg.Kind == typedtree.Local && arg.Name == "" {
-			field.Name = arg.Var.Name
+			field.Name = typedtree.Label(arg.Var.Name)
 		} else if i < min(len(params), len(args)) {
 			field.Name = paramName(params[i])
 		}

@@ -213,7 +213,7 @@ func complete(facts []evidence.Fact, i int, stored evidence.Fact, free []*typedt
 func fieldsOf(facts []evidence.Fact) []types.Field {
 	fields := make([]types.Field, len(facts))
 	for i, f := range facts {
-		fields[i] = types.Field{Name: f.Name, Type: f.Type}
+		fields[i] = types.Field{Name: typedtree.Label(f.Name), Type: f.Type}
 	}
 	shadow(fields)
 	return fields
@@ -221,10 +221,6 @@ func fieldsOf(facts []evidence.Fact) []types.Field {
 
 // tracedFields returns the captured values of a closure as the machine code shows them, or nil.
 func (x *Index) tracedFields(c repr.Closure) []types.Field {
-	captured := c.Block.Wosize() - c.Env
-	if captured == 0 || x.runtime().Bytecode() {
-		return nil
-	}
 	a, _, ok := x.allocation(c.Code)
 	if !ok || a.env != c.Env || len(a.block.Fields) != c.Block.Wosize() {
 		return nil

@@ -57,8 +57,9 @@ func (r *treeReader) class(v marshal.Value) *typedtree.Expr {
 	defer r.ascend()
 	switch desc := v.Field(0); desc.Tag() {
 	case clIdent:
-		r.fn.Inherits = true
-		return r.reference(desc.Field(0), e.Span)
+		parent := r.reference(desc.Field(0), e.Span)
+		r.fn.Parents = append(r.fn.Parents, parent)
+		return parent
 	case clStructure:
 		return r.classFields(desc.Field(0), e.Span)
 	case clFun:

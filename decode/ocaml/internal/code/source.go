@@ -101,7 +101,10 @@ func (r *Index) definitionOrLocation(pc core.Addr) Location {
 	}
 	if file, line, ok := r.Unwinder().FirstLine(pc); ok && (loc.File == "" || path.Base(file) == path.Base(loc.File)) {
 		loc.File, loc.Line = cmp.Or(loc.File, file), line
-	} else if p, ok := r.Definition(pc); ok && (loc.File == "" || r.FunctionSymbol(s).Name == "fun") { // a named one may be second in a "let rec"
+		return loc
+	}
+	site, _ := r.closureSite(pc)
+	if p, ok := site.Own(); ok && (loc.File == "" || site.name != "" || r.FunctionSymbol(s).Name == "fun") { // else it is second in a "let rec"
 		loc.File, loc.Line = p.File, p.Line
 	}
 	return loc

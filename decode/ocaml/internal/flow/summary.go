@@ -165,6 +165,24 @@ func (f *Flow) Behind(pc core.Addr) core.Addr {
 	return only
 }
 
+// Entering returns the only instruction from which the loop that starts at pc is entered, or 0.
+func (f *Flow) Entering(pc core.Addr) (only core.Addr) {
+	n := f.nodeAt(pc)
+	if n == nil {
+		return 0
+	}
+	for _, e := range n.previous {
+		switch {
+		case e.pc >= pc && e.raised == nil: // the way back
+		case only != 0 || e.raised != nil:
+			return 0
+		default:
+			only = e.pc
+		}
+	}
+	return only
+}
+
 // Reach calls visit for each instruction that can run from pc on. It goes no further
 // from one for which visit returns false.
 func (f *Flow) Reach(pc core.Addr, visit func(core.Addr) bool) {

@@ -73,3 +73,6 @@ func (c chosenFrames) has(f *threads.Frame) bool {
 	}
 	return chosen
 }
+
+// isDescribed reports whether a frame is native OCaml that waits at a call.
+func isDescribed(f *threads.Frame) bool { return f.Kind == code.OCaml && f.Exact() && !f.Interrupted }

@@ -7,6 +7,8 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typing"
 )
@@ -28,8 +30,25 @@ func (g *Graph) fiberFrames(cont core.Addr) iter.Seq[*threads.Frame] {
 	return func(yield func(*threads.Frame) bool) { _ = g.rt.WalkFiber(cont, yield) }
 }
 
-// isDescribed reports whether a frame is native OCaml that waits at a call.
-func isDescribed(f *threads.Frame) bool { return f.Kind == code.OCaml && f.Exact() && !f.Interrupted }
+// isOCaml reports whether a frame runs OCaml, native or bytecode.
+func isOCaml(f *threads.Frame) bool { return f.Kind == code.OCaml || f.Kind == code.Bytecode }
+
+// frameFunction describes the function of such a frame.
+func (g *Graph) frameFunction(f *threads.Frame) function {
+	if f.Kind == code.OCaml {
+		s, _ := g.rt.Process().SymbolAt(f.Site())
+		return g.function(s.Addr)
+	}
+	site := g.names.Locals.SiteOf(f)
+	if site.Source == nil {
+		return function{}
+	}
+	name := site.Source.Name
+	if site.Source.Parent == nil {
+		name = "entry" // as in native code
+	}
+	return function{label: labelOf(name, site.Source.Span.File, site.Source.Span.Line), own: g.isUsers()(site.Unit)}
+}
 
 // eachVariable calls visit with the pointers in the frames of the user's functions. Of a deep
 // recursion it takes the innermost frames, as the rest would only repeat their names.
@@ -38,7 +57,7 @@ func (g *Graph) eachVariable(frames iter.Seq[*threads.Frame], visit func(core.Ad
 	var last core.Addr
 	repeats := map[core.Addr]int{}
 	for f := range frames {
-		if f.PC == last || !isDescribed(f) {
+		if f.PC == last || !isOCaml(f) {
 			continue
 		}
 		repeats[f.PC]++
@@ -46,14 +65,14 @@ func (g *Graph) eachVariable(frames iter.Seq[*threads.Frame], visit func(core.Ad
 			last = f.PC
 			continue
 		}
-		s, _ := g.rt.Process().SymbolAt(f.PC - 1)
-		function := g.function(s.Addr)
+		function := g.frameFunction(f)
 		if !function.own {
 			continue
 		}
-		site := g.names.Locals.Site(f.PC)
+		site := g.names.Locals.SiteOf(f)
 		for slot := range g.rt.Slots(f) {
-			if known := site.Of(f, slot); !slot.Value.IsInt() && f.Holds(slot) && !slot.Conservative && !known.IsClosure {
+			known := site.Of(f, slot)
+			if !slot.Value.IsInt() && f.Holds(slot) && (!slot.Conservative || known.Type != nil) && !known.IsClosure {
 				visit(slot.Value.Addr(), heap.Variable{Function: function.label, Step: cmp.Or(known.Name, heap.Elided), Own: true, InFrame: true})
 			}
 		}
@@ -92,11 +111,12 @@ func (g *Graph) findStackVariables() map[core.Addr]heap.Variable {
 type frameTypes struct {
 	*Graph
 	sites  map[core.Addr]*typing.Frame
+	others map[*locals.Site]*typing.Frame
 	values []uint64
 }
 
 func newFrameTypes(g *Graph) *frameTypes {
-	return &frameTypes{Graph: g, sites: map[core.Addr]*typing.Frame{}}
+	return &frameTypes{Graph: g, sites: map[core.Addr]*typing.Frame{}, others: map[*locals.Site]*typing.Frame{}}
 }
 
 // Threads implements [typing.Stacks].
@@ -117,9 +137,37 @@ func (t *frameTypes) each(frames iter.Seq[*threads.Frame], visit func(*typing.Fr
 	}
 	for frame = range frames {
 		t.values = t.values[:0]
-		if isDescribed(frame) && t.rt.EachSlot(frame, add) && len(t.values) > 0 {
+		switch {
+		case !isOCaml(frame):
+		case frame.Kind == code.Bytecode || !frame.Exact():
+			t.unlisted(frame, visit)
+		case t.rt.EachSlot(frame, add) && len(t.values) > 0:
 			visit(t.site(frame), t.values)
 		}
+	}
+}
+
+// unlisted visits the values that are known in a frame which no frame table describes.
+func (t *frameTypes) unlisted(f *threads.Frame, visit func(*typing.Frame, []uint64)) {
+	site, m := t.names.Locals.SiteOf(f), t.rt.Peek()
+	if t.others[site] == nil {
+		t.others[site] = new(typing.Frame)
+		for _, slot := range site.Slots {
+			t.others[site].Types = append(t.others[site].Types, slot.Type)
+		}
+	}
+	for _, slot := range site.Slots {
+		w, ok := f.Regs.Get(slot.Register)
+		if slot.Register < 0 {
+			w, ok = m.Word(f.SP.Add(slot.Offset)), true
+		}
+		if !ok {
+			w = uint64(repr.Unit) // it tells nothing
+		}
+		t.values = append(t.values, w)
+	}
+	if m.Err == nil && len(t.values) > 0 {
+		visit(t.others[site], t.values)
 	}
 }
 
@@ -133,10 +181,8 @@ func (t *frameTypes) site(f *threads.Frame) *typing.Frame {
 			known.Types = append(known.Types, site.Of(f, slot).Type)
 		}
 	}
-	if s, ok := t.rt.Process().SymbolAt(f.PC - 1); ok && site.Source == nil {
-		if unit := t.names.Closures.Unit(s.Addr); unit != "" && t.names.Scope.Lack(unit) != nil {
-			known.Missing = unit
-		}
+	if site.Source == nil && site.Unit != "" && t.names.Scope.Lack(site.Unit) != nil {
+		known.Missing = site.Unit
 	}
 	t.sites[f.PC] = known
 	return known

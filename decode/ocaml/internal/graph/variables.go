@@ -31,13 +31,16 @@ func (g *Graph) function(entry core.Addr) function {
 		if source != nil && source.Parent != nil {
 			name, where.File, where.Line = source.Name, source.Span.File, source.Span.Line
 		}
-		f := function{own: own}
-		f.label = fmt.Sprintf("%s (%s:%d)", cmp.Or(name, "fun"), path.Base(where.File), where.Line)
+		f := function{label: labelOf(name, where.File, where.Line), own: own}
 		if where.File == "" {
 			f.label = fmt.Sprintf("%s (%s)", cmp.Or(name, "fun"), repr.UnitName(unit))
 		}
 		return f
 	})
+}
+
+func labelOf(name, file string, line int) string {
+	return fmt.Sprintf("%s (%s:%d)", cmp.Or(name, "fun"), path.Base(file), line)
 }
 
 // closureField returns the step to Fields[i] of a closure, counted from a pointer infix words into it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/locals"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -78,17 +79,26 @@ func typeName(typ *types.Type) string {
 
 // list decodes the variables that have one of the given roles.
 func (s frameScope) list(roles ...locals.Role) (list []debuginfo.Variable) {
+	var refs []view.Ref
 	for _, v := range s.Variables {
 		if !slices.Contains(roles, v.Role) {
 			continue
 		}
-		out := debuginfo.Variable{Name: v.Name, Type: typeName(v.Type()), Shadowed: v.Shadowed}
-		if ref, held := s.read(v); held {
-			out.Value = s.Decoder(value.Options{}).Decode(ref)
-		} else {
-			out.Value, out.Gone = value.Value{Text: "<no longer held>"}, true
+		ref, held := s.read(v)
+		if !held {
+			ref = view.Ref{Type: v.Type(), Decoded: &value.Value{Text: "<no longer held>"}}
 		}
-		list = append(list, out)
+		list, refs = append(list, debuginfo.Variable{Name: v.Name, Shadowed: v.Shadowed, Gone: !held}), append(refs, ref)
+	}
+	return s.decodeAll(list, refs)
+}
+
+// decodeAll gives the variables of one frame the types and values of as many references.
+func (p *Program) decodeAll(list []debuginfo.Variable, refs []view.Ref) []debuginfo.Variable {
+	d := p.Decoder(value.Options{})
+	d.Solve(refs)
+	for i, ref := range refs {
+		list[i].Type, list[i].Value = typeName(ref.Type), d.Decode(ref)
 	}
 	return list
 }
@@ -96,11 +106,28 @@ func (s frameScope) list(roles ...locals.Role) (list []debuginfo.Variable) {
 // Held returns the variables that the call inlined level deep in a frame still has.
 // It returns none without a .cmt file.
 func (p *Program) Held(native *threads.Frame, level int) []debuginfo.Variable {
+	if native.Kind == code.Bytecode {
+		return p.interpreted(native)
+	}
 	s := p.scopeAt(native, 0, level)
 	if s.Func == nil {
 		return nil
 	}
 	return slices.DeleteFunc(s.list(locals.Parameter, locals.Captured, locals.Local), func(v debuginfo.Variable) bool { return v.Gone })
+}
+
+// interpreted returns the variables that a frame of bytecode has on its stack.
+func (p *Program) interpreted(f *threads.Frame) (list []debuginfo.Variable) {
+	var refs []view.Ref
+	slots := p.Locals.SiteOf(f).Slots
+	for i, slot := range slots {
+		if w, err := p.Process.Word(f.SP.Add(slot.Offset)); err == nil && slot.Name != "" {
+			isHidden := slices.ContainsFunc(slots[i+1:], func(later locals.Slot) bool { return later.Name == slot.Name })
+			list = append(list, debuginfo.Variable{Name: slot.Name, Shadowed: isHidden})
+			refs = append(refs, view.Ref{Word: repr.Word(w), Type: slot.Type})
+		}
+	}
+	return p.decodeAll(list, refs)
 }
 
 func (f *frame) Arguments() []debuginfo.Variable { return f.scope().list(locals.Parameter) }

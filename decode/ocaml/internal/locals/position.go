@@ -181,7 +181,15 @@ func (f *Function) pointsAt(pc core.Addr) []*point {
 		}
 	}
 	// The next choice of ways comes first. What was in scope at the last position still is.
-	for at := pc; at != 0; at = f.Flow.Behind(at) {
+	inLoop := false
+	back := func(at core.Addr) core.Addr {
+		if behind := f.Flow.Behind(at); behind != 0 {
+			return behind
+		}
+		inLoop = true
+		return f.Flow.Entering(at)
+	}
+	for at, n := pc, uint64(0); at != 0 && n < f.Symbol.Size; at, n = back(at), n+1 {
 		var past point
 		if r, ok := f.rowAt(at); ok && f.isOwnRow(r) && (!f.Flow.IsFilling(at) || f.pointOfRow(r, isOwn) != nil && isExact(f.pointOfRow(r, isOwn))) {
 			past = *cmp.Or(f.pointOfRow(r, isOwn), f.around(r.Line, r.Column))
@@ -192,6 +200,9 @@ func (f *Function) pointsAt(pc core.Addr) []*point {
 		}
 		if at != pc {
 			past.refs = nil
+		}
+		if inLoop { // any name may have been bound again since
+			past.scope = past.scope.neverShadowed(f.Source)
 		}
 		return []*point{&past}
 	}

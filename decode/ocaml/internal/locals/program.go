@@ -1,6 +1,6 @@
-// Package locals says what each frame of native OCaml holds, by name and type.
+// Package locals says what each frame of OCaml holds, by name and type.
 //
-// OCaml's debug information has no variables. So package flow follows every word
+// The debug information of native code has no variables. So package flow follows every word
 // through a function's machine code, this package evaluates the function's typed source
 // symbolically, and the two are matched. Calls and allocations are matched by their
 // positions in the frame tables, and tie their arguments and results to registers.
@@ -31,8 +31,9 @@ type Index struct {
 	closures *closures.Index
 
 	mu        sync.Mutex
-	functions map[core.Addr]*Function    // by entry
-	sites     map[core.Addr]*Site        // by return address
+	functions map[core.Addr]*Function // by entry
+	sites     map[core.Addr]*Site     // by return address
+	running   map[code.PC]*Site
 	units     map[*typedtree.Func]string // by their top level
 }
 
@@ -48,7 +49,7 @@ func (x *Index) Reset() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.functions, x.sites = map[core.Addr]*Function{}, map[core.Addr]*Site{}
-	x.units = map[*typedtree.Func]string{}
+	x.running, x.units = map[code.PC]*Site{}, map[*typedtree.Func]string{}
 }
 
 // Source returns that of the function that starts at entry, or nil, without analysing its code.

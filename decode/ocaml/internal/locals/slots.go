@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/evidence"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
@@ -13,15 +14,22 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 )
 
-// A Site is what every frame that waits at one return address keeps alive.
+// A Site is what every frame that stands at one place in the code holds.
 type Site struct {
 	// Source is the function of the frame, or nil if it is not known.
 	Source *typedtree.Func
-	// Slots has one for each place that the frame table marks as live. Their types share
-	// their variables with each other and with Source, and those may stand for
-	// something else in each frame.
+	// Slots has one for each place that the frame table marks as live or, where there is no
+	// table, that a value is known to be in. Their types share their variables with each other
+	// and with Source, and those may stand for something else in each frame.
 	Slots []Slot
+	// Unit is that of the code, as the compiler names it, or "".
+	Unit string
+
+	returnOffset int64 // of the return address, in bytecode
+	isTraced     bool  // no frame table has its slots
 }
+
+var unknownSite Site
 
 // A Slot is a place in a frame that holds an OCaml value.
 type Slot struct {
@@ -37,14 +45,46 @@ type Slot struct {
 // Of returns what is known of a slot of the frame f, which waits at the site.
 func (s *Site) Of(f *threads.Frame, slot threads.Slot) Slot {
 	for _, known := range s.Slots {
-		if known.Register == slot.Register && !slot.Conservative && (slot.Register >= 0 || f.SP.Add(known.Offset) == slot.Addr) {
+		if known.Register == slot.Register && slot.Conservative == s.isTraced && (slot.Register >= 0 || f.SP.Add(known.Offset) == slot.Addr) {
 			return known
 		}
 	}
 	return Slot{Register: slot.Register}
 }
 
-// Site describes the frames that return to ret. The result is never nil, and is the
+// SiteOf describes a frame of any kind. The result is never nil, and has no slots unless the frame is OCaml's.
+func (x *Index) SiteOf(f *threads.Frame) *Site {
+	switch {
+	case f.Kind == code.OCaml && f.Exact():
+		return x.Site(f.PC)
+	case f.Kind == code.OCaml:
+		return x.runningSite(f.Code())
+	case f.Kind == code.Bytecode && !f.Interrupted:
+		return x.interpretedSite(f)
+	}
+	return &unknownSite
+}
+
+// runningSite is Site for code that has been stopped between calls, or at one that cannot collect.
+func (x *Index) runningSite(at code.PC) *Site {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.running[at] == nil {
+		x.running[at] = &unknownSite
+		inside := at.Addr
+		if !at.Interrupted {
+			inside--
+		}
+		if f := x.function(inside); f != nil {
+			slots := x.slots(f, at, func(f *flow.Flow) iter.Seq2[Slot, *flow.Value] { return heldSlots(f, at) })
+			slots = slices.DeleteFunc(slots, func(s Slot) bool { return s.Type == nil })
+			x.running[at] = &Site{Source: f.Source, Slots: slots, Unit: x.closures.Unit(f.Symbol.Addr), isTraced: true}
+		}
+	}
+	return x.running[at]
+}
+
+// Site describes the native frames that return to ret. The result is never nil, and is the
 // same pointer each time.
 func (x *Index) Site(ret core.Addr) *Site {
 	x.mu.Lock()
@@ -52,18 +92,20 @@ func (x *Index) Site(ret core.Addr) *Site {
 	if x.sites[ret] == nil {
 		x.sites[ret] = &Site{}
 		if f := x.function(ret - 1); f != nil {
-			x.sites[ret] = &Site{f.Source, x.slots(f, ret)}
+			slots := x.slots(f, code.PC{Addr: ret}, func(f *flow.Flow) iter.Seq2[Slot, *flow.Value] { return liveSlots(f, ret) })
+			x.sites[ret] = &Site{Source: f.Source, Slots: slots, Unit: x.closures.Unit(f.Symbol.Addr)}
 		}
 	}
 	return x.sites[ret]
 }
 
-func (x *Index) slots(f *Function, ret core.Addr) (slots []Slot) {
+// slots describes those places of a frame that are yielded.
+func (x *Index) slots(f *Function, at code.PC, places func(*flow.Flow) iter.Seq2[Slot, *flow.Value]) (slots []Slot) {
 	var points []*point
 	if f.Source != nil {
-		points = f.pointsOf(ret, false)
+		points = f.pointsOf(at.Addr, at.Interrupted)
 	}
-	for slot, v := range liveSlots(f.Flow, ret) {
+	for slot, v := range places(f.Flow) {
 		if points != nil {
 			slot = f.describe(slot, v, points)
 		}
@@ -75,7 +117,7 @@ func (x *Index) slots(f *Function, ret core.Addr) (slots []Slot) {
 	}
 	// Flambda inlines more than the walk of the source follows.
 	x.closures.Trace(f.Symbol.Addr, func(traced *evidence.Function) {
-		for slot, v := range liveSlots(traced.Flow, ret) {
+		for slot, v := range places(traced.Flow) {
 			i := slices.IndexFunc(slots, func(s Slot) bool { return s.Offset == slot.Offset && s.Register == slot.Register })
 			if i >= 0 && isUntyped(slots[i]) {
 				fact := traced.Of(v)
@@ -87,9 +129,9 @@ func (x *Index) slots(f *Function, ret core.Addr) (slots []Slot) {
 }
 
 // liveSlots yields each place that is live during the call that returns to ret, with its value or nil.
-func liveSlots(code *flow.Flow, ret core.Addr) iter.Seq2[Slot, *flow.Value] {
+func liveSlots(f *flow.Flow, ret core.Addr) iter.Seq2[Slot, *flow.Value] {
 	return func(yield func(Slot, *flow.Value) bool) {
-		call, state := code.CallAt(ret), code.During(ret)
+		call, state := f.CallAt(ret), f.During(ret)
 		if call == nil {
 			return
 		}
@@ -101,6 +143,31 @@ func liveSlots(code *flow.Flow, ret core.Addr) iter.Seq2[Slot, *flow.Value] {
 		}
 		for _, n := range call.LiveRegisters {
 			if !yield(Slot{Register: n}, state.At(flow.Place{Kind: flow.Register, N: int64(n)})) {
+				return
+			}
+		}
+	}
+}
+
+// heldSlots yields each register and slot of the stack that has a whole value which no collection can have moved.
+func heldSlots(f *flow.Flow, at code.PC) iter.Seq2[Slot, *flow.Value] {
+	return func(yield func(Slot, *flow.Value) bool) {
+		state := f.Before(at.Addr)
+		if !at.Interrupted {
+			state = f.During(at.Addr)
+		}
+		sp, onStack := state.SP()
+		for c := range state.Copies() {
+			slot := Slot{Register: int(c.Place.N)}
+			switch {
+			case c.Stale || f.IsUnfilled(c.Value, at.Addr):
+				continue
+			case c.Place.Kind == flow.Stack && onStack:
+				slot = Slot{Offset: c.Place.N - sp, Register: -1}
+			case c.Place.Kind != flow.Register:
+				continue
+			}
+			if !yield(slot, c.Value) {
 				return
 			}
 		}

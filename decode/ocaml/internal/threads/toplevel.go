@@ -1,6 +1,9 @@
 package threads
 
 import (
+	"slices"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/bytecode"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
@@ -22,8 +25,10 @@ func (r *Stacks) TopLevel(unit, name string) (repr.Word, bool) {
 		if err != nil || outermost.PC == 0 || outermost.CFA != outermost.stackHigh {
 			continue
 		}
-		if position, ok := r.StackPosition(outermost.PC, unit, name); ok {
-			a := outermost.CFA.Add(-int64(position) * repr.WordSize)
+		frame, _ := r.FrameAt(outermost.PC) // it has no variables without an event
+		named := slices.DeleteFunc(frame.Variables, func(v bytecode.Variable) bool { return v.Name != name })
+		if frame.Unit == unit && len(named) == 1 {
+			a := outermost.CFA.Add(-int64(named[0].Position) * repr.WordSize)
 			w, err := r.Process().Word(a)
 			return repr.Word(w), err == nil && a >= outermost.SP
 		}

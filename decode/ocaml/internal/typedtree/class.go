@@ -1,6 +1,10 @@
 package typedtree
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+)
 
 // InstanceVariables returns the "val"s that a Class defines, in source order.
 func (f *Func) InstanceVariables() (vars []*Var) {
@@ -20,6 +24,30 @@ func (f *Func) Methods() (names []string) {
 		}
 	})
 	return names
+}
+
+// Self returns the type of the objects of a Class, which shares its variables with their instance variables.
+func (f *Func) Self() *types.Type {
+	var self *types.Type
+	f.Walk(func(e *Expr) {
+		if self == nil && e.Kind == Function && e.Func.Kind == Method && len(e.Func.Params) > 0 {
+			self = e.Func.Params[0].Type()
+		}
+	})
+	return self
+}
+
+// Descends reports whether a Class inherits from another of its unit, directly or not.
+func (f *Func) Descends(ancestor *Func) bool {
+	line := []*Func{f}
+	for i := 0; i < len(line); i++ {
+		for _, e := range line[i].Parents {
+			if e.Kind == Local && e.Name == "" && e.Var.Value != nil && e.Var.Value.Kind == Function && !slices.Contains(line, e.Var.Value.Func) {
+				line = append(line, e.Var.Value.Func)
+			}
+		}
+	}
+	return slices.Contains(line[1:], ancestor)
 }
 
 // eachMethod calls visit with the expressions of each method of a Class, nested functions

@@ -8,6 +8,7 @@
 package typedtree
 
 import (
+	"strings"
 	"sync"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
@@ -22,12 +23,13 @@ type Unit struct {
 	compiler     Compiler
 	environments [2]func() map[*Func]Environment // by Backend
 	lines        func() map[int][]*Expr
+	variables    func() map[identifier]*Var
 }
 
 // NewUnit returns the unit of the given functions, of which the first is the top level.
 func NewUnit(name string, funcs []*Func, compiler Compiler) *Unit {
 	u := &Unit{Name: name, Top: funcs[0], Funcs: funcs, compiler: compiler}
-	u.lines = sync.OnceValue(u.indexLines)
+	u.lines, u.variables = sync.OnceValue(u.indexLines), sync.OnceValue(u.indexVariables)
 	for _, backend := range []Backend{Native, Bytecode} {
 		u.environments[backend] = sync.OnceValue(func() map[*Func]Environment { return closeOver(u, backend, compiler) })
 	}
@@ -69,6 +71,14 @@ type Var struct {
 	Value *Expr
 }
 
+// Label returns the name of a variable as the user knows it. The compiler calls an object "self-1" or the like.
+func Label(name string) string {
+	if strings.HasPrefix(name, "self-") {
+		return "self"
+	}
+	return name
+}
+
 // A FuncKind says what source a function is compiled from.
 type FuncKind uint8
 
@@ -105,7 +115,8 @@ type Func struct {
 	KeepsClosure bool
 	// TailModCons says that it is compiled a second time, with two parameters before its own.
 	TailModCons bool
-	Inherits    bool // a Class that is defined by another
+	// Parents are the references to the classes that a Class is defined by.
+	Parents []*Expr
 }
 
 // A Param is a parameter of a function.

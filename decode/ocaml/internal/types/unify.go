@@ -78,9 +78,17 @@ func (u *Unifier) close(t *Type, b Bindings, within []*Type, done map[*Type]*Typ
 	return done[t]
 }
 
+// IsAnything reports whether t is a variable, or a type such as Obj.t that any value may have.
+func (t *Type) IsAnything() bool {
+	return t != nil && (t.Kind == KindVar || t.Kind == KindNamed && t.Decl.isAnything())
+}
+
+// untyped has the names of types that the standard library casts any value to.
+var untyped = []string{"_", "Obj.t", "CamlinternalOO.item", "CamlinternalOO.closure", "CamlinternalOO.t", "CamlinternalOO.obj"}
+
 // isAnything reports whether d says nothing about its values.
 func (d *Decl) isAnything() bool {
-	return d.Name == "Obj.t" || d.Name == "_" || d.Placeholder && d.definition().Form == Unknown
+	return slices.Contains(untyped, d.Name) || d.Placeholder && d.definition().Form == Unknown
 }
 
 // isObj reports whether t is Obj.t. As an argument of a type it is no Hole: each element of an
@@ -237,10 +245,26 @@ func (u *Unifier) match(pattern, actual *Type, b Bindings, seen map[[2]*Type]boo
 		return
 	}
 	patterns, actuals := pattern.Args, actual.Args
+	if pattern.Kind == KindObject && actual.Kind == KindObject { // either may know of more methods
+		for i, method := range pattern.Labels {
+			if j := slices.Index(actual.Labels, method); j >= 0 {
+				u.match(patterns[i], actuals[j], b, seen)
+			}
+		}
+		return
+	}
 	if !sameHead(pattern, actual) {
 		p, a := pattern.expansion(), u.Close(actual.expansion(), nil)
 		if p != pattern || a != actual {
 			u.match(p, a, b, seen)
+			return
+		}
+		if p.Layout().Form == Module && a.Layout().Form == Module { // a first-class module, and the one that was packed
+			for _, f := range p.Layout().Fields {
+				if i := slices.IndexFunc(a.Layout().Fields, func(g Field) bool { return g.Name == f.Name && !g.Shadowed }); i >= 0 && f.IsSelectable() {
+					u.match(f.Type, u.Close(a.Layout().Fields[i].Type, nil), b, seen)
+				}
+			}
 			return
 		}
 		// A type in the body of a functor, and the same in an application of it.

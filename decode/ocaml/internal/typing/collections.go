@@ -58,3 +58,14 @@ func ephemeronData(closed *types.Type) *types.Type {
 	}
 	return nil
 }
+
+// erasedElement returns the type of the elements of an array that its library declares as
+// one of Obj.t, or nil for any other type. Base's queues and stacks are made of these.
+func erasedElement(t *types.Type) *types.Type {
+	for _, alias := range t.Layout().Names {
+		if name := alias.Decl.Name; len(alias.Args) == 1 && (name == "Base.Option_array.t" || name == "Base.Uniform_array.t") {
+			return alias.Args[0]
+		}
+	}
+	return nil
+}

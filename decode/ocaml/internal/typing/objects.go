@@ -55,12 +55,15 @@ func (s *solver) typeObjects() {
 		if class == nil {
 			class = s.Closures.Class(repr.Block{Addr: a, Header: header(&b)}, s.variableNames(tables[values[0]]))
 			parts := fieldTypes(class.Fields)
+			if len(parts) > 0 && len(linking(class.Self, parts)) > 0 {
+				parts[0] = class.Self // the type that a referrer has for the object tells the class's parameters
+			}
 			s.classes[values[0]], frames[class] = class, newScheme(nil, parts, nil, linking(nil, parts))
 		}
 		if i, _ := s.analysis.Index(a); s.blocks[i]&idMask == 0 && class.Type != nil {
 			s.set(&s.blocks[i], s.close(class.Type, nil), private)
 		}
-		s.addFrame(frames[class], values)
+		s.addFrame(frames[class], append([]uint64{uint64(a)}, values[1:]...))
 	}
 }
 

@@ -1,6 +1,8 @@
 package typing
 
 import (
+	"cmp"
+
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
@@ -114,10 +116,11 @@ func (s *solver) newPlan(closed *types.Type, b *heap.Block) *plan {
 	}
 	switch form := own.Layout().Form; {
 	case shape != nil:
-		p := s.planFor(own, shape.Fields, shape.Elem, h.Tag().Scanned() && !s.Reader.IsCont(h.Tag()))
+		p := s.planFor(own, shape.Fields, cmp.Or(erasedElement(own), shape.Elem), h.Tag().Scanned() && !s.Reader.IsCont(h.Tag()))
 		p.typ, p.form = s.number(closed), form
 		p.boxesFloats = h.Tag() == 0 && shape.Elem != nil && shape.Elem.Layout().Form == types.Float
 		return p
+	case own.Layout().Type.IsAnything(): // an abbreviation of Obj.t
 	case fits && form == types.Unknown && closed.Kind == types.KindNamed: // it is abstract
 		p := &plan{typ: s.number(closed), missing: s.Scope.Hider(closed), collection: s.collectionOf(closed)}
 		if data := ephemeronData(closed); data != nil && h.Tag() == repr.AbstractTag {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 )
@@ -86,7 +87,11 @@ func (s *solver) match(sc *scheme, part *types.Type, typ id) id {
 func (s *solver) learn(sc *scheme, known id, values []uint64) id {
 	for _, i := range sc.open {
 		if i < len(values) {
-			known = s.join(known, s.match(sc, sc.fields[i], s.told(values[i])))
+			typ := s.told(values[i])
+			if typ == 0 {
+				known = s.learnFromModule(sc, known, sc.fields[i], values[i])
+			}
+			known = s.join(known, s.match(sc, sc.fields[i], typ))
 		}
 	}
 	if sc.elem != nil {
@@ -96,6 +101,22 @@ func (s *solver) learn(sc *scheme, known id, values []uint64) id {
 				known, last = s.join(known, s.match(sc, sc.elem, typ)), typ
 			}
 		}
+	}
+	return known
+}
+
+// learnFromModule is learn for a part that is a constant module. Its block has no one type, but its functions do.
+func (s *solver) learnFromModule(sc *scheme, known id, part *types.Type, w uint64) id {
+	var b heap.Block
+	l := part.Layout()
+	if l.Form != types.Module || repr.Word(w).IsInt() || !s.analysis.Scan(&b, core.Addr(w)) {
+		return known
+	}
+	if !b.Static || b.Damaged || header(&b).Tag() != 0 || header(&b).Wosize() != len(l.Fields) {
+		return known
+	}
+	for i, field := range contents(&b) {
+		known = s.join(known, s.match(sc, l.Fields[i].Type, s.told(field)))
 	}
 	return known
 }

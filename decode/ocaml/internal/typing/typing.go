@@ -107,6 +107,15 @@ func (t *Typing) Of(a core.Addr) (typ *types.Type, guess bool) {
 	return t.types[n].typ, guess
 }
 
+// Shared returns the type that the block at a has for every one of its referrers, or nil. It is no guess.
+func (t *Typing) Shared(a core.Addr) *types.Type {
+	i, ok := t.analysis.Index(a)
+	if !ok || t.blocks[i]&(private|guessed) != 0 || t.blocks[i]&idMask == 0 {
+		return nil
+	}
+	return t.types[t.blocks[i]&idMask].typ
+}
+
 // Number returns the number of the type of the block at a, which is below [Typing.Len], or 0.
 func (t *Typing) Number(a core.Addr) (n int, guess bool) {
 	i, ok := t.analysis.Index(a)

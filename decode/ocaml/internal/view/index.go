@@ -40,7 +40,7 @@ func (d *Decoder) fieldsOf(b repr.Block, t *types.Type) *types.Shape {
 	if d.Variables == nil || d.Options.Raw {
 		return nil
 	}
-	fields := d.Variables(b, t)
+	fields := d.variables(b, t)
 	if b.Tag() == repr.InfixTag {
 		fields = fields[min(len(fields), b.Wosize()):]
 	}

@@ -22,6 +22,7 @@ func (d *Decoder) typed(r Ref, wrappers int) value.Value {
 	if r.Unset {
 		return value.Value{Kind: value.Int, Text: "<not set yet>"}
 	}
+	r = d.Solved(r)
 	if v, ok := d.library(r); ok {
 		return v
 	}

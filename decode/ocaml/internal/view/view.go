@@ -60,6 +60,9 @@ type Decoder struct {
 	// Variables, if set, returns what is known of the fields of a closure or an object of
 	// some type, by their index in the whole block.
 	Variables func(b repr.Block, t *types.Type) []types.Field
+	// Reconstructed, if set, returns the type that the whole heap has for a block, or nil.
+	// It may be slow the first time, so it is asked only where a type is polymorphic.
+	Reconstructed func(a core.Addr) *types.Type
 
 	structures *libs.Reader              // see libs
 	guessWork  int                       // see guesser

@@ -1,6 +1,7 @@
 (* A real workload: the compiler's own parser and type checker, run over a file.
-   usage: typing FILE ROUNDS [memprof]
-   With memprof, it prints the words that Gc.Memprof gives each allocating function. *)
+   usage: typing FILE ROUNDS [memprof|clock]
+   With memprof, it prints the words that Gc.Memprof gives each allocating function.
+   With clock, it prints the time after each round. *)
 
 let check file =
   let channel = open_in file in
@@ -22,14 +23,18 @@ let count (a : Gc.Memprof.allocation) =
   None
 
 let () =
+  let mode = if Array.length Sys.argv > 3 then Sys.argv.(3) else "" in
   Compmisc.init_path ();
   ignore (Warnings.parse_options false "-a");
-  if Array.length Sys.argv > 3 then
+  if mode = "memprof" then
     ignore
       (Gc.Memprof.start ~sampling_rate:1e-4 ~callstack_size:1
          { Gc.Memprof.null_tracker with alloc_minor = count; alloc_major = count });
-  for _ = 1 to int_of_string Sys.argv.(2) do check Sys.argv.(1) done;
-  if Array.length Sys.argv > 3 then begin
+  for _ = 1 to int_of_string Sys.argv.(2) do
+    check Sys.argv.(1);
+    if mode = "clock" then Printf.printf "%.6f\n%!" (Unix.gettimeofday ())
+  done;
+  if mode = "memprof" then begin
     Gc.Memprof.stop ();
     Hashtbl.iter (Printf.printf "%s %d\n") samples
   end

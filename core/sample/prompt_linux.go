@@ -1,9 +1,9 @@
 package sample
 
 import (
-	"errors"
 	"runtime"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -37,8 +37,8 @@ func askShortSlice() {
 
 // Sleep is [time.Sleep] for short times, which Go's own timers round up to a millisecond.
 func Sleep(d time.Duration) {
-	left := unix.NsecToTimespec(int64(d))
-	for errors.Is(unix.Nanosleep(&left, &left), unix.EINTR) {
+	left := syscall.NsecToTimespec(int64(d))
+	for ppoll(nil, 0, &left) == syscall.EINTR {
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -31,7 +32,7 @@ func (e *Events) read(r *ring, handle Handler) {
 	}
 	fds := []unix.PollFd{{Fd: int32(r.fd), Events: unix.POLLIN}, {Fd: int32(e.wake), Events: unix.POLLIN}}
 	for fds[1].Revents == 0 {
-		_, _ = unix.Poll(fds, -1) // after an interruption there is merely nothing to drain
+		_ = ppoll(unsafe.Pointer(&fds[0]), len(fds), nil) // after an interruption there is merely nothing to drain
 		r.drain(visit)
 	}
 }

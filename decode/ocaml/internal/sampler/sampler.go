@@ -4,6 +4,7 @@ package sampler
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/camlscope/camlscope/core"
@@ -19,6 +20,10 @@ type Sampler struct {
 	r         *rt.Runtime
 	threads   map[int]*knownThread
 	installed func(module string) bool
+	// program is the code of caml_program, which runs the units' top levels. It is
+	// called once, so startup, the frames beyond it, never changes.
+	program core.Symbol
+	startup []lang.Site
 	allocations
 }
 
@@ -29,9 +34,10 @@ type knownThread struct {
 	handle threads.Handle
 	found  bool
 	domain string
-	// needsState says that a walk has failed without the saved state, and is slow to.
-	needsState bool
-	ttl        int // samples until it is looked for again
+	// failures counts the walks in a row that have failed without the saved state. Such
+	// a walk is slow, so after two of them none is tried.
+	failures int
+	ttl      int // samples until it is looked for again
 }
 
 // New returns a sampler for a runtime that has started. Installed tells a library's
@@ -43,7 +49,11 @@ func New(r *rt.Runtime, installed func(module string) bool) (*Sampler, error) {
 	if r.Bytecode() && r.Peek().Global("caml_global_data") <= 1 { // still zero, or unit
 		return nil, errors.New("the interpreter has not loaded its program yet")
 	}
-	return &Sampler{r: r, installed: installed, threads: map[int]*knownThread{}}, nil
+	s := &Sampler{r: r, installed: installed, threads: map[int]*knownThread{}}
+	if start, err := r.Symbol("caml_program"); err == nil {
+		s.program, _ = r.Process().SymbolAt(start)
+	}
+	return s, nil
 }
 
 func (s *Sampler) refresh() { s.r = s.r.Program.At(s.r.Process()) }
@@ -62,26 +72,37 @@ func (s *Sampler) Walk(t core.Thread, stack *lang.Stack) {
 	known.ttl--
 	stack.Domain = known.domain
 	// So do fibers, outside callbacks and raises. That spares most samples a read of the runtime's state.
-	if !known.found || !known.needsState && !s.r.Bytecode() {
+	if !known.found || known.failures < 2 && !s.r.Bytecode() {
 		s.walk(threads.Thread{Thread: t}, stack)
 		if !known.found || stack.Whole || len(stack.Sites) == lang.MaxSites {
+			known.failures = 0
 			return
 		}
-		known.needsState = true
+		known.failures++
 	}
 	s.walk(s.r.Current(known.handle, t), stack)
 }
 
 func (s *Sampler) walk(t threads.Thread, stack *lang.Stack) {
 	stack.Sites = stack.Sites[:0]
-	room := true
+	room, program := true, 0
 	err := s.r.Walk(t, func(f *threads.Frame) bool {
 		if f.PC != 0 { // the interpreter's stack may hold values and no call
 			room = stack.Add(siteOf(f.Code()))
 		}
-		return room
+		if f.PC-s.program.Addr < core.Addr(s.program.Size) {
+			program = len(stack.Sites)
+		}
+		return room && (program == 0 || s.startup == nil)
 	})
 	stack.Whole = err == nil && room
+	switch {
+	case program == 0:
+	case s.startup != nil:
+		stack.Sites = append(stack.Sites, s.startup...)
+	case stack.Whole:
+		s.startup = slices.Clone(stack.Sites[program:])
+	}
 	if s.r.Bytecode() && t.Systhread == nil {
 		stack.Whole = stack.Whole && !s.interprets(stack)
 	}

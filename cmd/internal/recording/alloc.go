@@ -40,6 +40,10 @@ type allocation struct {
 	position int64        // of the roaming probe, in words
 	lastHit  write        // of the roaming probe
 	stolen   atomic.Int64 // nanoseconds for which hits have kept threads waiting
+	// watched is the word of the roaming probe. After overdue it should have moved on, and hits are
+	// not counted: a wait for a processor would give one site as many samples as all others.
+	watched core.Addr
+	overdue time.Time
 
 	followed   followed
 	followCost time.Duration // of setting the follower
@@ -163,6 +167,7 @@ func (a *allocation) roam(ctx context.Context) error {
 			}
 			word = a.nextWord()
 			on, off = a.plan(cost)
+			a.watched, a.overdue = word, time.Now().Add(2*(on+cost))
 		})
 		began := time.Now()
 		if err := errors.Join(err, a.roaming.Set(word)); err != nil {

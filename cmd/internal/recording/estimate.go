@@ -3,6 +3,7 @@ package recording
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
@@ -18,6 +19,9 @@ type estimate struct {
 	// owed counts direct bytes from while the breakpoint was off that no sample has
 	// been given yet. It is negative after a count that was taken during a collection.
 	owed int64
+	// unread counts those of the last epoch that had no sample, though the breakpoint was
+	// on. Their samples may only have been waiting to be read.
+	unread int64
 }
 
 // classes divides young bytes between opaque blocks and the others.
@@ -42,18 +46,32 @@ func (e *estimate) addCensus(c lang.Census, weight float64) {
 // shareDirect gives an epoch's large blocks their sizes. If the breakpoint was off
 // for part of the epoch, they also share what else was counted in it.
 func (e *estimate) shareDirect(hits []directHit, counted int64, thinned bool) {
-	var seen, extra int64
-	for _, h := range hits {
-		seen += h.bytes
-	}
+	seen, extra := bytesOf(hits), int64(0)
 	if thinned {
-		e.owed += counted - seen
+		e.owed += e.unread + counted - seen
 		extra = max(e.owed, 0)
-		e.owed -= extra
+		e.owed, e.unread = e.owed-extra, 0
+	} else {
+		e.unread = counted - seen
+	}
+	// A late sample may have the callers of a later call, so it stands for no other block if one on time can.
+	onTime := slices.DeleteFunc(slices.Clone(hits), func(h directHit) bool { return h.entry.late })
+	if len(onTime) == 0 {
+		onTime = hits
 	}
 	for _, h := range hits {
-		h.entry.direct += float64(h.bytes) * (1 + float64(extra)/float64(seen))
+		h.entry.direct += float64(h.bytes)
 	}
+	for _, h := range onTime {
+		h.entry.direct += float64(extra) * float64(h.bytes) / float64(bytesOf(onTime))
+	}
+}
+
+func bytesOf(hits []directHit) (sum int64) {
+	for _, h := range hits {
+		sum += h.bytes
+	}
+	return sum
 }
 
 // scale returns the function that turns a stack's weights into bytes allocated and survived.

@@ -15,6 +15,9 @@ func (a *allocation) hit(s *sample.Sample) bool {
 	a.r.target.Focus(s)
 	switch {
 	case a.sampler() == nil:
+	case s.Probe == a.roaming && s.Addr == a.watched && time.Since(a.overdue) > s.Age():
+		_ = a.roaming.Clear() // further hits would only cost time
+		return true
 	case s.Probe == a.roaming:
 		a.hitRoaming(s)
 	case s.Probe == a.follower:
@@ -24,7 +27,9 @@ func (a *allocation) hit(s *sample.Sample) bool {
 		return true
 	}
 	if !s.Late() {
-		a.stolen.Add(int64(s.Age() + trapTime))
+		stolen := s.Age() + trapTime
+		a.stolen.Add(int64(stolen))
+		a.overdue = a.overdue.Add(stolen)
 	}
 	return true
 }
@@ -119,6 +124,9 @@ func (a *allocation) isMover(s *sample.Sample) bool {
 }
 
 func (a *allocation) hitDirect(s *sample.Sample) {
+	if len(a.directHits) >= a.directBudget() {
+		return // it came before the breakpoint was cleared, and the earlier ones stand for it
+	}
 	bytes := a.sampler().DirectBytes(s.Thread)
 	a.directHits = append(a.directHits, directHit{a.record(s, lang.Site{}), bytes})
 	if len(a.directHits) >= a.directBudget() {

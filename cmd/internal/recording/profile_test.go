@@ -130,3 +130,13 @@ func TestCensusesSetTheShareOfHeavySamples(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeBlocksGoToSamplesThatWereOnTime(t *testing.T) {
+	var e estimate
+	onTime, late := &entry{}, &entry{stackKey: stackKey{late: true}}
+	e.shareDirect(nil, 3000, false) // its samples are read in the next epoch
+	e.shareDirect([]directHit{{onTime, 100}, {late, 100}}, 7000, true)
+	if onTime.direct != 9900 || late.direct != 100 {
+		t.Errorf("of 10,000 bytes, %v went to the sample that was on time and %v to the late one", onTime.direct, late.direct)
+	}
+}

@@ -18,7 +18,7 @@ import (
 // Options says what to record.
 type Options struct {
 	Event Event
-	// Rate is samples a second: of each thread for time, and at most, in all, for
+	// Rate is samples a second: of each thread for time, and roughly, in all, for
 	// allocation. Zero means the event's default.
 	Rate int
 	// Duration ends the recording. Zero means no limit.
@@ -39,7 +39,7 @@ const MaxRate = 10000
 // DefaultRate is prime for time, so that it keeps step with no timer of the program.
 func (e Event) DefaultRate() int {
 	if e == Alloc {
-		return 250
+		return 75
 	}
 	return 99
 }

@@ -62,7 +62,7 @@ func recordFlags(flags *pflag.FlagSet) cli.Action {
 	flags.StringVarP(&r.output, "output", "o", "", "save the profile in `FILE`")
 	event := flags.String("event", string(recording.CPU), "what to sample: `cpu`, wall or alloc")
 	flags.DurationVar(&r.Duration, "duration", 0, "stop after this `TIME`, such as 10s or 2m")
-	flags.IntVar(&r.Rate, "rate", 0, "take `N` samples a second (default 99; for alloc, about 250 at most)")
+	flags.IntVar(&r.Rate, "rate", 0, "take `N` samples a second (default 99; for alloc, about 75)")
 	r.limit = cli.LimitFlag(flags, 10)
 	flags.StringVar(&r.Open.Exe, "exe", "", "the executable `FILE`, if it is not where the process says")
 	flags.StringVar(&r.Open.Sysroot, "sysroot", "", "look for the process's files under `DIR`")

@@ -65,6 +65,17 @@ func (c heapCase) wantValue(expr, want string) {
 	}
 }
 
+// wantNoMismatch checks that a library's casts do not look like faults.
+func (c heapCase) wantNoMismatch() {
+	c.Helper()
+	report, err := c.target.Verify(c.Context())
+	c.check(err)
+	skipsTypes := slices.ContainsFunc(report.Skipped, func(what string) bool { return strings.Contains(what, "types") })
+	if len(report.Findings) > 0 || skipsTypes {
+		c.Errorf("verify gives %+v", report)
+	}
+}
+
 func diffOf(before, after heapCase) []heap.Change {
 	old, err := before.Tree(before.Context())
 	before.check(err)
@@ -93,6 +104,7 @@ func TestServerOnLwt(t *testing.T) {
 
 	p.Ask(t, "connect")
 	connected := analyse(t, p.Target())
+	connected.wantNoMismatch()
 	for _, c := range diffOf(first, connected) {
 		if max(c.Delta, -c.Delta) > 100_000 || strings.Contains(c.Path, "cache") {
 			t.Errorf("one idle connection gives %+v", c)
@@ -112,6 +124,7 @@ func TestServerOnEio(t *testing.T) {
 	p := fixture.Unstable(t).Dune(t, "eio", "main.exe", "@check").Stripped(t).Start(t)
 	c := analyse(t, p.Target())
 	c.wantTyped("Main.job", p.Int(t, "jobs"))
+	c.wantNoMismatch()
 	if s := c.suspects()[0]; !strings.HasSuffix(s.Path, ") › jobs") || s.Elements != p.Int(t, "jobs")-workers {
 		t.Errorf("the suspect is %+v", s)
 	}

@@ -2,24 +2,36 @@ package typing
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
 
-// A gap is a block where types end for lack of one unit's type files.
-type gap struct {
-	addr core.Addr
-	unit string
+// gaps are the blocks where types end for lack of one unit's type files. A deep stack has millions.
+type gaps struct {
+	units   []string
+	numbers map[string]uint16 // one more than the index into units
+	byBlock []uint16          // the number of a unit, by Index; nil until there is a gap
 }
 
+// behindGap is set beside the number of a unit, for a block that is no gap but is nearest to one.
+const behindGap = 1 << 15
+
 func (s *solver) addGap(a core.Addr, unit string) {
-	if unit != "" && !repr.Word(a).IsInt() {
-		s.gaps = append(s.gaps, gap{a, unit})
+	i, ok := s.analysis.Index(a)
+	if !ok || unit == "" || s.checking {
+		return
 	}
+	g := &s.gaps
+	if g.byBlock == nil {
+		g.byBlock, g.numbers = make([]uint16, len(s.blocks)), map[string]uint16{}
+	}
+	if g.numbers[unit] == 0 && len(g.units)+1 < behindGap {
+		g.units = append(g.units, unit)
+		g.numbers[unit] = uint16(len(g.units))
+	}
+	g.byBlock[i] = cmp.Or(g.byBlock[i], g.numbers[unit])
 }
 
 // A Cost is how much stays untyped for lack of one unit's type files.
@@ -30,34 +42,40 @@ type Cost struct {
 
 // Costs returns the units whose missing files leave bytes untyped, the costliest first.
 // Each untyped block counts for the nearest place where types end.
-func (t *Typing) Costs() []Cost {
-	bytes, seen := map[string]int64{}, make([]bool, len(t.blocks))
-	untyped := func(i int) bool { return t.blocks[i]&idMask == 0 || t.blocks[i]&guessed != 0 }
+func (t *Typing) Costs() []Cost { return t.costs }
+
+func (s *solver) findCosts() (costs []Cost) {
+	byBlock := s.gaps.byBlock
+	if byBlock == nil {
+		return nil
+	}
+	for _, unit := range s.gaps.units {
+		costs = append(costs, Cost{Unit: unit})
+	}
+	untyped := func(i int) bool { return s.blocks[i]&idMask == 0 || s.blocks[i]&guessed != 0 }
+	var queue []core.Addr
 	var b heap.Block
-	queue := slices.DeleteFunc(slices.Clone(t.gaps), func(g gap) bool {
-		i, ok := t.analysis.Index(g.addr)
-		if !ok || seen[i] {
-			return true
-		}
-		seen[i] = true
-		return false
-	})
-	for ; len(queue) > 0; queue = queue[1:] {
-		g := queue[0]
-		t.analysis.Scan(&b, g.addr)
-		if i, _ := t.analysis.Index(g.addr); untyped(i) && !b.Static {
-			bytes[g.unit] += b.Size
+	visit := func(i int, a core.Addr) {
+		s.analysis.Scan(&b, a)
+		if untyped(i) && !b.Static {
+			costs[byBlock[i]&^behindGap-1].Bytes += b.Size
 		}
 		for _, w := range b.Fields {
-			if i, ok := t.analysis.Index(core.Addr(w)); ok && !seen[i] && untyped(i) {
-				seen[i], queue = true, append(queue, gap{core.Addr(w), g.unit})
+			if j, ok := s.analysis.Index(core.Addr(w)); ok && byBlock[j] == 0 && untyped(j) {
+				byBlock[j], queue = byBlock[i]|behindGap, append(queue, core.Addr(w))
 			}
 		}
 	}
-	var costs []Cost
-	for _, unit := range slices.Sorted(maps.Keys(bytes)) {
-		costs = append(costs, Cost{unit, bytes[unit]})
+	for i, a := range s.analysis.Addresses() {
+		if byBlock[i] != 0 && byBlock[i]&behindGap == 0 {
+			visit(i, a)
+		}
 	}
-	slices.SortStableFunc(costs, func(a, b Cost) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	for ; len(queue) > 0; queue = queue[1:] {
+		i, _ := s.analysis.Index(queue[0]) // it was queued by that
+		visit(i, queue[0])
+	}
+	costs = slices.DeleteFunc(costs, func(c Cost) bool { return c.Bytes == 0 })
+	slices.SortFunc(costs, func(a, b Cost) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Unit, b.Unit)) })
 	return costs
 }

@@ -39,6 +39,7 @@ type solver struct {
 	extensions map[extensionKey]*plan
 	objects    []core.Addr
 	fibers     []core.Addr
+	gaps       gaps
 	schemes    map[*Frame]*scheme
 	block      heap.Block
 }

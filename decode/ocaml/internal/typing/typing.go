@@ -73,7 +73,7 @@ type Typing struct {
 	analysis *heap.Analysis
 	blocks   []uint32 // by Index
 	types    []*entry // by id
-	gaps     []gap
+	costs    []Cost
 	classes  map[uint64]*closures.Class // by array of methods
 }
 
@@ -95,6 +95,7 @@ func Reconstruct(ctx context.Context, a *heap.Analysis, sources Sources) (*Typin
 	defer sources.Observer.Step(task, int64(a.Len()), int64(a.Len()))
 	s.prove()
 	s.guess()
+	s.costs = s.findCosts()
 	return s.Typing, ctx.Err()
 }
 

@@ -173,7 +173,8 @@ func (c *copyPlan) toFile(ctx context.Context, dir string, storage *arena.Arena,
 		}
 		return nil
 	})
-	if err = cmp.Or(err, f.Truncate(int64(c.size))); err != nil {
+	err = cmp.Or(err, f.Truncate(int64(c.size)))
+	if err != nil {
 		return nil, err
 	}
 	return storage.MapFile(f)

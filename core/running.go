@@ -19,7 +19,7 @@ func (p *Process) ReadThrough(v Viewer) {
 	at := Addr(machine.PageSize)
 	fill := func(end Addr) {
 		if at < end {
-			regions = append(regions, region{start: at, end: end, lazy: viewed{v}})
+			regions = append(regions, region{start: at, end: end, lazy: viewerMemory{v}})
 		}
 	}
 	for _, m := range p.mappings {
@@ -35,6 +35,6 @@ func (p *Process) ReadThrough(v Viewer) {
 	p.setMemory(regions)
 }
 
-type viewed struct{ Viewer }
+type viewerMemory struct{ Viewer }
 
-func (v viewed) view(a Addr, n int) (Addr, []byte, error) { return v.View(a, n) }
+func (v viewerMemory) view(a Addr, n int) (Addr, []byte, error) { return v.View(a, n) }

@@ -83,11 +83,13 @@ func (b *bridge) answer(ctx context.Context, text string, out io.Writer) error {
 	switch {
 	case c.Server.CoreFile == "":
 		// Nothing tells whether the process has run since the last request.
-		if b.stop, err = c.Borrow(r.process, b.stop); err != nil {
+		b.stop, err = c.Borrow(r.process, b.stop)
+		if err != nil {
 			return fmt.Errorf("%w; for a core, give the bridge its name with --core", err)
 		}
 	case b.stop == nil:
-		if b.stop, err = c.OpenCore(ctx); err != nil {
+		b.stop, err = c.OpenCore(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -122,7 +124,8 @@ func parseRequest(text string) (r request, err error) {
 	for _, line := range lines[2:] {
 		id, rest, _ := strings.Cut(line, " ")
 		var thread core.Thread
-		if thread.ID, err = strconv.Atoi(id); err != nil {
+		thread.ID, err = strconv.Atoi(id)
+		if err != nil {
 			return r, fmt.Errorf("the bridge got a bad request: %w", err)
 		}
 		var regs api.Registers

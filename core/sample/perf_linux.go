@@ -39,7 +39,8 @@ func NewEvents(pid int) (*Events, error) {
 		return nil, err
 	}
 	e := &Events{pid: pid, wake: wake, probes: map[uint64]*Probe{}}
-	if e.rings, err = openRings(); err != nil {
+	e.rings, err = openRings()
+	if err != nil {
 		e.Close()
 		return nil, refusal(err)
 	}
@@ -189,7 +190,8 @@ func (e *Events) addProbe(kind uint32) (*Probe, error) {
 	p.attr.Bits |= unix.PerfBitExcludeKernel
 	p.attr.Sample, p.attr.Bp_type, p.attr.Ext1, p.attr.Ext2 = 1, kind, pageSize, wordSize
 	var err error
-	if p.fds, err = e.open(&p.attr); err != nil {
+	p.fds, err = e.open(&p.attr)
+	if err != nil {
 		return nil, refusal(err)
 	}
 	for i := range p.fds {

@@ -81,7 +81,7 @@ func (r *resolver) evaluate(x cdecl.Expr, pos cpp.Pos) (c constant, err error) {
 		offset, err := t.Offset(x.Path)
 		return constant{offset, r.abi.rules().word, true}, err
 	case *cdecl.Bad:
-		return c, placed{x.Err}
+		return c, locatedError{x.Err}
 	}
 	return c, errNotConstant
 }

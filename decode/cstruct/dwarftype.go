@@ -260,7 +260,8 @@ func (d *debugInfo) record(e *dwarf.Entry, tag string, children []*dwarf.Entry) 
 
 func (d *debugInfo) field(e *dwarf.Entry) (f Field, err error) {
 	f.Name, _ = e.Val(dwarf.AttrName).(string)
-	if f.Type, err = d.typeOf(e); err != nil {
+	f.Type, err = d.typeOf(e)
+	if err != nil {
 		return f, err
 	}
 	f.AlignAs, f.Offset = alignAs(e), d.size(e, dwarf.AttrDataMemberLoc)

@@ -54,7 +54,8 @@ func Parse(name string, src []byte, o Options) (*File, error) {
 	var tokens []cpp.Token
 	if len(src) > 0 {
 		var err error
-		if tokens, err = cpp.Tokens(name, src, o.preprocessor()); err != nil {
+		tokens, err = cpp.Tokens(name, src, o.preprocessor())
+		if err != nil {
 			return nil, err
 		}
 	}

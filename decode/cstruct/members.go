@@ -19,12 +19,14 @@ func (r *resolver) record(s *cdecl.Record) (*Type, error) {
 		return nil, err
 	}
 	rec := &record{abi: r.abi, keyword: s.Keyword, tag: s.Tag, pack: int64(s.Pack), flowing: r.file.options.ForRecords}
-	if rec.alignAs, err = r.alignment(s.Attrs); err != nil {
+	rec.alignAs, err = r.alignment(s.Attrs)
+	if err != nil {
 		return nil, err
 	}
 	members := make([]Member, len(s.Members))
 	for i, m := range s.Members {
-		if members[i], err = r.member(s, i); err != nil {
+		members[i], err = r.member(s, i)
+		if err != nil {
 			return nil, at(m.Pos, err)
 		}
 		if members[i].pinned {
@@ -72,14 +74,17 @@ func (r *resolver) member(s *cdecl.Record, i int) (Member, error) {
 		return m, err
 	}
 	syntax.Type, m.count = counted(syntax, s.Members[:i])
-	if m.Type, err = r.resolve(syntax.Type, syntax.Pos); err != nil {
+	m.Type, err = r.resolve(syntax.Type, syntax.Pos)
+	if err != nil {
 		return m, err
 	}
-	if m.Type, err = r.retype(m.Type, syntax.Attrs); err != nil {
+	m.Type, err = r.retype(m.Type, syntax.Attrs)
+	if err != nil {
 		return m, err
 	}
 	if m.BitField {
-		if m.Bits, err = r.count(syntax.Width, syntax.Pos); err != nil {
+		m.Bits, err = r.count(syntax.Width, syntax.Pos)
+		if err != nil {
 			return m, err
 		}
 	}
@@ -115,7 +120,8 @@ func counted(m cdecl.Member, before []cdecl.Member) (cdecl.Type, string) {
 func (r *resolver) qualify(m Member, attrs cdecl.Attrs) (_ Member, err error) {
 	m.rowMajor = r.rowMajor
 	if a := attrs.Last("align"); a != nil {
-		if m.AlignAs, err = r.count(a.Arg, a.Pos); err != nil {
+		m.AlignAs, err = r.count(a.Arg, a.Pos)
+		if err != nil {
 			return m, err
 		}
 	}
@@ -139,7 +145,8 @@ func (r *resolver) alignment(attrs cdecl.Attrs) (int64, error) {
 		n := r.abi.rules().widestAlign
 		if a.Arg != nil {
 			var err error
-			if n, err = r.count(a.Arg, a.Pos); err != nil {
+			n, err = r.count(a.Arg, a.Pos)
+			if err != nil {
 				return 0, err
 			}
 		}
@@ -158,7 +165,8 @@ func (r *resolver) retype(t *Type, attrs cdecl.Attrs) (*Type, error) {
 	}
 	if a := attrs.Last("mode"); a != nil {
 		var err error
-		if t, err = r.mode(t, a.Arg); err != nil {
+		t, err = r.mode(t, a.Arg)
+		if err != nil {
 			return nil, at(a.Pos, err)
 		}
 	}

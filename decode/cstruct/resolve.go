@@ -41,17 +41,17 @@ func (f *File) resolver(d dialect) *resolver {
 	return f.resolvers[d]
 }
 
-// A placed error has its file and line.
-type placed struct{ error }
+// A locatedError has its file and line.
+type locatedError struct{ error }
 
-func (p placed) Unwrap() error { return p.error }
+func (p locatedError) Unwrap() error { return p.error }
 
 // at gives err a position, unless it has a closer one already.
 func at(pos cpp.Pos, err error) error {
-	if err == nil || errors.As(err, new(placed)) || pos.File == query {
+	if err == nil || errors.As(err, new(locatedError)) || pos.File == query {
 		return err
 	}
-	return placed{pos.Errorf("%w", err)}
+	return locatedError{pos.Errorf("%w", err)}
 }
 
 // maxRecursion bounds chains of definitions and of operators.
@@ -87,7 +87,7 @@ func (r *resolver) resolve(syntax cdecl.Type, pos cpp.Pos) (*Type, error) {
 func (r *resolver) compute(syntax cdecl.Type, pos cpp.Pos) (*Type, error) {
 	if head := cdecl.Head(syntax); head != nil {
 		if head.Err != nil {
-			return nil, placed{head.Err}
+			return nil, locatedError{head.Err}
 		}
 		if e, ok := syntax.(*cdecl.Enum); !head.Defined && (!ok || e.Base == nil) {
 			return r.undeclared(head.Keyword + " " + head.Tag)
@@ -185,7 +185,8 @@ func (r *resolver) array(a *cdecl.Array) (*Type, error) {
 	}
 	n := int64(-1)
 	if a.Len != nil {
-		if n, err = r.count(a.Len, a.Pos); err != nil {
+		n, err = r.count(a.Len, a.Pos)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -230,7 +231,8 @@ func (r *resolver) enum(e *cdecl.Enum) (*Type, error) {
 	for _, name := range e.Values {
 		if name.Value != nil {
 			var err error
-			if next, err = r.evaluate(name.Value, name.Pos); err != nil {
+			next, err = r.evaluate(name.Value, name.Pos)
+			if err != nil {
 				return nil, err
 			}
 		}

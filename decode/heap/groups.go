@@ -11,15 +11,7 @@ func (a *Analysis) Groups(ctx context.Context, by string) ([]Group, error) {
 	if by == "kind" || by == "shape" {
 		return a.groupShapes(by), nil
 	}
-	grouper, ok := a.rt.(Grouper)
-	if !ok {
-		return nil, fmt.Errorf("this runtime's blocks cannot be grouped by %s; use kind or shape", by)
-	}
-	g, err := grouper.Grouping(ctx, a, by)
-	if err != nil {
-		return nil, err
-	}
-	counters, err := a.countKeys(ctx, by, g)
+	g, counters, err := a.countKeys(ctx, by)
 	groups := groupSet{}
 	for i := range counters {
 		for key, t := range counters[i].all {
@@ -29,10 +21,18 @@ func (a *Analysis) Groups(ctx context.Context, by string) ([]Group, error) {
 	return groups.sorted(), err
 }
 
-// countKeys counts the heap's blocks by their keys, with a counter for each worker.
-func (a *Analysis) countKeys(ctx context.Context, by string, g Grouping) ([]counter, error) {
+// countKeys counts the heap's blocks by the keys of the runtime's grouping, with a counter for each worker.
+func (a *Analysis) countKeys(ctx context.Context, by string) (Grouping, []counter, error) {
+	grouper, ok := a.rt.(Grouper)
+	if !ok {
+		return Grouping{}, nil, fmt.Errorf("this runtime's blocks cannot be grouped by %s; use kind or shape", by)
+	}
+	g, err := grouper.Grouping(ctx, a, by)
+	if err != nil {
+		return g, nil, err
+	}
 	counters := make([]counter, workers())
-	err := a.sweep(ctx, "Grouping by "+by, func(worker int, _ node, b *Block) {
+	err = a.sweep(ctx, "Grouping by "+by, func(worker int, _ node, b *Block) {
 		if b.Size == 0 || b.Static {
 			return
 		}
@@ -40,7 +40,7 @@ func (a *Analysis) countKeys(ctx context.Context, by string, g Grouping) ([]coun
 			counters[worker].of(key).add(tally{1, b.Size, b.Addr})
 		}
 	})
-	return counters, err
+	return g, counters, err
 }
 
 // groupShapes needs only the counts that marking made.

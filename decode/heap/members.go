@@ -1,9 +1,6 @@
 package heap
 
-import (
-	"context"
-	"fmt"
-)
+import "context"
 
 // InGroup returns a test for the blocks that [Analysis.Groups] counts under a name.
 func (a *Analysis) InGroup(ctx context.Context, by, name string) (func(*Block) bool, error) {
@@ -17,15 +14,7 @@ func (a *Analysis) InGroup(ctx context.Context, by, name string) (func(*Block) b
 		}
 		return func(b *Block) bool { return !b.Static && members[uint64(b.Shape)] }, nil
 	}
-	grouper, ok := a.rt.(Grouper)
-	if !ok {
-		return nil, fmt.Errorf("this runtime's blocks cannot be grouped by %s; use kind or shape", by)
-	}
-	g, err := grouper.Grouping(ctx, a, by)
-	if err != nil {
-		return nil, err
-	}
-	counters, err := a.countKeys(ctx, by, g)
+	g, counters, err := a.countKeys(ctx, by)
 	for i := range counters {
 		for key, t := range counters[i].all {
 			members[key] = g.Name(key, t.example) == name

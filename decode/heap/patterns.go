@@ -47,9 +47,11 @@ func (t *Tree) name(e *entry) {
 		t.name(p)
 		step := t.stepTo(e.first())
 		e.path, e.pattern = p.extend(p.path, step), p.extend(p.pattern, step)
-	} else if e.pattern = prefix + first.String(); len(e.heads) > 1 {
+	} else if len(e.heads) > 1 {
 		e.pattern = prefix + first.common(t.names.trail(e.heads[len(e.heads)-1]))
 		e.path = e.pattern
+	} else {
+		e.pattern = prefix + first.String()
 	}
 	if len(e.heads) == 1 {
 		e.path = prefix + first.String()

@@ -47,7 +47,8 @@ func (t *Tree) Suspects(ctx context.Context) ([]Suspect, error) {
 		}
 		if isCut {
 			x.Retained += parts[e.heaviest]
-			if x.Elements, err = t.countCut(ctx, e, x, pieces[e.heaviest]); err != nil {
+			x.Elements, err = t.countCut(ctx, e, x, pieces[e.heaviest])
+			if err != nil {
 				return nil, err
 			}
 		} else if inner := t.culprits(e, x); len(inner) > 0 {

@@ -24,7 +24,10 @@ func Stacks(ctx context.Context, p *core.Process, runtimes []Runtime, o stack.Op
 	}
 	if walker == nil {
 		report = stack.Native(p)
-	} else if report, err = walker.Stacks(ctx, o); err != nil {
+	} else {
+		report, err = walker.Stacks(ctx, o)
+	}
+	if err != nil {
 		return report, err
 	}
 	for _, interpreter := range interpreters {

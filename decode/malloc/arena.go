@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // An arenaLayout is the start of a malloc_state, which is all that differs between releases.
@@ -130,7 +131,7 @@ func (w *walker) walkMainArena(fields core.Addr) {
 		w.unplaced = 0
 		return
 	}
-	s := w.walkSegment(&segment{start: alignUp(start, HeaderSize), limit: end, top: top})
+	s := w.walkSegment(&segment{start: raw.AlignUp(start, HeaderSize), limit: end, top: top})
 	// Another caller of sbrk leaves a gap, which the arena counts as its own.
 	for s.fenced && top >= s.end && top < end {
 		next := w.searchSegment(Range{s.end, top + HeaderSize}, HeaderSize, end)
@@ -181,13 +182,11 @@ func (w *walker) walkHeaps(arena core.Addr) {
 		}
 		s := &segment{start: heap, limit: heap + size, top: top, inHeap: true}
 		s.add(heap, Overhead)
-		s.end = alignUp(first, HeaderSize)
+		s.end = raw.AlignUp(first, HeaderSize)
 		w.walkSegment(s)
 		link = heap + heapPrevious
 	}
 }
-
-func alignUp(a, unit core.Addr) core.Addr { return (a + unit - 1) &^ (unit - 1) }
 
 // params is what glibc's malloc_par says. It is zero if that was not found.
 type params struct {
@@ -207,7 +206,7 @@ func (w *walker) findParams() {
 		if base == 0 || bytes%pageSize != 0 || bytes > w.mem.word(a+maxBytes) || w.inMainArena(a+brkBase) {
 			continue
 		}
-		first := w.mem.word(alignUp(base, HeaderSize) + wordSize)
+		first := w.mem.word(raw.AlignUp(base, HeaderSize) + wordSize)
 		if first%HeaderSize != previousInUse || first < minChunk || first > systemMem+previousInUse {
 			continue
 		}

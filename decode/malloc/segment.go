@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // The flags in the low bits of a chunk's size.
@@ -134,7 +135,7 @@ func (w *walker) linkDamage(at core.Addr) {
 // in a range, at a multiple of step, and is sound up to its end. It returns nil if there is none.
 func (w *walker) searchSegment(in Range, step, limit core.Addr) *segment {
 	top := w.mem.addr(w.arenas[0] + w.layout.top)
-	for a := alignUp(in.Start, step); a < in.End && w.budget > 0; a += step {
+	for a := raw.AlignUp(in.Start, step); a < in.End && w.budget > 0; a += step {
 		if w.mem.word(a+wordSize)&sizeFlags != previousInUse {
 			continue
 		}
@@ -167,7 +168,7 @@ func (w *walker) searchMappings(skip []Range) {
 		if m.File != "" || m.Perm&core.Write == 0 {
 			continue
 		}
-		for a = max(a, m.Start); a < m.End && !done() && w.ctx.Err() == nil; a = alignUp(a, pageSize) {
+		for a = max(a, m.Start); a < m.End && !done() && w.ctx.Err() == nil; a = raw.AlignUp(a, pageSize) {
 			for len(skip) > 0 && skip[0].End <= a {
 				skip = skip[1:]
 			}
@@ -210,7 +211,7 @@ func (w *walker) segmentAt(page core.Addr) *segment {
 	}
 	// From glibc 2.43 on, the size leaves out the header.
 	size := core.Addr(head &^ sizeFlags)
-	end := page + alignUp(size, pageSize)
+	end := page + raw.AlignUp(size, pageSize)
 	if head&sizeFlags != isMapped || size%pageSize != 0 && (size+HeaderSize)%pageSize != 0 || !w.mem.mapped(page, end) {
 		return nil
 	}

@@ -24,7 +24,8 @@ func analyse(t *testing.T, target string) heapCase {
 	t.Helper()
 	c := heapCase{T: t}
 	var err error
-	if c.target, err = ocaml.Open(t.Context(), target, core.Options{}); err != nil {
+	c.target, err = ocaml.Open(t.Context(), target, core.Options{})
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { c.target.Close() })

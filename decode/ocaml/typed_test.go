@@ -25,7 +25,8 @@ func openTyped(t testing.TB, name string) *typedTarget {
 	target := new(typedTarget)
 	o := core.Options{Observer: core.Observer{Note: func(note string) { target.notes = append(target.notes, note) }}}
 	var err error
-	if target.Target, err = ocaml.Open(t.Context(), name, o); err != nil {
+	target.Target, err = ocaml.Open(t.Context(), name, o)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = target.Close() })

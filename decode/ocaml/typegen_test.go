@@ -236,7 +236,8 @@ func (g *generator) sample() sample {
 	s, v := g.scheme(1+g.IntN(3))(g.scalar()), sample{name: g.fresh("v"), view: "Fun.id"}
 	bindings := fmt.Sprintf("(List.to_seq (List.mapi (fun i x -> string_of_int i, x) [%s]))", g.several(s, fuel))
 	text := s.value(fuel)
-	switch v.typ = s.name; g.IntN(16) {
+	v.typ = s.name
+	switch g.IntN(16) {
 	case 0:
 		v.typ, v.view, text = s.name+" Names.t", "Names.bindings", "Names.of_seq "+bindings
 	case 1:

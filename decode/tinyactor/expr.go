@@ -25,8 +25,8 @@ func isWholePart(e query.Expr) bool {
 	return len(e.Names) == 2 && len(e.Steps) == 0 && e.Derefs == 0 && e.Offset == 0
 }
 
-// A held is a value and the area whose owner holds it, if that is known.
-type held struct {
+// A heldValue is a value and the area whose owner holds it, if that is known.
+type heldValue struct {
 	word word
 	area *area
 }
@@ -73,20 +73,21 @@ func (d decoder) value(e query.Expr, thread int) (value.Value, error) {
 }
 
 // eval evaluates an expression that leads to a word.
-func (vm *VM) eval(text string, o value.Options) (held, error) {
+func (vm *VM) eval(text string, o value.Options) (heldValue, error) {
 	e, err := parse(text)
 	if err != nil {
-		return held{}, err
+		return heldValue{}, err
 	}
 	if i := slices.IndexFunc(e.Steps, leavesMemory); i >= 0 {
-		return held{}, fmt.Errorf("%v cannot be used here; print the value, and give its address", e.Steps[i])
+		return heldValue{}, fmt.Errorf("%v cannot be used here; print the value, and give its address", e.Steps[i])
 	}
 	return vm.locate(e, o.Thread)
 }
 
-func (vm *VM) locate(e query.Expr, thread int) (h held, err error) {
+func (vm *VM) locate(e query.Expr, thread int) (h heldValue, err error) {
 	for i := range e.Steps {
-		if e.Steps[i], err = e.Steps[i].Resolve(nil); err != nil {
+		e.Steps[i], err = e.Steps[i].Resolve(nil)
+		if err != nil {
 			return h, err
 		}
 	}
@@ -104,11 +105,11 @@ func (vm *VM) locate(e query.Expr, thread int) (h held, err error) {
 
 // base evaluates a number or a register. Commands print objects by their bare
 // address, which as a value would be a minute float, so that gets its tag back.
-func (vm *VM) base(e query.Expr, thread int) (held, error) {
+func (vm *VM) base(e query.Expr, thread int) (heldValue, error) {
 	n, err := e.Base(vm.proc, thread, 0)
 	w := word(n)
 	if w.tag() != 0 || w == 0 {
-		return held{word: w}, err
+		return heldValue{word: w}, err
 	}
 	if ar := vm.areas().find(w.addr()); ar != nil {
 		o, _ := ar.objectAt(w.addr()) // what is wrong shows when it is decoded
@@ -116,25 +117,25 @@ func (vm *VM) base(e query.Expr, thread int) (held, error) {
 	} else if _, mapped := vm.proc.MappingAt(core.Addr(n)); mapped {
 		w = box(pairTag, n)
 	}
-	return held{word: w}, err
+	return heldValue{word: w}, err
 }
 
 // root evaluates the start of an expression that names one root, and returns the steps after it.
-func (vm *VM) root(e query.Expr) (held, []query.Step, error) {
+func (vm *VM) root(e query.Expr) (heldValue, []query.Step, error) {
 	roots, err := vm.namedRoots(e.Names)
 	switch {
 	case err != nil:
-		return held{}, nil, err
+		return heldValue{}, nil, err
 	case len(e.Steps) == 0 || e.Steps[0].Name != "" || e.Offset != 0 || e.Derefs != 0:
-		return held{}, nil, fmt.Errorf("choose one value, as in %s.(0)", strings.Join(e.Names, "."))
+		return heldValue{}, nil, fmt.Errorf("choose one value, as in %s.(0)", strings.Join(e.Names, "."))
 	case e.Steps[0].Index >= len(roots):
-		return held{}, nil, fmt.Errorf("%s has %s", strings.Join(e.Names, "."), value.Plural(len(roots), "value"))
+		return heldValue{}, nil, fmt.Errorf("%s has %s", strings.Join(e.Names, "."), value.Plural(len(roots), "value"))
 	}
 	return roots[e.Steps[0].Index], e.Steps[1:], nil
 }
 
 // namedRoots returns the values that a name such as actor5.mailbox stands for.
-func (vm *VM) namedRoots(names []string) (roots []held, err error) {
+func (vm *VM) namedRoots(names []string) (roots []heldValue, err error) {
 	id, isActor := strings.CutPrefix(names[0], actorPrefix)
 	pid, err := strconv.ParseInt(id, 10, 64)
 	if !isActor || err != nil {
@@ -149,13 +150,13 @@ func (vm *VM) namedRoots(names []string) (roots []held, err error) {
 	}
 	for r, from := range a.allRoots {
 		if r.root == part(names[1]) {
-			roots = append(roots, held{r.word, from})
+			roots = append(roots, heldValue{r.word, from})
 		}
 	}
 	return roots, nil
 }
 
-func (vm *VM) step(h held, s query.Step) (held, error) {
+func (vm *VM) step(h heldValue, s query.Step) (heldValue, error) {
 	if !h.word.isPointer() {
 		return h, fmt.Errorf("%v has no %v", vm.immediate(h.word), s)
 	}
@@ -169,5 +170,5 @@ func (vm *VM) step(h held, s query.Step) (held, error) {
 	if s.Name != "" && o.tag != pairTag || s.Index < 0 || s.Index >= o.fields() {
 		return h, fmt.Errorf("the %v at %v has no %v", o.tag, o.addr, s)
 	}
-	return held{o.field(s.Index), ar}, nil
+	return heldValue{o.field(s.Index), ar}, nil
 }

@@ -90,19 +90,19 @@ type Chunk struct {
 	Objects []value.Value `json:"objects"`
 }
 
-// A measured is an actor and its live bytes.
-type measured struct {
+// A actorSize is an actor and its live bytes.
+type actorSize struct {
 	*actor
 	live int64
 }
 
 // Actors lists the actors. Its cost is linear in their number and their memory.
 func (vm *VM) Actors(ctx context.Context, q Query) (Listing, error) {
-	size, ok := map[Order]func(measured) int64{
-		ByLive:    func(m measured) int64 { return m.live },
-		ByUsed:    func(m measured) int64 { return int64(len(m.heap.data)) },
-		ByMailbox: func(m measured) int64 { return int64(len(m.messages)) },
-		ByPID:     func(measured) int64 { return 0 },
+	size, ok := map[Order]func(actorSize) int64{
+		ByLive:    func(m actorSize) int64 { return m.live },
+		ByUsed:    func(m actorSize) int64 { return int64(len(m.heap.data)) },
+		ByMailbox: func(m actorSize) int64 { return int64(len(m.messages)) },
+		ByPID:     func(actorSize) int64 { return 0 },
 	}[cmp.Or(q.Order, ByLive)]
 	if !ok {
 		return Listing{}, fmt.Errorf("actors cannot be sorted by %q", q.Order)
@@ -112,18 +112,18 @@ func (vm *VM) Actors(ctx context.Context, q Query) (Listing, error) {
 		return Listing{}, err
 	}
 	listing := Listing{Totals: Totals{Total: len(actors), Missing: vm.gaps()}}
-	all := make([]measured, len(actors))
+	all := make([]actorSize, len(actors))
 	var m marker
 	for i, a := range actors {
 		if err := ctx.Err(); err != nil {
 			return Listing{}, err
 		}
-		all[i] = measured{a, m.trace(&a.heap, a.roots, nil)}
+		all[i] = actorSize{a, m.trace(&a.heap, a.roots, nil)}
 		listing.UsedBytes += int64(len(a.heap.data))
 		listing.LiveBytes += all[i].live
 		listing.Messages += len(a.messages)
 	}
-	slices.SortFunc(all, func(a, b measured) int { return cmp.Or(cmp.Compare(size(b), size(a)), cmp.Compare(a.pid, b.pid)) })
+	slices.SortFunc(all, func(a, b actorSize) int { return cmp.Or(cmp.Compare(size(b), size(a)), cmp.Compare(a.pid, b.pid)) })
 	listing.Actors = make([]Actor, atMost(len(all), q.Limit))
 	for i := range listing.Actors {
 		listing.Actors[i] = vm.describeActor(all[i], q)
@@ -155,7 +155,7 @@ func (a *actor) mailboxBytes() (n int64) {
 	return n
 }
 
-func (vm *VM) describeActor(m measured, q Query) Actor {
+func (vm *VM) describeActor(m actorSize, q Query) Actor {
 	a := Actor{
 		PID: int(m.pid), State: m.state, Main: m.pid == vm.mainPID,
 		UsedBytes: int64(len(m.heap.data)), LiveBytes: m.live, Frames: []Frame{},
@@ -171,7 +171,10 @@ func (vm *VM) describeActor(m measured, q Query) Actor {
 	for f, err := range m.frames() {
 		if err != nil {
 			a.Damage = append(a.Damage, err.Error())
-		} else if a.Depth++; atMost(a.Depth, q.Length) == a.Depth {
+			continue
+		}
+		a.Depth++
+		if atMost(a.Depth, q.Length) == a.Depth {
 			a.Frames = append(a.Frames, Frame{vm.frameName(m.actor, f), int(f.pc)})
 		}
 	}

@@ -41,10 +41,12 @@ func New(p *core.Process) (*VM, error) {
 		return nil, err
 	}
 	vm := &VM{proc: p, pcNames: map[int32]string{}}
-	if vm.header, err = findVM(p, layouts.vm); err != nil {
+	vm.header, err = findVM(p, layouts.vm)
+	if err != nil {
 		return nil, err
 	}
-	if vm.layout, err = vm.chooseLayout(layouts); err != nil {
+	vm.layout, err = vm.chooseLayout(layouts)
+	if err != nil {
 		return nil, err
 	}
 	vm.actors, vm.areas = sync.OnceValue(vm.readActors), sync.OnceValue(vm.mapAreas)

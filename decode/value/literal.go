@@ -123,7 +123,8 @@ func Integer(n int64) Value {
 // Char returns the value of an OCaml character.
 func Char(c byte) Value {
 	text := Quote([]byte{c})
-	switch text = text[1 : len(text)-1]; c {
+	text = text[1 : len(text)-1]
+	switch c {
 	case '\'':
 		text = `\'`
 	case '"':

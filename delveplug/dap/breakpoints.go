@@ -16,44 +16,44 @@ import (
 // Each request replaces a set of breakpoints: those of one file, or one of these.
 const functionsKey, exceptionsKey = "\x00functions", "\x00exceptions"
 
-// A wish is a breakpoint as the editor asks for it.
-type wish struct{ spec, condition, hits, log string }
+// A breakpointRequest is a breakpoint as the editor asks for it.
+type breakpointRequest struct{ spec, condition, hits, log string }
 
 func (s *session) setLineBreakpoints(args protocol.SetBreakpointsArguments) protocol.ResponseMessage {
-	var wishes []wish
+	var requested []breakpointRequest
 	for _, b := range args.Breakpoints {
-		wishes = append(wishes, wish{fmt.Sprintf("%s:%d", s.pathOf(args.Source), b.Line+1-s.firstLine), b.Condition, b.HitCondition, b.LogMessage})
+		requested = append(requested, breakpointRequest{fmt.Sprintf("%s:%d", s.pathOf(args.Source), b.Line+1-s.firstLine), b.Condition, b.HitCondition, b.LogMessage})
 	}
-	return &protocol.SetBreakpointsResponse{Body: protocol.SetBreakpointsResponseBody{Breakpoints: s.replace(s.pathOf(args.Source), wishes)}}
+	return &protocol.SetBreakpointsResponse{Body: protocol.SetBreakpointsResponseBody{Breakpoints: s.replace(s.pathOf(args.Source), requested)}}
 }
 
 func (s *session) setFunctionBreakpoints(args protocol.SetFunctionBreakpointsArguments) protocol.ResponseMessage {
-	var wishes []wish
+	var requested []breakpointRequest
 	for _, b := range args.Breakpoints {
-		wishes = append(wishes, wish{spec: strings.TrimSpace(b.Name), condition: b.Condition, hits: b.HitCondition})
+		requested = append(requested, breakpointRequest{spec: strings.TrimSpace(b.Name), condition: b.Condition, hits: b.HitCondition})
 	}
-	return &protocol.SetFunctionBreakpointsResponse{Body: protocol.SetFunctionBreakpointsResponseBody{Breakpoints: s.replace(functionsKey, wishes)}}
+	return &protocol.SetFunctionBreakpointsResponse{Body: protocol.SetFunctionBreakpointsResponseBody{Breakpoints: s.replace(functionsKey, requested)}}
 }
 
 func (s *session) setExceptionBreakpoints(args protocol.SetExceptionBreakpointsArguments) protocol.ResponseMessage {
-	var wishes []wish
+	var requested []breakpointRequest
 	for _, filter := range args.Filters {
-		wishes = append(wishes, wish{spec: debugger.CatchSpec(catchKinds[filter], "")})
+		requested = append(requested, breakpointRequest{spec: debugger.CatchSpec(catchKinds[filter], "")})
 	}
 	for _, o := range args.FilterOptions {
-		wishes = append(wishes, wish{spec: debugger.CatchSpec(catchKinds[o.FilterId], o.Condition)})
+		requested = append(requested, breakpointRequest{spec: debugger.CatchSpec(catchKinds[o.FilterId], o.Condition)})
 	}
-	return &protocol.SetExceptionBreakpointsResponse{Body: protocol.SetExceptionBreakpointsResponseBody{Breakpoints: s.replace(exceptionsKey, wishes)}}
+	return &protocol.SetExceptionBreakpointsResponse{Body: protocol.SetExceptionBreakpointsResponseBody{Breakpoints: s.replace(exceptionsKey, requested)}}
 }
 
-func (s *session) replace(key string, wishes []wish) []protocol.Breakpoint {
+func (s *session) replace(key string, requested []breakpointRequest) []protocol.Breakpoint {
 	for _, id := range s.breakpoints[key] {
 		_, _ = s.debugger.ClearBreakpoint(id) // it fails only once the process has ended
 		s.logs.Delete(id)
 	}
 	s.breakpoints[key] = nil
-	results := make([]protocol.Breakpoint, len(wishes))
-	for i, w := range wishes {
+	results := make([]protocol.Breakpoint, len(requested))
+	for i, w := range requested {
 		set, err := s.set(w)
 		for _, b := range set {
 			s.breakpoints[key] = append(s.breakpoints[key], b.ID)
@@ -73,7 +73,7 @@ func (s *session) replace(key string, wishes []wish) []protocol.Breakpoint {
 // placeholders matches each {expression} in a logpoint's message.
 func placeholders() *regexp.Regexp { return regexp.MustCompile(`\{[^{}]+\}`) }
 
-func (s *session) set(w wish) (set []*api.Breakpoint, err error) {
+func (s *session) set(w breakpointRequest) (set []*api.Breakpoint, err error) {
 	locs, spec, err := s.debugger.FindLocation(api.EvalScope{GoroutineID: -1}, w.spec, true, nil)
 	if err == nil && len(locs) == 0 {
 		err = fmt.Errorf("there is no code at %s", w.spec)

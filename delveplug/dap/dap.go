@@ -62,7 +62,7 @@ type session struct {
 	stopOnEntry bool
 	outputs     sync.WaitGroup // copy the program's output
 	pipes       []*os.File     // that it comes through
-	running     *motion        // nil while the process is stopped
+	running     *runCommand    // nil while the process is stopped
 	pid         int
 	threads     []protocol.Thread
 

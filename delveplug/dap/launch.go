@@ -89,7 +89,8 @@ func (s *session) start(raw json.RawMessage, attach bool) (response, error) {
 		}
 		return initialized, nil
 	}
-	if s.debugger, err = debugger.Start(s.ctx, c); err != nil {
+	s.debugger, err = debugger.Start(s.ctx, c)
+	if err != nil {
 		return response{}, err
 	}
 	s.stopOnEntry, s.debugger.OnTrace = set.StopOnEntry, s.log
@@ -139,10 +140,12 @@ func (s *session) prepareLaunch(c *debugger.Config, env map[string]string) (err 
 			return fmt.Errorf("in env: %w", err)
 		}
 	}
-	if c.Args[0], err = filepath.Abs(c.Args[0]); err != nil {
+	c.Args[0], err = filepath.Abs(c.Args[0])
+	if err != nil {
 		return err
 	}
-	if c.Server.Stdout, err = s.pipe("stdout"); err != nil {
+	c.Server.Stdout, err = s.pipe("stdout")
+	if err != nil {
 		return err
 	}
 	c.Server.Stderr, err = s.pipe("stderr")

@@ -14,13 +14,13 @@ import (
 	"github.com/camlscope/camlscope/delveplug/internal/debugger"
 )
 
-// A motion is a command during which the process runs.
-type motion struct {
+// A runCommand is one during which the process runs.
+type runCommand struct {
 	done   chan outcome
 	reason string // for the stop, if nothing else causes it
 }
 
-// An outcome is how a motion ended.
+// An outcome is how a command ended.
 type outcome struct {
 	state  *api.DebuggerState
 	err    error
@@ -32,7 +32,7 @@ const paused, stepped = "pause", "step"
 
 func (s *session) move(reason string, command func() (*api.DebuggerState, error)) {
 	done := make(chan outcome, 1)
-	s.running, s.frames, s.containers = &motion{done, reason}, nil, nil
+	s.running, s.frames, s.containers = &runCommand{done, reason}, nil, nil
 	s.origins, s.fields = nil, nil
 	go func() {
 		state, err := command()
@@ -84,10 +84,10 @@ func (s *session) step(thread int, granularity protocol.SteppingGranularity, com
 	return response{then: func() { s.move(stepped, command) }}, nil
 }
 
-// halt ends the motion in progress, if there is one, and returns how it ended.
+// halt ends the command in progress, if there is one, and returns how it ended.
 func (s *session) halt() (o outcome, wasRunning bool) {
 	for s.running != nil {
-		_, _ = s.debugger.Halt() // the motion reports what went wrong
+		_, _ = s.debugger.Halt() // the command reports what went wrong
 		select {
 		case o = <-s.running.done:
 			s.running, wasRunning = nil, true

@@ -35,7 +35,7 @@ func WordAt(b []byte, off int) uint64 {
 }
 
 // AlignUp rounds n up to a multiple of align, a power of two.
-func AlignUp(n, align uint64) uint64 { return (n + align - 1) &^ (align - 1) }
+func AlignUp[T ~int | ~uint64](n, align T) T { return (n + align - 1) &^ (align - 1) }
 
 // IsZero reports whether b holds only zeroes.
 func IsZero(b []byte) bool { return len(b) == 0 || b[0] == 0 && bytes.Equal(b[1:], b[:len(b)-1]) }

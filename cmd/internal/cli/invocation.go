@@ -39,7 +39,8 @@ func (c *invocation) run(ctx context.Context, s *Session, args []string) (err er
 		s.Use(nil, file)
 		args = args[1:]
 	case c.opens:
-		if s, err = s.open(ctx, args[0], c.command.Needs); err != nil {
+		s, err = s.open(ctx, args[0], c.command.Needs)
+		if err != nil {
 			return err
 		}
 		args = args[1:]

@@ -45,7 +45,7 @@ type allocation struct {
 	watched core.Addr
 	overdue time.Time
 
-	followed   followed
+	followed   trackedBlock
 	followCost time.Duration // of setting the follower
 	followAt   time.Time     // when that may be done again
 	movers     map[core.Addr]bool
@@ -62,8 +62,8 @@ type write struct {
 	cycle uint64
 }
 
-// followed is a block whose fate is not known yet.
-type followed struct {
+// trackedBlock is a block whose fate is not known yet.
+type trackedBlock struct {
 	write
 	entry  *entry // nil if no block is being followed
 	weight float64

@@ -73,12 +73,12 @@ func (a *allocation) hitRoaming(s *sample.Sample) {
 	case s.Addr == block.Header:
 		a.addCensus(a.sampler().Census(s.Addr, block), weight/float64(block.Words))
 	}
-	a.follow(followed{write{block.Header, hit.cycle}, e, weight})
+	a.follow(trackedBlock{write{block.Header, hit.cycle}, e, weight})
 }
 
 // follow starts to follow a block, unless the fate of the last one is still open.
 // If its nursery has been emptied with no word from the collector, that one died.
-func (a *allocation) follow(block followed) {
+func (a *allocation) follow(block trackedBlock) {
 	now := time.Now()
 	if last := a.followed; now.Before(a.followAt) || last.entry != nil && a.sampler().Cycle(last.addr) == last.cycle {
 		return

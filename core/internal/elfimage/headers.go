@@ -48,7 +48,8 @@ func ParseHeaders(data []byte) (Headers, error) {
 		return h, fmt.Errorf("truncated within its ELF header, at %d bytes", len(data))
 	}
 	var err error
-	if h.Arch, err = archOf(h.Header64); err != nil {
+	h.Arch, err = archOf(h.Header64)
+	if err != nil {
 		return h, err
 	}
 	count := uint64(h.Phnum)

@@ -13,16 +13,16 @@ import (
 // The trace is breadth first from all owners at once instead, and keeps only the
 // pointers on shortest paths: a chunk belongs to the nearest owner.
 
-// A Handicap is the distance at which an owner starts. Owners with different
-// handicaps never tie.
-type Handicap uint32
+// A Penalty is the distance at which an owner starts. Owners with different
+// penalties never tie.
+type Penalty uint32
 
-// The handicaps. A global loses to a block that is one pointer farther away,
+// The penalties. A global loses to a block that is one pointer farther away,
 // since libraries keep lists of the objects that they have handed out.
 const (
-	LiveBlock Handicap = 0
-	DeadBlock Handicap = 1
-	Global    Handicap = hop + 2
+	LiveBlock Penalty = 0
+	DeadBlock Penalty = 1
+	Global    Penalty = hop + 2
 )
 
 const (
@@ -53,10 +53,10 @@ type tracer struct {
 }
 
 // Refer records that an owner holds a word which may be a pointer.
-func (l *Ledger) Refer(o Owner, h Handicap, word uint64) { l.reach(o, l.now+uint32(h)+hop, word) }
+func (l *Ledger) Refer(o Owner, h Penalty, word uint64) { l.reach(o, l.now+uint32(h)+hop, word) }
 
 // ReferRange is Refer for each word of some memory.
-func (l *Ledger) ReferRange(o Owner, h Handicap, r Range) {
+func (l *Ledger) ReferRange(o Owner, h Penalty, r Range) {
 	l.scan(r, func(_ core.Addr, word uint64) { l.Refer(o, h, word) })
 }
 
@@ -103,7 +103,7 @@ func (l *Ledger) reach(o Owner, distance uint32, word uint64) {
 	switch {
 	case l.owners[i] == 0:
 		l.give(i, c, o)
-	case distance < l.distances[i]: // an owner with a larger handicap came first
+	case distance < l.distances[i]: // an owner with a larger penalty came first
 		l.owners[i] = o
 	case distance == l.distances[i] && l.owners[i] != o && l.holdings[o].Sharing:
 		l.share(i, o)
@@ -226,7 +226,8 @@ func (l *Ledger) scan(r Range, visit func(at core.Addr, word uint64)) {
 func (l *Ledger) view(a, end core.Addr) []byte {
 	if uint64(a-l.spanStart) >= uint64(len(l.span)) {
 		var err error
-		if l.spanStart, l.span, err = l.proc.Span(a); err != nil {
+		l.spanStart, l.span, err = l.proc.Span(a)
+		if err != nil {
 			return nil
 		}
 	}

@@ -55,7 +55,8 @@ func (d *Debugger) amend(b *breakpoint, want *api.Breakpoint) (err error) {
 		}
 	}
 	if next.HitCond != "" {
-		if next.hitCond, err = parseHitCount(next.HitCond); err != nil {
+		next.hitCond, err = parseHitCount(next.HitCond)
+		if err != nil {
 			return err
 		}
 	}
@@ -126,7 +127,7 @@ func (d *Debugger) CreateBreakpointWithExpr(want *api.Breakpoint, spec string, r
 		return d.createInServer(*want, spec, rules, suspended)
 	default:
 		if strings.ContainsAny(spec[:1], "*+") || isPattern(spec) {
-			b.spec = d.anchor(core.Addr(want.Addr))
+			b.spec = d.relocatable(core.Addr(want.Addr))
 		}
 		if err := d.resolve(b); err != nil {
 			return nil, err
@@ -155,7 +156,7 @@ func (d *Debugger) isOnFunction(b *breakpoint) bool {
 // keeps reports whether a breakpoint at pc is ours. Delve's own, in C, fail to
 // show arguments unless there are goroutines.
 func (d *Debugger) keeps(pc core.Addr) bool {
-	return d.ocaml() != nil && (!d.hasGo() || d.inOCaml(pc) || d.raiser(pc) != nil)
+	return d.ocaml() != nil && (!d.hasGo() || d.inOCaml(pc) || d.raiseRoutine(pc) != nil)
 }
 
 func (d *Debugger) createInServer(want api.Breakpoint, spec string, rules [][2]string, suspended bool) (*api.Breakpoint, error) {
@@ -191,7 +192,8 @@ func (d *Debugger) CreateWatchpoint(scope api.EvalScope, expr string, kind api.W
 			return b, err
 		}
 	}
-	if scope, err = d.delveScope(scope); err != nil {
+	scope, err = d.delveScope(scope)
+	if err != nil {
 		return nil, err
 	}
 	// The server numbers it. A breakpoint with no address is refused, but moves its counter past the ids that are taken.

@@ -59,26 +59,26 @@ func parseCatch(spec string) *catch {
 	return &catch{kind: CatchKind(kind), names: strings.FieldsFunc(list, func(r rune) bool { return r == ',' })}
 }
 
-// A raiser is a routine of the runtime that is handed an exception.
-type raiser struct {
+// A raiseRoutine is a routine of the runtime that is handed an exception.
+type raiseRoutine struct {
 	symbol string
 	fromC  bool // so its argument comes by C's convention
 	// isLate says that it sees only an exception that was raised before.
 	isLate, isFatal bool
 }
 
-var raisers = []raiser{
+var raiseRoutines = []raiseRoutine{
 	{symbol: "caml_raise_exn"},
 	{symbol: "caml_raise", fromC: true},
 	{symbol: "caml_reraise_exn", isLate: true},
 	{symbol: "caml_fatal_uncaught_exception", fromC: true, isLate: true, isFatal: true},
 }
 
-// raiser returns the routine that starts at pc, or nil.
-func (d *Debugger) raiser(pc core.Addr) *raiser {
-	for i, r := range raisers {
+// raiseRoutine returns the routine that starts at pc, or nil.
+func (d *Debugger) raiseRoutine(pc core.Addr) *raiseRoutine {
+	for i, r := range raiseRoutines {
 		if s, ok := d.stop.Process.Lookup(r.symbol); ok && s.Addr == pc {
-			return &raisers[i]
+			return &raiseRoutines[i]
 		}
 	}
 	return nil
@@ -97,7 +97,7 @@ func (d *Debugger) locateCatch(program debuginfo.Program, c *catch) ([]api.Locat
 		}
 	}
 	loc := api.Location{File: noFile, Function: &api.Function{Name_: strings.TrimSpace(string(c.kind) + " " + strings.Join(c.names, ", "))}}
-	for _, r := range raisers {
+	for _, r := range raiseRoutines {
 		if s, ok := d.stop.Process.Lookup(r.symbol); ok && (!r.isLate || c.kind == Uncaught) {
 			loc.PC, loc.PCs = uint64(s.Addr), append(loc.PCs, uint64(s.Addr))
 		}
@@ -113,7 +113,7 @@ func (d *Debugger) locateCatch(program debuginfo.Program, c *catch) ([]api.Locat
 func isException(name, full string) bool { return names(name, full) || name == "Stdlib."+full }
 
 // exceptionAt returns an expression for what a thread at the start of r was handed.
-func (d *Debugger) exceptionAt(r *raiser, thread int) string {
+func (d *Debugger) exceptionAt(r *raiseRoutine, thread int) string {
 	t, _ := d.stop.thread(thread)
 	arch, register := d.stop.Process.Arch(), "x0"
 	if arch == core.AMD64 {
@@ -124,7 +124,7 @@ func (d *Debugger) exceptionAt(r *raiser, thread int) string {
 }
 
 // wants reports whether c stops a thread that is raising through r. It makes no request of the server.
-func (d *Debugger) wants(c *catch, r *raiser, thread int) bool {
+func (d *Debugger) wants(c *catch, r *raiseRoutine, thread int) bool {
 	exn, err := d.stop.Target.Value(d.exceptionAt(r, thread), value.Options{Type: "exn"})
 	if err != nil || len(c.names) > 0 && !slices.ContainsFunc(c.names, func(name string) bool { return isException(name, exn.Name) }) {
 		return false
@@ -158,18 +158,19 @@ func (d *Debugger) raisingFrames(thread int) (list []stack.Frame) {
 	return list
 }
 
-// catch reports whether th, at the start of a raiser, holds an exception that c wants.
-func (m *motion) catch(c *catch, th *api.Thread, h *hit) (bool, error) {
+// catch reports whether th, at the start of a routine that raises, holds an exception that c wants.
+func (m *runCommand) catch(c *catch, th *api.Thread, h *hit) (bool, error) {
 	stop, err := m.Stop()
 	if err != nil {
 		return false, err
 	}
 	t, _ := stop.thread(th.ID)
-	r := m.raiser(core.Addr(th.PC))
+	r := m.raiseRoutine(core.Addr(th.PC))
 	if !r.fromC && uint64(t.Regs.PC) == th.PC && beforeCall(stop.Process, &t) {
 		m.record(th.ID, &hit{thread: &t})
 		m.invalidate()
-		if stop, err = m.Stop(); err != nil {
+		stop, err = m.Stop()
+		if err != nil {
 			return false, err
 		}
 	}

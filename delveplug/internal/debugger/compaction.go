@@ -17,11 +17,11 @@ import (
 type compaction struct {
 	thread int
 	back   core.Addr // where the runtime's routine returns
-	frames map[*watch]anchor
+	frames map[*watch]frameID
 }
 
-// An anchor names a frame in a way that holds while its callees come and go.
-type anchor struct {
+// A frameID names a frame in a way that holds while its callees come and go.
+type frameID struct {
 	thread int
 	stack.Frame
 	depth debuginfo.Depth
@@ -42,7 +42,7 @@ func (d *Debugger) compactionPoints() []uint64 {
 }
 
 // checkCompaction handles a thread that is at one of the compactionPoints.
-func (m *motion) checkCompaction(th *api.Thread) {
+func (m *runCommand) checkCompaction(th *api.Thread) {
 	if c := m.compaction; c != nil {
 		if th.ID == c.thread {
 			m.compaction = nil
@@ -54,12 +54,12 @@ func (m *motion) checkCompaction(th *api.Thread) {
 	if len(frames) < 2 {
 		return
 	}
-	m.compaction, m.followed = &compaction{th.ID, frames[1].PC, map[*watch]anchor{}}, nil
+	m.compaction, m.followed = &compaction{th.ID, frames[1].PC, map[*watch]frameID{}}, nil
 	for _, b := range m.breakpoints {
 		if b.watch == nil {
 			continue
 		}
-		m.eachOCamlFrame(func(at anchor, f debuginfo.Frame) bool {
+		m.eachOCamlFrame(func(at frameID, f debuginfo.Frame) bool {
 			field, ok := m.fieldIn(f, b.WatchExpr)
 			if ok && field.Addr() == b.watch.Addr() {
 				m.compaction.frames[b.watch] = at
@@ -69,14 +69,14 @@ func (m *motion) checkCompaction(th *api.Thread) {
 	}
 }
 
-func (m *motion) findAgain(c *compaction) {
+func (m *runCommand) findAgain(c *compaction) {
 	for _, b := range m.breakpoints {
 		w := b.watch
 		if w == nil || w.Block.IsStatic {
 			continue
 		}
 		w.isLost = true
-		m.eachOCamlFrame(func(at anchor, f debuginfo.Frame) bool {
+		m.eachOCamlFrame(func(at frameID, f debuginfo.Frame) bool {
 			want := c.frames[w]
 			if at.thread != want.thread || at.depth != want.depth || at.Function != want.Function {
 				return true
@@ -92,18 +92,18 @@ func (m *motion) findAgain(c *compaction) {
 }
 
 // eachOCamlFrame visits those of every thread, until visit returns false.
-func (m *motion) eachOCamlFrame(visit func(anchor, debuginfo.Frame) bool) {
+func (m *runCommand) eachOCamlFrame(visit func(frameID, debuginfo.Frame) bool) {
 	for _, th := range m.state.Threads {
 		frames, _ := m.Frames(th.ID, farthest)
 		for _, f := range frames {
-			if f.Lang == stack.OCaml && !visit(anchor{th.ID, f.Frame, f.Depth}, f) {
+			if f.Lang == stack.OCaml && !visit(frameID{th.ID, f.Frame, f.Depth}, f) {
 				return
 			}
 		}
 	}
 }
 
-func (m *motion) fieldIn(f debuginfo.Frame, expr string) (debuginfo.Field, bool) {
+func (m *runCommand) fieldIn(f debuginfo.Frame, expr string) (debuginfo.Field, bool) {
 	m.stop.Program.Select(f, nil)
 	field, err := m.stop.Program.Field(expr, value.Options{})
 	return field, err == nil

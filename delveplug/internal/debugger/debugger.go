@@ -71,8 +71,8 @@ type Debugger struct {
 	sawFault      bool
 	isGo          *bool // nil until it is known
 
-	running          sync.Mutex             // held while the process runs
-	current          atomic.Pointer[motion] // nil while it is stopped
+	running          sync.Mutex                 // held while the process runs
+	current          atomic.Pointer[runCommand] // nil while it is stopped
 	released, ending atomic.Bool
 }
 
@@ -107,7 +107,8 @@ func (d *Debugger) dial(ctx context.Context) (net.Conn, error) {
 func (d *Debugger) serve(ctx context.Context) (net.Conn, error) {
 	if d.config.Server.CoreFile != "" {
 		var err error
-		if d.stop, err = d.config.OpenCore(ctx); err != nil {
+		d.stop, err = d.config.OpenCore(ctx)
+		if err != nil {
 			return nil, err
 		}
 		d.config.Args = []string{cmp.Or(d.config.executable(), d.stop.Process.Executable().Path)}

@@ -67,7 +67,7 @@ func (d *Debugger) faultHandlers() (addrs []uint64) {
 
 // checkFault looks at a thread that is entering the handler, and reports
 // whether the fault is fatal. It then shows the thread as it was at the fault.
-func (m *motion) checkFault(thread int) (bool, error) {
+func (m *runCommand) checkFault(thread int) (bool, error) {
 	const rdx, rsi, rdi, rsp, rip, siCode, siAddr, gregs = 1, 4, 5, 7, 16, 8, 16, 40
 	stop, err := m.Stop()
 	if err != nil {

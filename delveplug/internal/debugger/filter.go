@@ -10,8 +10,8 @@ import (
 )
 
 // filter is a [server.Filter]. It lets the process run on past a false condition, and
-// past an exception that is not wanted. If in any doubt it stops, and the motion decides.
-// The motion's goroutine is waiting for the server meanwhile.
+// past an exception that is not wanted. If in any doubt it stops, and the command decides.
+// The command's goroutine is waiting for the server meanwhile.
 func (d *Debugger) filter(hit server.Hit) (stop bool) {
 	m := d.current.Load()
 	if m == nil || !d.local || d.stop == nil || d.stop.Program == nil || slices.Contains(m.unfiltered, uint64(hit.PC)) {
@@ -29,7 +29,7 @@ func (d *Debugger) filter(hit server.Hit) (stop bool) {
 	if d.borrow(threads, hit) != nil {
 		return true
 	}
-	r := d.raiser(hit.PC)
+	r := d.raiseRoutine(hit.PC)
 	if r == nil {
 		return slices.ContainsFunc(here, func(b *breakpoint) bool { return d.mayHold(b, hit.Thread) })
 	}

@@ -13,15 +13,15 @@ import (
 	"github.com/camlscope/camlscope/delveplug/internal/server"
 )
 
-// halting ties each halt that the server is sent to the command that it is meant to end.
-type halting struct {
+// haltState ties each halt that the server is sent to the command that it is meant to end.
+type haltState struct {
 	sync.Mutex
 	allowed bool // such a command is in progress
 	sent    bool
 }
 
 // allow sets allowed, and reports whether a halt has been sent since the last call.
-func (h *halting) allow(allowed bool) (sent bool) {
+func (h *haltState) allow(allowed bool) (sent bool) {
 	h.Lock()
 	defer h.Unlock()
 	sent, h.allowed, h.sent = h.sent, allowed, false
@@ -29,10 +29,10 @@ func (h *halting) allow(allowed bool) (sent bool) {
 }
 
 // run gives the server a command that lets the process run, and that can be halted.
-func (m *motion) run(command func() (*api.DebuggerState, error)) error {
-	m.halting.allow(true)
+func (m *runCommand) run(command func() (*api.DebuggerState, error)) error {
+	m.halts.allow(true)
 	err := m.took(command())
-	if halted := m.halting.allow(false); halted && err == nil {
+	if halted := m.halts.allow(false); halted && err == nil {
 		return m.afterHalt()
 	}
 	if err != nil && m.config.Addr != "" && strings.HasSuffix(err.Error(), syscall.ESRCH.Error()) {
@@ -55,13 +55,13 @@ func (d *Debugger) Halt() (*api.DebuggerState, error) {
 	return d.GetStateNonBlocking()
 }
 
-// HaltForGood is Halt, and also ends every later motion at once, even one that is just starting.
+// HaltForGood is Halt, and also ends every later command at once, even one that is just starting.
 func (d *Debugger) HaltForGood() {
 	d.ending.Store(true)
 	d.interrupt()
 }
 
-// interrupt ends the motion in progress, if any, and leaves the next one alone.
+// interrupt ends the command in progress, if any, and leaves the next one alone.
 func (d *Debugger) interrupt() {
 	for m := d.current.Load(); m != nil; {
 		m.halted.Store(true)
@@ -74,15 +74,15 @@ func (d *Debugger) interrupt() {
 	}
 }
 
-func (m *motion) sendHalt() {
-	m.halting.Lock()
-	defer m.halting.Unlock()
-	if !m.halting.allowed {
+func (m *runCommand) sendHalt() {
+	m.halts.Lock()
+	defer m.halts.Unlock()
+	if !m.halts.allowed {
 		return
 	}
 	// A halt that came before the command would be lost.
 	if state, err := m.GetStateNonBlocking(); err == nil && state.Running {
-		_, _ = m.RPCClient.Halt() // the motion reports what went wrong
-		m.halting.sent = true
+		_, _ = m.RPCClient.Halt() // the command reports what went wrong
+		m.halts.sent = true
 	}
 }

@@ -77,7 +77,7 @@ func (d *Debugger) record(thread int, h *hit) {
 
 // checkBreakpoints decides what a stop of the server means. It returns
 // errStopped if the user should see it, and otherwise whether it was of our making.
-func (m *motion) checkBreakpoints() (ours bool, err error) {
+func (m *runCommand) checkBreakpoints() (ours bool, err error) {
 	stopper := 0
 	for _, th := range m.state.Threads {
 		if th.Breakpoint != nil && !server.IsPlanted(th.Breakpoint) && !th.Breakpoint.Tracepoint && !th.Breakpoint.TraceReturn {
@@ -112,7 +112,7 @@ func (m *motion) checkBreakpoints() (ours bool, err error) {
 }
 
 // checkThread tries each of our breakpoints at the thread's address, and reports whether one stops it.
-func (m *motion) checkThread(th *api.Thread) (bool, error) {
+func (m *runCommand) checkThread(th *api.Thread) (bool, error) {
 	if slices.Contains(m.faultHandlers(), th.PC) {
 		return m.checkFault(th.ID)
 	}
@@ -147,7 +147,7 @@ func (m *motion) checkThread(th *api.Thread) (bool, error) {
 }
 
 // report shows a hit that does not stop the process.
-func (m *motion) report(th *api.Thread, h *hit) {
+func (m *runCommand) report(th *api.Thread, h *hit) {
 	if m.trace == nil {
 		return
 	}
@@ -159,7 +159,7 @@ func (m *motion) report(th *api.Thread, h *hit) {
 }
 
 // try returns the hit of b by a thread, or nil if b's conditions do not hold.
-func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
+func (m *runCommand) try(b *breakpoint, th *api.Thread) (*hit, error) {
 	h := &hit{info: &api.BreakpointInfo{}}
 	if b.catch != nil {
 		if caught, err := m.catch(b.catch, th, h); !caught || err != nil {
@@ -186,7 +186,7 @@ func (m *motion) try(b *breakpoint, th *api.Thread) (*hit, error) {
 }
 
 // test evaluates b's condition in the language of the thread's top frame.
-func (m *motion) test(b *breakpoint, thread int) (bool, error) {
+func (m *runCommand) test(b *breakpoint, thread int) (bool, error) {
 	if top, err := m.Frame(thread, 0); err == nil && top.Lang == stack.C {
 		if v, _, err := m.foreign(thread, 0, b.Cond); err == nil && v.Kind == reflect.Bool {
 			return v.Value == "true", nil

@@ -163,8 +163,8 @@ func isOCamlFile(file string) bool {
 
 func isPattern(spec string) bool { return len(spec) > 1 && spec[0] == '/' && spec[len(spec)-1] == '/' }
 
-// anchor names pc in a way that holds wherever the program is loaded.
-func (d *Debugger) anchor(pc core.Addr) string {
+// relocatable names pc in a way that holds wherever the program is loaded.
+func (d *Debugger) relocatable(pc core.Addr) string {
 	if s, ok := d.stop.Process.SymbolAt(pc); ok {
 		return fmt.Sprintf("%s+%d", s.Name, pc-s.Addr)
 	}
@@ -186,8 +186,9 @@ func (d *Debugger) locate(spec string) ([]api.Location, error) {
 		return d.locateCatch(program, c)
 	} else if isPattern(spec) {
 		return d.locatePattern(program, spec[1:len(spec)-1])
-	} else if places, err = d.findFunction(program, spec); err != nil {
-		if pc, ok := d.symbolic(spec); ok {
+	} else {
+		places, err = d.findFunction(program, spec)
+		if pc, ok := d.symbolic(spec); err != nil && ok {
 			places, err = []stack.Frame{{PC: pc}}, nil
 		}
 	}
@@ -206,7 +207,7 @@ func (d *Debugger) locate(spec string) ([]api.Location, error) {
 	return []api.Location{loc}, nil
 }
 
-// symbolic reads an address written as a symbol, or by anchor.
+// symbolic reads an address written as a symbol, or as relocatable writes it.
 func (d *Debugger) symbolic(spec string) (core.Addr, bool) {
 	if digits, ok := strings.CutPrefix(spec, "*"); ok {
 		n, err := strconv.ParseUint(digits, 0, 64)

@@ -12,15 +12,15 @@ import (
 // continuation. With Lwt that runs later, perhaps after other tasks have run the same
 // code. So a step follows the closure that its own frame builds, as a watch follows a block.
 
-// A continuing is a step's wait for one of a function's continuations.
-type continuing struct {
+// A continuationWait is a step's wait for one of a function's continuations.
+type continuationWait struct {
 	*stepper
 	all     []debuginfo.Continuation
 	awaited *debuginfo.Continuation // whose closure the frame has built, or nil
 }
 
 // addresses returns where the step must look.
-func (c *continuing) addresses() (list []core.Addr) {
+func (c *continuationWait) addresses() (list []core.Addr) {
 	for _, k := range c.all {
 		list = append(list, k.Entry)
 		if k.Built != 0 {
@@ -31,7 +31,7 @@ func (c *continuing) addresses() (list []core.Addr) {
 }
 
 // noteBuilt starts to follow a closure, if the frame that is being stepped has just built one.
-func (c *continuing) noteBuilt(pc core.Addr, top debuginfo.Frame) {
+func (c *continuationWait) noteBuilt(pc core.Addr, top debuginfo.Frame) {
 	i := slices.IndexFunc(c.all, func(k debuginfo.Continuation) bool { return k.Built == pc })
 	if i < 0 {
 		return
@@ -46,7 +46,7 @@ func (c *continuing) noteBuilt(pc core.Addr, top debuginfo.Frame) {
 }
 
 // isEntered reports whether the thread is at the start of the continuation of the frame that was stepped.
-func (c *continuing) isEntered() bool {
+func (c *continuationWait) isEntered() bool {
 	pc := c.pc(c.thread)
 	i := slices.IndexFunc(c.all, func(k debuginfo.Continuation) bool { return k.Entry == pc })
 	switch {
@@ -66,7 +66,7 @@ func (c *continuing) isEntered() bool {
 }
 
 // isPending reports whether a continuation may still be called, once its function has returned.
-func (c *continuing) isPending(callee debuginfo.Frame) bool {
+func (c *continuationWait) isPending(callee debuginfo.Frame) bool {
 	isDeferred := c.awaited != nil && c.awaited.IsDeferred
 	if c.awaited == nil { // it may have a static closure
 		isDeferred = slices.ContainsFunc(c.all, func(k debuginfo.Continuation) bool {
@@ -78,13 +78,13 @@ func (c *continuing) isPending(callee debuginfo.Frame) bool {
 }
 
 // await runs until the continuation starts.
-func (c *continuing) await() error {
+func (c *continuationWait) await() error {
 	c.awaitsFollowed = true
 	return c.runTo(&goal{c.thread, c.addresses(), c.isEntered})
 }
 
 // arrive goes on from the start of a continuation, if that is still on the line that was stepped.
-func (c *continuing) arrive(line int) error {
+func (c *continuationWait) arrive(line int) error {
 	c.followed, c.awaitsFollowed = nil, false
 	if c.code().Source(c.pc(c.thread)).Line == line {
 		return c.finishLine(line)

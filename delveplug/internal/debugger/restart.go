@@ -29,7 +29,7 @@ func (d *Debugger) runToEntry() error {
 		return nil
 	}
 	start := &goal{thread: state.CurrentThread.ID, addrs: []core.Addr{entry(exe)}, reached: func() bool { return true }}
-	state, err = d.move(nil, func(m *motion) error { return m.runTo(start) })
+	state, err = d.move(nil, func(m *runCommand) error { return m.runTo(start) })
 	if err == nil && state.Exited {
 		return fmt.Errorf("%s exited with status %d before it started; is a shared library missing?", exe.Path, state.ExitStatus)
 	}

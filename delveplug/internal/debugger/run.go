@@ -13,8 +13,8 @@ import (
 	"github.com/camlscope/camlscope/delveplug/internal/server"
 )
 
-// A motion is one command that lets the process run.
-type motion struct {
+// A runCommand is one that lets the process run.
+type runCommand struct {
 	*Debugger
 	// trace hears of each stop at a tracepoint, after which the process runs on.
 	trace func(*api.DebuggerState)
@@ -24,15 +24,15 @@ type motion struct {
 	// unfiltered holds the addresses at which the process must stop, whatever the conditions there.
 	unfiltered []uint64
 	moving     []move
-	// awaitsFollowed says that the motion must end if the closure that it follows is freed.
+	// awaitsFollowed says that the command must end if the closure that it follows is freed.
 	awaitsFollowed bool
 
-	halted  atomic.Bool // it must end
-	halting halting
-	done    chan struct{}
+	halted atomic.Bool // it must end
+	halts  haltState
+	done   chan struct{}
 }
 
-// A goal is where a motion stops if nothing stops it first.
+// A goal is where a command stops if nothing stops it first.
 type goal struct {
 	thread int
 	addrs  []core.Addr
@@ -40,17 +40,17 @@ type goal struct {
 	reached func() bool
 }
 
-// errStopped ends a motion early: at a breakpoint, at Ctrl-C, or because the process ended.
+// errStopped ends a command early: at a breakpoint, at Ctrl-C, or because the process ended.
 var errStopped = errors.New("stopped")
 
-// move runs a motion, and leaves no breakpoint of ours in the process.
-func (d *Debugger) move(trace func(*api.DebuggerState), how func(*motion) error) (*api.DebuggerState, error) {
+// move runs a command, and leaves no breakpoint of ours in the process.
+func (d *Debugger) move(trace func(*api.DebuggerState), how func(*runCommand) error) (*api.DebuggerState, error) {
 	if d.dead {
 		return nil, errors.New("a core cannot run")
 	}
 	d.running.Lock()
 	defer d.running.Unlock()
-	m := &motion{Debugger: d, trace: trace, done: make(chan struct{})}
+	m := &runCommand{Debugger: d, trace: trace, done: make(chan struct{})}
 	d.current.Store(m)
 	defer close(m.done)
 	defer d.current.Store(nil)
@@ -58,7 +58,8 @@ func (d *Debugger) move(trace func(*api.DebuggerState), how func(*motion) error)
 		m.halted.Store(true)
 	}
 	var err error
-	if m.state, err = d.RPCClient.GetState(); err != nil {
+	m.state, err = d.RPCClient.GetState()
+	if err != nil {
 		return nil, err
 	}
 	err = how(m)
@@ -83,7 +84,7 @@ func (d *Debugger) Continue() <-chan *api.DebuggerState {
 	states := make(chan *api.DebuggerState)
 	go func() {
 		defer close(states)
-		state, err := d.move(func(s *api.DebuggerState) { states <- s }, func(m *motion) error { return m.runTo(nil) })
+		state, err := d.move(func(s *api.DebuggerState) { states <- s }, func(m *runCommand) error { return m.runTo(nil) })
 		switch {
 		case err != nil:
 			state = &api.DebuggerState{Err: err}
@@ -99,7 +100,7 @@ func (d *Debugger) Continue() <-chan *api.DebuggerState {
 func (d *Debugger) DirectionCongruentContinue() <-chan *api.DebuggerState { return d.Continue() }
 
 // runTo lets all threads run until g, which may be nil, is reached.
-func (m *motion) runTo(g *goal) error {
+func (m *runCommand) runTo(g *goal) error {
 	if err := m.stepOff(g); err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (m *motion) runTo(g *goal) error {
 }
 
 // runWith is runTo, where first is the command that sets the process going.
-func (m *motion) runWith(g *goal, first func() error) error {
+func (m *runCommand) runWith(g *goal, first func() error) error {
 	for resume := first; ; resume = m.resume {
 		if m.halted.Load() {
 			return errStopped
@@ -139,7 +140,7 @@ func (m *motion) runWith(g *goal, first func() error) error {
 }
 
 // resume lets the process run until the server sees a reason to stop it.
-func (m *motion) resume() error {
+func (m *runCommand) resume() error {
 	return m.run(func() (last *api.DebuggerState, _ error) {
 		for last = range m.RPCClient.Continue() {
 			if m.trace != nil && onlyTraces(last) {
@@ -164,7 +165,7 @@ func onlyTraces(state *api.DebuggerState) (traces bool) {
 }
 
 // took records the outcome of a command to the server.
-func (m *motion) took(state *api.DebuggerState, err error) error {
+func (m *runCommand) took(state *api.DebuggerState, err error) error {
 	if state != nil && state.Exited {
 		m.state = state
 		return errStopped
@@ -176,7 +177,7 @@ func (m *motion) took(state *api.DebuggerState, err error) error {
 }
 
 // stepOne runs one instruction of the selected thread.
-func (m *motion) stepOne() error {
+func (m *runCommand) stepOne() error {
 	if err := m.plant(nil, nil); err != nil {
 		return err
 	}
@@ -185,8 +186,8 @@ func (m *motion) stepOne() error {
 	return m.run(func() (*api.DebuggerState, error) { return m.command(api.StepInstruction) })
 }
 
-// stepWatching is stepOne, and ends the motion if the instruction changes a watched field.
-func (m *motion) stepWatching() error {
+// stepWatching is stepOne, and ends the command if the instruction changes a watched field.
+func (m *runCommand) stepWatching() error {
 	if err := m.stepOne(); err != nil || len(m.watches()) == 0 {
 		return err
 	}
@@ -212,7 +213,7 @@ func (d *Debugger) command(name string) (*api.DebuggerState, error) {
 
 // stepOff moves on each thread that would at once hit the breakpoint it stands
 // at. The server does that only for breakpoints that it has held all along.
-func (m *motion) stepOff(g *goal) error {
+func (m *runCommand) stepOff(g *goal) error {
 	addrs, selected, hits := m.addresses(g), m.state.CurrentThread.ID, m.hits
 	for _, th := range m.state.Threads {
 		if !slices.Contains(addrs, th.PC) || th.ID != selected && hits[th.ID] == nil {
@@ -228,7 +229,7 @@ func (m *motion) stepOff(g *goal) error {
 	return m.selectThread(selected)
 }
 
-func (m *motion) selectThread(id int) error {
+func (m *runCommand) selectThread(id int) error {
 	if m.state.CurrentThread.ID == id {
 		return nil
 	}
@@ -236,7 +237,7 @@ func (m *motion) selectThread(id int) error {
 }
 
 // pc returns where a thread really is, or 0 if it has ended.
-func (m *motion) pc(thread int) core.Addr {
+func (m *runCommand) pc(thread int) core.Addr {
 	for _, th := range m.state.Threads {
 		if th.ID == thread {
 			return core.Addr(th.PC)
@@ -315,7 +316,7 @@ func (d *Debugger) forgetPlanted() {
 }
 
 // delegate runs a command of Delve's own, during which our breakpoints still work.
-func (m *motion) delegate(command func() (*api.DebuggerState, error)) error {
+func (m *runCommand) delegate(command func() (*api.DebuggerState, error)) error {
 	first := func() error { return m.run(command) }
 	if slices.Contains(m.addresses(nil), m.state.CurrentThread.PC) {
 		m.hits = nil
@@ -327,7 +328,7 @@ func (m *motion) delegate(command func() (*api.DebuggerState, error)) error {
 
 // Call is Delve's.
 func (d *Debugger) Call(goroutine int64, expr string, unsafe bool) (*api.DebuggerState, error) {
-	return d.move(nil, func(m *motion) error {
+	return d.move(nil, func(m *runCommand) error {
 		return m.delegate(func() (*api.DebuggerState, error) { return d.RPCClient.Call(goroutine, expr, unsafe) })
 	})
 }

@@ -45,7 +45,7 @@ func (d *Debugger) StepInstruction(overCalls bool) (*api.DebuggerState, error) {
 
 // A stepper moves one thread from the frame that it starts in.
 type stepper struct {
-	*motion
+	*runCommand
 	thread int
 	start  debuginfo.Frame
 	// sourceless is set when even the starting line cannot be shown. Any line will then do.
@@ -53,8 +53,8 @@ type stepper struct {
 }
 
 func (d *Debugger) step(theirs func() (*api.DebuggerState, error), ours func(*stepper) error) (*api.DebuggerState, error) {
-	return d.move(d.OnTrace, func(m *motion) error {
-		s := &stepper{motion: m, thread: m.state.CurrentThread.ID}
+	return d.move(d.OnTrace, func(m *runCommand) error {
+		s := &stepper{runCommand: m, thread: m.state.CurrentThread.ID}
 		frames := m.physicalFrames(s.thread, 1)
 		if len(frames) == 0 || !d.unwinds(m.state) {
 			return m.delegate(theirs)
@@ -124,7 +124,7 @@ func (s *stepper) finishLine(line int) error {
 		}
 	}
 	handlers := frames[0].Handlers()
-	rest := &continuing{stepper: s, all: s.code().Continuations(frames[0].PC)}
+	rest := &continuationWait{stepper: s, all: s.code().Continuations(frames[0].PC)}
 	addrs := slices.Concat(lines, handlers, rest.addresses())
 	if len(frames) > 1 {
 		addrs = append(addrs, frames[1].PC)

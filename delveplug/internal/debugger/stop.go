@@ -49,7 +49,8 @@ func (d *Debugger) Stop() (*Stop, error) {
 		return nil, err
 	}
 	borrowed := core.Borrowed{PID: state.Pid}
-	if borrowed.Threads, err = d.threads(state); err != nil {
+	borrowed.Threads, err = d.threads(state)
+	if err != nil {
 		return nil, err
 	}
 	if !d.local {
@@ -57,7 +58,8 @@ func (d *Debugger) Stop() (*Stop, error) {
 			return nil, err
 		}
 	}
-	if d.stop, err = d.config.Borrow(borrowed, d.stop); err != nil {
+	d.stop, err = d.config.Borrow(borrowed, d.stop)
+	if err != nil {
 		return nil, err
 	}
 	if d.stop.Program != nil {

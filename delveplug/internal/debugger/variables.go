@@ -166,7 +166,8 @@ func (d *Debugger) list(scope api.EvalScope, cfg api.LoadConfig, ours func(debug
 	if f != nil && f.Lang == stack.OCaml {
 		return variables(ours(*f), cfg), nil
 	}
-	if scope, err = d.delveScope(scope); err != nil {
+	scope, err = d.delveScope(scope)
+	if err != nil {
 		return nil, err
 	}
 	vars, err := theirs(scope, cfg)

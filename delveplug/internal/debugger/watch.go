@@ -94,7 +94,8 @@ func (d *Debugger) Field(thread, n int, expr string) (debuginfo.Field, error) {
 func (d *Debugger) WatchField(field debuginfo.Field, expr string, kind api.WatchType) (*api.Breakpoint, error) {
 	w := &watch{Field: field, kind: kind}
 	var err error
-	if w.word, err = d.stop.Process.Word(field.Addr()); err != nil {
+	w.word, err = d.stop.Process.Word(field.Addr())
+	if err != nil {
 		return nil, err
 	}
 	if len(d.watchpoints(w)) > server.DebugRegisters {
@@ -107,7 +108,7 @@ func (d *Debugger) WatchField(field debuginfo.Field, expr string, kind api.Watch
 }
 
 // checkWatches handles a thread that has touched a watched word, and reports whether it stops.
-func (m *motion) checkWatches(th *api.Thread) (stops bool, err error) {
+func (m *runCommand) checkWatches(th *api.Thread) (stops bool, err error) {
 	stop, err := m.Stop()
 	if err != nil {
 		return false, err
@@ -142,7 +143,7 @@ type move struct {
 }
 
 // finishMoves lets each thread write where its block has gone, and watches it there.
-func (m *motion) finishMoves() error {
+func (m *runCommand) finishMoves() error {
 	const instructions = 8 // between the stores to the header and to the first field
 	moves, hits, selected := m.moving, m.hits, m.state.CurrentThread.ID
 	m.moving = nil
@@ -171,7 +172,7 @@ func (m *motion) finishMoves() error {
 }
 
 // dropLost deletes the user's watches whose blocks are gone, and reports whether there were any.
-func (m *motion) dropLost(thread int, why string) (stops bool) {
+func (m *runCommand) dropLost(thread int, why string) (stops bool) {
 	m.breakpoints = slices.DeleteFunc(m.breakpoints, func(b *breakpoint) bool {
 		if b.watch == nil || !b.watch.isLost {
 			return false
@@ -188,7 +189,7 @@ func (m *motion) dropLost(thread int, why string) (stops bool) {
 }
 
 // noteAccess records the hit of the watchpoint on w, and reports whether it stops the thread.
-func (m *motion) noteAccess(w *watch, th *api.Thread) bool {
+func (m *runCommand) noteAccess(w *watch, th *api.Thread) bool {
 	b, old := m.find(func(b *breakpoint) bool { return b.watch == w }), w.word
 	w.word, _ = m.stop.Process.Word(w.Addr()) // it has just been touched
 	if b.Disabled {
@@ -219,7 +220,7 @@ func (m *motion) noteAccess(w *watch, th *api.Thread) bool {
 
 // leaveRuntime shows a thread that is in one of the runtime's routines for assignment
 // as it will be when that returns. The registers that a call does not keep mean nothing then.
-func (m *motion) leaveRuntime(thread int) {
+func (m *runCommand) leaveRuntime(thread int) {
 	const rsp, rip = 7, 16
 	frames := m.physicalFrames(thread, 2)
 	if len(frames) < 2 || !slices.Contains([]string{"caml_modify", "caml_initialize"}, frames[0].Function) || m.stop.Process.Arch() != core.AMD64 {
@@ -239,7 +240,7 @@ func (m *motion) leaveRuntime(thread int) {
 }
 
 // writer returns the innermost code outside the runtime of a thread that has just made an access.
-func (m *motion) writer(thread int) stack.Frame {
+func (m *runCommand) writer(thread int) stack.Frame {
 	frames := m.physicalFrames(thread, farthest)
 	i := max(0, slices.IndexFunc(frames, func(f debuginfo.Frame) bool {
 		return f.Lang == stack.OCaml || f.Lang == stack.C && !inRuntime(f.File) && !strings.HasPrefix(f.Function, "caml_")

@@ -80,7 +80,7 @@ func (s *service) Command(in api.DebuggerCommand, reply delveservice.RPCCallback
 	case api.Halt, api.SwitchThread, api.SwitchGoroutine, api.StepInstruction:
 		s.RPCServer.Command(in, reply)
 	default:
-		s.RPCServer.Command(in, prefaced{reply, s.server.hideLibraries()})
+		s.RPCServer.Command(in, hookedReply{reply, s.server.hideLibraries()})
 	}
 }
 
@@ -105,13 +105,13 @@ func (s *Server) hideLibraries() (restore func()) {
 	}
 }
 
-// A prefaced is a reply with something to do before it is sent.
-type prefaced struct {
+// A hookedReply is a reply with something to do before it is sent.
+type hookedReply struct {
 	delveservice.RPCCallback
 	first func()
 }
 
-func (p prefaced) Return(out any, err error) {
+func (p hookedReply) Return(out any, err error) {
 	p.first()
 	p.RPCCallback.Return(out, err)
 }

@@ -53,7 +53,8 @@ func runShell(ctx context.Context, s *cli.Session, _ []string) (render.Report, e
 
 // shellLine runs one line, and reports its failure to the user.
 func shellLine(ctx context.Context, s *cli.Session, line string) (status int, quit bool) {
-	switch line = strings.TrimSpace(line); {
+	line = strings.TrimSpace(line)
+	switch {
 	case line == "quit" || line == "exit":
 		return 0, true
 	case line == "" || line[0] == '#':

@@ -54,7 +54,8 @@ func layoutFlags(flags *pflag.FlagSet) cli.Action {
 		}
 		if *abi != "" {
 			var err error
-			if options.ABI, err = cstruct.ParseABI(*abi); err != nil {
+			options.ABI, err = cstruct.ParseABI(*abi)
+			if err != nil {
 				return nil, cli.Usagef("%w", err)
 			}
 		}

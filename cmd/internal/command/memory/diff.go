@@ -47,7 +47,8 @@ func diffFlags(flags *pflag.FlagSet) cli.Action {
 				return nil, openErr
 			}
 			defer func() { err = errors.Join(err, other.Process().Close()) }()
-			if sides[i], err = sideOf(ctx, other); err != nil {
+			sides[i], err = sideOf(ctx, other)
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", target, err)
 			}
 		}

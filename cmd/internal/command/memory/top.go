@@ -44,13 +44,16 @@ func topFlags(flags *pflag.FlagSet) cli.Action {
 			return nil, err
 		}
 		r := topReport{reachable: reachableOf(a.Totals)}
-		if r.coverage, err = coverageOf(ctx, s); err != nil {
+		r.coverage, err = coverageOf(ctx, s)
+		if err != nil {
 			return nil, err
 		}
-		if r.Suspects, err = tree.Suspects(ctx); err != nil {
+		r.Suspects, err = tree.Suspects(ctx)
+		if err != nil {
 			return nil, err
 		}
-		if r.Entries, err = tree.Top(ctx, *limit); err != nil {
+		r.Entries, err = tree.Top(ctx, *limit)
+		if err != nil {
 			return nil, err
 		}
 		r.shown = r.Entries

@@ -57,7 +57,7 @@ func (f *files) Open(name string) (fs.File, error) {
 		}
 		return nil, err
 	}
-	return stamped{bytes.NewReader(src)}, nil
+	return openHeader{bytes.NewReader(src)}, nil
 }
 
 func readHeader(name string) ([]byte, error) {
@@ -99,12 +99,12 @@ func tooLarge(name string) error {
 	return fmt.Errorf("%s is larger than %d MiB, the limit for a source file", name, MaxFileSize>>20)
 }
 
-// stamped is an open header. The preprocessor reads it, and asks Stat only
+// openHeader is an open header. The preprocessor reads it, and asks Stat only
 // whether it is a directory, for which any regular file can answer.
-type stamped struct{ io.Reader }
+type openHeader struct{ io.Reader }
 
-func (stamped) Close() error               { return nil }
-func (stamped) Stat() (fs.FileInfo, error) { return fs.Stat(builtin, "include/compiler/stddef.h") }
+func (openHeader) Close() error               { return nil }
+func (openHeader) Stat() (fs.FileInfo, error) { return fs.Stat(builtin, "include/compiler/stddef.h") }
 
 // The pragmas that stamp adds.
 const (
@@ -163,7 +163,8 @@ func (c *conditionals) read(line string, continued bool) error {
 			c.depth = max(c.depth-1, 0)
 		}
 	}
-	switch c.length += len(line); {
+	c.length += len(line)
+	switch {
 	case c.depth > deepest:
 		return fmt.Errorf("#if nests more than %d deep", deepest)
 	case c.inside && c.length > longest:

@@ -30,7 +30,8 @@ func FuzzTypeFile(f *testing.F) {
 	var files [2][]byte
 	for i, name := range []string{"shop.cmt", "forms.cmt"} {
 		var err error
-		if files[i], err = os.ReadFile(filepath.Join(dir, name)); err != nil {
+		files[i], err = os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
 			f.Fatal(err)
 		}
 		f.Add(uint8(i), uint8(17), []byte{})

@@ -115,7 +115,7 @@ func (l *Library) unit(name string) *module {
 	if m := l.units[name]; m != nil {
 		return m
 	}
-	m := &module{lib: l, name: repr.UnitName(name), place: &place{unit: name}, standard: name == "Lwt" || name == "Z"}
+	m := &module{lib: l, name: repr.UnitName(name), place: &blockPath{unit: name}, standard: name == "Lwt" || name == "Z"}
 	if name == "Stdlib" || strings.HasPrefix(name, stdlibPrefix) {
 		m.name, m.standard = strings.TrimPrefix(name[len("Stdlib"):], "__"), true
 	}

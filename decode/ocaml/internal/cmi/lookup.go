@@ -42,8 +42,8 @@ func (l *Library) Resolve(unit string, names []string) (v Value, rest []string, 
 	return Value{at.unit, at.slots, m.asType()}, nil, nil
 }
 
-// member finds a name in the module m, whose block is at the given place.
-func (l *Library) member(m *module, at *place, name string) (*item, *place, error) {
+// member finds a name in the module m, whose block is at the given path.
+func (l *Library) member(m *module, at *blockPath, name string) (*item, *blockPath, error) {
 	if _, err := l.source.Interface(at.unit); err != nil {
 		return nil, nil, fmt.Errorf("%s needs a type file: %w", m.qualify(name), err)
 	}
@@ -52,7 +52,7 @@ func (l *Library) member(m *module, at *place, name string) (*item, *place, erro
 		table := l.hiddenSlots(at.unit, true)
 		for i, h := range table.slots {
 			if !h.shadowed && h.path == at.path+name {
-				return h.item, &place{at.unit, []int{table.first + i}, h.path + "."}, nil
+				return h.item, &blockPath{at.unit, []int{table.first + i}, h.path + "."}, nil
 			}
 		}
 		it = m.implementation().contents().member(name)
@@ -72,7 +72,7 @@ func (l *Library) member(m *module, at *place, name string) (*item, *place, erro
 }
 
 // notExported explains why a name has no slot.
-func (l *Library) notExported(m *module, at *place, name string, defined bool, why error) error {
+func (l *Library) notExported(m *module, at *blockPath, name string, defined bool, why error) error {
 	switch {
 	case m.force().functor != nil:
 		return fmt.Errorf("%s is a functor, so it has no %s; name a module that applies it", m.name, name)
@@ -87,7 +87,7 @@ func (l *Library) notExported(m *module, at *place, name string, defined bool, w
 	return fmt.Errorf("%s has no value or module called %s%s", cmp.Or(m.name, at.unit), name, suggestion)
 }
 
-func (l *Library) memberNames(m *module, at *place) (names []string) {
+func (l *Library) memberNames(m *module, at *blockPath) (names []string) {
 	if f := m.contents(); f != nil {
 		for _, it := range f.items {
 			if f.member(it.name) == it && (it.slot >= 0 || it.kind == moduleItem) {

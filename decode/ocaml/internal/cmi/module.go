@@ -19,7 +19,7 @@ type module struct {
 	standard       bool
 	standardSource bool                   // it is the fuller view of such a unit
 	anonymous      bool                   // a structure written as a functor's argument
-	place          *place                 // nil if the module's block cannot be reached from here
+	place          *blockPath             // nil if the module's block cannot be reached from here
 	given          map[string]*types.Type // "with type" constraints of a package, by relative path
 	// implicit are the variables that its types depend on, within the body of a functor.
 	implicit  []*types.Type
@@ -44,18 +44,18 @@ type body struct {
 	functor func(arg, result *module) body
 }
 
-// A place says how to reach a module's block.
-type place struct {
+// A blockPath says how to reach a module's block.
+type blockPath struct {
 	unit  string
 	slots []int
 	path  string // from the unit, with a dot after each name
 }
 
-func (p *place) inner(it *item) *place {
+func (p *blockPath) inner(it *item) *blockPath {
 	if p == nil || it.slot < 0 {
 		return nil
 	}
-	return &place{p.unit, append(slices.Clip(p.slots), it.slot), p.path + it.name + "."}
+	return &blockPath{p.unit, append(slices.Clip(p.slots), it.slot), p.path + it.name + "."}
 }
 
 func (m *module) qualify(name string) string {

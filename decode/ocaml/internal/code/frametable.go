@@ -10,6 +10,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // A Descriptor is the compiler's record of one call site: how large the frame
@@ -143,7 +144,7 @@ func parseFrametable(all Frametable, addr core.Addr, data []byte, compact bool) 
 func (d *Descriptor) parseExtras(record []byte, compact bool) int {
 	n := descriptorHead + 2*int(d.live)
 	if d.Boundary() {
-		return alignUp(n, repr.WordSize)
+		return raw.AlignUp(n, repr.WordSize)
 	}
 	references, referenceSize := 1, repr.WordSize
 	if compact {
@@ -154,14 +155,12 @@ func (d *Descriptor) parseExtras(record []byte, compact bool) int {
 		}
 	}
 	if d.flags&hasDebug != 0 && references > 0 {
-		n = alignUp(n, referenceSize)
+		n = raw.AlignUp(n, referenceSize)
 		d.debug = uint32(n)
 		n += references * referenceSize
 	}
-	return alignUp(n, repr.WordSize)
+	return raw.AlignUp(n, repr.WordSize)
 }
-
-func alignUp(n, to int) int { return (n + to - 1) &^ (to - 1) }
 
 // StartsFiber tells the two boundaries of OCaml 5 apart: that of caml_runstack
 // follows that of caml_start_program in the assembly code.

@@ -81,7 +81,8 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 		}
 	}
 	roots.Strong, roots.Name, roots.NameLater = g.roots, g.nameGlobals, g.nameLater
-	if roots.Ephemerons, err = g.ephemerons(); err != nil {
+	roots.Ephemerons, err = g.ephemerons()
+	if err != nil {
 		roots.Missing = append(roots.Missing, err.Error())
 	}
 	return roots, nil

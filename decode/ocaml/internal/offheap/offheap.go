@@ -118,7 +118,8 @@ func (x *Accountant) Charge(ctx context.Context, a *heap.Analysis, handles []cor
 // open starts the ledger with the collector's own memory.
 func (x *Accountant) open(ctx context.Context) error {
 	var err error
-	if x.regions, err = x.rt.Regions(); err != nil {
+	x.regions, err = x.rt.Regions()
+	if err != nil {
 		return err
 	}
 	domains, err := x.rt.Domains()
@@ -144,7 +145,8 @@ func (x *Accountant) open(ctx context.Context) error {
 	if x.rt.Multicore() {
 		mapped = append(minor, pools...) //nolint:gocritic // minor is only read afterwards
 	}
-	if x.ledger, err = account.Open(ctx, x.rt.Process(), mapped); err != nil {
+	x.ledger, err = account.Open(ctx, x.rt.Process(), mapped)
+	if err != nil {
 		return err
 	}
 	for _, r := range minor {

@@ -26,7 +26,8 @@ func (r *Reader) Closure(b Block) (Closure, error) {
 	}
 	c := Closure{Block: outer}
 	at := int(b.Addr-outer.Addr) / WordSize
-	if c.Arity, err = r.arity(outer, at); err != nil {
+	c.Arity, err = r.arity(outer, at)
+	if err != nil {
 		return c, err
 	}
 	code, err := r.Field(outer, at+r.functionWords(c.Arity)/3*2)
@@ -147,7 +148,8 @@ func (r *Reader) Partial(c Closure) (function Word, args []Word, ok bool) {
 	args = make([]Word, n)
 	for b := c.Block; ; {
 		n--
-		if args[n], err = r.Field(b, b.Wosize()-2); err != nil {
+		args[n], err = r.Field(b, b.Wosize()-2)
+		if err != nil {
 			return 0, nil, false
 		}
 		function, err = r.Field(b, b.Wosize()-1)

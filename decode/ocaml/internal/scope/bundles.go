@@ -16,7 +16,7 @@ import (
 // bundleFolders is the environment variable that names folders of bundles.
 const bundleFolders = "CAMLSCOPE_BUNDLES"
 
-// AddBundle adds a bundle, ahead of the usual places.
+// AddBundle adds a bundle, ahead of the usual locations.
 func (s *Scope) AddBundle(path string) error {
 	b, err := bundle.Open(path)
 	if err != nil {
@@ -27,9 +27,9 @@ func (s *Scope) AddBundle(path string) error {
 	return nil
 }
 
-// mount returns the places within a bundle, whose paths start with that of the bundle.
-func (f *files) mount(b *bundle.Bundle) []*place {
-	own, installed := newIndexedPlace(program), newIndexedPlace(machine)
+// mount returns the locations within a bundle, whose paths start with that of the bundle.
+func (f *files) mount(b *bundle.Bundle) []*location {
+	own, installed := newIndexedLocation(program), newIndexedLocation(machine)
 	for _, name := range b.Names {
 		p := installed
 		if path.Dir(name) == bundle.Own {
@@ -38,7 +38,7 @@ func (f *files) mount(b *bundle.Bundle) []*place {
 		p.add(b.Path+"/"+path.Dir(name), path.Base(name))
 	}
 	f.bundles = append(f.bundles, b)
-	return []*place{own, installed}
+	return []*location{own, installed}
 }
 
 // bundleOf returns the bundle that a path leads into, or nil, and the name within it.
@@ -51,10 +51,10 @@ func (f *files) bundleOf(path string) (*bundle.Bundle, string) {
 	return nil, ""
 }
 
-// findBundles returns the places in the bundles that lie beside the program, or in
+// findBundles returns the locations in the bundles that lie beside the program, or in
 // the folders that the environment names. One for this very build wins; failing that,
 // one that is named after the program still has the files that have not changed.
-func (f *files) findBundles() []*place {
+func (f *files) findBundles() []*location {
 	id := identify(f.program())
 	var named, others []string
 	for _, program := range f.programs() {

@@ -63,9 +63,9 @@ func (s *Scope) Carry(ctx context.Context, use func()) (map[string][]byte, error
 	return carried, ctx.Err()
 }
 
-// carried returns the places of the type files that the target came with.
-func (f *files) carried() []*place {
-	own, installed := newIndexedPlace(program), newIndexedPlace(machine)
+// carried returns the locations of the type files that the target came with.
+func (f *files) carried() []*location {
+	own, installed := newIndexedLocation(program), newIndexedLocation(machine)
 	for path := range f.program().carried() {
 		switch dir := filepath.Dir(path); dir {
 		case carriedOwn:
@@ -74,7 +74,7 @@ func (f *files) carried() []*place {
 			installed.add(dir, filepath.Base(path))
 		}
 	}
-	return []*place{own, installed}
+	return []*location{own, installed}
 }
 
 // read returns a file on disk, in a bundle or in the snapshot. The result outlives the process.

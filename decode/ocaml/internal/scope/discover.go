@@ -11,7 +11,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
 )
 
-// The usual places come in tiers, from the nearest and cheapest to the widest. A
+// The usual locations come in tiers, from the nearest and cheapest to the widest. A
 // tier is worked out only when those before it lack a file.
 const (
 	besideTier = iota
@@ -21,9 +21,9 @@ const (
 	tierCount
 )
 
-// places yields where to look for a file, after first if that is not nil.
-func (f *files) places(first *place) iter.Seq[*place] {
-	return func(yield func(*place) bool) {
+// locations yields where to look for a file, after first if that is not nil.
+func (f *files) locations(first *location) iter.Seq[*location] {
+	return func(yield func(*location) bool) {
 		if first != nil && !yield(first) {
 			return
 		}
@@ -42,9 +42,9 @@ func (f *files) places(first *place) iter.Seq[*place] {
 	}
 }
 
-func (f *files) tier(i int) []*place {
+func (f *files) tier(i int) []*location {
 	for len(f.tiers) <= i {
-		find := [...]func() []*place{f.beside, f.buildTrees, f.loadPath, f.libraries}[len(f.tiers)]
+		find := [...]func() []*location{f.beside, f.buildTrees, f.loadPath, f.libraries}[len(f.tiers)]
 		f.tiers = append(f.tiers, find())
 	}
 	return f.tiers[i]
@@ -73,28 +73,28 @@ func distinct(paths []string) []string {
 	})
 }
 
-func placesAt(paths []string, depth int, o owner) (places []*place) {
+func locationsAt(paths []string, depth int, o owner) (locations []*location) {
 	var seen []os.FileInfo // a process's root is often this machine's
 	for _, path := range distinct(paths) {
 		info, err := os.Stat(path)
 		if err == nil && info.IsDir() && !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
 			seen = append(seen, info)
-			places = append(places, &place{path: path, depth: depth, owner: o})
+			locations = append(locations, &location{path: path, depth: depth, owner: o})
 		}
 	}
-	return places
+	return locations
 }
 
 // beside returns the files in a snapshot, the folders of the program and of the core,
 // the one in which dune compiled the program's modules, and the program's bundle.
-func (f *files) beside() []*place {
+func (f *files) beside() []*location {
 	var dirs []string
 	for _, path := range f.programs() {
 		dir, name := filepath.Split(path)
 		stem, _, _ := strings.Cut(name, ".")
 		dirs = append(dirs, filepath.Join(dir, "."+stem+".eobjs", "byte"), filepath.Clean(dir))
 	}
-	return slices.Concat(f.carried(), placesAt(dirs, 0, program), f.findBundles())
+	return slices.Concat(f.carried(), locationsAt(dirs, 0, program), f.findBundles())
 }
 
 // ancestors returns the folders above the program, then the working folder and those above it.
@@ -110,7 +110,7 @@ func (f *files) ancestors() (dirs []string) {
 
 // buildTrees returns the _build folders of the projects around the program and the
 // user, and the folders near both, where a Makefile leaves its files.
-func (f *files) buildTrees() []*place {
+func (f *files) buildTrees() []*location {
 	var trees, near []string
 	for _, path := range f.programs() {
 		near = append(near, filepath.Dir(path))
@@ -118,16 +118,16 @@ func (f *files) buildTrees() []*place {
 	for _, dir := range f.ancestors() {
 		trees = append(trees, filepath.Join(dir, "_build"))
 	}
-	return slices.Concat(placesAt(trees, anyDepth, project), placesAt(near, 1, project), placesAt([]string{"."}, 0, project))
+	return slices.Concat(locationsAt(trees, anyDepth, project), locationsAt(near, 1, project), locationsAt([]string{"."}, 0, project))
 }
 
 // loadPath returns the folders in which the compiler found its libraries, which the
 // .cmt of any of the program's own units records. The last linked see the most.
-func (f *files) loadPath() []*place {
+func (f *files) loadPath() []*location {
 	const enough = 3
 	var dirs []string
 	units, _ := f.program().Units()
-	own, read := f.ownPlaces(), 0
+	own, read := f.ownLocations(), 0
 	for _, u := range slices.Backward(units) {
 		for _, p := range own {
 			for _, path := range p.find(u.Name, []string{".cmt"}) {
@@ -138,7 +138,7 @@ func (f *files) loadPath() []*place {
 			}
 		}
 	}
-	return placesAt(f.local(dirs), 0, machine)
+	return locationsAt(f.local(dirs), 0, machine)
 }
 
 func (f *files) loadPathOf(cmt string) (dirs []string) {
@@ -165,7 +165,7 @@ func (f *files) local(dirs []string) (paths []string) {
 }
 
 // libraries returns the folders in which opam, findlib and distributions install libraries.
-func (f *files) libraries() []*place {
+func (f *files) libraries() []*location {
 	const depth = 3 // lib/package/subpackage/private
 	dirs := []string{os.Getenv("OCAMLLIB"), os.Getenv("CAMLLIB")}
 	dirs = append(dirs, filepath.SplitList(os.Getenv("OCAMLPATH"))...)
@@ -189,7 +189,7 @@ func (f *files) libraries() []*place {
 		dirs = append(dirs, lib)
 	}
 	system := []string{"/usr/lib/ocaml", "/usr/lib64/ocaml", "/usr/local/lib/ocaml", "/usr/lib/x86_64-linux-gnu/ocaml", "/usr/lib/aarch64-linux-gnu/ocaml"}
-	return placesAt(append(dirs, f.local(system)...), depth, machine)
+	return locationsAt(append(dirs, f.local(system)...), depth, machine)
 }
 
 // switches returns the opam switches of the user and of those in the target's root,

@@ -25,13 +25,13 @@ type files struct {
 	units   map[string]code.Unit // by cmi.UnitKey
 	code    map[string]string    // digests of .cmx files; nil until needed
 
-	given      []*place         // by the user
-	tiers      [][]*place       // the usual places found so far
-	bundles    []*bundle.Bundle // those among the places
+	given      []*location      // by the user
+	tiers      [][]*location    // the usual locations found so far
+	bundles    []*bundle.Bundle // those among the locations
 	imported   map[string]cmi.Digest
 	interfaces map[string]loaded[*cmi.Interface]
 	trees      map[string]loaded[*cmi.Implementation]
-	folders    map[string]*place // see folder
+	folders    map[string]*location // see folder
 	reported   map[string]bool
 	quiet      bool // notes are dropped
 }
@@ -44,7 +44,7 @@ type loaded[T any] struct {
 }
 
 func (f *files) forget() {
-	f.folders = map[string]*place{}
+	f.folders = map[string]*location{}
 	f.imported, f.reported = map[string]cmi.Digest{}, map[string]bool{}
 	f.interfaces, f.trees = map[string]loaded[*cmi.Interface]{}, map[string]loaded[*cmi.Implementation]{}
 }
@@ -167,10 +167,10 @@ func (f *files) recompiled(unit, cmt string) bool {
 }
 
 // search returns the first of a unit's files that parse accepts.
-func search[T any](f *files, unit string, first *place, extensions []string, parse func(path string, data []byte) (T, error)) loaded[T] {
+func search[T any](f *files, unit string, first *location, extensions []string, parse func(path string, data []byte) (T, error)) loaded[T] {
 	var refused error
-	var refusedAt *place
-	for p := range f.places(first) {
+	var refusedAt *location
+	for p := range f.locations(first) {
 		for _, path := range p.find(f.fileUnit(unit), extensions) {
 			var file T
 			data, err := f.read(path)
@@ -242,17 +242,17 @@ func (f *files) isOwn(unit string) bool {
 	if isStandard(unit) {
 		return false
 	}
-	return slices.ContainsFunc(f.ownPlaces(), func(p *place) bool { return len(p.find(f.fileUnit(unit), []string{".cmi", ".cmti", ".cmt"})) > 0 })
+	return slices.ContainsFunc(f.ownLocations(), func(p *location) bool { return len(p.find(f.fileUnit(unit), []string{".cmi", ".cmti", ".cmt"})) > 0 })
 }
 
-func (f *files) ownPlaces() []*place {
-	return slices.DeleteFunc(slices.Concat(f.given, f.tier(besideTier), f.tier(buildTier)), func(p *place) bool { return p.owner == machine })
+func (f *files) ownLocations() []*location {
+	return slices.DeleteFunc(slices.Concat(f.given, f.tier(besideTier), f.tier(buildTier)), func(p *location) bool { return p.owner == machine })
 }
 
-// folder returns the place of one of the program's folders, which is listed once for all its units.
-func (f *files) folder(path string) *place {
+// folder returns the location of one of the program's folders, which is listed once for all its units.
+func (f *files) folder(path string) *location {
 	if f.folders[path] == nil {
-		f.folders[path] = &place{path: path, owner: program}
+		f.folders[path] = &location{path: path, owner: program}
 	}
 	return f.folders[path]
 }

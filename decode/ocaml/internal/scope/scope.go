@@ -40,13 +40,13 @@ func New(program func() Program) *Scope {
 // Env returns the environment of type hints, in which the program's types have their names.
 func (s *Scope) Env() *types.Env { return s.env }
 
-// AddPlace adds a folder, searched in depth, or a single type file, ahead of the usual places.
+// AddPlace adds a folder, searched in depth, or a single type file, ahead of the usual locations.
 func (s *Scope) AddPlace(path string) {
-	s.files.given = append(s.files.given, &place{path: path, depth: anyDepth, owner: program})
+	s.files.given = append(s.files.given, &location{path: path, depth: anyDepth, owner: program})
 	s.Reset()
 }
 
-// Reset forgets the types read so far, so that new places and hints take effect.
+// Reset forgets the types read so far, so that new locations and hints take effect.
 func (s *Scope) Reset() {
 	s.files.forget()
 	s.lib, s.extensions = cmi.NewLibrary(s.files, s.env), map[string]types.Constructor{}

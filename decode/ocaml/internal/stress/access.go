@@ -35,7 +35,7 @@ func (tr *trace) checkAccess(a access) {
 		tr.reportStale(p, verb+" through it")
 	case !inside:
 	case tr.lock == released:
-		tr.report(verify.NoLock, a.addr, func(w *wording) { w.withoutLock(verb + " through " + w.pointerInto(p)) })
+		tr.report(verify.NoLock, a.addr, func(w *findingWriter) { w.withoutLock(verb + " through " + w.pointerInto(p)) })
 	case p.block == 0:
 	case !tr.checkBounds(a, verb):
 	case a.writes && a.addr+core.Addr(a.size) > p.block+size-wordSize && a.addr >= p.block:
@@ -52,7 +52,7 @@ func (tr *trace) checkBounds(a access, verb string) bool {
 	if tr.blocksMixed || block.Tag() == repr.InfixTag || a.addr+core.Addr(a.size) <= block.End() {
 		return true
 	}
-	tr.report(verify.Overrun, a.addr, func(w *wording) { w.overrun(a.through, block, verb, a.addr-block.Addr) })
+	tr.report(verify.Overrun, a.addr, func(w *findingWriter) { w.overrun(a.through, block, verb, a.addr-block.Addr) })
 	return false
 }
 
@@ -139,7 +139,7 @@ func (tr *trace) checkField(block *pointer, slot core.Addr, p *pointer) {
 	case p.isStale():
 		tr.reportStale(p, "stores it in a block")
 	case !tr.mayAssign(block.block, p.addr):
-		tr.report(verify.MissingBarrier, slot, func(w *wording) { w.missingBarrier(block, slot, "") })
+		tr.report(verify.MissingBarrier, slot, func(w *findingWriter) { w.missingBarrier(block, slot, "") })
 	}
 }
 

@@ -55,7 +55,7 @@ func (tr *trace) checkFilled(reachable func(block core.Addr) bool, when string) 
 	filled := true
 	for _, b := range tr.unfilled {
 		if field := slices.Index(b.unset, true); field >= 0 && (b.stored || reachable(b.addr)) {
-			tr.report(verify.Unfilled, b.addr, func(w *wording) { w.unfilled(b, field, when) })
+			tr.report(verify.Unfilled, b.addr, func(w *findingWriter) { w.unfilled(b, field, when) })
 			filled = false
 		}
 	}
@@ -84,6 +84,6 @@ func (tr *trace) checkResult(word core.Addr) {
 		mismatch = found
 	}
 	if len(declared) > 0 {
-		tr.report(verify.TypeMismatch, word, func(w *wording) { w.wrongResult(declared[len(declared)-1], mismatch) })
+		tr.report(verify.TypeMismatch, word, func(w *findingWriter) { w.wrongResult(declared[len(declared)-1], mismatch) })
 	}
 }

@@ -65,13 +65,13 @@ func (tr *trace) checkPermitted(call *outgoing) {
 	unlocked := tr.lock == released && call.effect&needsLock != 0
 	switch {
 	case tr.lock != held && call.effect&(needsLock|acquires) != 0 && tr.stub == nil && !tr.entered && tr.isUnregistered():
-		tr.report(verify.UnregisteredThread, 0, func(w *wording) { w.unregistered(call.callee) })
+		tr.report(verify.UnregisteredThread, 0, func(w *findingWriter) { w.unregistered(call.callee) })
 	case unlocked:
-		tr.report(verify.NoLock, 0, func(w *wording) { w.withoutLock("calls " + check.CName(call.callee)) })
+		tr.report(verify.NoLock, 0, func(w *findingWriter) { w.withoutLock("calls " + check.CName(call.callee)) })
 	case tr.lock == held && call.effect&acquires != 0:
-		tr.report(verify.NoLock, 0, (*wording).acquiredTwice)
+		tr.report(verify.NoLock, 0, (*findingWriter).acquiredTwice)
 	case tr.noalloc && call.effect&needsState != 0:
-		tr.report(verify.Noalloc, 0, func(w *wording) { w.inNoalloc(call.callee, call.effect) })
+		tr.report(verify.Noalloc, 0, func(w *findingWriter) { w.inNoalloc(call.callee, call.effect) })
 	default:
 		return
 	}
@@ -102,12 +102,12 @@ func (tr *trace) checkArguments(call *outgoing, cpu *x86.CPU) {
 		case p.isStale():
 			tr.reportStale(p, "passes it to "+call.callee)
 		case p != nil && tr.lock == released && call.effect&registers == 0:
-			tr.report(verify.NoLock, p.addr, func(w *wording) {
+			tr.report(verify.NoLock, p.addr, func(w *findingWriter) {
 				w.withoutLock(fmt.Sprintf("passes %s to %s", w.pointerInto(p), call.callee))
 			})
 		case readsLate && late == i && tr.regs[reg] != nil && call.effect != 0:
 			p = tr.regs[reg]
-			tr.report(verify.Unrooted, p.addr, func(w *wording) { w.readLate(p, call.callee) })
+			tr.report(verify.Unrooted, p.addr, func(w *findingWriter) { w.readLate(p, call.callee) })
 		case p != nil && call.effect == 0:
 			tr.handOver(p, call.callee)
 		}

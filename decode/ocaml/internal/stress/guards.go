@@ -48,7 +48,7 @@ func (tr *trace) checkGuard(g *guard, callee string) {
 	memory, block := liveMemory{tr.t}, &pointer{addr: g.block.Addr, block: g.block.Addr}
 	padding, _ := memory.Bytes(g.block.End()-core.Addr(len(g.padding)), len(g.padding))
 	if !bytes.Equal(padding, g.padding) || tr.neighbourChanged(g) {
-		tr.report(verify.Overrun, g.block.End(), func(w *wording) { w.pastTheEnd(block, g, callee) })
+		tr.report(verify.Overrun, g.block.End(), func(w *findingWriter) { w.pastTheEnd(block, g, callee) })
 		return
 	}
 	fields, _ := memory.Bytes(g.block.Addr, len(g.fields))
@@ -56,7 +56,7 @@ func (tr *trace) checkGuard(g *guard, callee string) {
 		word := core.Addr(binary.LittleEndian.Uint64(fields[at:]))
 		if !bytes.Equal(fields[at:at+wordSize], g.fields[at:at+wordSize]) && tr.heap.isBlock(word) && !tr.mayAssign(g.block.Addr, word) {
 			slot := g.block.Addr + core.Addr(at)
-			tr.report(verify.MissingBarrier, slot, func(w *wording) { w.missingBarrier(block, slot, callee) })
+			tr.report(verify.MissingBarrier, slot, func(w *findingWriter) { w.missingBarrier(block, slot, callee) })
 			return
 		}
 	}

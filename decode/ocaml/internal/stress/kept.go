@@ -153,7 +153,7 @@ func (tr *trace) settleKept() {
 		case inMemory && tr.t.Word(k.slot) != k.word:
 			delete(tr.kept, k.keptKey)
 		case inMemory && tr.heap.isOldRoot(k.slot) && tr.heap.isYoung(k.word):
-			tr.report(verify.BadRoot, k.slot, func(w *wording) { w.assignedGenerational(k) })
+			tr.report(verify.BadRoot, k.slot, func(w *findingWriter) { w.assignedGenerational(k) })
 		case inMemory && tr.heap.isGlobalRoot(k.slot):
 			delete(tr.kept, k.keptKey)
 		default:

@@ -31,7 +31,7 @@ type faultKey struct {
 
 // report records a fault at the instruction in progress, which describe puts
 // into words. Unless the run is to keep going, it ends it.
-func (tr *trace) report(kind verify.Kind, addr core.Addr, describe func(*wording)) {
+func (tr *trace) report(kind verify.Kind, addr core.Addr, describe func(*findingWriter)) {
 	key := faultKey{kind: kind, stub: tr.stub, pc: tr.step.inst.PC}
 	if tr.done || tr.reported[key] {
 		return
@@ -44,7 +44,7 @@ func (tr *trace) report(kind verify.Kind, addr core.Addr, describe func(*wording
 		c.skipf("a fault of kind %s at %v, since the process could not be read: %v", kind, key.pc, err)
 		return
 	}
-	w := &wording{trace: tr, rt: r}
+	w := &findingWriter{trace: tr, rt: r}
 	w.Finding.Finding = verify.Finding{Severity: verify.Error, Kind: kind, Addr: cmp.Or(addr, key.pc), Count: 1}
 	w.Executable = tr.file.path
 	w.blame(w.locate(key.pc))
@@ -90,7 +90,7 @@ func (tr *trace) reportStale(p *pointer, use string) {
 	if tr.reported[key] {
 		return
 	}
-	tr.report(verify.Unrooted, p.addr, func(w *wording) {
+	tr.report(verify.Unrooted, p.addr, func(w *findingWriter) {
 		if p.kept != nil {
 			w.keptWithoutRoot(p.kept, use)
 		} else {
@@ -100,8 +100,8 @@ func (tr *trace) reportStale(p *pointer, use string) {
 	tr.reported[key] = true
 }
 
-// A wording is a finding that is being put into words, at a stop that has names and lines.
-type wording struct {
+// A findingWriter is a finding that is being put into words, at a stop that has names and lines.
+type findingWriter struct {
 	stubs.Finding
 	trace *trace
 	rt    *rt.Runtime
@@ -133,7 +133,7 @@ func (l location) after(other location) string {
 }
 
 // locations returns the functions at pc, outermost first, less those inlined from system headers.
-func (w *wording) locations(pc core.Addr) (found []location) {
+func (w *findingWriter) locations(pc core.Addr) (found []location) {
 	for _, l := range slices.Backward(w.rt.Unwinder().Source(pc)) {
 		if len(found) > 0 && (strings.Contains(l.File, "/caml/") || strings.Contains(l.File, "/usr/include/")) {
 			break
@@ -146,19 +146,19 @@ func (w *wording) locations(pc core.Addr) (found []location) {
 	return found
 }
 
-func (w *wording) locate(pc core.Addr) location {
+func (w *findingWriter) locate(pc core.Addr) location {
 	all := w.locations(pc)
 	return all[len(all)-1]
 }
 
 // blame makes l the place to mend.
-func (w *wording) blame(l location) { w.Function, w.File, w.Line = l.Function, l.File, l.Line }
+func (w *findingWriter) blame(l location) { w.Function, w.File, w.Line = l.Function, l.File, l.Line }
 
 // now returns the location of the instruction in progress.
-func (w *wording) now() location { return w.locate(w.trace.step.inst.PC) }
+func (w *findingWriter) now() location { return w.locate(w.trace.step.inst.PC) }
 
 // variables returns those of one frame of a stack.
-func (w *wording) variables(s *callStack, f frame) []check.Variable {
+func (w *findingWriter) variables(s *callStack, f frame) []check.Variable {
 	native := unwind.Frame{PC: f.regs.PC, SP: f.regs.SP(), CFA: f.cfa, Interrupted: true}
 	for n := range x86.Registers {
 		native.Regs.Set(n, f.regs.Regs[n])
@@ -169,7 +169,7 @@ func (w *wording) variables(s *callStack, f frame) []check.Variable {
 
 // findVariable returns the variable of a stack that scores highest, above zero,
 // and where its frame was. Of equals it takes the innermost that is still in scope.
-func (w *wording) findVariable(s *callStack, score func(check.Variable) int) (best check.Variable, at location, found bool) {
+func (w *findingWriter) findVariable(s *callStack, score func(check.Variable) int) (best check.Variable, at location, found bool) {
 	bestScore := 0
 	for i, f := range s.frames {
 		for _, v := range w.variables(s, f) {
@@ -194,7 +194,7 @@ func (w *wording) findVariable(s *callStack, score func(check.Variable) int) (be
 
 // parameter returns the name of the stub's parameter that a pointer came from, or "".
 // An optimiser often stops describing a parameter that it still keeps.
-func (w *wording) parameter(entry *frame, origin string) string {
+func (w *findingWriter) parameter(entry *frame, origin string) string {
 	for i, reg := range x86.Arguments {
 		if entry == nil || origin != argumentName(i) {
 			continue
@@ -209,7 +209,7 @@ func (w *wording) parameter(entry *frame, origin string) string {
 }
 
 // isLive reports whether a function, inlined so deep in frame i of an earlier stack, has yet to return.
-func (w *wording) isLive(i int, f frame, inlined int, function string) bool {
+func (w *findingWriter) isLive(i int, f frame, inlined int, function string) bool {
 	frames := w.trace.frames
 	if i >= len(frames) || frames[i].cfa != f.cfa || frames[i].ret != f.ret {
 		return false
@@ -219,7 +219,7 @@ func (w *wording) isLive(i int, f frame, inlined int, function string) bool {
 }
 
 // liveLocation returns where an earlier stack was in the innermost function that has not returned since.
-func (w *wording) liveLocation(s *callStack) location {
+func (w *findingWriter) liveLocation(s *callStack) location {
 	live := w.locate(s.site())
 	for i, f := range s.frames {
 		for inlined, l := range w.locations(f.regs.PC) {
@@ -232,7 +232,7 @@ func (w *wording) liveLocation(s *callStack) location {
 }
 
 // name sets Variable to the one that now holds p or its block, and returns words for it.
-func (w *wording) name(p *pointer) string {
+func (w *findingWriter) name(p *pointer) string {
 	here := w.trace.here()
 	v, _, ok := w.findVariable(&here, func(v check.Variable) int { return match(v, p.addr, p.block) })
 	w.Variable = v.Name
@@ -254,7 +254,7 @@ func match(v check.Variable, addr, block core.Addr) int {
 }
 
 // addFrames adds the innermost frames of the thread, up to a few of OCaml's.
-func (w *wording) addFrames() {
+func (w *findingWriter) addFrames() {
 	const mostC, mostOCaml = 32, 4
 	all, _ := w.rt.Threads() // they start with this one, whatever else is lost
 	depth := 0

@@ -265,7 +265,7 @@ func (tr *trace) finish() {
 func (tr *trace) checkReturn(cpu *x86.CPU) {
 	const largestFrame = 1 << 20
 	if roots := tr.heap.field(release.LocalRoots); tr.lock == held && roots < cpu.SP() && cpu.SP()-roots < largestFrame {
-		tr.report(verify.BadRoot, roots, (*wording).plainReturn)
+		tr.report(verify.BadRoot, roots, (*findingWriter).plainReturn)
 		tr.done = true // the next collection or CAMLparam would walk into the dead frame
 		return
 	}
@@ -275,7 +275,7 @@ func (tr *trace) checkReturn(cpu *x86.CPU) {
 	result := tr.passed(x86.RAX)
 	switch {
 	case tr.lock == released:
-		tr.report(verify.NoLock, 0, (*wording).returnWithoutLock)
+		tr.report(verify.NoLock, 0, (*findingWriter).returnWithoutLock)
 	case result.isStale():
 		tr.reportStale(result, "returns it")
 	case tr.checkFilled(func(block core.Addr) bool { return block == cpu.Reg(x86.RAX) }, "returns"):

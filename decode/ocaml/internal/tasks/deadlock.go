@@ -20,7 +20,7 @@ func (f *finder) findStuckHolders() {
 		}
 	}
 	stuckHolder := map[repr.Word]int32{}
-	search := nearby{finder: f, seen: map[repr.Word]bool{}}
+	search := boundedSearch{finder: f, seen: map[repr.Word]bool{}}
 	for i, e := range f.edges {
 		if len(sought) == 0 || f.ctx.Err() != nil {
 			break
@@ -59,15 +59,15 @@ func (f *finder) findStuckHolders() {
 	}
 }
 
-// nearby searches the first few blocks that an edge holds and that no running code can reach.
-type nearby struct {
+// boundedSearch searches the first few blocks that an edge holds and that no running code can reach.
+type boundedSearch struct {
 	*finder
 	queue []repr.Word
 	seen  map[repr.Word]bool
 }
 
 // each visits them, nearest first. It goes on through a block if visit returns true.
-func (s *nearby) each(e edge, visit func(repr.Word) bool) {
+func (s *boundedSearch) each(e edge, visit func(repr.Word) bool) {
 	const most = 64
 	clear(s.seen)
 	s.queue = s.queue[:0]

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// A place is a folder that may hold type files, or one such file. It is listed once,
+// A location is a folder that may hold type files, or one such file. It is listed once,
 // when first searched.
-type place struct {
+type location struct {
 	path  string
 	depth int // how many levels of subfolders count
 	owner owner
@@ -16,10 +16,10 @@ type place struct {
 	index map[string][]string // paths, nearest first, by lower-case file name
 }
 
-// newIndexedPlace returns a place that is on no disk, to which the caller adds the files.
-func newIndexedPlace(o owner) *place { return &place{owner: o, index: map[string][]string{}} }
+// newIndexedLocation returns a location that is on no disk, to which the caller adds the files.
+func newIndexedLocation(o owner) *location { return &location{owner: o, index: map[string][]string{}} }
 
-// An owner says whose files a place holds, and so how surprising an unusable one is.
+// An owner says whose files a location holds, and so how surprising an unusable one is.
 type owner uint8
 
 const (
@@ -28,14 +28,14 @@ const (
 	machine              // the file may well be another compiler's
 )
 
-// Limits on listing one place, which may turn out to be a home folder.
+// Limits on listing one location, which may turn out to be a home folder.
 const (
 	anyDepth   = 20
 	maxFolders = 50_000
 )
 
 // find returns the unit's files with the given extensions, in that order.
-func (p *place) find(unit string, extensions []string) (paths []string) {
+func (p *location) find(unit string, extensions []string) (paths []string) {
 	if p.index == nil {
 		p.list()
 	}
@@ -45,9 +45,9 @@ func (p *place) find(unit string, extensions []string) (paths []string) {
 	return paths
 }
 
-// list walks the place breadth first. It follows links to files, of which dune and
+// list walks the location breadth first. It follows links to files, of which dune and
 // Nix make many, but not links to folders, which can form cycles.
-func (p *place) list() {
+func (p *location) list() {
 	p.index = map[string][]string{}
 	p.add(filepath.Dir(p.path), filepath.Base(p.path))
 	level, folders := []string{p.path}, 0
@@ -71,7 +71,7 @@ func (p *place) list() {
 	}
 }
 
-func (p *place) add(dir, name string) {
+func (p *location) add(dir, name string) {
 	if IsTypeFile(name) {
 		key := strings.ToLower(name)
 		p.index[key] = append(p.index[key], filepath.Join(dir, name))

@@ -15,9 +15,9 @@ import (
 // Each method here words one fault. A message starts with a function's name. It
 // has no address, so that it is the same in every process that commits the fault.
 
-func (w *wording) pointerInto(p *pointer) string { return "a pointer into " + w.name(p) }
+func (w *findingWriter) pointerInto(p *pointer) string { return "a pointer into " + w.name(p) }
 
-func (w *wording) heldAcross(p *pointer, use string) {
+func (w *findingWriter) heldAcross(p *pointer, use string) {
 	s := p.stale
 	v, at, named := w.findVariable(&s.callStack, func(v check.Variable) int {
 		switch {
@@ -70,14 +70,14 @@ func (w *wording) heldAcross(p *pointer, use string) {
 	}
 }
 
-func (w *wording) readLate(p *pointer, callee string) {
+func (w *findingWriter) readLate(p *pointer, callee string) {
 	w.Message = fmt.Sprintf("%v passes %s to %s, which allocates before it reads", w.now(), w.pointerInto(p), callee)
 	w.Cause = "The allocation can run the collector, which moves the block that is about to be copied."
 	w.Fix = "Register the value, allocate with caml_alloc_string and then memcpy from it. To raise, use caml_failwith_value or caml_invalid_argument_value."
 }
 
 // keptIn returns words for where a pointer was kept, and sets Variable.
-func (w *wording) keptIn(k *keptPointer) string {
+func (w *findingWriter) keptIn(k *keptPointer) string {
 	if k.slot == inLibrary {
 		v, _, _ := w.findVariable(&k.callStack, func(v check.Variable) int { return match(v, k.word, 0) })
 		w.Variable = v.Name
@@ -102,7 +102,7 @@ func (w *wording) keptIn(k *keptPointer) string {
 	return memory
 }
 
-func (w *wording) keptWithoutRoot(k *keptPointer, use string) {
+func (w *findingWriter) keptWithoutRoot(k *keptPointer, use string) {
 	at := w.locate(k.site())
 	w.blame(at)
 	what := "a value"
@@ -121,7 +121,7 @@ func (w *wording) keptWithoutRoot(k *keptPointer, use string) {
 	}
 }
 
-func (w *wording) assignedGenerational(k *keptPointer) {
+func (w *findingWriter) assignedGenerational(k *keptPointer) {
 	at := w.locate(k.site())
 	w.blame(at)
 	w.Message = fmt.Sprintf("%v assigns a young value directly to a generational root, %s", at, w.keptIn(k))
@@ -129,7 +129,7 @@ func (w *wording) assignedGenerational(k *keptPointer) {
 	w.Fix = "Assign it with caml_modify_generational_global_root."
 }
 
-func (w *wording) missingBarrier(block *pointer, slot core.Addr, callee string) {
+func (w *findingWriter) missingBarrier(block *pointer, slot core.Addr, callee string) {
 	how := "with no write barrier"
 	if callee != "" {
 		how = "through " + callee + ", " + how
@@ -140,14 +140,14 @@ func (w *wording) missingBarrier(block *pointer, slot core.Addr, callee string) 
 	w.Fix = "Use Store_field or caml_modify, or caml_initialize in a block fresh from caml_alloc_shr."
 }
 
-func (w *wording) unfilled(b *unfilledBlock, field int, when string) {
+func (w *findingWriter) unfilled(b *unfilledBlock, field int, when string) {
 	name, at := w.name(&pointer{addr: b.addr, block: b.addr, origin: "the block"}), w.locate(b.site)
 	w.Message = fmt.Sprintf("%v %s while field %d of %s, from %s%s, is unset", w.now(), when, field, name, b.allocator, at.after(w.now()))
 	w.Cause = b.allocator + " leaves the fields as it finds them, and the collector takes them for values."
 	w.Fix = "Set every field before anything else allocates, or use caml_alloc and Store_field."
 }
 
-func (w *wording) overrun(p *pointer, block repr.Block, verb string, offset core.Addr) {
+func (w *findingWriter) overrun(p *pointer, block repr.Block, verb string, offset core.Addr) {
 	name := w.name(&pointer{addr: block.Addr, block: block.Addr, origin: p.origin})
 	if block.Tag().Scanned() {
 		w.Message = fmt.Sprintf("%v %s field %d of %s, which has %s", w.now(), verb, offset/wordSize, name, value.Plural(block.Wosize(), "field"))
@@ -159,7 +159,7 @@ func (w *wording) overrun(p *pointer, block repr.Block, verb string, offset core
 	w.Cause = "The next block's header lies there."
 }
 
-func (w *wording) pastTheEnd(block *pointer, g *guard, callee string) {
+func (w *findingWriter) pastTheEnd(block *pointer, g *guard, callee string) {
 	size := g.block.Wosize()*wordSize - len(g.padding)
 	w.Message = fmt.Sprintf("%v writes past the end of %s, which has %s", w.now(), w.name(block), value.Plural(size, "byte"))
 	if callee != "" {
@@ -169,7 +169,7 @@ func (w *wording) pastTheEnd(block *pointer, g *guard, callee string) {
 	w.Fix = "Allocate for the whole length, and write no more than that."
 }
 
-func (w *wording) plainReturn() {
+func (w *findingWriter) plainReturn() {
 	// The function's last instructions belong to its closing brace, and those before them to the return statement.
 	at := w.now()
 	for _, pc := range slices.Backward(w.trace.recent) {
@@ -184,7 +184,7 @@ func (w *wording) plainReturn() {
 	w.Fix = "Leave by CAMLreturn, CAMLreturnT or CAMLreturn0 on every path."
 }
 
-func (w *wording) withoutLock(act string) {
+func (w *findingWriter) withoutLock(act string) {
 	w.Message = fmt.Sprintf("%v %s without the runtime lock", w.now(), act)
 	if g := w.trace.collected; g != nil && g.effect&releases != 0 {
 		w.Message += ", which it released" + w.liveLocation(&g.callStack).after(w.now())
@@ -192,23 +192,23 @@ func (w *wording) withoutLock(act string) {
 	w.Cause, w.Fix = check.CauseNoLock, check.FixNoLock
 }
 
-func (w *wording) returnWithoutLock() {
+func (w *findingWriter) returnWithoutLock() {
 	w.withoutLock("returns to OCaml")
 	w.Fix = "Call caml_acquire_runtime_system on every path."
 }
 
-func (w *wording) acquiredTwice() {
+func (w *findingWriter) acquiredTwice() {
 	w.Message = fmt.Sprintf("%v calls caml_acquire_runtime_system while it holds the runtime lock", w.now())
 	w.Cause = "The lock is not recursive, so with threads or domains this waits for ever."
 	w.Fix = "Acquire it only after caml_release_runtime_system, or on a thread that C started."
 }
 
-func (w *wording) unregistered(callee string) {
+func (w *findingWriter) unregistered(callee string) {
 	w.Message = fmt.Sprintf("%v calls %s on a thread that the runtime does not know", w.now(), check.CName(callee))
 	w.Cause, w.Fix = check.CauseUnregistered, check.FixUnregistered
 }
 
-func (w *wording) inNoalloc(callee string, does effect) {
+func (w *findingWriter) inNoalloc(callee string, does effect) {
 	act := "allocate"
 	switch {
 	case does&raises != 0:
@@ -223,7 +223,7 @@ func (w *wording) inNoalloc(callee string, does effect) {
 	w.Fix = "Remove [@@noalloc] from the external declaration."
 }
 
-func (w *wording) wrongResult(external cmi.External, m check.Mismatch) {
+func (w *findingWriter) wrongResult(external cmi.External, m check.Mismatch) {
 	at := w.locations(w.trace.frames[0].regs.PC)[0]
 	w.blame(at)
 	w.Message = fmt.Sprintf("%v returns %s, where its type is %v", at, m.Found, m.Type)

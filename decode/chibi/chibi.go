@@ -7,13 +7,13 @@ package chibi
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/lang"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 var errAbsent = errors.New("no chibi-scheme heap")
@@ -67,12 +67,12 @@ func open(p *core.Process) (lang.Runtime, error) {
 }
 
 // feature is the name under which cond-expand knows the release.
-var feature = regexp.MustCompile(`\x00chibi-(\d+\.\d+(?:\.\d+)?)\x00`)
+var feature = lazy.Regexp(`\x00chibi-(\d+\.\d+(?:\.\d+)?)\x00`)
 
 func (vm *vm) identify() error {
 	for _, m := range vm.proc.Modules() {
 		data, _, _ := m.Section(".rodata")
-		if match := feature.FindSubmatch(data); match != nil {
+		if match := feature().FindSubmatch(data); match != nil {
 			vm.version, vm.library = string(match[1]), m
 			if !strings.HasPrefix(vm.version+".", "0.12.") {
 				return fmt.Errorf("this is chibi-scheme %s, which is not supported: camlscope reads 0.12", vm.version)

@@ -2,7 +2,6 @@ package chibi
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // The names of what has none in Scheme.
@@ -54,12 +54,12 @@ func label(names []string, i int) string {
 	return strconv.Itoa(i)
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var plainName = lazy.Regexp(`^[A-Za-z_]\w*$`)
 
 func step(names []string, i int) string {
 	name := label(names, i)
 	switch {
-	case plainName.MatchString(name):
+	case plainName().MatchString(name):
 		return "." + name
 	case name != strconv.Itoa(i):
 		return ".{" + value.Quote([]byte(name)) + "}"

@@ -3,10 +3,10 @@ package chibi
 import (
 	"bytes"
 	"encoding/binary"
-	"regexp"
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // A code is the Huffman code of one character of a short symbol, which is held in the word itself.
@@ -58,10 +58,10 @@ func (vm *vm) symbol(w word) (string, bool) {
 }
 
 // needsBars matches the names that would not read back as symbols.
-var needsBars = regexp.MustCompile(`^$|^\.$|^\d|^[-+]([\d.i]|(?i:nan))|[\x00-\x20\\|#"'(),;\[\]{}]`)
+var needsBars = lazy.Regexp(`^$|^\.$|^\d|^[-+]([\d.i]|(?i:nan))|[\x00-\x20\\|#"'(),;\[\]{}]`)
 
 func writeSymbol(name string) string {
-	if needsBars.MatchString(name) {
+	if needsBars().MatchString(name) {
 		name = "|" + strings.NewReplacer(`\`, `\\`, "|", `\|`).Replace(name) + "|"
 	}
 	return value.Safe(name)

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"iter"
 	"path"
-	"regexp"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/internal/cflow"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // A CWord is a word that C code keeps, in a frame or in a variable.
@@ -26,12 +26,12 @@ func FrameWords(p *core.Process, f *unwind.Frame) (words []CWord) {
 	return words
 }
 
-var systemLibrary = regexp.MustCompile(`^(ld-|linux-vdso|lib(c|m|dl|pthread|gcc_s|stdc\+\+|readline|tinfo)[.-])`)
+var systemLibrary = lazy.Regexp(`^(ld-|linux-vdso|lib(c|m|dl|pthread|gcc_s|stdc\+\+|readline|tinfo)[.-])`)
 
 // IsSystem reports whether addr lies in the C library or its like, which keep no managed value.
 func IsSystem(p *core.Process, addr core.Addr) bool {
 	m := p.ModuleAt(addr)
-	return m == nil || m != p.Executable() && systemLibrary.MatchString(path.Base(m.Path))
+	return m == nil || m != p.Executable() && systemLibrary().MatchString(path.Base(m.Path))
 }
 
 // VariableSections yields the bounds, in whole words, of a module's C globals.

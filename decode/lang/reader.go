@@ -3,7 +3,6 @@ package lang
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/internal/query"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // A Model is what a dynamically typed runtime knows of its own memory. A [Reader]
@@ -110,12 +110,12 @@ func (r *Reader) Value(expr string, o value.Options) (value.Value, error) {
 const quoted = `"(?:[^"\\]|\\.)*"`
 
 // subscript matches a key in brackets, and the strings and element steps that are to be left as they are.
-var subscript = regexp.MustCompile(quoted + `|\.\[|\[\s*(?:'([^'"\\]*)'|(` + quoted + `|[^][]+?))\s*\]`)
+var subscript = lazy.Regexp(quoted + `|\.\[|\[\s*(?:'([^'"\\]*)'|(` + quoted + `|[^][]+?))\s*\]`)
 
 // withKeySteps rewrites t[KEY], as Lua has it, to t.{KEY}.
 func withKeySteps(expr string) string {
-	return subscript.ReplaceAllStringFunc(expr, func(text string) string {
-		switch match := subscript.FindStringSubmatch(text); {
+	return subscript().ReplaceAllStringFunc(expr, func(text string) string {
+		switch match := subscript().FindStringSubmatch(text); {
 		case text[0] != '[':
 			return text
 		case match[2] == "":
@@ -148,10 +148,10 @@ func (r *Reader) base(text string, thread int) (value.Value, []query.Step, error
 }
 
 // leadingFields matches the names that steps start with, whatever their characters.
-var leadingFields = regexp.MustCompile(`^(\.[^.(\[{\s]+)*`)
+var leadingFields = lazy.Regexp(`^(\.[^.(\[{\s]+)*`)
 
 func parseSteps(text string) ([]query.Step, error) {
-	fields := leadingFields.FindString(text)
+	fields := leadingFields().FindString(text)
 	e, err := query.Parse(query.Self + text[len(fields):])
 	return append(query.NameSteps(strings.Split(fields, ".")[1:]), e.Steps...), err
 }

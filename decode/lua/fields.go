@@ -122,7 +122,7 @@ func (vm *vm) field(o object, i int) lang.Field {
 		return vm.pointerField(o.words[closureCode], word(closureCode), step("", i))
 	}
 	name := ""
-	if p, ok := vm.prototypeOf(o); ok && identifier.MatchString(p.upvalueName(i-1)) {
+	if p, ok := vm.prototypeOf(o); ok && identifier().MatchString(p.upvalueName(i-1)) {
 		name = p.upvalueName(i - 1)
 	}
 	return vm.slotField(vm.upvalue(o.words[closureCode+i]), word(closureCode+i), step(name, i))

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // A release has what differs between the releases of Lua 5.4.
@@ -67,9 +67,9 @@ func (vm *vm) identify() error {
 
 var (
 	// ident matches lua_ident, which a linker may drop, since nothing refers to it.
-	ident = regexp.MustCompile(`\$Lua(?:Version)?: Lua ((\d+\.\d+)\.\d+)`)
+	ident = lazy.Regexp(`\$Lua(?:Version)?: Lua ((\d+\.\d+)\.\d+)`)
 	// series matches the value of _VERSION.
-	series = regexp.MustCompile(`Lua ((5\.\d))\x00`)
+	series = lazy.Regexp(`Lua ((5\.\d))\x00`)
 )
 
 func versionIn(m *core.Module) (string, error) {
@@ -77,9 +77,9 @@ func versionIn(m *core.Module) (string, error) {
 	if _, ok := m.Lookup("luaJIT_setmode"); ok || bytes.Contains(data, []byte("\x00LuaJIT 2.")) {
 		return "", errors.New("LuaJIT is not supported: " + supported)
 	}
-	match := ident.FindSubmatch(data)
+	match := ident().FindSubmatch(data)
 	if match == nil && bytes.Contains(data, []byte("attempt to %s a %s value")) {
-		match = series.FindSubmatch(data)
+		match = series().FindSubmatch(data)
 	}
 	switch {
 	case match == nil:

@@ -298,7 +298,7 @@ func (t thread) values(c call) (values []stack.Slot) {
 		return values
 	}
 	for register, name := range c.prototype.locals(c.pc) {
-		if identifier.MatchString(name) {
+		if identifier().MatchString(name) {
 			add(c.function+1+register, fmt.Sprint("R", register), name)
 		}
 	}

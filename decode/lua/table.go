@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"math/bits"
-	"regexp"
 	"strconv"
 
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // A table has an array for the keys from 1 up, and nodes for all others.
@@ -137,7 +137,7 @@ func (vm *vm) ownName(t table) string {
 		}
 		p, _ := vm.prototypeOf(closure)
 		for n, upvalue := range closure.words[closureCode+1:] {
-			if p.words != nil && vm.upvalue(upvalue).pointer() == uint64(t.addr) && identifier.MatchString(p.upvalueName(n)) {
+			if p.words != nil && vm.upvalue(upvalue).pointer() == uint64(t.addr) && identifier().MatchString(p.upvalueName(n)) {
 				return p.upvalueName(n)
 			}
 		}
@@ -146,8 +146,8 @@ func (vm *vm) ownName(t table) string {
 }
 
 var (
-	identifier = regexp.MustCompile(`^[A-Za-z_]\w{0,79}$`)
-	keyword    = regexp.MustCompile(`^(and|break|do|else|elseif|end|false|for|function|goto|if|in|local|nil|not|or|repeat|return|then|true|until|while)$`)
+	identifier = lazy.Regexp(`^[A-Za-z_]\w{0,79}$`)
+	keyword    = lazy.Regexp(`^(and|break|do|else|elseif|end|false|for|function|goto|if|in|local|nil|not|or|repeat|return|then|true|until|while)$`)
 )
 
 // fieldName returns a key that Lua can write after a dot, or "".
@@ -155,7 +155,7 @@ func (vm *vm) fieldName(key slot) string {
 	if !key.tag.isString() {
 		return ""
 	}
-	if text := vm.text(key.bits); identifier.Match(text) && !keyword.Match(text) {
+	if text := vm.text(key.bits); identifier().Match(text) && !keyword().Match(text) {
 		return string(text)
 	}
 	return ""

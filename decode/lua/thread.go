@@ -139,7 +139,7 @@ func (t thread) localNames() map[int]string {
 			continue
 		}
 		for i, name := range c.prototype.locals(c.pc) {
-			if identifier.MatchString(name) && c.function+1+i < c.end {
+			if identifier().MatchString(name) && c.function+1+i < c.end {
 				slots[name] = c.function + 1 + i
 			}
 		}

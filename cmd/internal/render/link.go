@@ -114,6 +114,9 @@ type Linked interface {
 	Links(p *Page)
 }
 
+// ShowsLinks reports whether links are worth making: only the explorer shows them.
+func (p *Page) ShowsLinks() bool { return p.doc != nil }
+
 // Link says that text leads somewhere, wherever it is from now on a whole cell,
 // path or argument. An address needs no link.
 func (p *Page) Link(text string, link Link) {

@@ -1,9 +1,10 @@
 package query
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // Parse parses an expression.
@@ -102,9 +103,9 @@ func (p *parser) cast() []Step {
 }
 
 var (
-	operatorSyntax = regexp.MustCompile(`^\(\s*((?:let|and)?[-!$%&*+./:<=>?@^|~#]+|mod|land|lor|lxor|lsl|lsr|asr|or)\s*\)`)
-	memberSyntax   = regexp.MustCompile(`^\(\s*([^\s)0-9]+)\s*\)`)
-	indexSyntax    = regexp.MustCompile(`^\s*(-?\d+)\s*([)\]]|$)`)
+	operatorSyntax = lazy.Regexp(`^\(\s*((?:let|and)?[-!$%&*+./:<=>?@^|~#]+|mod|land|lor|lxor|lsl|lsr|asr|or)\s*\)`)
+	memberSyntax   = lazy.Regexp(`^\(\s*([^\s)0-9]+)\s*\)`)
+	indexSyntax    = lazy.Regexp(`^\s*(-?\d+)\s*([)\]]|$)`)
 )
 
 // fieldName consumes a name, or an operator such as (>>=), and returns "" if
@@ -118,7 +119,7 @@ func (p *parser) fieldName(inModule bool) string {
 	if inModule {
 		syntax = memberSyntax
 	}
-	match := syntax.FindStringSubmatch(p.rest)
+	match := syntax().FindStringSubmatch(p.rest)
 	if match == nil {
 		return ""
 	}
@@ -154,7 +155,7 @@ func (p *parser) step() Step {
 
 func (p *parser) index(kind StepKind, closer string) Step {
 	s := Step{Kind: kind}
-	if match := indexSyntax.FindStringSubmatchIndex(p.rest); match == nil {
+	if match := indexSyntax().FindStringSubmatchIndex(p.rest); match == nil {
 		s.term = p.binary(0)
 	} else if n, err := strconv.Atoi(p.rest[match[2]:match[3]]); err == nil && n >= 0 {
 		s.Index, p.rest = n, p.rest[match[3]:]

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // maxDepth bounds how deeply brackets and operators nest.
@@ -139,17 +140,17 @@ func (p *parser) word(want string) uint64 {
 }
 
 var (
-	numberSyntax = regexp.MustCompile(`^(0[xX][[:xdigit:]_]+(\.[[:xdigit:]_]*)?([pP][-+]?\d+)?|0[oObB][0-7_]+|[\d_]*(\.[\d_]*)?([eE][-+]?\d+)?)[lLn]?`)
+	numberSyntax = lazy.Regexp(`^(0[xX][[:xdigit:]_]+(\.[[:xdigit:]_]*)?([pP][-+]?\d+)?|0[oObB][0-7_]+|[\d_]*(\.[\d_]*)?([eE][-+]?\d+)?)[lLn]?`)
 	// An address that has steps is an expression, as in 0x7f3a10.(1).
-	addressSyntax = regexp.MustCompile(`^(0[xX][[:xdigit:]_]+\.[(\[{]|\d+\.[(\[{])`)
-	charSyntax    = regexp.MustCompile(`^'(\\\d{3}|\\x[[:xdigit:]]{2}|\\o[0-7]{3}|\\.|[^'\\])'`)
-	stringSyntax  = regexp.MustCompile(`^"(?s:\\.|[^"\\])*"`)
-	escapeSyntax  = regexp.MustCompile(`\\(\d{3}|x[[:xdigit:]]{2}|o[0-7]{3}|u\{[[:xdigit:]]{1,6}\}|.)`)
+	addressSyntax = lazy.Regexp(`^(0[xX][[:xdigit:]_]+\.[(\[{]|\d+\.[(\[{])`)
+	charSyntax    = lazy.Regexp(`^'(\\\d{3}|\\x[[:xdigit:]]{2}|\\o[0-7]{3}|\\.|[^'\\])'`)
+	stringSyntax  = lazy.Regexp(`^"(?s:\\.|[^"\\])*"`)
+	escapeSyntax  = lazy.Regexp(`\\(\d{3}|x[[:xdigit:]]{2}|o[0-7]{3}|u\{[[:xdigit:]]{1,6}\}|.)`)
 )
 
 // number consumes an integer of any OCaml type, or a float.
 func (p *parser) number() value.Value {
-	literal := numberSyntax.FindString(p.rest)
+	literal := numberSyntax().FindString(p.rest)
 	digits, base := strings.ReplaceAll(strings.TrimRight(literal, "lLn"), "_", ""), 10
 	if strings.ContainsAny(digits, "xXoObB") {
 		base = 0
@@ -175,7 +176,7 @@ func (p *parser) quoted(syntax *regexp.Regexp, want string) []byte {
 		return nil
 	}
 	p.rest = p.rest[len(literal):]
-	return []byte(escapeSyntax.ReplaceAllStringFunc(literal[1:len(literal)-1], unescape))
+	return []byte(escapeSyntax().ReplaceAllStringFunc(literal[1:len(literal)-1], unescape))
 }
 
 // unescape returns what one of OCaml's escapes stands for.

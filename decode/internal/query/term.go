@@ -168,10 +168,10 @@ func (p *parser) bareAtom() *term {
 	case name == "_":
 		p.accept(name)
 		return &term{kind: wildcardTerm}
-	case p.atDigit() && !addressSyntax.MatchString(p.rest), len(p.rest) > 1 && p.rest[0] == '.' && '0' <= p.rest[1] && p.rest[1] <= '9':
+	case p.atDigit() && !addressSyntax().MatchString(p.rest), len(p.rest) > 1 && p.rest[0] == '.' && '0' <= p.rest[1] && p.rest[1] <= '9':
 		return &term{constant: p.number()}
 	case p.at(`"`):
-		return &term{constant: value.StringFrom(p.quoted(stringSyntax, "a closing quote; the string does not end"))}
+		return &term{constant: value.StringFrom(p.quoted(stringSyntax(), "a closing quote; the string does not end"))}
 	case p.at("'"):
 		return p.character()
 	case p.accept("`"):
@@ -197,7 +197,7 @@ func (p *parser) bareAtom() *term {
 
 func (p *parser) character() *term {
 	const want = "a character, such as 'a' or '\\n'"
-	b := p.quoted(charSyntax, want)
+	b := p.quoted(charSyntax(), want)
 	if len(b) != 1 {
 		p.fail(want)
 		return &term{}

@@ -3,7 +3,6 @@ package debugger
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // A CatchKind says which exceptions a breakpoint is for.
@@ -84,11 +84,11 @@ func (d *Debugger) raiseRoutine(pc core.Addr) *raiseRoutine {
 	return nil
 }
 
-var constructor = regexp.MustCompile(`^(\p{Lu}[\pL\d_']*\.)*\p{Lu}[\pL\d_']*$`)
+var constructor = lazy.Regexp(`^(\p{Lu}[\pL\d_']*\.)*\p{Lu}[\pL\d_']*$`)
 
 func (d *Debugger) locateCatch(program debuginfo.Program, c *catch) ([]api.Location, error) {
 	for _, name := range c.names {
-		if !constructor.MatchString(name) {
+		if !constructor().MatchString(name) {
 			return nil, fmt.Errorf("%s is not the name of an exception, as Not_found and Shop.Sold_out are", name)
 		}
 		known, complete := program.Exceptions()

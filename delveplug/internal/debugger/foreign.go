@@ -3,7 +3,6 @@ package debugger
 import (
 	"cmp"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // A foreignFrame reads the variables that Delve gives for a frame of C or Go.
@@ -34,12 +34,12 @@ func (d *Debugger) foreignFrame(ours *debuginfo.Frame, scope api.EvalScope) fore
 	return f
 }
 
-var inRegister = regexp.MustCompile(`^(?:\[\S+ ?\S*\] )?DW_OP_reg(\d+)\S* *$`)
+var inRegister = lazy.Regexp(`^(?:\[\S+ ?\S*\] )?DW_OP_reg(\d+)\S* *$`)
 
 // correct gives an integer in a register of an outer frame the value that our unwinder
 // finds. Delve takes rbp for a frame pointer, also where it holds a variable.
 func (f foreignFrame) correct(v *api.Variable) {
-	m := inRegister.FindStringSubmatch(v.LocationExpr)
+	m := inRegister().FindStringSubmatch(v.LocationExpr)
 	if m == nil || f.ours == nil || f.isTop || v.Kind < reflect.Int || v.Kind > reflect.Uintptr {
 		return
 	}

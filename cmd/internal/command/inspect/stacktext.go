@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"path"
 	"slices"
@@ -133,7 +134,7 @@ func traceKey(t stack.Trace) string {
 		if f.Values != nil || f.Variables != nil || f.Fold != nil || t.Incomplete != "" {
 			return ""
 		}
-		key = fmt.Appendf(key, "%x ", uint64(f.PC))
+		key = binary.LittleEndian.AppendUint64(key, uint64(f.PC))
 	}
 	return string(key)
 }
@@ -199,13 +200,16 @@ func writeFrame(p *render.Page, f stack.Frame, langWidth, width int) {
 	case stack.OCaml:
 		lang = "OCaml"
 	}
-	name := frameMention(f)
-	line := fmt.Sprintf("  %-*s  %-*s  ", langWidth, lang, width, frameName(f))
-	if render.Columns(line+framePlace(f)) > p.Width && path.IsAbs(f.File) {
-		f.File = ".../" + path.Base(f.File) // the folder of some build
+	var mentions []render.Mention
+	if p.ShowsLinks() {
+		mentions = append(mentions, frameMention(f))
 	}
-	line += framePlace(f)
-	p.Printf("%s\n", style(strings.TrimRight(line, " ")).With(name))
+	line, place := fmt.Sprintf("  %-*s  %-*s  ", langWidth, lang, width, frameName(f)), framePlace(f)
+	if path.IsAbs(f.File) && render.Columns(line)+render.Columns(place) > p.Width {
+		f.File = ".../" + path.Base(f.File) // the folder of some build
+		place = framePlace(f)
+	}
+	p.Printf("%s\n", style(strings.TrimRight(line+place, " ")).With(mentions...))
 	indent := strings.Repeat(" ", langWidth+4) // as far as the function's name
 	writeFrameValues(p, f, indent+"  ")
 	if f.Fold != nil {
@@ -236,7 +240,7 @@ func framePlace(f stack.Frame) string {
 	var parts []string
 	switch {
 	case f.File != "":
-		parts = append(parts, fmt.Sprintf("%s:%d", f.File, f.Line))
+		parts = append(parts, f.File+":"+strconv.Itoa(f.Line))
 	case f.Function != "" && strings.Contains(f.Module, ".so"):
 		parts = append(parts, f.Module)
 	}

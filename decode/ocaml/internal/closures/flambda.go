@@ -2,7 +2,6 @@ package closures
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // Flambda copies functions from one unit into another, and gives the function that it makes
@@ -49,10 +49,10 @@ func (x *Index) findOptimised(o *origin, s core.Symbol, name string) bool {
 }
 
 // anonymousSymbol matches the name of an anonymous function, such as anon_fn[main.ml:3,32--85].
-var anonymousSymbol = regexp.MustCompile(`^anon_fn\[(.+):(\d+),(\d+)--(\d+)\]$`)
+var anonymousSymbol = lazy.Regexp(`^anon_fn\[(.+):(\d+),(\d+)--(\d+)\]$`)
 
 func positionInSymbol(s core.Symbol) (p typedtree.Position, ok bool) {
-	match := anonymousSymbol.FindStringSubmatch(repr.ParseSymbol(s.Name).Name)
+	match := anonymousSymbol().FindStringSubmatch(repr.ParseSymbol(s.Name).Name)
 	if match == nil {
 		return p, false
 	}

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,10 +12,11 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // lastStep splits a path before its last field or index.
-var lastStep = regexp.MustCompile(`^(.+)\.(?:([\pL_][\pL\d_']*)|\((\d+)\))$`)
+var lastStep = lazy.Regexp(`^(.+)\.(?:([\pL_][\pL\d_']*)|\((\d+)\))$`)
 
 // Field implements [debuginfo.Program].
 func (p *Program) Field(expr string, o value.Options) (debuginfo.Field, error) {
@@ -30,7 +30,7 @@ func (p *Program) Field(expr string, o value.Options) (debuginfo.Field, error) {
 	case len(l.Fields) == 1 && l.Fields[0].Name == "contents" || whole.Type != nil && strings.HasSuffix(whole.Type.String(), "Atomic.t"):
 		return p.field(expr, whole, 0)
 	}
-	step := lastStep.FindStringSubmatch(expr)
+	step := lastStep().FindStringSubmatch(expr)
 	if step == nil {
 		return p.instanceField(expr, whole)
 	}

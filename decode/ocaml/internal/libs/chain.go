@@ -13,7 +13,8 @@ var errCyclic = errors.New("the chain of cells runs in a circle")
 type chain struct {
 	r          *Reader
 	next, end  repr.Word
-	size, link int // of a cell, in words, and the field that leads on
+	size, link int    // of a cell, in words, and the field that leads on
+	cell       Fields // the last that was read
 	check      cycle.Check[repr.Word]
 }
 
@@ -24,36 +25,34 @@ func (r *Reader) cells(first repr.Word, size int) chain {
 
 func (c *chain) done() bool { return c.next == c.end }
 
-// step returns the next cell. After an error, next is the word at fault.
-func (c *chain) step() (Fields, error) {
+// step reads the next cell. After an error, next is the word at fault.
+func (c *chain) step() error {
 	if c.check.Repeats(c.next) {
-		return Fields{}, errCyclic
+		return errCyclic
 	}
-	cell, err := c.r.node(c.next, c.size)
-	if err != nil {
-		return cell, err
+	err := c.r.node(&c.cell, c.next, c.size)
+	if err == nil {
+		c.next = c.cell[c.link]
 	}
-	c.next = cell[c.link]
-	return cell, nil
+	return err
 }
 
 // cursor yields an entry for each cell, and ends with a damaged one at any fault.
-func (c chain) cursor(entry func(cell Fields) Entry) Cursor {
+func (c chain) cursor(entry func(cell *Fields) Entry) Cursor {
 	return func() (Entry, bool) {
 		if c.done() {
 			return Entry{}, false
 		}
-		cell, err := c.step()
-		if err != nil {
+		if err := c.step(); err != nil {
 			at := c.next
 			c.next = c.end
 			return damaged(at, err), true
 		}
-		return entry(cell), true
+		return entry(&c.cell), true
 	}
 }
 
-func firstField(cell Fields) Entry { return Entry{Data: cell[0]} }
+func firstField(cell *Fields) Entry { return Entry{Data: cell[0]} }
 
 // An End is how a chain of pairs ends.
 type End uint8
@@ -84,7 +83,7 @@ func (r *Reader) MeasureList(w repr.Word, accept func(head repr.Word) bool) Exte
 		if n == r.Budget {
 			return Extent{n, UnknownEnd, at}
 		}
-		cell, err := c.step()
+		err := c.step()
 		if errors.Is(err, errCyclic) {
 			entry, cells := c.check.Entry(w, func(w repr.Word) repr.Word {
 				cell, _ := r.Record(w, 2) // read before
@@ -92,7 +91,7 @@ func (r *Reader) MeasureList(w repr.Word, accept func(head repr.Word) bool) Exte
 			})
 			return Extent{cells, CyclicEnd, entry}
 		}
-		if err != nil || accept != nil && !accept(cell[0]) {
+		if err != nil || accept != nil && !accept(c.cell[0]) {
 			return Extent{n, BadEnd, at}
 		}
 	}

@@ -91,9 +91,9 @@ var byName = func() map[string]*Descriptor {
 func For(t *types.Type) (d *Descriptor, key, data *types.Type) {
 	l := t.Layout()
 	named := l.Type
-	for _, standard := range stdlib {
-		if standard.describes(l) {
-			d = standard
+	for i := 0; i < len(stdlib) && (l.Container != types.NoContainer || l.Fields != nil); i++ {
+		if stdlib[i].describes(l) {
+			d = stdlib[i]
 		}
 	}
 	// The first name says the most: a hash set is a table, and a condition a sequence.

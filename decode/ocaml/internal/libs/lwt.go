@@ -36,7 +36,7 @@ func (r *Reader) Ring(head repr.Word) (Cursor, bool) {
 		ok = isFirst && isLast && first[0] == head && last[ringNext] == head
 	}
 	c := chain{r: r, next: f[ringNext], end: head, size: ringNodeSize, link: ringNext}
-	return c.cursor(func(node Fields) Entry { return Entry{Data: node[ringData]} }), ok
+	return c.cursor(func(node *Fields) Entry { return Entry{Data: node[ringData]} }), ok
 }
 
 // RingNode returns the data in a node of a ring, and the node or head that follows it.
@@ -127,7 +127,7 @@ func (r *Reader) lwtStream(b repr.Block) (Contents, bool) {
 		return Contents{}, false
 	}
 	return r.counted(func() Cursor {
-		next := chain{r: r, next: f[n-2], end: last, size: 2, link: 0}.cursor(func(node Fields) Entry {
+		next := chain{r: r, next: f[n-2], end: last, size: 2, link: 0}.cursor(func(node *Fields) Entry {
 			element, isSome := r.Boxed(node[1])
 			return Entry{Data: element, Absent: !isSome}
 		})

@@ -39,17 +39,23 @@ func (r *Reader) Pointee(w repr.Word) (repr.Block, error) {
 
 // fields returns those of b, if it has the given tag and size.
 func (r *Reader) fields(b repr.Block, tag repr.Tag, size int) (f Fields, ok bool) {
+	ok = r.readFields(&f, b, tag, size)
+	return f, ok
+}
+
+// readFields is fields for a long walk, which cannot afford to copy them.
+func (r *Reader) readFields(f *Fields, b repr.Block, tag repr.Tag, size int) bool {
 	if b.Tag() != tag || b.Wosize() != size {
-		return f, false
+		return false
 	}
 	words, err := r.Bytes(b.Addr, size*repr.WordSize)
 	if err != nil {
-		return f, false
+		return false
 	}
 	for i := range size {
 		f[i] = repr.Word(binary.LittleEndian.Uint64(words[i*repr.WordSize:]))
 	}
-	return f, true
+	return true
 }
 
 // Constructor returns the fields of the block at w, if it has the given tag and size.
@@ -70,17 +76,13 @@ func (r *Reader) Boxed(w repr.Word) (repr.Word, bool) {
 	return f[0], ok
 }
 
-// node is Record with the reason for a failure.
-func (r *Reader) node(w repr.Word, size int) (Fields, error) {
+// node reads the record at w into f, or returns why it cannot.
+func (r *Reader) node(f *Fields, w repr.Word, size int) error {
 	b, err := r.Pointee(w)
-	if err != nil {
-		return Fields{}, err
+	if err == nil && !r.readFields(f, b, 0, size) {
+		return fmt.Errorf("a block with tag %d and %d fields, where tag 0 and %d fields belong", b.Tag(), b.Wosize(), size)
 	}
-	f, ok := r.fields(b, 0, size)
-	if !ok {
-		return f, fmt.Errorf("a block with tag %d and %d fields, where tag 0 and %d fields belong", b.Tag(), b.Wosize(), size)
-	}
-	return f, nil
+	return err
 }
 
 // tagged returns the block at w, if it has the given tag.

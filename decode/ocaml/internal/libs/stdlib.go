@@ -46,7 +46,7 @@ func (r *Reader) hashtbl(b repr.Block) (Contents, bool) {
 		return Contents{}, false
 	}
 	bucket := func(first repr.Word) Cursor {
-		return r.cells(first, 3).cursor(func(cell Fields) Entry { return Entry{Key: cell[0], Data: cell[1]} })
+		return r.cells(first, 3).cursor(func(cell *Fields) Entry { return Entry{Key: cell[0], Data: cell[1]} })
 	}
 	size := int(f[0].Int())
 	buckets, ok := r.tagged(f[1], 0)
@@ -67,7 +67,7 @@ func (r *Reader) queue(b repr.Block) (Contents, bool) {
 	if length := int(f[0].Int()); 0 < length && length <= r.Budget {
 		c := r.cells(f[1], 2)
 		for i := 1; i < length && ok; i++ {
-			_, err := c.step()
+			err := c.step()
 			ok = err == nil
 		}
 		ok = ok && c.next == f[2]

@@ -126,10 +126,11 @@ func (d *Decoder) shape(t *types.Type, b repr.Block) (*types.Shape, bool) {
 }
 
 func immediate(n int64, l *types.Layout) (value.Value, bool) {
+	if l.Form == types.Int {
+		return value.Integer(n), true
+	}
 	v := value.Value{Kind: value.Int, Form: variantForm(l)}
 	switch c := l.Constant(n); {
-	case l.Form == types.Int:
-		v = value.Integer(n)
 	case l.Form == types.Char && 0 <= n && n <= math.MaxUint8:
 		v = value.Char(byte(n))
 	case c == nil:

@@ -114,7 +114,7 @@ func (p *Process) appendUncopied(regions []region, a procfs.Area) []region {
 // add plans the copy of an area's used pages.
 func (c *copyPlan) add(pages *procfs.Pages, a procfs.Area) {
 	used, whole := pages.Used(a)
-	from, at := pages.Reader(a), a.Start
+	from, at := pages.UsedReader(a), a.Start
 	for _, e := range append(used, machine.Extent{Start: a.End, End: a.End}) {
 		switch gap := (machine.Extent{Start: at, End: e.Start}); {
 		case gap.Size() == 0:

@@ -26,8 +26,8 @@ type Duplicate struct {
 // wasteful first. The content function returns nil for a block that is not to
 // be compared, and is called from several goroutines at once.
 func (a *Analysis) Duplicates(ctx context.Context, content func(*Block) []byte) ([]Duplicate, error) {
-	// Each block is a word: part of a hash above its position. The rest of the hash
-	// spreads them over buckets, each small enough to sort in cache.
+	// Each block gets one word, with part of its hash in the high bits and its position in the low
+	// ones. The rest of the hash chooses a bucket, which is small enough to sort in cache.
 	const buckets = 256
 	byWorker := make([][buckets][]uint64, workers())
 	seed := maphash.MakeSeed()

@@ -97,8 +97,8 @@ func (t *Tree) Top(ctx context.Context, limit int) ([]Entry, error) {
 	return t.largest(ctx, t.root, limit, 1, func(x Entry) bool { return !x.plumbing || !x.wrapper })
 }
 
-// Outline is Top for a reader in a hurry. It leaves out entries under a
-// thousandth of the heap, and blocks that merely lead to one other block.
+// Outline is a shorter Top. It leaves out entries under a thousandth of the heap, and blocks that
+// merely lead to one other block.
 func (t *Tree) Outline(ctx context.Context, limit int) ([]Entry, error) {
 	t.a.mu.Lock()
 	defer t.a.mu.Unlock()
@@ -150,8 +150,8 @@ func (t *Tree) export(ctx context.Context, e *entry) (Entry, error) {
 	return x, nil
 }
 
-// leadsOn reports whether each head of e holds little but one other block. The
-// elements of a collection and what has other holders are of interest even so.
+// leadsOn reports whether each block of e holds little besides one other block. It is false for
+// the elements of a collection, and for what has other holders.
 func (e *entry) leadsOn() bool {
 	if len(e.children) == 0 || len(e.children[0].heads) != len(e.heads) || e.owners != 0 && !e.shared {
 		return false

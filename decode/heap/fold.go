@@ -253,8 +253,8 @@ func (t *Tree) fieldGroups(s structure) (groups []*entry) {
 	return groups
 }
 
-// count finds the number of elements in a spine that has been walked. Where
-// the rules are only sampled, it takes the commonest cell for one.
+// count finds the number of elements in a spine that has been walked. If the structure was
+// inferred from a sample, each block of the commonest kind counts as one element.
 func (e *entry) count(s structure) {
 	var most, elements int64
 	for _, r := range s.rules {

@@ -20,8 +20,8 @@ type Narrator interface {
 	RootVariable(r Root) Variable
 	// Contradicts reports whether the block at a cannot be of a type.
 	Contradicts(a core.Addr, t Type) bool
-	// Economise says whether the names asked for from now on are too unimportant to
-	// start a pass over a large heap for. It returns what was said before.
+	// Economise sets whether the names asked for from now on must do without a pass over a large heap.
+	// It returns the previous setting.
 	Economise(on bool) (was bool)
 	// Remark returns a sentence on what is wrong with a collection, or "". It may walk all of it.
 	Remark(a core.Addr, t Type) string
@@ -112,8 +112,8 @@ func (t *Tree) isPlumbing(ctx context.Context, e *entry) bool {
 	return narrates && !t.isOwn(e) && t.ownBytes(ctx, e)*2 > e.retained
 }
 
-// ownBytes returns how much of an entry is below the user's code, as far as its larger
-// children go. It stops counting when that cannot come to a third.
+// ownBytes returns how many bytes of an entry lie below the user's code, counting only its larger
+// children. It stops once the sum cannot reach a third of the entry.
 func (t *Tree) ownBytes(ctx context.Context, e *entry) int64 {
 	const detail = 100
 	switch {

@@ -30,8 +30,8 @@ type structure struct {
 	typ      Type
 }
 
-// structureOf finds out how some heads go on. What the runtime knows holds for
-// a structure of any size, but only a sample sees a cycle through several types.
+// structureOf finds which fields continue the structure that starts at some blocks. The runtime's
+// description works at any size, but only sampling finds a recursion through several types.
 func (t *Tree) structureOf(heads []node, heaviest node, buckets bool) structure {
 	need := 3
 	if buckets { // their chains are short

@@ -91,8 +91,9 @@ func (t *Tree) suspect(ctx context.Context, e *entry, x Entry, bulk *entry) (s S
 	return s, err
 }
 
-// cutCollections returns the suspicious collections that do not retain all their cells, since a
-// stack points to some. For each, pieces has those and parts their bytes; for each piece, parts has -1.
+// cutCollections returns the suspicious collections that do not retain all their cells, because a
+// stack points to some of them. Pieces maps such a collection to those cells. Parts maps it to
+// their bytes, and maps each of the cells to -1.
 func (t *Tree) cutCollections(ctx context.Context) (collections []*entry, parts map[node]int64, pieces map[node][]*entry) {
 	const detail = 1000
 	pieces = map[node][]*entry{}

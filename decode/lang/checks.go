@@ -100,8 +100,9 @@ func (c *Checks) Kept(threads []Thread, wanted func(t *Thread, frame int) bool) 
 	}
 }
 
-// Unrooted reports a word that C keeps and the collector does not know of. What
-// completes "holds". It is an error if its object has been freed and its frame will read it.
+// Unrooted reports a word that C keeps and the collector does not know of. The message says "...
+// holds " and then what. It is an error if the object has been freed and a frame will read the
+// word.
 func (c *Checks) Unrooted(k Kept, what string, freed bool, cause, fix string) {
 	who, addr := "the C variable "+CName(c.Proc, k.Slot), k.Slot
 	if k.Frame != nil {

@@ -9,8 +9,8 @@ import (
 
 // A Detector finds one language's runtime in a process.
 type Detector struct {
-	// Name is the runtime's name in JSON and in flags, such as "ocaml". [Runtime.Name]
-	// starts with it, but for its capitals.
+	// Name is the runtime's name in JSON and in flags, such as "ocaml". [Runtime.Name], put in lower
+	// case, starts with it.
 	Name string
 	// Probe is a cheap test, such as for a symbol. It reports whether Open is worth calling at once.
 	Probe func(*core.Process) bool

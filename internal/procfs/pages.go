@@ -149,6 +149,15 @@ func (p *Pages) Reader(a Area) io.ReaderAt {
 	return areaReader{p, a}
 }
 
+// UsedReader is Reader for the parts that [Pages.Used] has returned. Those of an
+// anonymous area are known to be mapped, so the page map is not asked again.
+func (p *Pages) UsedReader(a Area) io.ReaderAt {
+	if a.File == "" && a.Inode == 0 && !a.Shared {
+		return Memory(p.tid)
+	}
+	return p.Reader(a)
+}
+
 type areaReader struct {
 	*Pages
 	area Area

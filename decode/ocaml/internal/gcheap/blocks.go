@@ -40,7 +40,7 @@ type Block struct {
 	status
 }
 
-// A status is apart so that a Block has four fields, the most that Go keeps in
+// A status is a struct of its own so that a Block has four fields, the most that Go keeps in
 // registers. That halves the time of a walk.
 type status struct {
 	State State

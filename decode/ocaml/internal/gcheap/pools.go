@@ -186,8 +186,8 @@ func (r *Heap) guessPool(a core.Addr, domains []*threads.Domain) (Region, bool) 
 	return Region{}, false
 }
 
-// guessLarge finds the large block that a points to. A freed one may keep its
-// owner, so the lists have the last word as long as they are short.
+// guessLarge finds the large block that a points to. A freed block may still name its owner, so
+// the lists of large blocks are checked too, if they are short.
 func (r *Heap) guessLarge(a core.Addr, domains []*threads.Domain) (Region, bool) {
 	large := a - repr.WordSize - largeHeader
 	if owner := r.ownerAt(large+largeOwner, domains); owner != nil && r.mayBeListed(large, domains) {

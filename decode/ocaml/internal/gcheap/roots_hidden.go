@@ -79,8 +79,9 @@ func (r *Heap) noteHooks(set *RootSet) {
 	}
 }
 
-// inThreadLibrary reports whether a hook may be the Thread library's, which has no
-// symbol once stripped. A neighbour's passes too, but has the library's chained to it.
+// inThreadLibrary reports whether a hook may be the Thread library's, which has no symbol once
+// stripped. The hook of a library linked next to it passes too, but that hook calls the Thread
+// library's in turn.
 func (r *Heap) inThreadLibrary(hook core.Addr) bool {
 	const librarySize = 32 << 10
 	self, err := r.Symbol("caml_thread_self")

@@ -11,8 +11,8 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
 
-// Saved is what a thread stores when it leaves OCaml code. It is never
-// cleared, so it looks just as good when it is stale.
+// Saved is what a thread stores when it leaves OCaml code. It is never cleared, so a stale one
+// cannot be told from a current one.
 type Saved struct {
 	LocalRoots, GCRegs, Trap              core.Addr
 	TopOfStack, BottomOfStack, LastReturn core.Addr // 4.x native

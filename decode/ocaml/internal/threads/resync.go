@@ -144,9 +144,9 @@ func (w *stackWalker) search(sp core.Addr) chunk {
 	return chunk{}
 }
 
-// ocamlSP returns a live place near the top of the stack of OCaml frames. When
-// OCaml 5 borrows the system stack to record a backtrace, amd64 keeps the
-// top in a register. Otherwise the innermost trap frame has to do.
+// ocamlSP returns an address in use near the top of the stack of OCaml frames. When OCaml 5
+// borrows the system stack to record a backtrace, amd64 keeps the top in a register. Otherwise the
+// result is the innermost trap frame.
 func (w *stackWalker) ocamlSP(f *unwind.Frame) core.Addr {
 	if !w.r.Multicore() || f.SP != w.saved.CStack {
 		return f.SP

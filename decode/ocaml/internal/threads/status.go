@@ -127,8 +127,8 @@ func CollectionIn(function string) Collection {
 	return NoCollection
 }
 
-// Collecting returns the collection that the process was stopped in. If domains
-// differ, it is the one that leaves the heap in most disorder.
+// Collecting returns the collection that the process was stopped in. If domains differ, a
+// compaction comes first, then a minor collection, then a major one.
 func (r *Stacks) Collecting() Collection {
 	c, _ := r.collecting.Get(func() (Collection, error) {
 		var running [Compaction + 1]bool

@@ -29,6 +29,8 @@ func (d *Decoder) typed(r Ref, wrappers int) value.Value {
 	l := r.Type.Layout()
 	inner, unboxed := l.Wrapped()
 	switch {
+	case l.Form == types.Int && r.Word.IsInt() && !r.Flat: // the commonest, and a Value is costly to hand up
+		return value.Integer(r.Word.Int())
 	case wrappers > maxWrappers:
 		return d.plain(r)
 	case unboxed:

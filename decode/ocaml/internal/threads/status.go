@@ -109,8 +109,14 @@ var collectors = []struct {
 
 // CollectionOf returns the collection that a thread is taking part in.
 func (r *Stacks) CollectionOf(s Status) Collection {
+	var running [Compaction + 1]bool
+	for _, f := range s.Frames {
+		if f.Kind != code.OCaml {
+			running[CollectionIn(r.SymbolName(f.Site()))] = true
+		}
+	}
 	for _, c := range collectors {
-		if r.calls(s, c.functions...) {
+		if running[c.collection] {
 			return c.collection
 		}
 	}

@@ -114,7 +114,8 @@ func Analyze(ctx context.Context, rt Runtime, o core.Observer) (*Analysis, error
 		return nil, err
 	}
 	a := &Analysis{rt: rt, observer: o, store: m.store, space: m.space, roots: roots}
-	if a.ephemerons, err = m.run(ctx, roots.addresses(), roots); err != nil {
+	a.ephemerons, err = m.run(ctx, roots.addresses(), roots)
+	if err != nil {
 		return nil, err
 	}
 	c := m.census()

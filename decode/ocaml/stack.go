@@ -45,7 +45,8 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 	}
 	report.Locks, report.Deadlocks = status.locks, stack.Deadlocks(report.Threads)
 	if !o.NoFibers && t.rt.AtLeast(5, 0) {
-		if report.Fibers, err = tr.parkedFibers(ctx); err != nil {
+		report.Fibers, err = tr.parkedFibers(ctx)
+		if err != nil {
 			report.Missing = append(report.Missing, "parked fibers: "+err.Error())
 		}
 	}

@@ -81,7 +81,8 @@ func savedWords(code []byte, start, end int) (after, all int, ok bool) {
 	const returnWords, primitiveWords = 3, 2 // a code pointer and a closure; then a count of extra arguments
 	for at := start; 0 <= at && at < end && at+2*OpcodeSize <= len(code); {
 		op, operand, size := instructionAt(code, at)
-		if at += size; at != end {
+		at += size
+		if at != end {
 			continue
 		}
 		switch {

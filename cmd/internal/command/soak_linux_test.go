@@ -36,6 +36,8 @@ func TestBusyProgramsGiveWholeTotalsAndNoErrors(t *testing.T) {
 				case len(heap.Missing) > 0 || strings.Contains(got.stderr, "stopped in a compaction"):
 					incomplete++ // on a loaded machine, no stop may be a good one
 					t.Logf("incomplete: %q %s", heap.Missing, got.stderr)
+				case strings.Contains(got.stderr, "it has exited"):
+					t.Fatalf("the program died; the kernel's log says where:\n%s", got.stderr)
 				default:
 					t.Errorf("heap gives %+v, %v\n%s", heap, err, got.stderr)
 				}

@@ -15,7 +15,7 @@ type estimate struct {
 	// sampled sums the weights of the nurseries' samples, and counted their censuses.
 	sampled, counted classes
 
-	follows, survivors int
+	opaqueSamples, follows, survivors int
 	// owed counts direct bytes from while the breakpoint was off that no sample has
 	// been given yet. It is negative after a count that was taken during a collection.
 	owed int64
@@ -32,6 +32,7 @@ func (e *estimate) add(to *entry, weight float64, opaque bool) {
 	if opaque {
 		to.young.opaque += weight
 		e.sampled.opaque += weight
+		e.opaqueSamples++
 		return
 	}
 	to.young.other += weight
@@ -121,8 +122,13 @@ func (e *estimate) finish(p *Profile) {
 	if all > 0 && p.Samples < few {
 		p.Notes = append(p.Notes, "these shares are rough: there is about one sample each time the minor heap fills, so record for longer")
 	}
+	opaque := ratio(e.counted.opaque, e.counted.opaque+e.counted.other) * ratio(float64(e.total.Young), float64(all))
+	if opaque > 0.05 && e.opaqueSamples < few/4 {
+		p.Notes = append(p.Notes, fmt.Sprintf("strings are %.0f%% of the bytes, but their sites rest on %s; record for longer, or raise --rate",
+			100*opaque, value.Plural(e.opaqueSamples, "sample")))
+	}
 	if e.total.Survived > 0 && e.survivors < few {
-		p.Notes = append(p.Notes, fmt.Sprintf("the sites of what survived are rough: they rest on %d of %s followed",
+		p.Notes = append(p.Notes, fmt.Sprintf("the sites of what survived are rough: they rest on %d of %s followed; record for longer, or raise --rate",
 			e.survivors, value.Plural(e.follows, "block")))
 	}
 }

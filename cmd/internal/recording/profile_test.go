@@ -140,3 +140,18 @@ func TestLargeBlocksGoToSamplesThatWereOnTime(t *testing.T) {
 		t.Errorf("of 10,000 bytes, %v went to the sample that was on time and %v to the late one", onTime.direct, late.direct)
 	}
 }
+
+func TestStringsThatRestOnFewSamplesAreNoted(t *testing.T) {
+	for samples, want := range map[int]bool{2: true, 100: false} {
+		e := estimate{total: lang.Allocated{Young: 1000}}
+		e.addCensus(lang.Census{Opaque: 20, Other: 80}, 1)
+		for range samples {
+			e.add(&entry{}, 1, true)
+		}
+		var p Profile
+		e.finish(&p)
+		if got := strings.Contains(strings.Join(p.Notes, "\n"), "strings are 20% of the bytes"); got != want {
+			t.Errorf("with %d samples, the notes are %q", samples, p.Notes)
+		}
+	}
+}

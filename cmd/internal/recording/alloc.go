@@ -75,7 +75,7 @@ type directHit struct {
 }
 
 // epochLength is how often rates and nurseries are read.
-const epochLength = 20 * time.Millisecond
+const epochLength = 40 * time.Millisecond
 
 func (r *recorder) prepareAllocation() (run func(context.Context) error, err error) {
 	a := &allocation{r: r, boost: 1, position: rand.Int64N(1 << 40), movers: map[core.Addr]bool{}}

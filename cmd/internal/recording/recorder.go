@@ -39,7 +39,7 @@ const MaxRate = 10000
 // DefaultRate is prime for time, so that it keeps step with no timer of the program.
 func (e Event) DefaultRate() int {
 	if e == Alloc {
-		return 75
+		return 50
 	}
 	return 99
 }

@@ -2,6 +2,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func recordFlags(flags *pflag.FlagSet) cli.Action {
 	flags.StringVarP(&r.output, "output", "o", "", "save the profile in `FILE`")
 	event := flags.String("event", string(recording.CPU), "what to sample: `cpu`, wall or alloc")
 	flags.DurationVar(&r.Duration, "duration", 0, "stop after this `TIME`, such as 10s or 2m")
-	flags.IntVar(&r.Rate, "rate", 0, "take `N` samples a second (default 99; for alloc, about 75)")
+	flags.IntVar(&r.Rate, "rate", 0, "take `N` samples a second (default 99; for alloc, about 50)")
 	r.limit = cli.LimitFlag(flags, 10)
 	flags.StringVar(&r.Open.Exe, "exe", "", "the executable `FILE`, if it is not where the process says")
 	flags.StringVar(&r.Open.Sysroot, "sysroot", "", "look for the process's files under `DIR`")
@@ -157,7 +158,7 @@ func (r *request) launch(ctx context.Context, s *cli.Session, args []string) (re
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Streams.In, s.Streams.Out, s.Streams.Err
 	if err := cmd.Start(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot start %s: %w", args[0], cmp.Or(errors.Unwrap(err), err))
 	}
 	r.Starting = true
 	report, err := r.record(ctx, s, cmd.Process.Pid)

@@ -48,6 +48,7 @@ type entry struct {
 	children []*entry // largest first
 	inner    string   // the steps from a head to the spine
 	linked   bool     // the spine is recursive
+	arrays   bool     // the heads are several arrays, whose elements are one group
 	elements int64
 	cell     node // the first spine node of the commonest shape
 }
@@ -216,20 +217,28 @@ func (t *Tree) findChildren(ctx context.Context, e *entry) error {
 	for _, g := range indirect {
 		children = append(children, t.split(g)...)
 	}
-	for _, g := range t.fieldGroups(s) {
-		if t.isStack(e.first()) { // its variables are no elements of one collection
-			children = append(children, t.split(g)...)
-		} else {
-			children = append(children, t.splitUneven(g)...)
-		}
+	e.arrays = t.areArrays(e)
+	for _, g := range t.fieldGroups(s, e.arrays) {
+		children = append(children, t.splitUneven(g)...)
 	}
 	e.setChildren(children)
 	return nil
 }
 
+// areArrays reports whether an entry whose spine is known has several heads, with nothing but numbered fields.
+func (t *Tree) areArrays(e *entry) bool {
+	if len(e.heads) < 2 || e.linked || e.inner != "" {
+		return false
+	}
+	d, mixed := t.commonest(e)
+	isNumbered := func(v node) bool { return strings.HasPrefix(t.stepTo(v), ".(") }
+	children := cut(t.children.of(e.first()), maxRecord)
+	return !mixed && !d.Guess && d.Elements > 0 && !slices.ContainsFunc(children, func(v node) bool { return !isNumbered(v) })
+}
+
 // fieldGroups returns what hangs from a spine that has been walked. The leaves and the inner
 // nodes of a tree have different shapes, and yet their fields of one name are one group.
-func (t *Tree) fieldGroups(s structure) (groups []*entry) {
+func (t *Tree) fieldGroups(s structure, arrays bool) (groups []*entry) {
 	byName := map[string]*entry{}
 	for _, shape := range slices.Sorted(maps.Keys(s.rules)) {
 		for _, g := range s.rules[shape].groups {
@@ -237,7 +246,9 @@ func (t *Tree) fieldGroups(s structure) (groups []*entry) {
 				continue
 			}
 			var name string
-			if s.declared && len(s.rules) > 1 && !t.isJoin(g.first()) {
+			if arrays {
+				name = "any index"
+			} else if s.declared && len(s.rules) > 1 && !t.isJoin(g.first()) {
 				name = t.stepTo(g.first())
 			}
 			same := byName[name]
@@ -322,7 +333,7 @@ func (t *Tree) walkSpine(ctx context.Context, spine []node, s structure, indirec
 				spine = append(spine, c)
 			case w.bytes() == 0:
 			case w.shape() == bufferShape && t.isPlainBuffer(c):
-			case w.slot() == noSlot:
+			case w.slot() == noSlot || t.isStack(v): // its variables are no elements of one collection
 				t.include(groupOf(indirect, w.shape()), c)
 			default:
 				if r.groups[w.slot()] == nil {

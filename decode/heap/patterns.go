@@ -46,6 +46,9 @@ func (t *Tree) name(e *entry) {
 	if p := e.parent; len(p.heads) > 0 && (len(e.heads) > 1 || !t.a.isHolder(t.parent[e.first()])) {
 		t.name(p)
 		step := t.stepTo(e.first())
+		if p.arrays {
+			step = Elided
+		}
 		e.path, e.pattern = p.extend(p.path, step), p.extend(p.pattern, step)
 	} else if len(e.heads) > 1 {
 		e.pattern = prefix + first.common(t.names.trail(e.heads[len(e.heads)-1]))

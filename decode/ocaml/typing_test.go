@@ -96,7 +96,7 @@ func (m marks) check(t *testing.T, least, all int) {
 }
 
 // markedBlocks is how many testdata/typing/marked.ml makes.
-const markedBlocks = 45
+const markedBlocks = 46
 
 func TestMarkedBlocks(t *testing.T) {
 	eachBuild(t, "typing/marked.ml", func(t *testing.T, c fixture.Compiler, program fixture.Program) {
@@ -108,8 +108,8 @@ func TestMarkedBlocks(t *testing.T) {
 		switch {
 		case program.Bytecode: // nothing records where the polymorphic triple is applied in part
 			least = markedBlocks - 2
-		case c.IsFlambda(): // it drops two blocks, and nothing places the two modules that it has taken apart
-			least = markedBlocks - 4
+		case c.IsFlambda(): // it drops two blocks, and three have types that only a module in a closure would tell
+			least = markedBlocks - 5
 		case !c.AtLeast(4, 11): // 4.10 does not record where closures are allocated
 			least = map[bool]int{false: 26, true: 17}[program.Strip]
 		}

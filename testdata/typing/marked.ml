@@ -139,7 +139,12 @@ end
 
 let[@inline never] start (module P : PLUGIN) = Running ((module P), P.start ())
 
+let[@inline never] unpacked (type s) (module P : PLUGIN with type state = s) =
+  let state = P.start () in
+  hide (fun () -> P.show state)
+
 let[@inline never] plugins () =
+  unpacked (module Whole);
   let all = List.map start [ (module Whole : PLUGIN); (module Coerced) ] in
   hide (fun () -> use all)
 

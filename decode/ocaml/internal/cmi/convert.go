@@ -1,6 +1,7 @@
 package cmi
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/marshal"
@@ -210,14 +211,29 @@ func (c converter) pack(t *types.Type, desc marshal.Value) {
 	signature, name := c.moduleTypeAt(desc.Field(0))
 	m := &module{lib: c.lib, name: name, given: map[string]*types.Type{}}
 	m.load = func() body { return signature.asBody(m) }
-	for i := range min(len(t.Labels), len(t.Args)) {
-		m.given[t.Labels[i]] = t.Args[i]
-	}
-	t.Kind, t.Decl = types.KindPackage, c.lib.newDecl(name, len(t.Args), func() types.Definition {
+	t.Kind = types.KindPackage
+	m.constrain(t)
+	t.Decl = c.lib.newDecl(name, len(t.Args), func() types.Definition {
 		def := m.definition()
 		def.Params = t.Args // as patterns, they bind any variables in the constraints
 		return def
 	})
+	c.lib.packages[t.Decl] = signature
+}
+
+// constrain gives m the "with type" constraints of t, if that is the type of a first-class module.
+func (m *module) constrain(t *types.Type) {
+	if t == nil || t.Kind != types.KindPackage {
+		return
+	}
+	for i := range min(len(t.Labels), len(t.Args)) {
+		replaced := m.given[t.Labels[i]]
+		m.given[t.Labels[i]] = t.Args[i]
+		if m.parameter { // its types now depend on the variables of the constraint
+			rest := slices.DeleteFunc(slices.Clone(m.implicit), func(v *types.Type) bool { return v == replaced })
+			m.implicit = types.Variables(append(rest, t.Args[i])...)
+		}
+	}
 }
 
 // constraintName reads a Longident.t, or from 5.4 a list of names.

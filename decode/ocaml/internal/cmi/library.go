@@ -30,6 +30,7 @@ type Library struct {
 
 	mu       sync.Mutex
 	units    map[string]*module
+	packages map[*types.Decl]*item // the module type of each type of first-class modules
 	depth    int
 	steps    int
 	failures []error
@@ -38,7 +39,7 @@ type Library struct {
 // NewLibrary returns a library that has read nothing yet. Built-in types, and hints
 // that define abstract ones, come from env.
 func NewLibrary(source Source, env *types.Env) *Library {
-	return &Library{source: source, env: env, units: map[string]*module{}}
+	return &Library{source: source, env: env, units: map[string]*module{}, packages: map[*types.Decl]*item{}}
 }
 
 const stdlibPrefix = "Stdlib__"

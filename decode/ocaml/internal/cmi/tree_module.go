@@ -245,6 +245,27 @@ func (r *treeReader) functor(expr marshal.Value, owner *module) *typedtree.Expr 
 // parameterModule returns a module that is known only by its type. Those of its abstract
 // types that have no parameters are the variables returned.
 func (f *frame) parameterModule(name string, moduleType marshal.Value) (m *module, variables []*types.Type) {
+	return f.unknownModule(name, func(m *module) body { return f.bodyOf(moduleType, m) })
+}
+
+// unpack declares the variable of a pattern if it is a module, given the type of the package. Before 5.1
+// a "let module" does that. No other name has its stamp, so it needs no frame of its own.
+func (r *treeReader) unpack(v *typedtree.Var, packageType marshal.Value) {
+	if !v.Scoped {
+		return
+	}
+	id := ident{name: v.Name, stamp: v.Stamp}
+	t := converter{r.frame, r.seen, r.abstract}.convert(packageType)
+	if t == nil || r.lib.packages[t.Decl] == nil {
+		return
+	}
+	m, _ := r.unknownModule(id.name, r.lib.packages[t.Decl].asBody)
+	m.constrain(t)
+	r.byIdent[id] = &item{ident: id, kind: moduleItem, frame: r.frame, slot: -1, module: m}
+}
+
+// unknownModule is parameterModule, given what makes the body of a module of that type.
+func (f *frame) unknownModule(name string, load func(*module) body) (m *module, variables []*types.Type) {
 	const deepest = 3
 	given := map[string]*types.Type{}
 	var collect func(body *frame, prefix string, depth int)
@@ -262,9 +283,9 @@ func (f *frame) parameterModule(name string, moduleType marshal.Value) (m *modul
 			}
 		}
 	}
-	collect(f.bodyOf(moduleType, f.lib.emptyModule(name)).frame, "", 1)
+	collect(load(f.lib.emptyModule(name)).frame, "", 1)
 	m = &module{lib: f.lib, name: name, given: given, implicit: slices.Concat(f.owner.implicit, variables), parameter: true}
-	m.load = func() body { return f.bodyOf(moduleType, m) }
+	m.load = func() body { return load(m) }
 	return m, variables
 }
 
@@ -307,6 +328,7 @@ func (r *treeReader) letModule(e *typedtree.Expr, desc marshal.Value, readBody f
 		m = outer.moduleAt(r.aliases[id])
 	case isUnpack(source.Field(0)):
 		m, _ = outer.parameterModule(id.name, source.Field(modType))
+		m.constrain(converter{outer, r.seen, r.abstract}.convert(source.Field(0).Field(0).Field(nodeType)))
 	default:
 		m.load = func() body { return outer.bodyOf(source.Field(modType), m) }
 		m.reveal = func() *module { return outer.evaluate(source, m) }

@@ -55,8 +55,10 @@ func (r *treeReader) pattern(v marshal.Value, scope typedtree.Span) *typedtree.P
 	switch r.format.patternTag(v) {
 	case tpatVar:
 		p.Kind, p.Var = typedtree.Named, r.bind(desc.Field(0), p.Span, scope, p.Type)
+		r.unpack(p.Var, v.Field(nodeType))
 	case tpatAlias:
 		p.Kind, p.Var = typedtree.Named, r.bind(desc.Field(1), r.span(desc.Field(2).Field(1)), scope, p.Type)
+		r.unpack(p.Var, v.Field(nodeType))
 		if inner := r.pattern(desc.Field(0), scope); inner.Kind != typedtree.Any { // "(x : t)" is "_ as x"
 			p.Args = []*typedtree.Pattern{inner}
 		}

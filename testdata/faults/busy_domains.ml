@@ -1,7 +1,10 @@
 type _ Effect.t += Pause : unit Effect.t
 
 let shared = Array.make 64 Chores.Leaf
-let local = Domain.DLS.new_key Chores.create
+
+(* OCaml 5.4.1 crashes in caml_ephe_clean after some minutes, if domains that end leave ephemerons. *)
+let local =
+  Domain.DLS.new_key (fun () -> Chores.create ~ephemerons:(Domain.is_main_domain () || Sys.ocaml_version < "5.4") ())
 
 (* Fibers take turns, each holding young values while it is parked. *)
 let fibers rounds =

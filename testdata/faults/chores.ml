@@ -20,11 +20,12 @@ type state = {
   cache : int list Cache.t;
   slots : Obj.t array;
   finalised : int ref;
+  ephemerons : bool;
 }
 
-let create () =
+let create ?(ephemerons = true) () =
   { table = Hashtbl.create 16; strings = Strings.create 16; cache = Cache.create 16;
-    slots = Array.make 512 (Obj.repr 0); finalised = ref 0 }
+    slots = Array.make 512 (Obj.repr 0); finalised = ref 0; ephemerons }
 
 let rec tree depth =
   if depth = 0 then Leaf
@@ -46,6 +47,7 @@ let chore s i =
   let keep v = s.slots.(i * 7 land 511) <- Obj.repr v in
   match i mod 14 with
   | 0 -> Hashtbl.replace s.table (i land 255) (tree 5)
+  | 1 | 2 when not s.ephemerons -> ()
   | 1 -> keep (Strings.merge s.strings (string_of_int (i land 1023)))
   | 2 ->
     let key = ref i in

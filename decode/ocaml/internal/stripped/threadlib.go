@@ -27,9 +27,11 @@ func (s *search) findThreadLibrary(callbacks functions) {
 	}
 
 	initialize := s.function("caml_thread_initialize", primitives.using(s.scanHook))
-	// Thread.self is the shortest primitive to use a variable that the library sets up.
+	// Thread.self is the shortest primitive to use a variable that the library sets up. It may
+	// do so in the hook for a new domain, which it calls for the first one.
+	setUp := add(slices.Clone(initialize), both(initialize.callees(), s.holding(initialize.pointers()...))...)
 	self := without(primitives, initialize...).where(func(f *function) bool {
-		return len(f.variables) == 1 && len(both(f.variables, initialize.variables())) == 1
+		return len(f.variables) == 1 && len(both(f.variables, setUp.variables())) == 1
 	})
 	slices.SortFunc(self, func(a, b *function) int { return cmp.Compare(a.end-a.start, b.end-b.start) })
 	if s.function("caml_thread_self", first(self)) == nil {

@@ -101,7 +101,8 @@ func writeFinding(p *render.Page, f verify.Finding) {
 		style = render.Yellow
 	}
 	p.Printf("%s at %s\n", style(fmt.Sprintf("%s: %s", f.Severity, f.Kind)), render.Bold(cmp.Or(f.Path, f.Addr.String())).To(render.BlockLink(f.Path, f.Addr)))
-	if f.Path != "" && strings.HasPrefix(f.Message, f.Path) { // a capital would change the name
+	// A capital would change a name, but not a description such as "the C variable x".
+	if f.Path != "" && strings.HasPrefix(f.Message, f.Path) && !strings.HasPrefix(f.Path, "the ") {
 		p.Paragraph("  ", f.Message+".")
 	} else {
 		p.Paragraph("  ", sentence(f.Message))

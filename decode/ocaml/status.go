@@ -175,6 +175,9 @@ func (s *statusReader) mutexPath(mutex core.Addr) string {
 	units, _ := s.rt.Units() // a name is a convenience
 	for _, u := range slices.Backward(units) {
 		block := s.findMutex(u.Block, mutex, mutexDepth+1, math.MaxInt)
+		if block == 0 && s.rt.Flambda() {
+			block = s.findLiftedMutex(u, mutex)
+		}
 		if block == 0 {
 			continue
 		}
@@ -188,6 +191,16 @@ func (s *statusReader) mutexPath(mutex core.Addr) string {
 		}
 	}
 	return ""
+}
+
+// findLiftedMutex is findMutex for the values that flambda keeps outside a unit's block.
+func (s *statusReader) findLiftedMutex(u code.Unit, mutex core.Addr) core.Addr {
+	for _, slot := range s.rt.StaticSlots(u) {
+		if block := s.findMutex(s.rt.Peek().Addr(slot), mutex, mutexDepth, mutexBreadth); block != 0 {
+			return block
+		}
+	}
+	return 0
 }
 
 // findMutex returns the custom block near a that wraps mutex, or 0.

@@ -85,6 +85,9 @@ func TestValues(t *testing.T) {
 				}
 			}
 			want := []string{`21 "held by frame 0"`, `21 "held by frame 1"`, `21 "held by frame 2"`, `21 "held by frame 3"`}
+			if c.IsFlambda() && !bytecode { // it inlines the first call of the recursion, whose slots are then its caller's
+				want[3] = `48 "held by frame 3"`
+			}
 			if !slices.Equal(held, want) {
 				t.Errorf("frames hold %q, want %q", held, want)
 			}

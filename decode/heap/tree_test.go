@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -122,7 +123,8 @@ func TestPathsAreShortestAndLeadThere(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f, _ := randomHeap(t)
 		a := f.analyze(t)
-		for b, distance := range f.distances(0, f.roots.Strong...) {
+		reachable := f.distances(0, f.roots.Strong...)
+		for b, distance := range reachable {
 			if distance > maxSteps {
 				continue
 			}
@@ -133,6 +135,20 @@ func TestPathsAreShortestAndLeadThere(t *testing.T) {
 			why, err := a.Why(t.Context(), b, 0)
 			if err != nil {
 				t.Fatal(err)
+			}
+			var referrers, wanted []core.Addr
+			for _, m := range why.Referrers.List {
+				referrers = append(referrers, m.Addr)
+			}
+			for from := range reachable {
+				if slices.Contains(f.fields(from), uint64(b)) {
+					wanted = append(wanted, from)
+				}
+			}
+			slices.Sort(referrers)
+			slices.Sort(wanted)
+			if !slices.Equal(referrers, wanted) || why.Referrers.Blocks != int64(len(wanted)) {
+				t.Fatalf("%v has the %d referrers %v, want %v", b, why.Referrers.Blocks, referrers, wanted)
 			}
 			steps := map[string]int{}
 			for _, p := range why.Paths {

@@ -92,7 +92,7 @@ func (a *Analysis) Why(ctx context.Context, addr core.Addr, limit int) (Reasons,
 	if !ok {
 		return Reasons{}, &UnreachableError{addr}
 	}
-	referrers, err := a.Find(ctx, func(b *Block) bool { return slices.Contains(b.Fields, uint64(addr)) }, limit)
+	referrers, err := a.referrers(ctx, v, limit)
 	if err != nil {
 		return Reasons{}, err
 	}
@@ -131,6 +131,34 @@ func (a *Analysis) Why(ctx context.Context, addr core.Addr, limit int) (Reasons,
 		endings[end], r.Paths = len(r.Paths), append(r.Paths, path)
 	}
 	return r, ctx.Err()
+}
+
+// referrers returns the blocks that have a field which points to v.
+func (a *Analysis) referrers(ctx context.Context, v node, limit int) (Matches, error) {
+	addr := a.address(v)
+	refers := func(b *Block) bool { return slices.Contains(b.Fields, uint64(addr)) }
+	var b Block
+	if a.Scan(&b, addr) && b.Static { // the links leave out pointers to static data
+		return a.Find(ctx, refers, limit)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	l, err := a.linked(ctx)
+	if err != nil {
+		return Matches{}, err
+	}
+	var f finder
+	for _, from := range slices.Compact(slices.Sorted(slices.Values(l.referrersOf(v)))) {
+		if from >= a.firstBlock && a.Scan(&b, a.address(from)) && b.Size > 0 && refers(&b) {
+			f.add(&b, limit)
+		}
+	}
+	f.trim(limit)
+	found := Matches{f.total.blocks, f.total.bytes, []Match{}}
+	for i := 0; i < len(f.best) && ctx.Err() == nil; i++ {
+		found.List = append(found.List, l.names.match(f.best[i].example))
+	}
+	return found, ctx.Err()
 }
 
 func cut[T any](list []T, limit int) []T {

@@ -94,5 +94,5 @@ type keptGraph struct {
 
 func (g keptGraph) Marked(a *heap.Analysis) {
 	g.Accountant.Marked(a)
-	g.target.graph = g.Accountant
+	g.target.graph, g.target.bindings = g.Accountant, bindings{}
 }

@@ -30,6 +30,7 @@ type Target struct {
 
 	// Each area keeps its own state, in a type that its own file declares.
 	analysis
+	bindings
 	payloads
 }
 

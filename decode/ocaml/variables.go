@@ -69,6 +69,21 @@ var fromFunction = regexp.MustCompile(`^\s*(\S+ \([^()\s]+\))\s*[›>]\s*(\.\(\d
 // laterFunction matches the arrow before a variable of a closure that the path has reached.
 var laterFunction = regexp.MustCompile(`("(?:[^"\\]|\\.)*")|\s*[›>]\s*\.?`)
 
+// bindings keeps what the start of each path has been found to stand for, since that takes a pass over the heap.
+type bindings map[[2]string][]graph.Binding
+
+func (t *Target) bindingsOf(ctx context.Context, function, variable string) ([]graph.Binding, error) {
+	key := [2]string{function, variable}
+	if found, ok := t.bindings[key]; ok {
+		return found, nil
+	}
+	found, err := t.graph.Bindings(ctx, function, variable)
+	if err == nil {
+		t.bindings[key] = found
+	}
+	return found, err
+}
+
 // cutFunction turns such a path into an expression that starts at the variable's address.
 // It returns any other text as it is, and nil.
 func (t *Target) cutFunction(text string) (expr string, start *graph.Binding, err error) {
@@ -82,7 +97,7 @@ func (t *Target) cutFunction(text string) (expr string, start *graph.Binding, er
 	if err != nil {
 		return "", nil, err
 	}
-	found, err := t.graph.Bindings(ctx, function, variable)
+	found, err := t.bindingsOf(ctx, function, variable)
 	if err != nil {
 		return "", nil, err
 	}

@@ -49,4 +49,13 @@ func (s *Scope) Users() func(unit string) bool {
 }
 
 // HasOwnFiles reports whether any type file of the program itself has been found.
-func (s *Scope) HasOwnFiles() bool { return len(s.ownUnits()) > 0 }
+func (s *Scope) HasOwnFiles() bool {
+	units, _ := s.files.program().Units()
+	// The program's own units are linked last.
+	for _, u := range slices.Backward(units) {
+		if s.Own(u) {
+			return true
+		}
+	}
+	return false
+}

@@ -113,7 +113,11 @@ func (t *Target) follow(ref view.Ref, step query.Step, thread int) (view.Ref, er
 func (t *Target) resolve(names []string) (view.Ref, error) {
 	ref, fields, err := t.lookup(names)
 	for i := 0; i < len(fields) && err == nil; i++ {
-		if ref, err = t.follow(ref, query.Step{Name: fields[i]}, 0); err != nil {
+		ref, err = t.follow(ref, query.Step{Name: fields[i]}, 0)
+		switch {
+		case err != nil && t.debug == nil && t.isUnitMiscased(names): // main is also a symbol
+			err = miscased(names)
+		case err != nil:
 			err = fmt.Errorf("%s: %w", strings.Join(names, "."), err)
 		}
 	}
@@ -149,7 +153,7 @@ func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 		return ref, nil, err
 	}
 	if n == 0 && len(names) > 1 && t.isUnitMiscased(names) {
-		return view.Ref{}, nil, fmt.Errorf("a unit's name starts with a capital; did you mean %s?", capitalised(strings.Join(names, ".")))
+		return view.Ref{}, nil, miscased(names)
 	}
 	v, rest, err := t.names().Resolve(names)
 	if n > 0 && (err != nil || !u.Initialised) {
@@ -170,6 +174,10 @@ func (t *Target) lookup(names []string) (view.Ref, []string, error) {
 	}
 	ref, err := t.load(v)
 	return ref, rest, err
+}
+
+func miscased(names []string) error {
+	return fmt.Errorf("a unit's name starts with a capital; did you mean %s?", capitalised(strings.Join(names, ".")))
 }
 
 func capitalised(name string) string { return strings.ToUpper(name[:1]) + name[1:] }

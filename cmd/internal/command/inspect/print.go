@@ -17,6 +17,7 @@ const ExpressionHelp = `An EXPR is one of:
 
   Server.sessions      a top-level value; needs the unit's .cmi or .cmt
   Server               a unit's module block; needs no type files
+  loop (a.ml:9) > st   a variable of a frame or a closure, as top names it
   0x7f3a10, 0x55       this word, as a pointer or a tagged integer
   *0x7f3a10            the word stored at this address
   $rax, $x0            a register of the selected thread

@@ -37,9 +37,10 @@ Addresses come from find, top --json and explain.`,
 func whyFlags(flags *pflag.FlagSet) cli.Action {
 	limit := cli.LimitFlag(flags, 5)
 	return func(ctx context.Context, s *cli.Session, args []string) (render.Report, error) {
-		addr, err := blockAt(s, args[0])
-		if err != nil {
-			return nil, err
+		// A damaged block can still be reachable.
+		addr, notBlock := blockAt(s, args[0])
+		if addr == 0 {
+			return nil, notBlock
 		}
 		a, err := analysis(ctx, s, "why")
 		if err != nil {
@@ -48,6 +49,9 @@ func whyFlags(flags *pflag.FlagSet) cli.Action {
 		r := whyReport{completeness: completenessOf(a.Missing), Reachable: true}
 		r.Reasons, err = a.Why(ctx, addr, *limit)
 		if _, dead := errors.AsType[*heap.UnreachableError](err); dead {
+			if notBlock != nil {
+				return nil, notBlock
+			}
 			r.Reachable, r.Block.Addr = false, addr
 			r.Paths, r.Referrers.List = []heap.Path{}, []heap.Match{}
 			return r, nil
@@ -66,7 +70,7 @@ func whyFlags(flags *pflag.FlagSet) cli.Action {
 	}
 }
 
-// blockAt returns the address of the block that an expression gives.
+// blockAt returns the address of the block that an expression gives. That of an invalid value comes with an error.
 func blockAt(s *cli.Session, expr string) (core.Addr, error) {
 	runtime, err := cli.As[lang.Runtime](s, "why")
 	if err != nil {
@@ -79,7 +83,7 @@ func blockAt(s *cli.Session, expr string) (core.Addr, error) {
 	case err != nil:
 		return 0, err
 	case v.Kind == value.Invalid:
-		return 0, fmt.Errorf("%s is not a block: %s", expr, v.Reason)
+		return v.Addr, fmt.Errorf("%s is not a block: %s", expr, v.Reason)
 	case v.Addr == 0 || v.Kind == value.Foreign:
 		return 0, fmt.Errorf("%s is %s, which is not a block: nothing needs to keep it alive", expr, value.Summary(v, 60))
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/camlscope/camlscope/core"
 )
 
 // A Change is the growth of what one path retains.
@@ -22,6 +24,8 @@ type Change struct {
 	NewCount int64  `json:"new_count"`
 	// Parent is the path of the change that this one is part of.
 	Parent string `json:"parent,omitempty"`
+	// Addr is that of a block at Path in the later heap, if there is one.
+	Addr core.Addr `json:"-"`
 }
 
 // The sides of a diff.
@@ -162,7 +166,12 @@ func (d *differ) pair(ctx context.Context, side int, parent *pairing, pairs map[
 			if i == 0 {
 				parent.Name, parent.first[side] = x.Name, x
 			}
-			*[]*int64{&parent.OldCount, &parent.NewCount}[side] += cmp.Or(x.Elements, x.Count)
+			if i == 0 && side == newer {
+				parent.Addr = x.Addr
+			}
+			if x.Name == parent.Name { // the step .(…) may also lead to blocks of other types
+				*[]*int64{&parent.OldCount, &parent.NewCount}[side] += cmp.Or(x.Elements, x.Count)
+			}
 		}
 		for _, c := range e.children {
 			if side == older && d.to[c] != nil {

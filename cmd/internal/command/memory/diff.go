@@ -168,6 +168,7 @@ func (r diffReport) WriteText(p *render.Page) {
 	var branches []render.Branch
 	for _, c := range r.Entries {
 		row := render.PathRow{Figures: []string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, Path: c.Path, What: changeWhat(c)}
+		row.WhatLink = render.BlockLink("", c.Addr)
 		branches = append(branches, render.Branch{ID: c.Path, Parent: c.Parent, PathRow: row})
 	}
 	render.PathTree(p, render.PathRow{Figures: []string{"CHANGE", "NOW"}, Path: "PATH", What: "WHAT"}, branches)

@@ -2,14 +2,10 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"hash/crc32"
-	"maps"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -176,43 +172,4 @@ func (b browser) picture(name string) {
 			}
 		}
 	}
-}
-
-// crawl follows the links of every view, and of the pages that they lead to. Links to blocks have no
-// end, so it takes only some, spread out, of those from one kind of page to another.
-func (b browser) crawl(address string) {
-	b.t.Helper()
-	perKind := 2
-	if fixture.Long() {
-		perKind = 100
-	}
-	kindOf := func(link string) string {
-		view, query, _ := strings.Cut(link, "?")
-		parameters, _ := url.ParseQuery(query)
-		return fmt.Sprint(view, slices.Sorted(maps.Keys(parameters)), parameters["by"], parameters["grouping"], parameters["show"])
-	}
-	b.open(address)
-	queue, seen, taken := []string{"#/"}, map[string]bool{"#/": true}, map[[2]string]int{}
-	for ; len(queue) > 0; queue = queue[1:] {
-		link := queue[0]
-		b.eval(fmt.Sprintf("location.hash = %q", link))
-		b.settle()
-		text := b.eval(`document.querySelector("main").innerText`)
-		failures := b.eval(`[...document.querySelectorAll(".failure")].map((e) => e.textContent)`)
-		if failures != "" || strings.TrimSpace(text) == "" || strings.Contains(text, "No reachable block matches") {
-			b.t.Errorf("%s is a dead end: %s\n%.300s", link, failures, text)
-		}
-		links := strings.Fields(b.eval(`[...document.querySelectorAll("a[href^='#']")].map((a) => a.getAttribute("href")).join(" ")`))
-		slices.SortFunc(links, func(a, b string) int {
-			return cmp.Compare(crc32.ChecksumIEEE([]byte(a)), crc32.ChecksumIEEE([]byte(b)))
-		})
-		for _, next := range links {
-			from, _, _ := strings.Cut(link, "?")
-			if kinds := [2]string{from, kindOf(next)}; !seen[next] && taken[kinds] < perKind {
-				taken[kinds]++
-				seen[next], queue = true, append(queue, next)
-			}
-		}
-	}
-	b.t.Logf("followed %d links", len(seen))
 }

@@ -264,6 +264,10 @@ func TestWebOnAnLwtServer(t *testing.T) {
 	b.shows("Growth", "Reachable: +", "cache")
 	b.await(`document.querySelector(".box.grew3")?.ariaLabel`, "B")
 	b.picture("growth")
+	b.click("td a", "Store.Session.t, 1,000 → 2,000")
+	b.shows("cart = ", "earlier", "referred to by")
+	b.goTo("main.handle") // main is also a symbol of C
+	b.shows("did you mean Main.handle")
 
 	// A row of the histogram leads to as many blocks, and each of them keeps its type.
 	for by, name := range map[string]string{"type": "Session.t", "kind": "string", "shape": "2 ", "closure": ".ml:"} {
@@ -295,6 +299,8 @@ func TestWebOnAnLwtServer(t *testing.T) {
 	b.press("2")
 	b.shows("others")
 	b.picture("server-memory")
+	// The promises on the way to the server's state are not drawn.
+	b.await(`document.querySelector(".box[aria-label*='› ctx,']")?.style.top`, "48px")
 	b.crawl(address)
 }
 

@@ -57,6 +57,9 @@ type Entry struct {
 	plumbing bool // it is a library's, on the way to the user's data
 }
 
+// IsWrapper reports whether an entry merely leads to its first child, or is a library's on the way to the user's data.
+func (e Entry) IsWrapper() bool { return e.wrapper }
+
 // Children returns the largest children of an entry, up to limit, or all if
 // that is zero. The empty id gives the top level.
 func (t *Tree) Children(ctx context.Context, id string, limit int) ([]Entry, error) {

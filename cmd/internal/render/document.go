@@ -3,6 +3,7 @@ package render
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -32,7 +33,7 @@ type Block struct {
 	Kind   string `json:"kind"`
 	Indent int    `json:"indent,omitempty"`
 	Spans  []Span `json:"spans,omitempty"`
-	// Source is the text of the source line that a line names, if that was found.
+	// Source is the number and text of the source line that a line names, if that was found.
 	Source string `json:"source,omitempty"`
 
 	// Layout has a letter for each column: l aligns it left, r right.
@@ -57,20 +58,25 @@ type Span struct {
 	Link  string `json:"link,omitempty"`
 	// More marks the words that tell a terminal's user how to see the rest of a list.
 	More bool `json:"more,omitempty"`
+	// Code marks the name of a command or a flag.
+	Code bool `json:"code,omitempty"`
+	// Absent marks an address at which the target has no memory.
+	Absent bool `json:"absent,omitempty"`
 }
 
-// A Resolver answers what a document needs to ask of the target. Either function may be nil.
+// A Resolver answers what a document needs to ask of the target. Any function may be nil.
 type Resolver struct {
 	// Gives reports whether an expression gives the block at an address, or any value if that is 0.
 	Gives func(expr string, addr core.Addr) bool
+	// Readable reports whether there is memory at an address. No link leads where there is none.
+	Readable func(addr core.Addr) bool
 	// Source returns a line of a source file, or "".
 	Source func(file string, line int) string
 }
 
-// NewDocument lays out a report. The notes are those that its command made while it ran.
-func NewDocument(ctx context.Context, report Report, notes []string, r Resolver) (Document, error) {
-	const width = 140
-	b := &documentBuilder{Resolver: r, links: map[string]Link{}}
+// NewDocument lays out a report in some columns. The notes are those that its command made while it ran.
+func NewDocument(ctx context.Context, report Report, notes []string, width int, r Resolver) (Document, error) {
+	b := &documentBuilder{Resolver: r, links: map[string]Link{}, started: map[string]bool{}}
 	p := &Page{Width: width, ctx: ctx, w: b, out: bufio.NewWriter(b), doc: b, notes: notes}
 	if linked, ok := report.(Linked); ok {
 		linked.Links(p)
@@ -91,6 +97,7 @@ func NewDocument(ctx context.Context, report Report, notes []string, r Resolver)
 type documentBuilder struct {
 	Resolver
 	links    map[string]Link
+	started  map[string]bool // the positions at which paths have started
 	sections []Section
 	section  Section
 	line     bytes.Buffer
@@ -128,12 +135,13 @@ func (b *documentBuilder) endLine() {
 		b.endSection()
 		return
 	}
-	block := Block{Kind: "line", Spans: spans, Source: b.source(spans)}
+	block := Block{Kind: "line", Spans: spans, Source: b.source(spans, true)}
 	text := strings.TrimLeft(spans[0].Text, " ")
 	block.Indent, spans[0].Text = len(spans[0].Text)-len(text), text
 	// A line that starts dim starts with a label, and is aligned with those around it.
 	if block.Indent == 0 && spans[0].Style != "dim" {
 		block.Kind = "paragraph"
+		spans[0].Text = paddedLabel.ReplaceAllString(spans[0].Text, "$1")
 	}
 	b.add(block)
 }
@@ -146,7 +154,15 @@ func textOf(spans []Span) string {
 	return text.String()
 }
 
-func (b *documentBuilder) add(block Block) { b.section.Blocks = append(b.section.Blocks, block) }
+func (b *documentBuilder) add(block Block) {
+	// Rows that follow each other often name the same line.
+	for i := len(block.Rows) - 1; i > 0; i-- {
+		if block.Rows[i].Source == block.Rows[i-1].Source {
+			block.Rows[i].Source = ""
+		}
+	}
+	b.section.Blocks = append(b.section.Blocks, block)
+}
 
 func (b *documentBuilder) endSection() {
 	if b.section.Blocks != nil {
@@ -168,9 +184,7 @@ func (b *documentBuilder) row(depth int, cells ...Styled) Row {
 		}
 		spans := b.spans(cell)
 		row.Cells = append(row.Cells, append([]Span{}, spans...))
-		if row.Source == "" {
-			row.Source = b.source(spans)
-		}
+		row.Source = cmp.Or(row.Source, b.source(spans, false))
 	}
 	return row
 }
@@ -202,9 +216,22 @@ func (b *documentBuilder) pathTable(heading PathRow, rows []PathRow) {
 const literal = `"(?:[^"\\]|\\.)*"?`
 
 var (
-	active   = regexp.MustCompile(literal + `|\+0x[0-9a-f]+|\b0x[0-9a-f]{6,}\b|--limit 0 shows all`)
-	position = regexp.MustCompile(literal + `|([\w./-]+\.ml):~?(\d+)`)
+	active   = regexp.MustCompile(literal + `|\+0x[0-9a-f]+|\b0x[0-9a-f]{6,}\b|` + showAll + `|\B--[a-z][a-z-]+|` + commandLine + `|` + advice)
+	position = regexp.MustCompile(literal + `|([\w./-]+\.ml):~?(\d+)(\) ›)?`)
 )
+
+const (
+	showAll     = "--limit 0 shows all"
+	commandLine = "`camlscope [^`]+`"
+	// advice matches a command that the reader is sent to. Its name is the one group that matches.
+	advice = `\b(top|why|stack|tasks|diff|memory) (?:says|shows|names|of two|command)\b|\brun (verify)\b`
+)
+
+// commandViews has the view that shows what a command does.
+var commandViews = map[string]string{"top": "memory", "stack": "stacks", "tasks": "tasks", "memory": "resident", "verify": "verify"}
+
+// paddedLabel matches the spaces that align a figure on a terminal, which cannot in a proportional font.
+var paddedLabel = regexp.MustCompile(`^(\w+: ) +`)
 
 var styles = map[string]string{"1": "bold", "2": "dim", "1;31": "red", "33": "yellow"}
 
@@ -227,8 +254,8 @@ func (b *documentBuilder) spans(s Styled) (spans []Span) {
 	if s.link.View == "" {
 		s.link = b.links[s.text]
 	}
-	if s.link.View != "" {
-		return []Span{{Text: text, Style: style, Link: b.url(s.link)}}
+	if url := b.url(s.link); url != "" {
+		return []Span{{Text: text, Style: style, Link: url}}
 	}
 	done := 0
 	add := func(end int, span Span) {
@@ -237,14 +264,25 @@ func (b *documentBuilder) spans(s Styled) (spans []Span) {
 			spans = append(spans, span)
 		}
 	}
-	for _, at := range active.FindAllStringIndex(text, -1) {
-		switch match := text[at[0]:at[1]]; match[0] {
-		case '0':
+	for _, at := range active.FindAllStringSubmatchIndex(text, -1) {
+		command, end := max(at[2], at[4]), max(at[3], at[5])
+		switch match := text[at[0]:at[1]]; {
+		case command >= 0:
+			add(command, Span{})
+			add(end, Span{Code: true, Link: ViewLink(commandViews[text[command:end]]).URL()})
+		case match[0] == '0':
+			addr, _ := strconv.ParseUint(match, 0, 64) // one that is too long has no memory either
+			url := b.url(BlockLink("", core.Addr(addr)))
 			add(at[0], Span{})
-			add(at[1], Span{Link: ValueLink(match).URL()})
-		case '-':
+			add(at[1], Span{Link: url, Absent: url == ""})
+		case match[0] == '`':
 			add(at[0], Span{})
-			add(at[1], Span{More: true})
+			done++
+			add(at[1]-1, Span{Code: true})
+			done++
+		case match[0] == '-':
+			add(at[0], Span{})
+			add(at[1], Span{More: match == showAll, Code: match != showAll})
 		}
 	}
 	add(len(text), Span{})
@@ -254,6 +292,8 @@ func (b *documentBuilder) spans(s Styled) (spans []Span) {
 func (b *documentBuilder) url(link Link) string {
 	expr := link.Params.Get("expr")
 	switch {
+	case link.Addr != 0 && b.Readable != nil && !b.Readable(link.Addr):
+		return ""
 	case link.Addr == 0 && !link.Tentative, expr != "" && b.Gives != nil && b.Gives(expr, link.Addr):
 		return link.URL()
 	case link.Tentative:
@@ -262,15 +302,23 @@ func (b *documentBuilder) url(link Link) string {
 	return ValueLink(link.Addr.String()).URL()
 }
 
-// source returns the text of the first source line that spans name.
-func (b *documentBuilder) source(spans []Span) string {
+// source returns the number and text of the first source line that spans name. Many paths
+// start at the same function, so that counts only if pathStart is set, and only the first time.
+func (b *documentBuilder) source(spans []Span, pathStart bool) string {
 	if b.Source == nil {
 		return ""
 	}
 	for _, match := range position.FindAllStringSubmatch(textOf(spans), -1) {
-		if line, err := strconv.Atoi(match[2]); err == nil {
-			return value.Safe(strings.Join(strings.Fields(b.Source(match[1], line)), " "))
+		line, err := strconv.Atoi(match[2])
+		if err != nil || match[3] != "" && (!pathStart || b.started[match[0]]) {
+			continue
 		}
+		b.started[match[0]] = true
+		text := strings.Join(strings.Fields(b.Source(match[1], line)), " ")
+		if text == "" {
+			return ""
+		}
+		return match[2] + " │ " + value.Safe(text)
 	}
 	return ""
 }

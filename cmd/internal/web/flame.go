@@ -13,8 +13,8 @@ type flame struct {
 	// Trail leads from the root down to the box in focus, which is its last.
 	Trail []box `json:"trail"`
 	// Boxes are the descendants of that one, each after its parent.
-	Boxes []box           `json:"boxes"`
-	Page  render.Document `json:"page"`
+	Boxes []box    `json:"boxes"`
+	Page  document `json:"page"`
 }
 
 // A box is one node of a flame graph.

@@ -17,7 +17,7 @@ import (
 type function struct {
 	Source []sourceLine `json:"source,omitempty"`
 	// Uses has the key "stack", "tasks" or "closures" if there are any of those.
-	Uses map[string]render.Document `json:"uses"`
+	Uses map[string]document `json:"uses"`
 }
 
 type sourceLine struct {
@@ -48,20 +48,23 @@ func (s *server) function(r *http.Request) (function, error) {
 	if err != nil {
 		return function{}, err
 	}
-	f := function{Source: excerpt(s.target.source(r.URL.Query().Get("file")), line), Uses: map[string]render.Document{}}
+	f := function{Source: excerpt(s.target.source(r.URL.Query().Get("file")), line), Uses: map[string]document{}}
 	for _, t := range all {
 		part, found := t.Through(name)
 		if !found {
 			continue
 		}
-		s.target.commandNotes = slices.Clip(t.notes)
-		if f.Uses[t.command], err = s.target.document(s.ctx, part); err != nil {
+		s.target.notes.current = slices.Clip(t.notes)
+		if f.Uses[t.command], err = s.target.document(s.ctx, part, fullWidth); err != nil {
 			return f, err
 		}
 	}
-	s.target.commandNotes = nil
-	if closures, found := memory.Closures(s.ctx, s.target.session, name, limit); found {
-		f.Uses["closures"], err = s.target.document(s.ctx, closures)
+	s.target.notes.current = nil
+	var closures render.Report
+	var found bool
+	s.target.notes.during(func() { closures, found = memory.Closures(s.ctx, s.target.session, name, limit) })
+	if found {
+		f.Uses["closures"], err = s.target.document(s.ctx, closures, fullWidth)
 	}
 	if len(f.Uses) == 0 {
 		return f, fmt.Errorf("no stack, task or closure of this target has the function %s; the link may be for another snapshot", name)
@@ -79,8 +82,8 @@ func (s *server) allTraces() ([]traces, error) {
 		commands = append(commands, "tasks")
 	}
 	for _, command := range commands {
-		s.target.commandNotes = nil
-		report, err := s.target.session.Report(s.ctx, command, "--values")
+		s.target.notes.current = nil
+		report, err := s.target.run(s.ctx, command, "--values")
 		if err != nil && s.traces == nil {
 			return nil, err
 		}
@@ -88,7 +91,7 @@ func (s *server) allTraces() ([]traces, error) {
 			s.traces[0].notes = append(s.traces[0].notes, "tasks were not searched: "+err.Error())
 			continue
 		}
-		s.traces = append(s.traces, traces{report.(inspect.Traces), command, s.target.commandNotes})
+		s.traces = append(s.traces, traces{report.(inspect.Traces), command, s.target.notes.current})
 	}
 	return s.traces, nil
 }

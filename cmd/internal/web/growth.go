@@ -28,7 +28,7 @@ func (s *server) compare() (*growth, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &growth{Comparison: c, notes: s.target.commandNotes, byPath: map[string]heap.Change{"": c.Whole()}, children: map[string][]heap.Change{}}
+	g := &growth{Comparison: c, notes: s.target.notes.current, byPath: map[string]heap.Change{"": c.Whole()}, children: map[string][]heap.Change{}}
 	for _, change := range c.Changes() {
 		g.byPath[change.Path] = change
 	}
@@ -73,8 +73,8 @@ func (s *server) growthFlame(r *http.Request) (flame, error) {
 	if err != nil {
 		return f, err
 	}
-	s.target.commandNotes = slices.Clip(g.notes)
-	f.Page, err = s.target.document(s.ctx, g.Report(at, limit))
+	s.target.notes.current = slices.Clip(g.notes)
+	f.Page, err = s.target.document(s.ctx, g.Report(at, limit), fullWidth)
 	return f, err
 }
 

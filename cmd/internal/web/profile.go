@@ -132,7 +132,7 @@ func (v *profileView) flame(r *http.Request) (flame, error) {
 		part.Stacks = focus.allStacks()
 		report = record.NewPartReport(v.profile, &part, limit)
 	}
-	f.Page, err = render.NewDocument(v.ctx, report, nil, render.Resolver{})
+	f.Page.Document, err = render.NewDocument(v.ctx, report, nil, fullWidth, render.Resolver{})
 	return f, err
 }
 

@@ -24,7 +24,7 @@ var (
 	}
 )
 
-// run runs a command. The parameter "arg" is its argument, and any other but "first" is a flag.
+// run runs a command. The parameter "arg" is its argument, and any other but "first" and "narrow" is a flag.
 func (s *server) run(r *http.Request) (render.Report, error) {
 	command := r.PathValue("command")
 	if !slices.Contains(commands, command) {
@@ -36,11 +36,11 @@ func (s *server) run(r *http.Request) (render.Report, error) {
 		switch {
 		case slices.Contains(flags, name):
 			args = append(args, "--"+name+"="+query.Get(name))
-		case name != "arg" && name != "first":
+		case name != "arg" && name != "first" && name != "narrow":
 			return nil, fmt.Errorf("the explorer has no flag --%s", name)
 		}
 	}
-	return s.target.session.Report(s.ctx, command, slices.Concat(args, []string{"--"}, query["arg"])...)
+	return s.target.run(s.ctx, command, slices.Concat(args, []string{"--"}, query["arg"])...)
 }
 
 // cached keeps the answers to requests without parameters, of which there are few.
@@ -71,7 +71,8 @@ func (s *server) report(r *http.Request) (json.RawMessage, error) {
 	})
 }
 
-// page serves what a command prints, as a document. "first" is a thread or task to start with.
+// page serves what a command prints, as a document. "first" is a thread or task to start with,
+// and "narrow" says that the document has half the window.
 func (s *server) page(r *http.Request) (json.RawMessage, error) {
 	return s.cached(r, func() ([]byte, error) {
 		report, err := s.run(r)
@@ -88,7 +89,11 @@ func (s *server) page(r *http.Request) (json.RawMessage, error) {
 		if traces, ok := report.(inspect.Traces); ok {
 			report = traces.WithFirst(first)
 		}
-		doc, err := s.target.document(s.ctx, report)
+		width := fullWidth
+		if r.PathValue("command") == "print" || r.URL.Query().Has("narrow") {
+			width = halfWidth
+		}
+		doc, err := s.target.document(s.ctx, report, width)
 		if err != nil {
 			return nil, err
 		}
@@ -97,10 +102,10 @@ func (s *server) page(r *http.Request) (json.RawMessage, error) {
 }
 
 // residentPart serves the report on the "part" of the resident memory with some name.
-func (s *server) residentPart(r *http.Request) (render.Document, error) {
+func (s *server) residentPart(r *http.Request) (document, error) {
 	report, err := memory.Part(s.ctx, s.target.session, r.URL.Query().Get("part"))
 	if err != nil {
-		return render.Document{}, err
+		return document{}, err
 	}
-	return s.target.document(s.ctx, report)
+	return s.target.document(s.ctx, report, fullWidth)
 }

@@ -24,9 +24,12 @@ func (s *server) retainedFlame(r *http.Request) (flame, error) {
 	if err != nil {
 		return flame{}, err
 	}
-	trail := make([]vertex, len(entries))
+	var trail []vertex
+	above := entries[0]
 	for i, e := range entries {
-		trail[i] = s.entryVertex(tree, e, entries[max(i-1, 0)])
+		if i == len(entries)-1 || !isPassedOver(e, entries[i+1]) {
+			trail, above = append(trail, s.entryVertex(tree, e, above)), e
+		}
 	}
 	if len(a.Missing) > 0 {
 		trail[0].Label = "the reachable memory that could be read"
@@ -45,7 +48,7 @@ func (s *server) retainedFlame(r *http.Request) (flame, error) {
 	if err != nil {
 		return f, err
 	}
-	f.Page, err = s.target.document(s.ctx, within)
+	f.Page, err = s.target.document(s.ctx, within, fullWidth)
 	return f, err
 }
 
@@ -77,12 +80,36 @@ func (s *server) entryVertex(tree *heap.Tree, e, parent heap.Entry) vertex {
 	v.children = func(limit int) ([]vertex, error) {
 		entries, err := tree.Children(s.ctx, e.ID, limit)
 		children := make([]vertex, len(entries))
-		for i, child := range entries {
+		for i := 0; i < len(entries) && err == nil; i++ {
+			var child heap.Entry
+			child, err = s.pastWrappers(tree, entries[i])
 			children[i] = s.entryVertex(tree, child, e)
 		}
 		return children, err
 	}
 	return v
+}
+
+// isPassedOver reports whether the graph draws a child in the place of its parent, as it does
+// for the promises on the way to a server's state. The table under the graph has every entry.
+func isPassedOver(e, child heap.Entry) bool {
+	isTopLevel := !strings.Contains(e.ID, ".")
+	return e.IsWrapper() && !isTopLevel && child.Retained*100 > e.Retained*99
+}
+
+// pastWrappers returns the entry that is drawn in the place of e.
+func (s *server) pastWrappers(tree *heap.Tree, e heap.Entry) (heap.Entry, error) {
+	for range deepest {
+		if !e.IsWrapper() {
+			break
+		}
+		first, err := tree.Children(s.ctx, e.ID, 1)
+		if err != nil || len(first) == 0 || !isPassedOver(e, first[0]) {
+			return e, err
+		}
+		e = first[0]
+	}
+	return e, nil
 }
 
 // entryLabel returns what a path adds to its parent's, if that names anything.
@@ -96,11 +123,16 @@ func entryLabel(e, parent heap.Entry) string {
 }
 
 func pathLabel(path, parent, name string) string {
-	added, _ := strings.CutPrefix(path, parent)
+	added, extends := strings.CutPrefix(path, parent)
+	function, variable, isHeld := strings.Cut(path, heap.Within)
+	if isHeld && !extends { // siblings share the function, and a narrow box shows only the start
+		return variable + " in " + function
+	}
 	if added == "" {
 		return path
 	}
-	if strings.Trim(added, ".()[]…0123456789 ") == "" || strings.Contains(added, " steps)") {
+	const longest = 80
+	if strings.Trim(added, ".()[]…0123456789 ") == "" || strings.Contains(added, " steps)") || len(added) > longest {
 		return cmp.Or(name, added)
 	}
 	return strings.TrimLeft(added, " ›")

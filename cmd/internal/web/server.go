@@ -13,6 +13,7 @@ import (
 
 	"github.com/camlscope/camlscope/cmd/internal/command/inspect"
 	"github.com/camlscope/camlscope/cmd/internal/recording"
+	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/tinyactor"
 )
@@ -27,6 +28,7 @@ type server struct {
 	mu     sync.Mutex
 	cache  map[string]json.RawMessage // of the reports that take no arguments
 	growth *growth                    // made on first use
+	top    []heap.Entry               // likewise: the top level of the dominator tree
 	traces []traces                   // likewise
 }
 
@@ -134,7 +136,7 @@ func has[Capability any](runtime lang.Runtime) bool {
 
 func (s *server) about(*http.Request) (about, error) {
 	t, runtime := s.target, s.target.session.Runtime()
-	a := about{Name: t.name, Home: "overview", Missing: t.session.Partial(), Notes: t.targetNotes, Help: inspect.ExpressionHelp}
+	a := about{Name: t.name, Home: "overview", Missing: t.session.Partial(), Notes: t.generalNotes(), Help: inspect.ExpressionHelp}
 	a.Views = []string{"overview", "value", "stacks", "function", "resident"}
 	if has[lang.HeapAnalyzer](runtime) {
 		a.Views = append(a.Views, "memory", "histogram", "search")

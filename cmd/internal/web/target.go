@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/render"
@@ -19,27 +20,22 @@ type Target struct {
 	session *cli.Session
 	earlier *Target             // nil unless there is one to compare with
 	sources map[string][]string // the lines of each file that has been asked for
-
-	// targetNotes are those about the target as a whole, such as a missing file. Each
-	// is made once, by whichever command first needs the thing. commandNotes are those
-	// of the command that is running.
-	targetNotes, commandNotes []string
+	notes   notes
 }
 
 // Open opens a target for a long stay: a live process is copied, and runs on.
 func Open(ctx context.Context, s *cli.Session, name string) (*Target, error) {
 	t := &Target{name: name, sources: map[string][]string{}}
-	opened, err := s.WithNotes(func(note string) {
-		s.Notef("%s", note)
-		t.targetNotes = append(t.targetNotes, note)
-	}).Open(ctx, name)
+	t.notes.say = func(note string) { s.Notef("%s", note) }
+	defer t.notes.keepGeneral()
+	opened, err := s.WithNotes(func(note string) { t.notes.runtime = append(t.notes.runtime, note) }).Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	if err := opened.KeepTarget(ctx); err != nil {
 		return nil, errors.Join(err, opened.Process().Close())
 	}
-	t.session = opened.WithNotes(func(note string) { t.commandNotes = append(t.commandNotes, note) })
+	t.session = opened.WithNotes(func(note string) { t.notes.current = append(t.notes.current, note) })
 	return t, nil
 }
 
@@ -60,17 +56,38 @@ func (t *Target) CompareWith(earlier *Target) { t.earlier = earlier }
 
 // guard runs work, and fails if the files of either target changed under it.
 func (t *Target) guard(work func() error) error {
-	t.commandNotes = nil
+	t.notes.current = nil
+	defer t.notes.keepGeneral()
 	if t.earlier != nil {
 		return t.earlier.guard(func() error { return t.session.Guard(work) })
 	}
 	return t.session.Guard(work)
 }
 
-func (t *Target) value(expr string, raw bool) (value.Value, error) {
+// value evaluates an expression. It drops the notes on that, which the report of print has.
+func (t *Target) value(expr string, raw bool) (v value.Value, err error) {
 	options := t.session.ValueOptions()
 	options.Raw = raw
-	return t.session.Runtime().Value(expr, options)
+	t.notes.during(func() { v, err = t.session.Runtime().Value(expr, options) })
+	return v, err
+}
+
+// run runs a command, and keeps its notes for its document.
+func (t *Target) run(ctx context.Context, command string, args ...string) (report render.Report, err error) {
+	work := func() { report, err = t.session.Report(ctx, command, args...) }
+	if !slices.Contains([]string{"print", "explain", "size", "why", "find"}, command) {
+		work()
+		return report, err
+	}
+	onExpression := t.notes.during(work)
+	t.notes.current = append(onExpression, t.notes.current...)
+	return report, err
+}
+
+// readable reports whether the target has the memory at an address.
+func (t *Target) readable(addr core.Addr) bool {
+	_, err := t.session.Process().Bytes(addr, 1)
+	return err == nil
 }
 
 // gives reports whether an expression gives the block at addr, or any value if that is 0.
@@ -79,9 +96,28 @@ func (t *Target) gives(expr string, addr core.Addr) bool {
 	return err == nil && (addr == 0 || render.BlockOf(v) == addr)
 }
 
+// A document is a report, and the notes on its target so far.
+type document struct {
+	render.Document
+	General []string `json:"general,omitempty"`
+}
+
+// The columns of a document that fills the window, and of one beside the tree of a value.
+const fullWidth, halfWidth = 140, 68
+
 // document lays out a report, with the notes that its command made.
-func (t *Target) document(ctx context.Context, report render.Report) (render.Document, error) {
-	return render.NewDocument(ctx, report, t.commandNotes, render.Resolver{Gives: t.gives, Source: t.sourceLine})
+func (t *Target) document(ctx context.Context, report render.Report, width int) (document, error) {
+	resolver := render.Resolver{Gives: t.gives, Readable: t.readable, Source: t.sourceLine}
+	doc, err := render.NewDocument(ctx, report, t.notes.current, width, resolver)
+	return document{doc, t.generalNotes()}, err
+}
+
+// generalNotes returns the notes on the target, less those that say what it lacks: every view starts with that.
+func (t *Target) generalNotes() []string {
+	t.notes.keepGeneral()
+	return slices.DeleteFunc(slices.Clone(t.notes.general), func(note string) bool {
+		return slices.ContainsFunc(t.session.Partial(), func(reason string) bool { return strings.Contains(note, reason) })
+	})
 }
 
 // source returns the lines of a source file, or nil.

@@ -56,26 +56,29 @@ func (s *server) tree(r *http.Request) (f subtree, err error) {
 
 // trail returns the entries from the whole heap down to the one with an id.
 func (s *server) trail(tree *heap.Tree, id string) ([]heap.Entry, error) {
-	top, err := tree.Children(s.ctx, "", 0)
-	if err != nil {
-		return nil, err
-	}
-	trail := []heap.Entry{{Path: wholeHeap, Children: len(top)}}
-	for _, e := range top {
-		trail[0].Retained += e.Retained
-	}
-descent:
-	for at := trail[0]; at.ID != id; trail = append(trail, at) {
-		children, err := tree.Children(s.ctx, at.ID, 0)
+	if s.top == nil {
+		top, err := tree.Children(s.ctx, "", 0)
 		if err != nil {
 			return nil, err
 		}
-		for _, at = range children {
-			if strings.HasPrefix(id+".", at.ID+".") {
-				continue descent
+		s.top = top
+	}
+	trail := []heap.Entry{{Path: wholeHeap, Children: len(s.top)}}
+	for _, e := range s.top {
+		trail[0].Retained += e.Retained
+	}
+	for step := range strings.FieldsFuncSeq(id, func(r rune) bool { return r == '.' }) {
+		parent, children := trail[len(trail)-1], s.top
+		i, err := position(step)
+		if err != nil || i >= parent.Children {
+			return nil, fmt.Errorf("this heap has no entry %q; the link may be for another target", id)
+		}
+		if parent.ID != "" {
+			if children, err = tree.Children(s.ctx, parent.ID, i+1); err != nil {
+				return nil, err
 			}
 		}
-		return nil, fmt.Errorf("this heap has no entry %q; the link may be for another target", id)
+		trail = append(trail, children[i])
 	}
 	return trail, nil
 }

@@ -100,9 +100,9 @@ func (s *server) extend(expr string, raw bool, child value.Child, number string)
 }
 
 // value serves the children of the selected value from number "from", up to "count"
-// of them. With "filter" it has only those whose text contains that.
+// of them. With "filter" it has only those whose text contains that. With "brief"
+// it leaves out the text of a value that has an expression, for which print can be asked.
 func (s *server) value(r *http.Request) (p page, err error) {
-	const width = 66 // half of a laptop's window
 	from, err := parameter(r, "from", 0)
 	if err != nil {
 		return p, err
@@ -116,8 +116,10 @@ func (s *server) value(r *http.Request) (p page, err error) {
 		return p, err
 	}
 	var text strings.Builder
-	if _, err := value.WriteScreen(&text, v, width); err != nil {
-		return p, err
+	if expr == "" || !r.URL.Query().Has("brief") {
+		if _, err := value.WriteScreen(&text, v, halfWidth); err != nil {
+			return p, err
+		}
 	}
 	p = page{node: newNode(r.URL.Query().Get("expr"), v), Expr: expr, Text: text.String(), Children: []node{}, Next: from}
 	if p.Length == 0 {

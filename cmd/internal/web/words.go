@@ -12,7 +12,7 @@ import (
 
 // A picture is what explain draws, with links.
 type picture struct {
-	Heading render.Document  `json:"heading"`
+	Heading document         `json:"heading"`
 	Bits    []value.BitField `json:"bits,omitempty"`
 	Words   []word           `json:"words,omitempty"`
 	Omitted int              `json:"omitted,omitempty"`
@@ -34,7 +34,10 @@ func (s *server) words(r *http.Request) (picture, error) {
 	if err != nil {
 		return picture{}, err
 	}
-	drawn, err := runtime.Explain(r.URL.Query().Get("expr"), s.target.session.ValueOptions(), limit)
+	var drawn value.Picture
+	s.target.notes.during(func() {
+		drawn, err = runtime.Explain(r.URL.Query().Get("expr"), s.target.session.ValueOptions(), limit)
+	})
 	if err != nil {
 		return picture{}, err
 	}
@@ -42,11 +45,11 @@ func (s *server) words(r *http.Request) (picture, error) {
 	for _, cell := range drawn.Words {
 		cell.Role, cell.Meaning = value.Safe(cell.Role), value.Safe(cell.Meaning)
 		w := word{Cell: cell}
-		if cell.Target != 0 {
+		if s.target.readable(cell.Target) {
 			w.Link = render.ValueLink(cell.Target.String()).URL()
 		}
 		p.Words = append(p.Words, w)
 	}
-	p.Heading, err = s.target.document(s.ctx, inspect.PictureHeading(drawn))
+	p.Heading, err = s.target.document(s.ctx, inspect.PictureHeading(drawn), halfWidth)
 	return p, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -45,11 +46,11 @@ units of the standard library and of other installed libraries are left out.`,
 func listGlobals(s *cli.Session, t lang.GlobalLister, pattern string) (render.Report, error) {
 	const brief = 200
 	globals, err := t.Globals(unitsFor(t, pattern))
-	report := globalsReport{Globals: []globalRow{}}
+	report := globalsReport{Globals: []globalRow{}, partial: len(s.Partial()) > 0}
 	unnamed := ""
 	for _, g := range globals {
 		if glob, _ := path.Match(pattern, g.Path); glob || strings.Contains(g.Path, pattern) {
-			report.Globals = append(report.Globals, globalRow{g.Unit, g.Path, g.Type, value.Summary(g.Value, brief)})
+			report.Globals = append(report.Globals, globalRow{g.Unit, g.Path, g.Type, value.Summary(g.Value, brief), render.BlockOf(g.Value)})
 			unnamed = cmp.Or(g.Unnamed, unnamed)
 		}
 	}
@@ -84,6 +85,7 @@ func unitsFor(t lang.GlobalLister, pattern string) func(unit string) bool {
 
 type globalsReport struct {
 	Globals []globalRow `json:"globals"`
+	partial bool
 }
 
 type globalRow struct {
@@ -91,6 +93,7 @@ type globalRow struct {
 	Path string `json:"path"`
 	Type string `json:"type,omitempty"`
 	Text string `json:"text"`
+	addr core.Addr
 }
 
 func (r globalsReport) WriteText(p *render.Page) {

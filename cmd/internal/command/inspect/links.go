@@ -29,7 +29,11 @@ func (r infoReport) Links(p *render.Page) {
 
 func (r globalsReport) Links(p *render.Page) {
 	for _, g := range r.Globals {
-		p.Link(g.Path, render.ValueLink(g.Path))
+		link := render.ValueLink(g.Path)
+		if r.partial { // the value may be missing, or a module on the way to it
+			link.Addr, link.Tentative = g.addr, g.addr == 0
+		}
+		p.Link(g.Path, link)
 	}
 }
 

@@ -105,8 +105,12 @@ func (r StackReport) writeThread(p *render.Page, t stack.Thread, shown map[strin
 	case t.Signal != "":
 		p.Printf(" %s", render.Red("took "+t.Signal))
 	}
+	style := render.Plain
+	if t.Wait != nil && t.Wait.Abandoned {
+		style = render.Red
+	}
 	if state := cmp.Or(r.waiting(t), t.State); state != "" {
-		p.Printf(": %s", render.Plain(state).With(r.waitMentions(t)...))
+		p.Printf(": %s", style(state).With(r.waitMentions(t)...))
 	}
 	p.Printf("\n")
 	if held := r.heldBy(t.ID); held != nil && t.ID != 0 {

@@ -32,6 +32,7 @@ function route(about, views) {
   document.title = view.title + " · camlscope";
   document.querySelector("nav").replaceChildren(...views.filter((v) => v.key).map((v) =>
     h("a", { href: href(v.name), title: "Key " + v.key, "aria-current": v === view && "page" }, v.title)));
+  go.expr.value = link.values.expr ?? "";
   main.replaceChildren(h("div", null, missing(about), view.show(link.values, about)));
   main.focus({ preventScroll: true });
   takeFocus(main);

@@ -5,7 +5,10 @@ import { amend, current, recall, remember } from "./place.js";
 
 // report runs a command and shows it. Its options:
 //   filter   a field keeps the rows that contain its text
+//   general  it starts with the notes on the target as a whole
 //   whole    "show more" shows all, since the list is never long
+//   arrange  a function that puts the sections in another order
+//   tail     a table without a heading starts with only its last rows, so many
 export function report(waiting, command, parameters = {}, options = {}) {
   const key = command + JSON.stringify(parameters);
   const load = (limit) => api("page/" + command, { ...parameters, limit: limit ?? parameters.limit });
@@ -16,7 +19,7 @@ export function report(waiting, command, parameters = {}, options = {}) {
 }
 
 // growing shows a document, and loads a longer one when the user asks for what was left out.
-export function growing(key, first, load, firstLimit = 20, { filter, whole } = {}) {
+export function growing(key, first, load, firstLimit = 20, { filter, whole, general, tail, arrange = (sections) => sections } = {}) {
   const box = h(".document");
   let doc = first;
   const more = async (button) => {
@@ -33,8 +36,10 @@ export function growing(key, first, load, firstLimit = 20, { filter, whole } = {
   };
   const show = () => {
     const text = filter ? current().values.filter : "";
-    box.replaceChildren(...draw({ ...doc, sections: matching(doc.sections, text) }, { key: key + (text ?? ""), more }));
-    if (text && !box.querySelector(".section")) box.append(h("p.quiet", null, `Nothing here contains ${text}.`));
+    const sections = matching(arrange(doc.sections), text);
+    const notes = general ? [...plainNotes(doc.general), ...doc.notes] : doc.notes;
+    box.replaceChildren(...draw({ sections, notes }, { key: key + (text ?? ""), more, tail }));
+    if (text && sections.length === 0) box.append(h("p.quiet", null, `Nothing here contains ${text}.`));
   };
   show();
   const narrow = (text) => {
@@ -43,6 +48,8 @@ export function growing(key, first, load, firstLimit = 20, { filter, whole } = {
   };
   return [filter && h("p.tools", null, field("Filter", current().values.filter, narrow)), box];
 }
+
+export const plainNotes = (texts) => (texts ?? []).map((text) => [{ text }]);
 
 export const textOf = (spans = []) => spans.map((span) => span.text).join("");
 
@@ -65,16 +72,26 @@ function matching(sections, text) {
 export function draw(doc, context) {
   const section = (s, i) => pagedArray(h(".section", { "data-alarm": s.alarm }), s.blocks,
     (b, j) => block(b, { ...context, key: `${context.key}/${i}/${j}` }), { key: `${context.key}/${i}`, length: 100 });
+  const notes = doc.notes.map((note) => h("p.note", null, spans(note, context)));
+  // A summary folds a long run of notes, which would hide its figures.
+  const folded = context.brief && notes.length > 3 ? notes.splice(2) : [];
   return [
-    ...doc.notes.map((note) => h("p.note", null, spans(note, context))),
+    ...notes,
+    ...(folded.length > 0 ? [h("details.notes", null, h("summary", null, `${folded.length} more notes`), folded)] : []),
     pagedArray(h("div"), doc.sections, section, { key: context.key + "/" }),
   ];
 }
 
 const spans = (list = [], context) => list.map((span) => {
   if (span.more) return h("button.more", { onclick: (event) => context.more(event.target) }, "show more");
-  return h(`${span.link ? "a" : "span"}.${span.style ?? ""}`, { href: span.link, "aria-current": span.link === location.hash && "location" }, span.text);
+  if (span.absent) return h("abbr", { title: "The target has no memory at this address" }, span.text);
+  return h(`${span.link ? "a" : "span"}.${span.style ?? ""}`, { href: span.link, "aria-current": span.link === location.hash && "location" },
+    span.code ? h("code", null, span.text) : span.link ? breakable(span.text) : span.text);
 });
+
+// breakable lets a long path wrap before a field, and not within its name.
+const breakable = (text) => text.split(/(\S{28,})/).map((word, i) =>
+  (i % 2 === 0 ? word : word.split(/(?=\.[a-z_A-Z])/).map((field, j) => [j > 0 && h("wbr"), field])));
 
 const source = (text) => text && h(".source", { title: text }, text);
 
@@ -95,13 +112,15 @@ function table({ layout, heading, rows = [] }, context) {
   const cell = (row, content, i) => {
     const percent = layout[i] === "r" && textOf(content).match(/^<?([\d.]+)%$/);
     const short = textOf(content).length <= 24;
-    return h(`td.${layout[i] === "r" ? "number" : "text"}.${short ? "short" : ""}`,
+    const address = textOf(content).startsWith("0x");
+    return h(`td.${layout[i] === "r" ? "number" : "text"}.${short ? "short" : ""}.${address ? "code" : ""}`,
       { style: { paddingLeft: i === firstText && row.depth ? 2 * Math.min(row.depth, 8) + "ch" : "" } },
       percent && h("span.bar", null, h("span", { style: { width: percent[1] + "%" } })),
       spans(content, context), i === layout.length - 1 && source(row.source));
   };
   const body = pagedArray(h("tbody"), rows, (row) => h("tr", { tabindex: -1 }, row.cells.map((content, i) => cell(row, content, i))), {
-    key: context.key, wrap: (content) => h("tr", null, h("td", { colspan: layout.length }, content)),
+    key: context.key, start: !heading && rows.length > 1.5 * context.tail ? rows.length - context.tail : 0,
+    wrap: (content) => h("tr", null, h("td", { colspan: layout.length }, content)),
   });
   const title = (text, i) => h(layout[i] === "r" ? "th.number" : "th", null, text.toLowerCase());
   return h("table", null, heading && h("thead", null, h("tr", null, heading.map(title))), body);

@@ -29,7 +29,7 @@ function view(name, waiting, link, title, ...tools) {
     tell(flame.trail.at(-1));
     return [
       card(title, tools, graph(flame, tell), status),
-      card(null, growing(name, flame.page, async (limit) => (await load(limit)).page, 50, { filter: true })),
+      card(null, growing(name, flame.page, async (limit) => (await load(limit)).page, 50, { filter: true, general: true })),
     ];
   }, whole);
 }
@@ -43,13 +43,13 @@ function graph({ trail, boxes }, tell) {
       href: box.link, tabindex: -1, "aria-label": `${box.title}, ${box.amount}`,
       style: { top: row * rowHeight + "px", left: 100 * left + "%", width: 100 * width + "%" },
       onmouseenter: () => tell(box), onfocus: () => tell(box), onkeydown: (event) => move(event, placed),
-    }, width > 0.03 && h("span", null, box.label, " ", h("small", null, box.amount, " ", box.what?.startsWith(box.label) ? "" : box.what)));
+    }, width > 0.02 && caption(box));
     const placed = { element, parent, row, next: left, children: [] };
     parent?.children.push(placed);
     all.push(placed);
     return placed;
   };
-  const focus = trail.reduce((parent, box, i) => place(box, parent, 0, 1, i < trail.length - 1 ? "above" : box.shade), null);
+  const focus = trail.reduce((parent, box, i) => place(box, parent, 0, 1, box.shade + (i < trail.length - 1 ? ".above" : "")), null);
   focus.element.tabIndex = 0;
   focus.element.dataset.focus = "";
   for (const box of boxes) {
@@ -61,6 +61,10 @@ function graph({ trail, boxes }, tell) {
   const height = (1 + Math.max(...all.map((placed) => placed.row))) * rowHeight;
   return h(".scroller", null, h(".flame", { style: { height: height + "px" } }, all.map((placed) => placed.element)));
 }
+
+// caption does not repeat a type that stands for the box's name.
+const caption = ({ label, amount, what = "" }) =>
+  h("span", null, label, " ", h("small", null, amount, " ", what.startsWith(label) ? what.slice(label.length).replace(/^, /, "") : what.replace(` × ${label}`, " blocks")));
 
 function move(event, placed) {
   const siblings = placed.parent?.children ?? [];

@@ -1,5 +1,5 @@
 // The first page. It leads with the likeliest trouble: a crash or a deadlock, then damage, then a leak.
-import { draw, report } from "./document.js";
+import { draw, plainNotes, report } from "./document.js";
 import { api, card, h, href, later } from "./dom.js";
 
 export function overview(_, about) {
@@ -12,7 +12,7 @@ export function overview(_, about) {
   };
   const has = (view) => about.views.includes(view);
   const process = card("Process", report("Reading", "info"), has("resident") && onward("resident", "The whole process's memory"));
-  const stack = inTurn("stack", { "no-fibers": "true" });
+  const stack = inTurn("stack", { "no-fibers": "true", narrow: 1 });
   const top = has("memory") && inTurn("top");
   const tasks = has("tasks") && inTurn("tasks");
   const checks = has("verify") && inTurn("verify");
@@ -30,10 +30,11 @@ export function overview(_, about) {
 // faults keeps the first two errors and the verdict, which comes last.
 const faults = (all) => [...all.slice(0, -1).filter((section) => section.alarm).slice(0, 2), ...all.slice(-1)];
 
-// totals keeps the count of tasks and the deadlocks after it, which have no frames.
+// totals keeps the count of tasks, the deadlocks after it, and the headings of the largest groups.
 function totals(all) {
   const isTask = (section) => section.blocks[0].spans?.some((span) => span.text.startsWith("Task "));
-  return all.filter((section) => !isTask(section));
+  const headings = all.filter(isTask).slice(0, 3).map((section) => section.blocks[0]);
+  return [...all.filter((section) => !isTask(section)), { blocks: headings }];
 }
 
 const onward = (view, text) => h("p.onward", null, h("a", { href: href(view) }, text));
@@ -45,7 +46,7 @@ function part(title, waiting, answer, pick, view, text, rank) {
     const doc = await answer;
     const sections = pick(doc.sections);
     if (sections.some((section) => section.alarm)) element.style.order = 0;
-    return [draw({ ...doc, sections }, { key: view, more: () => (location.hash = href(view)) }), onward(view, text)];
+    return [draw({ ...doc, sections }, { key: view, brief: true, more: () => (location.hash = href(view)) }), onward(view, text)];
   }));
   element.style.order = rank;
   return element;
@@ -57,10 +58,10 @@ function typeFiles(about, analysed) {
     await analysed;
     const survey = about.reports?.includes("types") && await api("page/types");
     const { notes } = await api("about");
-    const rest = (notes ?? []).filter((note) => !about.missing?.some((reason) => note.includes(reason)));
+    const rest = plainNotes(notes);
     const sections = survey ? survey.sections.filter((section) => !section.blocks.some((block) => block.rows)) : [];
     return [
-      draw({ sections, notes: [...rest.map((text) => [{ text }]), ...(survey?.notes ?? [])] }, { key: "types" }),
+      draw({ sections, notes: [...rest, ...(survey?.notes ?? [])] }, { key: "types" }),
       survey ? onward("types", "Every unit") : rest.length === 0 && h("p.quiet", null, "Nothing is missing."),
     ];
   }));

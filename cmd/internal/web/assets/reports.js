@@ -1,33 +1,39 @@
 // The views that are one command each.
-import { draw, report } from "./document.js";
+import { draw, report, textOf } from "./document.js";
 import { api, card, h, href, later, tabs } from "./dom.js";
 
 // traces is the view of a command that shows frames. The link may name a thread or a task to show first.
-function traces(view, waiting, command, { show = "frames", thread, task }) {
+function traces(view, title, waiting, command, { show = "frames", thread, task }) {
   const flags = { values: { values: "true" }, full: { full: "true" } }[show];
-  return card(null, tabs(["frames", "values", "full"], show, (choice) => href(view, { show: choice, thread, task })),
-    report(waiting, command, { ...flags, first: thread ?? task }, { filter: true }));
+  return card(title, tabs(["frames", "values", "full"], show, (choice) => href(view, { show: choice, thread, task })),
+    report(waiting, command, { ...flags, first: thread ?? task }, { filter: true, general: true, arrange: thread ?? task ? undefined : verdictFirst }));
+}
+
+// verdictFirst moves up the totals and deadlocks. A terminal has them last, where the eye is.
+function verdictFirst(sections) {
+  const isVerdict = (section) => /^(Deadlock|[\d,]+ tasks?[,.])/.test(textOf(section.blocks[0].spans));
+  return [...sections.filter(isVerdict), ...sections.filter((section) => !isVerdict(section))];
 }
 
 export const stacks = (link, about) => [
-  traces("stacks", "Walking the stacks", "stack", link),
+  traces("stacks", "Stacks", "Walking the stacks", "stack", link),
   about.reports?.includes("actors") && card("Actors", report("Reading the actors", "actors", { limit: 100 })),
 ];
 
-export const tasks = (link) => traces("tasks", "Following the tasks", "tasks", link);
+export const tasks = (link) => traces("tasks", "Tasks", "Following the tasks", "tasks", link);
 
 export const histogram = ({ by = "kind" }) => card("Reachable blocks, by",
   tabs(["kind", "shape", "closure", "type"], by, (choice) => href("histogram", { by: choice })),
-  report("Counting", "heap", { by, limit: 2000 }, { filter: true }));
+  report("Counting", "heap", { by, limit: 2000 }, { filter: true, general: true }));
 
 export function resident({ part }) {
   const waiting = "Accounting for the memory";
-  if (!part) return card("The whole process's memory", report(waiting, "memory", {}, { whole: true }));
+  if (!part) return card("The whole process's memory", report(waiting, "memory", {}, { whole: true, general: true }));
   return card([h("a", { href: href("resident") }, "The whole process's memory"), " › one part"],
     later(waiting, async () => draw(await api("resident", { part }), { key: "part" })));
 }
 
-export const verify = () => card("Heap and C-interface checks", report("Checking the heap", "verify"));
+export const verify = () => card("Heap and C-interface checks", report("Checking the heap", "verify", {}, { general: true }));
 
 export const types = ({ show = "summary" }) => card("Type files",
   tabs(["summary", "all"], show, (choice) => href("types", { show: choice })),

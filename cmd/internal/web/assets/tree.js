@@ -1,5 +1,5 @@
 // A value as a tree that loads as it opens.
-import { api, failure, field, h, query } from "./dom.js";
+import { api, count, failure, field, h, query } from "./dom.js";
 import { paged, pageLength } from "./list.js";
 
 // A row's place is its path, the numbers of the children that lead to it, and its names for them.
@@ -34,8 +34,8 @@ export async function valueTree({ expr, raw, path, filter, onSelect, onFilter })
   // fill lists the children of a row from the page that holds child number at, and resolves to that child.
   const fill = async (item, at, text) => {
     const { numbers, names } = placeOf.get(item);
-    const load = async (from, count) => {
-      const page = await api("value", { ...where(numbers), from, count, filter: text });
+    const load = async (from, most) => {
+      const page = await api("value", { ...where(numbers), brief: 1, from, count: most, filter: text });
       const items = page.children.map((node) => row(node, { numbers: [...numbers, node.index], names: [...names, node.name] }));
       return { items, next: page.next, more: page.more, total: text ? 0 : page.length };
     };
@@ -65,7 +65,7 @@ export async function valueTree({ expr, raw, path, filter, onSelect, onFilter })
       onFilter(names, "");
       (await fill(item, at, ""))?.focus();
     }), { eager: false });
-    return h(".tools", null, go, narrow, h("a.export", { href: "api/export" + query(where(numbers)), download: "" }, "Export"), complaint);
+    return h(".tools", null, node.length > 0 && h("span.quiet", null, count(node.length), " elements"), go, narrow, h("a.export", { href: "api/export" + query(where(numbers)), download: "" }, "Export"), complaint);
   };
 
   const open = (item, at = 0, text = "") => {
@@ -104,7 +104,7 @@ export async function valueTree({ expr, raw, path, filter, onSelect, onFilter })
   };
 
   const filterAt = (depth) => (depth === filter.depth ? filter.text : "");
-  let item = tree.appendChild(row(await api("value", { ...where([]), count: 1 }), { numbers: [], names: [] }));
+  let item = tree.appendChild(row(await api("value", { ...where([]), brief: 1, count: "0" }), { numbers: [], names: [] }));
   for (const [depth, at] of path.entries()) {
     // A row that its list's filter hides, or puts on a later page, is shown without the filter.
     const child = (await open(item, at, filterAt(depth))) ?? (await open(item, at));

@@ -20,7 +20,7 @@ function browser({ expr, path = "", raw, filter: text = "", depth = 0 }, about) 
     detail.ariaBusy = "true";
     pending = setTimeout(() => {
       const where = { expr, raw, path: numbers.join(".") };
-      if (detail.isConnected) detail.replaceChildren(later("Reading", async () => selected(await api("value", { ...where, count: 1 }), where, about)));
+      if (detail.isConnected) detail.replaceChildren(later("Reading", async () => selected(await api("value", { ...where, brief: 1, count: "0" }), where, about)));
       detail.ariaBusy = null;
     }, 80);
   };
@@ -41,7 +41,7 @@ function browser({ expr, path = "", raw, filter: text = "", depth = 0 }, about) 
 }
 
 function selected(page, where, about) {
-  const inHeap = page.addr && !["invalid", "foreign"].includes(page.kind);
+  const inHeap = page.addr && page.kind !== "foreign" && about.views.includes("memory");
   // A word that is no value may still lie in something.
   const explained = page.addr ?? (page.kind === "invalid" && page.expr);
   const download = h("a.export", { href: "api/export" + query(where), download: "" }, "Export");
@@ -49,9 +49,16 @@ function selected(page, where, about) {
     card([h("span.code", null, page.expr ?? "Selected"), download], page.expr
       ? h(".code.printed", null, report("Reading", "print", { arg: page.expr, raw: where.raw && "true" }))
       : [h("pre", null, page.text), page.guess && h("p.note", null, "guessed from the shape: " + page.guess)]),
-    inHeap && about.views.includes("memory") && card("Why it is alive", report("Analysing the heap", "why", { arg: page.addr, limit: 5 })),
+    inHeap && holders(page),
     explained && about.reports?.includes("explain") && card("In memory", words(explained, 24)),
   ];
+}
+
+// holders says what keeps a block. An invalid value has that only if it is a damaged block that is reachable.
+function holders({ addr, kind }) {
+  const parameters = { arg: addr, limit: 5 };
+  const why = () => card("Why it is alive", report("Analysing the heap", "why", parameters, { tail: 8 }));
+  return kind === "invalid" ? later("Analysing the heap", () => api("page/why", parameters).then(why, () => null)) : why();
 }
 
 function words(expr, limit) {

@@ -38,7 +38,8 @@ func askShortSlice() {
 // Sleep is [time.Sleep] for short times, which Go's own timers round up to a millisecond.
 func Sleep(d time.Duration) {
 	left := syscall.NsecToTimespec(int64(d))
-	for ppoll(nil, 0, &left) == syscall.EINTR {
+	for errno := syscall.EINTR; errno == syscall.EINTR; {
+		errno = ppoll(nil, 0, &left)
 	}
 }
 

@@ -25,10 +25,12 @@ func TestSearchPassesOverHalfFilledBlocks(t *testing.T) {
 		fillings, stops int
 	}{{WholeHeap, 0, 5}, {WholeHeap, 12, 13}, {WholeHeap, 1000, 31}, {SettledHeap, 12, 30}, {FewValues, 12, 1}} {
 		s, search := &Session{runtime: &busyRuntime{fillings: c.fillings}}, search{need: c.need}
+		stops := 1
 		for !search.accepts(s) {
+			stops++
 		}
-		if search.stops != c.stops {
-			t.Errorf("%+v took %d stops", c, search.stops)
+		if stops != c.stops {
+			t.Errorf("%+v took %d stops", c, stops)
 		}
 	}
 }

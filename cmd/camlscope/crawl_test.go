@@ -99,7 +99,8 @@ func (b browser) crawl(address string) {
 				v.links = append(v.links, b.compare(v)...)
 			}
 			c.add(v)
-			if followed++; followed%2000 == 0 {
+			followed++
+			if followed%2000 == 0 {
 				b.t.Logf("followed %d links of %d so far", followed, len(c.queue))
 			}
 		}
@@ -186,7 +187,8 @@ func (c *crawler) visit(link string) visit {
 	}
 	isIf := func(condition bool) string { return map[bool]string{true: "true"}[condition] }
 	show := p.Get("show")
-	switch view = cmp.Or(view, c.about.Home); view {
+	view = cmp.Or(view, c.about.Home)
+	switch view {
 	case "overview":
 		ask("page/info")
 		ask("page/stack", "no-fibers", "true", "narrow", "1")

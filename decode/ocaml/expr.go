@@ -34,13 +34,15 @@ func (t *Target) evalWith(text string, o value.Options, onField func(of view.Ref
 	}
 	var hint *types.Type
 	if o.Type != "" {
-		if hint, err = t.names().Env().Parse(o.Type); err != nil {
+		hint, err = t.names().Env().Parse(o.Type)
+		if err != nil {
 			return view.Ref{}, fmt.Errorf("in the type, %w", err)
 		}
 	}
 	var ref view.Ref
 	if e.Names != nil {
-		if ref, err = t.resolve(e.Names); err != nil {
+		ref, err = t.resolve(e.Names)
+		if err != nil {
 			return ref, err
 		}
 	}
@@ -237,7 +239,8 @@ func (t *Target) load(v cmi.Value) (view.Ref, error) {
 		if ref.Word == repr.Unit && !u.Initialised {
 			return view.Ref{Word: ref.Word, Type: v.Type, Unset: true}, nil
 		}
-		if ref, err = d.Index(view.Ref{Word: ref.Word}, slot); err != nil {
+		ref, err = d.Index(view.Ref{Word: ref.Word}, slot)
+		if err != nil {
 			return ref, err
 		}
 	}

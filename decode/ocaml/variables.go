@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typing"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // typing returns the types of all reachable blocks.
@@ -64,10 +64,10 @@ func (t *Target) variables(b repr.Block, typ *types.Type) []types.Field {
 
 // fromFunction matches a path that starts at a function, as in "serve (main.ml:6) › ctx.cache".
 // A plain > will do for the arrow.
-var fromFunction = regexp.MustCompile(`^\s*(\S+ \([^()\s]+\))\s*[›>]\s*(\.\(\d+\)|[\pL_][\pL\d_']*)(.*)$`)
+var fromFunction = lazy.Regexp(`^\s*(\S+ \([^()\s]+\))\s*[›>]\s*(\.\(\d+\)|[\pL_][\pL\d_']*)(.*)$`)
 
 // laterFunction matches the arrow before a variable of a closure that the path has reached.
-var laterFunction = regexp.MustCompile(`("(?:[^"\\]|\\.)*")|\s*[›>]\s*\.?`)
+var laterFunction = lazy.Regexp(`("(?:[^"\\]|\\.)*")|\s*[›>]\s*\.?`)
 
 // bindings keeps what the start of each path has been found to stand for, since that takes a pass over the heap.
 type bindings map[[2]string][]graph.Binding
@@ -87,7 +87,7 @@ func (t *Target) bindingsOf(ctx context.Context, function, variable string) ([]g
 // cutFunction turns such a path into an expression that starts at the variable's address.
 // It returns any other text as it is, and nil.
 func (t *Target) cutFunction(text string) (expr string, start *graph.Binding, err error) {
-	parts := fromFunction.FindStringSubmatch(text)
+	parts := fromFunction().FindStringSubmatch(text)
 	if parts == nil {
 		return text, nil, nil
 	}
@@ -118,7 +118,7 @@ func (t *Target) cutFunction(text string) (expr string, start *graph.Binding, er
 		t.proc.Observer().Notef("%s stands for %s; taking the one that retains most, at %v",
 			function+heap.Within+variable, value.Plural(len(found), "value"), best.Word.Addr())
 	}
-	rest = laterFunction.ReplaceAllStringFunc(rest, func(match string) string {
+	rest = laterFunction().ReplaceAllStringFunc(rest, func(match string) string {
 		if strings.HasPrefix(match, `"`) {
 			return match
 		}

@@ -5,13 +5,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // A Document is a report as the explorer shows it. It is made by the code that
@@ -141,7 +141,7 @@ func (b *documentBuilder) endLine() {
 	// A line that starts dim starts with a label, and is aligned with those around it.
 	if block.Indent == 0 && spans[0].Style != "dim" {
 		block.Kind = "paragraph"
-		spans[0].Text = paddedLabel.ReplaceAllString(spans[0].Text, "$1")
+		spans[0].Text = paddedLabel().ReplaceAllString(spans[0].Text, "$1")
 	}
 	b.add(block)
 }
@@ -216,8 +216,8 @@ func (b *documentBuilder) pathTable(heading PathRow, rows []PathRow) {
 const literal = `"(?:[^"\\]|\\.)*"?`
 
 var (
-	active   = regexp.MustCompile(literal + `|\+0x[0-9a-f]+|\b0x[0-9a-f]{6,}\b|` + showAll + `|\B--[a-z][a-z-]+|` + commandLine + `|` + advice)
-	position = regexp.MustCompile(literal + `|([\w./-]+\.ml):~?(\d+)(\) ›)?`)
+	active   = lazy.Regexp(literal + `|\+0x[0-9a-f]+|\b0x[0-9a-f]{6,}\b|` + showAll + `|\B--[a-z][a-z-]+|` + commandLine + `|` + advice)
+	position = lazy.Regexp(literal + `|([\w./-]+\.ml):~?(\d+)(\) ›)?`)
 )
 
 const (
@@ -231,7 +231,7 @@ const (
 var commandViews = map[string]string{"top": "memory", "stack": "stacks", "tasks": "tasks", "memory": "resident", "verify": "verify"}
 
 // paddedLabel matches the spaces that align a figure on a terminal, which cannot in a proportional font.
-var paddedLabel = regexp.MustCompile(`^(\w+: ) +`)
+var paddedLabel = lazy.Regexp(`^(\w+: ) +`)
 
 var styles = map[string]string{"1": "bold", "2": "dim", "1;31": "red", "33": "yellow"}
 
@@ -264,7 +264,7 @@ func (b *documentBuilder) spans(s Styled) (spans []Span) {
 			spans = append(spans, span)
 		}
 	}
-	for _, at := range active.FindAllStringSubmatchIndex(text, -1) {
+	for _, at := range active().FindAllStringSubmatchIndex(text, -1) {
 		command, end := max(at[2], at[4]), max(at[3], at[5])
 		switch match := text[at[0]:at[1]]; {
 		case command >= 0:
@@ -308,7 +308,7 @@ func (b *documentBuilder) source(spans []Span, pathStart bool) string {
 	if b.Source == nil {
 		return ""
 	}
-	for _, match := range position.FindAllStringSubmatch(textOf(spans), -1) {
+	for _, match := range position().FindAllStringSubmatch(textOf(spans), -1) {
 		line, err := strconv.Atoi(match[2])
 		if err != nil || match[3] != "" && (!pathStart || b.started[match[0]]) {
 			continue

@@ -55,7 +55,8 @@ func (s *server) function(r *http.Request) (function, error) {
 			continue
 		}
 		s.target.notes.current = slices.Clip(t.notes)
-		if f.Uses[t.command], err = s.target.document(s.ctx, part, fullWidth); err != nil {
+		f.Uses[t.command], err = s.target.document(s.ctx, part, fullWidth)
+		if err != nil {
 			return f, err
 		}
 	}

@@ -26,7 +26,8 @@ func (s *server) tree(r *http.Request) (f subtree, err error) {
 	if err != nil {
 		return f, err
 	}
-	if f.Trail, err = s.trail(tree, r.URL.Query().Get("id")); err != nil {
+	f.Trail, err = s.trail(tree, r.URL.Query().Get("id"))
+	if err != nil {
 		return f, err
 	}
 	focus := f.Trail[len(f.Trail)-1]
@@ -74,7 +75,8 @@ func (s *server) trail(tree *heap.Tree, id string) ([]heap.Entry, error) {
 			return nil, fmt.Errorf("this heap has no entry %q; the link may be for another target", id)
 		}
 		if parent.ID != "" {
-			if children, err = tree.Children(s.ctx, parent.ID, i+1); err != nil {
+			children, err = tree.Children(s.ctx, parent.ID, i+1)
+			if err != nil {
 				return nil, err
 			}
 		}

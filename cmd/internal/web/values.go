@@ -67,7 +67,8 @@ func childName(parent value.Value, i int, child value.Child) string {
 func (s *server) selected(r *http.Request) (v value.Value, expr string, err error) {
 	query := r.URL.Query()
 	expr = query.Get("expr")
-	if v, err = s.target.value(expr, query.Has("raw")); err != nil {
+	v, err = s.target.value(expr, query.Has("raw"))
+	if err != nil {
 		return v, "", err
 	}
 	for step := range strings.FieldsFuncSeq(query.Get("path"), func(r rune) bool { return r == '.' }) {

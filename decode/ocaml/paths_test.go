@@ -94,6 +94,10 @@ func TestServerOnLwt(t *testing.T) {
 	s := first.wantSuspect(cache, "(string, Store.Page.t Store.Memo.entry) Map.t", 1000)
 	first.wantValue(cache+`.{"/tea?user=user-7"}.value.title`, `"Shop: /tea?user=user-7"`)
 	first.wantValue(`callback (main.ml:26) > ctx.sessions.{"user-2"}.role`, "Member 1")
+	// Its interface makes LargeFile an alias of a submodule of Stdlib.
+	if got, want := mustValue(t, first.target, "Shadow_stdlib.LargeFile.pos_in", value.Options{}), mustValue(t, first.target, "Stdlib.LargeFile.pos_in", value.Options{}); got.Addr != want.Addr {
+		t.Errorf("the alias gives %v, want %v", got, want)
+	}
 	first.wantValue(s.Addr.String()+`.{"/tea?user=user-7"}.hits`, "1")
 
 	reasons, err := first.Why(t.Context(), s.Addr, 5)

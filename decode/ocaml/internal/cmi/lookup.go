@@ -48,16 +48,19 @@ func (l *Library) member(m *module, at *blockPath, name string) (*item, *blockPa
 		return nil, nil, fmt.Errorf("%s needs a type file: %w", m.qualify(name), err)
 	}
 	it := m.contents().member(name)
-	if it == nil {
+	// What the interface calls an alias may be a module that the implementation includes.
+	if it == nil || it.slot < 0 && it.kind == moduleItem && it.asModule().place == nil {
 		table := l.hiddenSlots(at.unit, true)
 		for i, h := range table.slots {
 			if !h.shadowed && h.path == at.path+name {
 				return h.item, &blockPath{at.unit, []int{table.first + i}, h.path + "."}, nil
 			}
 		}
+	}
+	if it == nil {
 		it = m.implementation().contents().member(name)
 		if it == nil || it.slot >= 0 {
-			return nil, nil, l.notExported(m, at, name, it != nil, table.err)
+			return nil, nil, l.notExported(m, at, name, it != nil, l.hiddenSlots(at.unit, true).err)
 		}
 	}
 	switch {

@@ -6,10 +6,13 @@ let old = ref (fresh "old", fresh "next")
 let large = Array.make 1000 0
 let constant = "constant"
 
+(* Flambda keeps what a top level computes in static blocks, so some values are made in functions. *)
 let infix =
-  let step = Sys.opaque_identity 1 in
-  let rec even n = n = 0 || odd (n - step) and odd n = n <> 0 && even (n - step) in
-  odd
+  let make step =
+    let rec even n = n = 0 || odd (n - step) and odd n = n <> 0 && even (n - step) in
+    odd
+  in
+  Sys.opaque_identity make 1
 
 let weak = Weak.create 3
 
@@ -31,9 +34,9 @@ let () =
   let thread = Thread.create (fun () -> holding other_local sleep) () in
   while not !started do Thread.yield () done;
   Gc.full_major ();
-  let freed = match neighbours.(500) with Some a -> address a | None -> 0 in
+  let freed = Sys.opaque_identity (fun i -> match neighbours.(i) with Some a -> address a | None -> 0) 500 in
   neighbours.(500) <- None;
-  let stale = address (Sys.opaque_identity (Array.make 200 0, List.init 20_000 Fun.id)) in
+  let stale = Sys.opaque_identity (fun n -> address (Sys.opaque_identity (Array.make 200 0, List.init n Fun.id))) 20_000 in
   holding local (fun () ->
       census ();
       print_endline ("version " ^ Sys.ocaml_version);

@@ -164,6 +164,9 @@ func compareEnvironments(t *testing.T, c fixture.Compiler, source string, flags 
 
 func TestEnvironments(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		if c.IsFlambda() {
+			t.Skip("what flambda's closures hold depends on what it inlined, so it is traced and never predicted")
+		}
 		if right, unknown := compareEnvironments(t, c, fixture.Path("typing/captures.ml")); right < 20 || unknown > 0 {
 			t.Errorf("%d closures of the fixture are right, and %d are not predicted", right, unknown)
 		}

@@ -165,7 +165,9 @@ func (s subject) wantRoot(t *testing.T, key string, kind gcheap.RootKind, name s
 }
 
 func (s subject) checkRoots(t *testing.T) {
-	if !s.Bytecode() {
+	if s.Flambda() { // the unit's block is empty until its top level ends
+		s.wantRoot(t, "old", gcheap.GlobalRoot, "camlPlaces")
+	} else if !s.Bytecode() {
 		s.wantRoot(t, "old", gcheap.GlobalRoot, "Places.(1)")
 	}
 	s.wantRoot(t, "named", gcheap.NamedRoot, `"the name"`)

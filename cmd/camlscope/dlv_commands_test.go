@@ -109,7 +109,7 @@ func TestDlvHeapCommands(t *testing.T) {
 			(dlv) ocaml size coins --json
 				"bytes": 8008
 			(dlv) ocaml why coins
-				Till.Drawer.close`,
+				close (till.ml:50) › coins`,
 			"exec", till.Path)
 	})
 }

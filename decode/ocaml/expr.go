@@ -65,7 +65,7 @@ func (t *Target) evalWith(text string, o value.Options, onField func(of view.Ref
 	}
 	var lastField func()
 	for _, step := range e.Steps {
-		if !o.Raw && step.Kind != query.Cast {
+		if !o.Raw && !ref.Cast && step.Kind != query.Cast {
 			ref = t.solvingDecoder(value.Options{}).Solved(ref)
 		}
 		from := ref

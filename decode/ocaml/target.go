@@ -89,6 +89,9 @@ func (t *Target) Value(expr string, o value.Options) (value.Value, error) {
 		v.Reason = cmp.Or(v.Reason, "garbage")
 		return v, nil
 	}
+	if ref.Cast {
+		return t.decoder(o).Decode(ref), nil
+	}
 	return t.solvingDecoder(o).Decode(ref), nil
 }
 

@@ -128,12 +128,14 @@ func (l *Library) unit(name string) *module {
 		}
 		return body{frame: l.root(i.format).instantiate(i.signature, m)}
 	}
-	m.reveal = func() *module {
+	var reveal func() *module
+	reveal = func() *module {
 		tree, err := l.source.Implementation(name)
 		if err != nil {
 			// What the standard library keeps abstract is best left to heuristics anyway.
 			if !m.standard || !errors.Is(err, ErrMissing) {
 				l.fail(err)
+				m.reveal = reveal // this caller may only be probing, and the next must be told
 			}
 			return nil
 		}
@@ -141,7 +143,7 @@ func (l *Library) unit(name string) *module {
 		source.body.frame = l.root(tree.format).structure(tree.structure, source)
 		return source
 	}
-	l.units[name] = m
+	m.reveal, l.units[name] = reveal, m
 	return m
 }
 

@@ -23,6 +23,8 @@ type Ref struct {
 	Unit bool
 	// Flat says that the word is the bits of an unboxed float.
 	Flat bool
+	// Cast says that the user gave the type, whose "_" asks for the heuristics.
+	Cast bool
 	// Decoded, if set, is the value. It stands for what is no word of memory, such as a map's binding.
 	Decoded *value.Value
 }
@@ -32,7 +34,7 @@ func (r Ref) As(t *types.Type) (Ref, error) {
 	if r.Decoded != nil && r.Decoded.Addr == 0 {
 		return r, fmt.Errorf("%v is no word of memory, so it cannot be read at another type", r.Decoded)
 	}
-	return Ref{Word: r.Word, Flat: r.Flat, Unit: r.Unit, Type: t}, nil
+	return Ref{Word: r.Word, Flat: r.Flat, Unit: r.Unit, Type: t, Cast: true}, nil
 }
 
 // A Runtime knows what the words of a value alone cannot tell.

@@ -27,9 +27,9 @@ func TestStacksAreRoots(t *testing.T) {
 		p := c.Build(t, program(bytecode, "stubs.c", "held.ml")).Start(t)
 		await(t, p.PID, func(r stack.Report) bool { return r.Threads[0].State == "running OCaml code" })
 		inspect(t, p.Target(), stack.Options{}, func(target *decode.Target, _ stack.Report) {
-			blocked, running := "blocked (held.ml:8) › text", "thread "+p.Target()
-			if bytecode { // its frames have no variables
-				blocked = "held.ml:11"
+			blocked, running := "blocked (held.ml:8) › text", "spin (held.ml:14) › text"
+			if bytecode { // its running frame has no variables, and its caller still has the string
+				running = "main (held.ml:18) › text"
 			}
 			if path := holder(t, target, "blocked thread"); !strings.Contains(path, blocked) {
 				t.Errorf("the blocked thread's string is held by %q", path)

@@ -3,7 +3,7 @@ type page = { title : string; hits : int }
 type mode = Quiet | Loud
 type packed = Packed : 'v * ('v -> unit) -> packed
 
-let use v = ignore (Sys.opaque_identity v)
+let[@inline never] use v = ignore (Sys.opaque_identity v)
 let[@inline never] page title = { title; hits = String.length title }
 
 let[@inline never] memoize f =

@@ -3,6 +3,7 @@ package sample
 import (
 	"encoding/binary"
 	"math/bits"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -34,6 +35,8 @@ func (e *Events) read(r *ring, handle Handler) {
 	for fds[1].Revents == 0 {
 		_ = ppoll(unsafe.Pointer(&fds[0]), len(fds), nil) // after an interruption there is merely nothing to drain
 		r.drain(visit)
+		// Go preempts what has not yielded for 10 ms, even if it slept meanwhile. That would delay the next sample.
+		runtime.Gosched()
 	}
 }
 

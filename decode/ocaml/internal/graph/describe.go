@@ -32,13 +32,13 @@ func (g *Graph) shape(a core.Addr, t *types.Type) *types.Shape {
 
 // Step implements [heap.Runtime].
 func (g *Graph) Step(from core.Addr, t heap.Type, i int) (string, heap.Type) {
-	p := g.places.value(int(t))
+	p := g.pathTypes.value(int(t))
 	word, _ := g.reader.Word(from - repr.WordSize) // the block has been scanned
 	switch h := repr.Header(word); {
 	case h == 0:
 		return "", t
 	case h.Tag() == repr.InfixTag:
-		return "", g.handle(place{p.typ, h.Wosize()})
+		return "", g.handle(pathType{p.typ, h.Wosize()})
 	case g.reader.IsCont(h.Tag()):
 		return heap.Elided, 0
 	case h.Tag() == repr.ClosureTag:
@@ -52,7 +52,7 @@ func (g *Graph) Step(from core.Addr, t heap.Type, i int) (string, heap.Type) {
 		return fmt.Sprintf(".(%d)", i), 0
 	}
 	s := g.shape(from, typ)
-	return s.Step(i), g.handle(place{typ: s.Type(i)})
+	return s.Step(i), g.handle(pathType{typ: s.Type(i)})
 }
 
 // Describe implements [heap.Runtime].
@@ -65,7 +65,7 @@ func (g *Graph) Describe(a core.Addr, t heap.Type) heap.Description {
 	if d.Code {
 		return d
 	}
-	typ, guess := g.typeAt(a, g.places.value(int(t)).typ)
+	typ, guess := g.typeAt(a, g.pathTypes.value(int(t)).typ)
 	if s := g.shape(a, typ); s != nil {
 		g.countTyped(&d, b, typ)
 		if s.Elem != nil && b.Tag() != repr.ForwardTag {

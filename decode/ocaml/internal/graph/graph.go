@@ -35,7 +35,7 @@ type Graph struct {
 	regions     []heap.Region
 	roots       []heap.Root
 	unnamed     []global // the roots that types may give a better name
-	putOff      putOff
+	deferred    deferred
 	economising atomic.Bool
 	statics     map[core.Addr]int // likewise for flambda, by slot
 	modules     modules
@@ -44,7 +44,7 @@ type Graph struct {
 	customIDs numbering[string]
 	codes     memo[codeLayout]
 	sources   memo[string]
-	places    numbering[place]
+	pathTypes numbering[pathType]
 
 	brokenFiber atomic.Pointer[string]
 
@@ -80,20 +80,20 @@ func New(r *rt.Runtime, names Names) *Graph {
 	if r.AtLeast(5, 0) {
 		g.freeColour, g.hasCont = noColour, true
 	}
-	g.places.number(place{})
+	g.pathTypes.number(pathType{})
 	g.isUsers, g.stackVariables = sync.OnceValue(names.Scope.Users), sync.OnceValue(g.findStackVariables)
 	return g
 }
 
-// A place is what a [heap.Type] stands for: what is known about a pointer from
+// A pathType is what a [heap.Type] stands for: what is known about a pointer from
 // the way to it.
-type place struct {
+type pathType struct {
 	typ *types.Type
 	// infix is how many words into the block the pointer was. Fields count from there.
 	infix int
 }
 
-func (g *Graph) handle(p place) heap.Type { return heap.Type(g.places.number(p)) }
+func (g *Graph) handle(p pathType) heap.Type { return heap.Type(g.pathTypes.number(p)) }
 
 // A memo remembers the results of a function of an address, for several
 // goroutines. It is asked once for each block, so most answers take no lock.

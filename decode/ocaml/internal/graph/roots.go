@@ -160,7 +160,7 @@ func (g *Graph) addGlobal(u *code.Unit, field int, w repr.Word) {
 func (g *Graph) nameGlobals() {
 	g.naming.Do(func() {
 		g.ownGlobals = map[string]bool{}
-		for _, v := range g.putOffSmallUnits(g.unnamed) {
+		for _, v := range g.deferSmallUnits(g.unnamed) {
 			g.nameGlobal(v)
 			g.ownGlobals[g.roots[v.root].Name] = g.isUsers()(v.unit.Name)
 		}
@@ -186,7 +186,7 @@ func (g *Graph) nameGlobal(v global) {
 	name := repr.UnitName(v.unit.Name) + shape.Step(v.field)
 	// Native code gives the values of a submodule slots in the unit too.
 	inner := strings.LastIndexByte(shape.Step(v.field), '.') > 0
-	root.Type = g.handle(place{typ: shape.Type(v.field)})
+	root.Type = g.handle(pathType{typ: shape.Type(v.field)})
 	switch {
 	case inner && g.names.Resolve(name) != root.Addr: // a signature has made a copy
 		root.Rank = rankHidden

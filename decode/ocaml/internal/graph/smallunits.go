@@ -14,15 +14,15 @@ import (
 // as much time and memory as a large heap, of which most of them hold next to nothing.
 // Their globals are therefore named only when they are shown.
 
-// putOff has the globals that are named when shown, by the name that they have until then.
-type putOff struct {
+// deferred has the globals that are named when shown, by the name that they have until then.
+type deferred struct {
 	sync.Mutex
 	waiting map[string]global
 	named   map[string]heap.Root
 }
 
-// putOffSmallUnits returns the globals to name at once.
-func (g *Graph) putOffSmallUnits(globals []global) []global {
+// deferSmallUnits returns the globals to name at once.
+func (g *Graph) deferSmallUnits(globals []global) []global {
 	const share, mostBytes = 2000, 1 << 20
 	if g.analysis == nil || g.analysis.Len() < largeHeap {
 		return globals
@@ -35,11 +35,11 @@ func (g *Graph) putOffSmallUnits(globals []global) []global {
 	for u, roots := range byUnit {
 		isSmall[u] = !g.isUsers()(u.Name) && g.reachesLess(roots, min(g.analysis.Bytes/share, mostBytes))
 	}
-	g.putOff.waiting, g.putOff.named = map[string]global{}, map[string]heap.Root{}
+	g.deferred.waiting, g.deferred.named = map[string]global{}, map[string]heap.Root{}
 	return slices.DeleteFunc(globals, func(v global) bool {
 		if isSmall[v.unit] {
 			root := &g.roots[v.root]
-			root.Rank, g.putOff.waiting[root.Name] = rankHidden, v
+			root.Rank, g.deferred.waiting[root.Name] = rankHidden, v
 		}
 		return isSmall[v.unit]
 	})
@@ -71,27 +71,27 @@ func (g *Graph) reachesLess(stack []core.Addr, limit int64) bool {
 
 // nameLater is [heap.Roots.NameLater].
 func (g *Graph) nameLater(r heap.Root) heap.Root {
-	g.putOff.Lock()
-	defer g.putOff.Unlock()
-	g.namePutOff(r.Name)
-	if named, ok := g.putOff.named[r.Name]; ok {
+	g.deferred.Lock()
+	defer g.deferred.Unlock()
+	g.nameDeferred(r.Name)
+	if named, ok := g.deferred.named[r.Name]; ok {
 		return named
 	}
 	return r
 }
 
-func (g *Graph) nameAllPutOff() {
-	g.putOff.Lock()
-	defer g.putOff.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(g.putOff.waiting)) {
-		g.namePutOff(name)
+func (g *Graph) nameAllDeferred() {
+	g.deferred.Lock()
+	defer g.deferred.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(g.deferred.waiting)) {
+		g.nameDeferred(name)
 	}
 }
 
-func (g *Graph) namePutOff(name string) {
-	if v, ok := g.putOff.waiting[name]; ok {
-		delete(g.putOff.waiting, name)
+func (g *Graph) nameDeferred(name string) {
+	if v, ok := g.deferred.waiting[name]; ok {
+		delete(g.deferred.waiting, name)
 		g.nameGlobal(v)
-		g.putOff.named[name] = g.roots[v.root]
+		g.deferred.named[name] = g.roots[v.root]
 	}
 }

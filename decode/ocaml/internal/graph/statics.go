@@ -47,7 +47,7 @@ func (g *Graph) nameStaticsOf(u code.Unit, named map[core.Addr]bool) {
 			continue // an alias
 		}
 		g.globals = append(g.globals, typing.Root{Addr: root.Addr, Type: s.Type, Unit: u.Name})
-		root.Type = g.handle(place{typ: s.Type})
+		root.Type = g.handle(pathType{typ: s.Type})
 		if s.Path != "" {
 			root.Name, root.Rank, named[root.Addr] = repr.UnitName(u.Name)+"."+s.Path, rankGlobal, true
 			g.ownGlobals[root.Name] = g.isUsers()(u.Name)

@@ -20,7 +20,7 @@ func (g *Graph) Typing(ctx context.Context) (*typing.Typing, error) {
 		return g.typed.result, nil
 	}
 	g.nameGlobals()
-	g.nameAllPutOff()
+	g.nameAllDeferred()
 	sources := g.typeSources()
 	sources.Observer, sources.Stacks = g.rt.Process().Observer(), newFrameTypes(g)
 	sources.Roots = append(sources.Roots, g.globals...)
@@ -71,7 +71,7 @@ func (g *Graph) typeAt(a core.Addr, carried *types.Type) (t *types.Type, guess b
 
 // Contradicts implements [heap.Narrator].
 func (g *Graph) Contradicts(a core.Addr, t heap.Type) bool {
-	typ := g.places.value(int(t)).typ
+	typ := g.pathTypes.value(int(t)).typ
 	b, err := g.reader.Block(a)
 	if typ == nil || err != nil {
 		return false

@@ -140,7 +140,7 @@ func (g *Graph) Bindings(ctx context.Context, label, step string) ([]Binding, er
 func (g *Graph) Remark(a core.Addr, t heap.Type) string {
 	const data, next, tooLong = 1, 2, 64
 	b, err := g.reader.Block(a)
-	typ, _ := g.typeAt(a, g.places.value(int(t)).typ)
+	typ, _ := g.typeAt(a, g.pathTypes.value(int(t)).typ)
 	d := g.Describe(a, t)
 	if err != nil || typ.Layout().Container != types.Hashtbl && d.Name != "Hashtbl" {
 		return ""

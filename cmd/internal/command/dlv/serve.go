@@ -21,7 +21,14 @@ import (
 
 // untilSignal is for a server, which must let go of its target whichever signal ends it.
 func untilSignal(ctx context.Context) (context.Context, func()) {
-	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	// A reply to a client that has gone raises SIGPIPE. Caught, that only fails the write.
+	pipe := make(chan os.Signal, 1)
+	signal.Notify(pipe, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	return ctx, func() {
+		stop()
+		signal.Stop(pipe)
+	}
 }
 
 // listener listens, and says where. Editors and scripts look for Delve's words.

@@ -1,6 +1,7 @@
 package ocaml
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -34,7 +35,7 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 		}
 	}
 	status := t.newStatusReader()
-	for _, thread := range sortedThreads(all) {
+	for _, thread := range sortedThreads(all, t.proc.PID()) {
 		out := stack.NewThread(thread.Thread)
 		out.Trace = tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return t.rt.Walk(thread, visit) })
 		if thread.ID != 0 || len(out.Frames) > 0 {
@@ -54,13 +55,14 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 }
 
 // sortedThreads orders threads by ID, but keeps one that took a fatal signal first.
-func sortedThreads(all []threads.Thread) []threads.Thread {
+// IDs wrap around, so they count from the main thread's.
+func sortedThreads(all []threads.Thread, pid int) []threads.Thread {
 	sorted := slices.Clone(all)
 	rest := sorted
 	if len(rest) > 0 && rest[0].Signal != nil {
 		rest = rest[1:]
 	}
-	slices.SortStableFunc(rest, func(a, b threads.Thread) int { return a.ID - b.ID })
+	slices.SortStableFunc(rest, func(a, b threads.Thread) int { return cmp.Compare(uint32(a.ID-pid), uint32(b.ID-pid)) })
 	return sorted
 }
 

@@ -2,7 +2,6 @@ package graph
 
 import (
 	"context"
-	"iter"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
@@ -21,7 +20,7 @@ func (g *Graph) Doubts(ctx context.Context, units []code.Unit) ([]typing.Doubt, 
 		sources.Roots = append(sources.Roots, g.globalsOf(u)...)
 	}
 	sources.Follows = func(unit string) bool { return chosen[unit] }
-	sources.Stacks = chosenFrames{newFrameTypes(g), sources.Follows, map[core.Addr]bool{}}
+	sources.Stacks = newFrameTypes(g, g.waitsIn(chosen))
 	return typing.Check(ctx, g.analysis, sources)
 }
 
@@ -38,41 +37,18 @@ func (g *Graph) globalsOf(u code.Unit) (roots []typing.Root) {
 	return roots
 }
 
-// chosenFrames is a [typing.Stacks] with the frames of some units alone.
-type chosenFrames struct {
-	all    *frameTypes
-	wanted func(unit string) bool
-	byPC   map[core.Addr]bool
-}
-
-// Threads implements [typing.Stacks].
-func (c chosenFrames) Threads(visit func(*typing.Frame, []uint64)) {
-	c.all.each(c.filter(c.all.threadFrames), visit)
-}
-
-// Fiber implements [typing.Stacks].
-func (c chosenFrames) Fiber(cont core.Addr, visit func(*typing.Frame, []uint64)) {
-	c.all.each(c.filter(c.all.fiberFrames(cont)), visit)
-}
-
-func (c chosenFrames) filter(frames iter.Seq[*threads.Frame]) iter.Seq[*threads.Frame] {
-	return func(yield func(*threads.Frame) bool) {
-		for f := range frames {
-			if isDescribed(f) && c.has(f) && !yield(f) {
-				return
-			}
+// waitsIn returns the test for a native frame that waits at a call in one of some units.
+func (g *Graph) waitsIn(units map[string]bool) func(*threads.Frame) bool {
+	byPC := map[core.Addr]bool{}
+	return func(f *threads.Frame) bool {
+		if f.Kind != code.OCaml || !f.Exact() || f.Interrupted {
+			return false
 		}
+		chosen, ok := byPC[f.PC]
+		if !ok {
+			chosen = units[g.names.Closures.Unit(f.PC-1)]
+			byPC[f.PC] = chosen
+		}
+		return chosen
 	}
 }
-
-func (c chosenFrames) has(f *threads.Frame) bool {
-	chosen, ok := c.byPC[f.PC]
-	if !ok {
-		chosen = c.wanted(c.all.names.Closures.Unit(f.PC - 1))
-		c.byPC[f.PC] = chosen
-	}
-	return chosen
-}
-
-// isDescribed reports whether a frame is native OCaml that waits at a call.
-func isDescribed(f *threads.Frame) bool { return f.Kind == code.OCaml && f.Exact() && !f.Interrupted }

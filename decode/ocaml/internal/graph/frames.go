@@ -110,13 +110,14 @@ func (g *Graph) findStackVariables() map[core.Addr]heap.Variable {
 // frameTypes is the [typing.Stacks] of a graph.
 type frameTypes struct {
 	*Graph
+	wanted func(*threads.Frame) bool // it accepts only frames of OCaml
 	sites  map[core.Addr]*typing.Frame
 	others map[*locals.Site]*typing.Frame
 	values []uint64
 }
 
-func newFrameTypes(g *Graph) *frameTypes {
-	return &frameTypes{Graph: g, sites: map[core.Addr]*typing.Frame{}, others: map[*locals.Site]*typing.Frame{}}
+func newFrameTypes(g *Graph, wanted func(*threads.Frame) bool) *frameTypes {
+	return &frameTypes{Graph: g, wanted: wanted, sites: map[core.Addr]*typing.Frame{}, others: map[*locals.Site]*typing.Frame{}}
 }
 
 // Threads implements [typing.Stacks].
@@ -138,7 +139,7 @@ func (t *frameTypes) each(frames iter.Seq[*threads.Frame], visit func(*typing.Fr
 	for frame = range frames {
 		t.values = t.values[:0]
 		switch {
-		case !isOCaml(frame):
+		case !t.wanted(frame):
 		case frame.Kind == code.Bytecode || !frame.Exact():
 			t.unlisted(frame, visit)
 		case t.rt.EachSlot(frame, add) && len(t.values) > 0:

@@ -22,7 +22,7 @@ func (g *Graph) Typing(ctx context.Context) (*typing.Typing, error) {
 	g.nameGlobals()
 	g.nameAllDeferred()
 	sources := g.typeSources()
-	sources.Observer, sources.Stacks = g.rt.Process().Observer(), newFrameTypes(g)
+	sources.Observer, sources.Stacks = g.rt.Process().Observer(), newFrameTypes(g, isOCaml)
 	sources.Roots = append(sources.Roots, g.globals...)
 	t, err := typing.Reconstruct(ctx, g.analysis, sources)
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/procfs"
 	"github.com/camlscope/camlscope/internal/ptrace"
 )
@@ -61,7 +62,7 @@ func (p *Process) takeThreads(h *ptrace.Hold) error {
 	if err != nil {
 		return err
 	}
-	p.arch, p.pid, p.threads = ptrace.HostArch(), h.PID, threads
+	p.arch, p.pid, p.threads = machine.HostArch(), h.PID, threads
 	for _, tid := range h.Stuck {
 		p.markPartial("thread %d did not stop within %v: it is in an uninterruptible wait", tid, ptrace.Patience)
 	}

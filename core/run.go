@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 
+	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/tracer"
 )
 
@@ -47,7 +48,7 @@ func copyCrash(t *tracer.Thread, culprit Thread, o Options) (*Process, error) {
 		return nil, err
 	}
 	return newProcess(o, func(p *Process) error {
-		p.arch, p.pid, p.threads = tracer.Arch(), t.PID, append([]Thread{culprit}, others...)
+		p.arch, p.pid, p.threads = machine.HostArch(), t.PID, append([]Thread{culprit}, others...)
 		if err := p.loadLive(func() {}); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/procfs"
 )
 
@@ -56,11 +57,7 @@ func (t *Target) Reload(force bool) (replaced bool, err error) {
 	}
 	t.memory.from = procfs.Memory(tid)
 	t.Focus(nil)
-	arch := core.AMD64
-	if runtime.GOARCH == "arm64" {
-		arch = core.ARM64
-	}
-	p, err := core.Borrow(core.Borrowed{Arch: arch, PID: t.pid, Threads: []core.Thread{{ID: tid}}, Previous: t.proc}, t.options)
+	p, err := core.Borrow(core.Borrowed{Arch: machine.HostArch(), PID: t.pid, Threads: []core.Thread{{ID: tid}}, Previous: t.proc}, t.options)
 	if err != nil {
 		return false, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml"
 	"github.com/camlscope/camlscope/internal/fixture"
+	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/ptrace"
 )
 
@@ -39,7 +40,7 @@ func wantWhole(t *testing.T, h *ptrace.Hold) error {
 	if err != nil {
 		return err
 	}
-	proc, err := core.Borrow(core.Borrowed{Arch: ptrace.HostArch(), PID: h.PID, Threads: threads}, core.Options{})
+	proc, err := core.Borrow(core.Borrowed{Arch: machine.HostArch(), PID: h.PID, Threads: threads}, core.Options{})
 	if err != nil {
 		return err
 	}

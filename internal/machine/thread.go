@@ -2,6 +2,7 @@ package machine
 
 import (
 	"encoding/binary"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,14 @@ const (
 	AMD64 Arch = iota + 1
 	ARM64
 )
+
+// HostArch returns the architecture of this machine, and so of its processes.
+func HostArch() Arch {
+	if runtime.GOARCH == "arm64" {
+		return ARM64
+	}
+	return AMD64
+}
 
 // String returns "amd64" or "arm64".
 func (a Arch) String() string {
@@ -83,11 +92,13 @@ func GeneralSize(a Arch) int {
 	return 27 * 8
 }
 
-// amd64Slots gives, for each DWARF register, its place in user_regs_struct.
-var amd64Slots = [...]int{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16}
+// AMD64Slots gives, for each DWARF register, its place in user_regs_struct.
+var AMD64Slots = [...]int{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16}
+
+// AMD64TLSSlot is the place of fs_base there.
+const AMD64TLSSlot = 21
 
 const (
-	amd64TLSSlot   = 21
 	amd64XMMOffset = 160 // in the fxsave area
 	arm64PCSlot    = 32
 )
@@ -119,13 +130,13 @@ func (s ThreadState) regs(arch Arch) Regs {
 		r.PC, r.SP, r.TLS = Addr(slot(arm64PCSlot)), Addr(r.GP[31]), Addr(raw.WordAt(s.TLS, 0))
 		return r
 	}
-	for i, n := range amd64Slots {
+	for i, n := range AMD64Slots {
 		r.GP[i] = slot(n)
 	}
 	for i := range 16 {
 		r.FP[i] = raw.WordAt(s.Float, amd64XMMOffset+16*i)
 	}
-	r.PC, r.SP, r.TLS = Addr(r.GP[16]), Addr(r.GP[7]), Addr(slot(amd64TLSSlot))
+	r.PC, r.SP, r.TLS = Addr(r.GP[16]), Addr(r.GP[7]), Addr(slot(AMD64TLSSlot))
 	return r
 }
 
@@ -149,13 +160,13 @@ func StateOf(t Thread, arch Arch) ThreadState {
 		s.TLS = le.AppendUint64(nil, uint64(r.TLS))
 	} else {
 		r.GP[7], r.GP[16] = uint64(r.SP), uint64(r.PC)
-		for i, slot := range amd64Slots {
+		for i, slot := range AMD64Slots {
 			set(slot, r.GP[i])
 		}
 		for i, v := range r.FP[:16] {
 			le.PutUint64(s.Float[amd64XMMOffset+16*i:], v)
 		}
-		set(amd64TLSSlot, uint64(r.TLS))
+		set(AMD64TLSSlot, uint64(r.TLS))
 		s.Float = s.Float[:FxsaveSize]
 	}
 	if t.Signal != nil && t.Signal.Fault {

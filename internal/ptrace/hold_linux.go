@@ -122,7 +122,7 @@ func (h *Hold) Threads() ([]machine.Thread, error) {
 		general := regset(tid, elf.NT_PRSTATUS)
 		switch {
 		case general == nil:
-		case len(general) != machine.GeneralSize(HostArch()):
+		case len(general) != machine.GeneralSize(machine.HostArch()):
 			return nil, fmt.Errorf("process %d is 32-bit; only amd64 and arm64 are supported", h.PID)
 		case tid == h.PID:
 			threads = slices.Insert(threads, 0, t)

@@ -14,14 +14,6 @@ import (
 	"github.com/camlscope/camlscope/internal/machine"
 )
 
-// HostArch returns the architecture of this machine, and so of its processes.
-func HostArch() machine.Arch {
-	if runtime.GOARCH == "arm64" {
-		return machine.ARM64
-	}
-	return machine.AMD64
-}
-
 // OnTracerThread runs f on a thread of its own. The kernel takes ptrace requests
 // only from the thread that attached, and lets every tracee go when that thread
 // ends. Go never ends the main thread, so that one will not do.
@@ -49,10 +41,16 @@ func Request(request, tid, arg int) error {
 	return nil
 }
 
+// RequestAt makes a request whose argument is a pointer, and reports whether it succeeded.
+func RequestAt(request, tid int, addr uintptr, data unsafe.Pointer) bool {
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), addr, uintptr(data), 0, 0)
+	return errno == 0
+}
+
 // Siginfo returns why a tracee is stopped, or nil if it is not.
 func Siginfo(tid int) []byte {
 	info := make([]byte, machine.SiginfoSize)
-	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(tid), 0, uintptr(unsafe.Pointer(&info[0])), 0, 0); errno != 0 {
+	if !RequestAt(unix.PTRACE_GETSIGINFO, tid, 0, unsafe.Pointer(&info[0])) {
 		return nil
 	}
 	return info
@@ -63,7 +61,7 @@ func regset(tid int, kind elf.NType) []byte {
 	buf := make([]byte, 1024)
 	vec := unix.Iovec{Base: &buf[0]}
 	vec.SetLen(len(buf))
-	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGSET, uintptr(tid), uintptr(kind), uintptr(unsafe.Pointer(&vec)), 0, 0); errno != 0 {
+	if !RequestAt(unix.PTRACE_GETREGSET, tid, uintptr(kind), unsafe.Pointer(&vec)) {
 		return nil
 	}
 	return buf[:vec.Len]
@@ -76,7 +74,7 @@ func ReadThread(tid, signal int) machine.Thread {
 	if signal != 0 {
 		s.Siginfo = Siginfo(tid)
 	}
-	return machine.NewThread(tid, HostArch(), s, signal)
+	return machine.NewThread(tid, machine.HostArch(), s, signal)
 }
 
 // Start runs cmd as a seized tracee, the only kind for which job control works.

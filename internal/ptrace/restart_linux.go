@@ -24,7 +24,7 @@ func RestartCall(tid int) {
 		restartNoHandler         = 514
 	)
 	regs := regset(tid, elf.NT_PRSTATUS)
-	if HostArch() != machine.AMD64 || len(regs) != machine.GeneralSize(machine.AMD64) {
+	if machine.HostArch() != machine.AMD64 || len(regs) != machine.GeneralSize(machine.AMD64) {
 		return
 	}
 	result := int64(binary.LittleEndian.Uint64(regs[resultOffset:]))
@@ -37,6 +37,5 @@ func RestartCall(tid int) {
 	binary.LittleEndian.PutUint64(regs[resultOffset:], uint64(result))
 	vec := unix.Iovec{Base: &regs[0]}
 	vec.SetLen(len(regs))
-	// It fails only for a thread that was killed.
-	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SETREGSET, uintptr(tid), uintptr(elf.NT_PRSTATUS), uintptr(unsafe.Pointer(&vec)), 0, 0)
+	RequestAt(unix.PTRACE_SETREGSET, tid, uintptr(elf.NT_PRSTATUS), unsafe.Pointer(&vec)) // it fails only for a thread that was killed
 }

@@ -136,11 +136,9 @@ func (tr *tracer) stopped(t *Thread, signal unix.Signal, event int) {
 		delete(tr.unborn, t.ID)
 		first(t)
 	}
-	if event != 0 {
-		tr.event(t, event)
-	}
 	paused := event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP
 	if event != 0 {
+		tr.event(t, event)
 		signal = 0
 	}
 	switch {
@@ -240,18 +238,17 @@ func (tr *tracer) deliver(t *Thread, signal unix.Signal) {
 		if tr.Crash != nil {
 			tr.Crash(t, culprit)
 		}
-		// The child of a vfork shares its space with threads that live on.
-		t.space.crashed = !slices.ContainsFunc(tr.sharers(t), func(other *Thread) bool { return other.PID != t.PID })
+		t.space.crashed = !tr.sharesSpace(t)
 	}
 	t.proceed(signal)
 }
 
-// sharers returns the threads that run in t's memory.
-func (tr *tracer) sharers(t *Thread) (found []*Thread) {
+// sharesSpace reports whether another process runs in t's memory, as the parent of a vfork does.
+func (tr *tracer) sharesSpace(t *Thread) bool {
 	for _, other := range tr.threads {
-		if other.space == t.space {
-			found = append(found, other)
+		if other.space == t.space && other.PID != t.PID {
+			return true
 		}
 	}
-	return found
+	return false
 }

@@ -143,17 +143,13 @@ type registers [27]uint64
 const (
 	slotPC    = 16
 	slotFlags = 18
-	slotTLS   = 21
 )
-
-// slots has the place of each general register, by DWARF number.
-var slots = [...]int{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0}
 
 // CPU returns the thread's general registers.
 func (t *Thread) CPU() x86.CPU {
 	t.load()
-	cpu := x86.CPU{PC: machine.Addr(t.regs[slotPC]), Flags: t.regs[slotFlags], TLS: machine.Addr(t.regs[slotTLS])}
-	for n, slot := range slots {
+	cpu := x86.CPU{PC: machine.Addr(t.regs[slotPC]), Flags: t.regs[slotFlags], TLS: machine.Addr(t.regs[machine.AMD64TLSSlot])}
+	for n, slot := range machine.AMD64Slots[:x86.Registers] {
 		cpu.Regs[n] = t.regs[slot]
 	}
 	return cpu
@@ -161,7 +157,7 @@ func (t *Thread) CPU() x86.CPU {
 
 func (t *Thread) setCPU(cpu x86.CPU) {
 	t.regs[slotPC], t.regs[slotFlags], t.changed = uint64(cpu.PC), cpu.Flags, true
-	for n, slot := range slots {
+	for n, slot := range machine.AMD64Slots[:x86.Registers] {
 		t.regs[slot] = cpu.Regs[n]
 	}
 }

@@ -14,15 +14,11 @@ import (
 	"github.com/camlscope/camlscope/internal/x86"
 )
 
-// request makes a request that takes a pointer. Requests fail only for a thread
-// that was killed, whose end the tracer will hear of.
-func (t *Thread) request(request int, addr uintptr, data unsafe.Pointer) {
-	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(t.ID), addr, uintptr(data), 0, 0)
-}
+// Requests fail only for a thread that was killed, whose end the tracer will hear of.
 
 func (t *Thread) load() {
 	if !t.loaded {
-		t.request(unix.PTRACE_GETREGS, 0, unsafe.Pointer(&t.regs))
+		ptrace.RequestAt(unix.PTRACE_GETREGS, t.ID, 0, unsafe.Pointer(&t.regs))
 		t.loaded = true
 	}
 }
@@ -30,7 +26,7 @@ func (t *Thread) load() {
 // flush hands changed registers to the kernel.
 func (t *Thread) flush() {
 	if t.changed {
-		t.request(unix.PTRACE_SETREGS, 0, unsafe.Pointer(&t.regs))
+		ptrace.RequestAt(unix.PTRACE_SETREGS, t.ID, 0, unsafe.Pointer(&t.regs))
 		t.changed = false
 	}
 }
@@ -49,7 +45,7 @@ func (t *Thread) write(a machine.Addr, data []byte) bool {
 // blockSignals blocks all but faults, so that no handler runs between two steps.
 func (t *Thread) blockSignals() {
 	if !t.masked {
-		t.request(unix.PTRACE_GETSIGMASK, unsafe.Sizeof(t.mask), unsafe.Pointer(&t.mask))
+		ptrace.RequestAt(unix.PTRACE_GETSIGMASK, t.ID, unsafe.Sizeof(t.mask), unsafe.Pointer(&t.mask))
 		t.masked = true
 	}
 	all := ^uint64(0)
@@ -57,12 +53,12 @@ func (t *Thread) blockSignals() {
 		all &^= 1 << (signal - 1)
 	}
 	all |= t.mask
-	t.request(unix.PTRACE_SETSIGMASK, unsafe.Sizeof(all), unsafe.Pointer(&all))
+	ptrace.RequestAt(unix.PTRACE_SETSIGMASK, t.ID, unsafe.Sizeof(all), unsafe.Pointer(&all))
 }
 
 func (t *Thread) unblockSignals() {
 	if t.masked {
-		t.request(unix.PTRACE_SETSIGMASK, unsafe.Sizeof(t.mask), unsafe.Pointer(&t.mask))
+		ptrace.RequestAt(unix.PTRACE_SETSIGMASK, t.ID, unsafe.Sizeof(t.mask), unsafe.Pointer(&t.mask))
 		t.masked = false
 	}
 }

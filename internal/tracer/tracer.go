@@ -7,7 +7,6 @@ package tracer
 
 import (
 	"os"
-	"runtime"
 
 	"github.com/camlscope/camlscope/internal/machine"
 )
@@ -44,14 +43,6 @@ type Debugger interface {
 	Fork() Debugger
 	// Close is called when no thread is left.
 	Close()
-}
-
-// Arch returns the architecture of the programs that can be run.
-func Arch() machine.Arch {
-	if runtime.GOARCH == "arm64" {
-		return machine.ARM64
-	}
-	return machine.AMD64
 }
 
 // An Outcome is how the program ended.

@@ -28,7 +28,7 @@ func (d debugger) Close()                      {}
 
 func needAMD64(t *testing.T) {
 	t.Helper()
-	if tracer.Arch() != machine.AMD64 {
+	if machine.HostArch() != machine.AMD64 {
 		t.Skip("breakpoints and steps are for amd64")
 	}
 }

@@ -4,6 +4,7 @@ package x86
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -72,6 +73,19 @@ func Decode(pc machine.Addr, code []byte) (Inst, bool) {
 	return Inst{inst, pc}, err == nil && inst.Op != 0
 }
 
+// Instructions yields those of code, which is loaded at pc, up to anything that is no instruction.
+func Instructions(pc machine.Addr, code []byte) iter.Seq[Inst] {
+	return func(yield func(Inst) bool) {
+		for at := 0; at < len(code); {
+			inst, ok := Decode(pc.Add(int64(at)), code[at:])
+			if !ok || !yield(inst) {
+				return
+			}
+			at += inst.Len
+		}
+	}
+}
+
 // Next returns the address of the instruction that follows.
 func (i *Inst) Next() machine.Addr { return i.PC.Add(int64(i.Len)) }
 
@@ -115,12 +129,7 @@ func (i *Inst) IsVex() bool {
 }
 
 func (i *Inst) hasPrefix(want x86asm.Prefix) bool {
-	for _, p := range i.Prefix {
-		if p&0xff == want {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(i.Prefix[:], func(p x86asm.Prefix) bool { return p&0xff == want })
 }
 
 // General returns the DWARF number of the general register that r is or is part

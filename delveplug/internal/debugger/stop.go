@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"runtime"
 	"strconv"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/delveplug/internal/server"
 	"github.com/camlscope/camlscope/internal/debuginfo"
+	"github.com/camlscope/camlscope/internal/machine"
 )
 
 // A Stop is the target as it stands until it runs again.
@@ -92,10 +92,7 @@ func (c Config) Borrow(b core.Borrowed, previous *Stop) (*Stop, error) {
 		b.Previous = previous.Process
 	}
 	if b.Memory == nil {
-		b.Arch = core.AMD64
-		if runtime.GOARCH == "arm64" {
-			b.Arch = core.ARM64
-		}
+		b.Arch = machine.HostArch()
 	}
 	p, err := core.Borrow(b, c.Options)
 	if err != nil {

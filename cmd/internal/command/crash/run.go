@@ -20,6 +20,7 @@ import (
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml"
 	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/tracer"
 )
 
@@ -168,7 +169,7 @@ func (r *runner) keepCrash(t *tracer.Thread, culprit core.Thread) {
 }
 
 func (r *runner) copyProcess(pid int, threads []core.Thread) (*core.Process, error) {
-	p, err := core.Borrow(core.Borrowed{Arch: tracer.Arch(), PID: pid, Threads: threads}, r.session.Options())
+	p, err := core.Borrow(core.Borrowed{Arch: machine.HostArch(), PID: pid, Threads: threads}, r.session.Options())
 	if err != nil {
 		return nil, err
 	}

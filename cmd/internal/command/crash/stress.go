@@ -15,8 +15,8 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/stubs"
-	"github.com/camlscope/camlscope/internal/tracer"
 )
 
 // stressFlags are --stress, and the flags that mean nothing without it.
@@ -53,7 +53,7 @@ func (f *stressFlags) validate() error {
 	switch {
 	case f.options.Calls == 0:
 		return cli.Usagef("--calls must be at least 1")
-	case f.on && tracer.Arch() != core.AMD64:
+	case f.on && machine.HostArch() != core.AMD64:
 		return errors.New("--stress works only on amd64; without it, run still diagnoses a crash")
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml"
 	"github.com/camlscope/camlscope/decode/stack"
+	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/tracer"
 )
 
@@ -41,7 +42,7 @@ func (r *runner) keepUncaught(t *tracer.Thread, status int, fault *core.Thread) 
 	// Its failures go unsaid: any program may exit with this status.
 	options := r.session.Options()
 	options.Observer = core.Observer{}
-	p, err := core.Borrow(core.Borrowed{Arch: tracer.Arch(), PID: t.PID, Threads: []core.Thread{t.State()}}, options)
+	p, err := core.Borrow(core.Borrowed{Arch: machine.HostArch(), PID: t.PID, Threads: []core.Thread{t.State()}}, options)
 	if err != nil {
 		return
 	}

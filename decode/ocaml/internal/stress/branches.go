@@ -1,6 +1,8 @@
 package stress
 
 import (
+	"iter"
+
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/camlscope/camlscope/core"
@@ -112,18 +114,9 @@ func (tr *trace) inherit(b *branch, f *function, cpu *x86.CPU) {
 }
 
 // instructions decodes a function from its start.
-func (tr *trace) instructions(f *function) []x86.Inst {
+func (tr *trace) instructions(f *function) iter.Seq[x86.Inst] {
 	const longest = 1 << 16
-	var all []x86.Inst
-	text := tr.t.Code(f.start, int(min(f.end-f.start, longest)))
-	for at := 0; at < len(text); {
-		inst, ok := x86.Decode(f.start+core.Addr(at), text[at:])
-		if !ok {
-			break
-		}
-		all, at = append(all, inst), at+inst.Len
-	}
-	return all
+	return x86.Instructions(f.start, tr.t.Code(f.start, int(min(f.end-f.start, longest))))
 }
 
 // casesOf returns where a jump table in f may lead: to code that nothing falls into.
@@ -133,7 +126,7 @@ func (tr *trace) casesOf(f *function) []core.Addr {
 	}
 	f.cases = []core.Addr{}
 	reached := true
-	for _, inst := range tr.instructions(f) {
+	for inst := range tr.instructions(f) {
 		if !reached && (inst.Op == x86asm.NOP || inst.Op == x86asm.INT) { // padding
 			continue
 		}
@@ -152,7 +145,7 @@ func (tr *trace) raisesAt(inst *x86.Inst) bool {
 // dominates reports whether every path from the start of f to target runs the instruction at site.
 func (tr *trace) dominates(f *function, site, target core.Addr) bool {
 	code := map[core.Addr]x86.Inst{}
-	for _, inst := range tr.instructions(f) {
+	for inst := range tr.instructions(f) {
 		code[inst.PC] = inst
 	}
 	if _, ok := code[site]; !ok {

@@ -13,6 +13,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/stress"
 	"github.com/camlscope/camlscope/decode/verify"
 	"github.com/camlscope/camlscope/internal/fixture"
+	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/stubs"
 	"github.com/camlscope/camlscope/internal/tracer"
 )
@@ -26,7 +27,7 @@ type result struct {
 
 func run(t *testing.T, o stubs.Options, exe fixture.Executable, args ...string) result {
 	t.Helper()
-	if tracer.Arch() != core.AMD64 {
+	if machine.HostArch() != core.AMD64 {
 		t.Skip("stubs are checked only on amd64")
 	}
 	var output strings.Builder

@@ -8,21 +8,18 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
-var (
-	calleeSavedAMD = []int{3, 6, 12, 13, 14, 15}
-	amd64          = machine{sp: 7, calleeSaved: calleeSavedAMD, longest: 15, decode: decodeAMD64, mayStoreAt: mayStoreAMD64}
-)
-
-// dwarfOrder lists the general registers by their DWARF numbers.
-var dwarfOrder = []x86asm.Reg{
-	x86asm.RAX, x86asm.RDX, x86asm.RCX, x86asm.RBX, x86asm.RSI, x86asm.RDI, x86asm.RBP, x86asm.RSP,
-	x86asm.R8, x86asm.R9, x86asm.R10, x86asm.R11, x86asm.R12, x86asm.R13, x86asm.R14, x86asm.R15,
-}
+var amd64 = machine{sp: x86.RSP, calleeSaved: x86.CalleeSaved[:], longest: x86.MaxLength, decode: decodeAMD64, mayStoreAt: mayStoreAMD64}
 
 // whole returns a register of 64 bits. Any other gets the number -1.
-func whole(r x86asm.Reg) operand { return operand{register: slices.Index(dwarfOrder, r)} }
+func whole(r x86asm.Reg) operand {
+	if n, size := x86.General(r); size == 8 {
+		return operand{register: n}
+	}
+	return operand{register: -1}
+}
 
 func inMemory(m x86asm.Mem) operand {
 	return operand{register: whole(m.Base).register, memory: true, offset: int64(int32(m.Disp))}
@@ -44,7 +41,7 @@ func decodeAMD64(code []byte, pc core.Addr) (instruction, bool) {
 	case x86asm.POP:
 		register, _ := x.Args[0].(x86asm.Reg)
 		assigns, inst.spStep = true, 8
-		inst.restores = slices.Contains(calleeSavedAMD, whole(register).register)
+		inst.restores = slices.Contains(x86.CalleeSaved[:], whole(register).register)
 	case x86asm.PUSH:
 		// It reads nothing here: a call that never returns may be followed by another function's prologue.
 		inst.spStep = -8

@@ -1,51 +1,50 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
-// DWARF's numbers for registers of amd64.
-const rax, rdx, rsp, r14, r15 = 0, 1, 7, 14, 15
+// The registers that some instructions use without naming them.
+var rax, rdx = in(Register, x86.RAX), in(Register, x86.RDX)
 
 var amd64 = machine{
 	decode: decodeAMD64,
-	sp:     Place{Register, rsp}, heap: Place{Register, r15}, domain: Place{Register, r14},
+	sp:     Place{Register, x86.RSP}, heap: Place{Register, x86.R15}, domain: Place{Register, x86.R14},
 	entrySP: -wordSize,
 }
 
 // decodeAMD64 stops at anything that is no instruction.
 func decodeAMD64(fn *Function) []instruction {
 	var code []instruction
-	var seen []x86asm.Inst
+	var seen []x86.Inst
+	// label returns the address that the instruction n before the next one puts in reg.
+	label := func(n int, reg x86asm.Reg) core.Addr {
+		i := len(code) - n
+		if i < 0 || seen[i].Op != x86asm.LEA || seen[i].Args[0] != reg || code[i].assignments[0].src.op != Const {
+			return 0
+		}
+		return core.Addr(code[i].assignments[0].src.n)
+	}
 	tables := map[int]core.Addr{} // by the index of the switch
-	for at := 0; at < len(fn.Code); {
-		inst, err := x86asm.Decode(fn.Code[at:], 64)
-		if err != nil || inst.Op == 0 {
-			break
-		}
-		x := x86{Inst: inst, instruction: &instruction{pc: fn.Entry.Add(int64(at)), next: fn.Entry.Add(int64(at + inst.Len))}}
+	var previous x86.Inst
+	for inst := range x86.Instructions(fn.Entry, fn.Code) {
+		x := x64{inst, &instruction{pc: inst.PC, next: inst.Next()}}
 		x.translate()
-		// label returns the address that the instruction n before this one puts in reg.
-		label := func(n int, reg x86asm.Reg) core.Addr {
-			i := len(code) - n
-			if i < 0 || seen[i].Op != x86asm.LEA || seen[i].Args[0] != reg || code[i].assignments[0].src.op != Const {
-				return 0
-			}
-			return core.Addr(code[i].assignments[0].src.n)
-		}
 		switch {
 		case inst.Op == x86asm.PUSH && inst.Args[0] == x86asm.R11 && label(1, x86asm.R11) != 0:
 			x.control, x.target = pushTrap, label(1, x86asm.R11)
-		case inst.Op == x86asm.JMP && inst.Args[0] == x86asm.RDX && label(3, x86asm.RDX) != 0 && seen[len(seen)-1].Op == x86asm.ADD:
+		case inst.Op == x86asm.JMP && inst.Args[0] == x86asm.RDX && label(3, x86asm.RDX) != 0 && previous.Op == x86asm.ADD:
 			x.control, tables[len(code)] = switchTo, label(3, x86asm.RDX)
-		case x.control == popTrap && at > 0 && seen[len(seen)-1].Op == x86asm.MOV && seen[len(seen)-1].Args[0] == x86asm.RSP && isMemory(seen[len(seen)-1].Args[1]):
+		case x.control == popTrap && previous.Op == x86asm.MOV && previous.Args[0] == x86asm.RSP && isMemory(previous.Args[1]):
 			x.control = raise
 		}
-		code, seen, at = append(code, *x.instruction), append(seen, inst), at+inst.Len
+		code, seen, previous = append(code, *x.instruction), append(seen, inst), inst
 	}
 	readJumpTables(fn, code, tables)
 	return code
@@ -62,7 +61,8 @@ func readJumpTables(fn *Function, code []instruction, tables map[int]core.Addr) 
 		for at := table; at == table || !starts[at]; at += 4 {
 			offset, ok := fn.Constant(at, 4)
 			target := table.Add(int64(int32(offset)))
-			if !ok || indexOf(code, target) < 0 {
+			_, isInstruction := slices.BinarySearchFunc(code, target, func(i instruction, pc core.Addr) int { return cmp.Compare(i.pc, pc) })
+			if !ok || !isInstruction {
 				break
 			}
 			code[i].cases = append(code[i].cases, target)
@@ -75,9 +75,9 @@ func isMemory(arg x86asm.Arg) bool {
 	return ok
 }
 
-// An x86 is an instruction on its way from the decoder's form to ours.
-type x86 struct {
-	x86asm.Inst
+// An x64 is an instruction on its way from the decoder's form to ours.
+type x64 struct {
+	x86.Inst
 	*instruction
 }
 
@@ -94,12 +94,12 @@ var x86Outcomes = map[x86asm.Op]*operand{
 	x86asm.SETG: outcome(Less, true, false), x86asm.SETLE: outcome(Less, true, true),
 }
 
-func (x x86) translate() {
+func (x x64) translate() {
 	x.prologue = x.isPrologue()
-	if rel, ok := x.Args[0].(x86asm.Rel); ok {
-		x.control, x.target = branch, x.next.Add(int64(rel))
+	if target := x.Target(); target != 0 {
+		x.control, x.target = branch, target
 	}
-	dst, src, sp := x.operand(0), x.operand(1), in(Register, rsp)
+	dst, src, sp := x.operand(0), x.operand(1), in(Register, x86.RSP)
 	switch x.Op {
 	case x86asm.CALL:
 		x.control = call
@@ -122,14 +122,14 @@ func (x x86) translate() {
 		x.assign(dst, memory(sp, wordSize))
 		x.assign(sp, plus(sp, wordSize))
 	case x86asm.IDIV:
-		x.assign(in(Register, rax), compute(Div, in(Register, rax), dst))
-		x.assign(in(Register, rdx), compute(Rem, in(Register, rax), dst))
+		x.assign(rax, compute(Div, rax, dst))
+		x.assign(rdx, compute(Rem, rax, dst))
 	case x86asm.CQO, x86asm.CDQ:
-		x.assign(in(Register, rdx), nil)
+		x.assign(rdx, nil)
 	case x86asm.DIV, x86asm.MUL, x86asm.CDQE, x86asm.CMPXCHG:
 		x.assign(dst, nil)
-		x.assign(in(Register, rax), nil)
-		x.assign(in(Register, rdx), nil)
+		x.assign(rax, nil)
+		x.assign(rdx, nil)
 	case x86asm.IMUL:
 		x.multiply(dst, src)
 	case x86asm.XCHG, x86asm.XADD:
@@ -142,11 +142,11 @@ func (x x86) translate() {
 	}
 }
 
-func (x x86) multiply(dst, src *operand) {
+func (x x64) multiply(dst, src *operand) {
 	switch {
 	case x.Args[1] == nil:
-		x.assign(in(Register, rax), compute(Mul, in(Register, rax), dst))
-		x.assign(in(Register, rdx), compute(MulHigh, in(Register, rax), dst))
+		x.assign(rax, compute(Mul, rax, dst))
+		x.assign(rdx, compute(MulHigh, rax, dst))
 	case x.Args[2] == nil:
 		x.assign(dst, compute(Mul, dst, src))
 	default:
@@ -155,7 +155,7 @@ func (x x86) multiply(dst, src *operand) {
 }
 
 // result returns what an instruction with one destination stores there, or nil.
-func (x x86) result(dst, src *operand) *operand {
+func (x x64) result(dst, src *operand) *operand {
 	if op, ok := x86Arithmetic[x.Op]; ok {
 		switch {
 		case op == Xor && x.Args[0] == x.Args[1]:
@@ -194,7 +194,7 @@ func (x x86) result(dst, src *operand) *operand {
 	}
 }
 
-func (x x86) zeroExtended(src *operand) *operand {
+func (x x64) zeroExtended(src *operand) *operand {
 	size := min(x.size(0), x.size(1))
 	switch {
 	case size == wordSize || isMemory(x.Args[0]) || x.size(0) >= 4 && isMemory(x.Args[1]):
@@ -206,22 +206,16 @@ func (x x86) zeroExtended(src *operand) *operand {
 }
 
 // size returns the bytes in an operand. A constant counts as a word.
-func (x x86) size(i int) int64 {
-	reg, isRegister := x.Args[i].(x86asm.Reg)
-	switch {
-	case isMemory(x.Args[i]):
+func (x x64) size(i int) int64 {
+	if isMemory(x.Args[i]) {
 		return min(int64(x.MemBytes), wordSize)
-	case !isRegister || reg >= x86asm.RAX:
-		return wordSize
-	case reg >= x86asm.EAX:
-		return 4
-	case reg >= x86asm.AX:
-		return 2
 	}
-	return 1
+	reg, _ := x.Args[i].(x86asm.Reg)
+	_, size := x86.General(reg)
+	return int64(cmp.Or(size, wordSize))
 }
 
-func (x x86) operand(i int) *operand {
+func (x x64) operand(i int) *operand {
 	switch arg := x.Args[i].(type) {
 	case x86asm.Reg:
 		return x86Register(arg)
@@ -236,7 +230,7 @@ func (x x86) operand(i int) *operand {
 	return nil
 }
 
-func (x x86) address(mem x86asm.Mem) *operand {
+func (x x64) address(mem x86asm.Mem) *operand {
 	offset := int64(int32(mem.Disp))
 	if mem.Base == x86asm.RIP {
 		return constant(int64(x.next) + offset)
@@ -258,22 +252,17 @@ func isXMM(arg x86asm.Arg) bool {
 
 // x86Register returns the whole register that r is part of.
 func x86Register(r x86asm.Reg) *operand {
-	numbers := [...]int64{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15} // in the processor's order
-	switch {
-	case r >= x86asm.AX && r <= x86asm.R15:
-		return in(Register, numbers[(r-x86asm.AX)%16])
-	case r >= x86asm.AL && r <= x86asm.BH:
-		return in(Register, numbers[(r-x86asm.AL)%4])
-	case r >= x86asm.SPB && r <= x86asm.R15B:
-		return in(Register, numbers[r-x86asm.SPB+4])
-	case isXMM(r):
+	if n, size := x86.General(r); size != 0 {
+		return in(Register, int64(n))
+	}
+	if isXMM(r) {
 		return in(FloatRegister, int64(r-x86asm.X0))
 	}
 	return nil
 }
 
 // isPrologue is true of the instructions that a function may start with, and of some others.
-func (x x86) isPrologue() bool {
+func (x x64) isPrologue() bool {
 	source, _ := x.Args[1].(x86asm.Mem)
 	switch x.Op {
 	case x86asm.LEA:

@@ -50,15 +50,13 @@ func Loaded(address *Fingerprint, size int64) *Fingerprint {
 	})
 }
 
-// LoadedFloat is Loaded for a float.
-func LoadedFloat(address *Fingerprint) *Fingerprint { return asFloat(Loaded(address, wordSize)) }
-
-// asFloat turns random words into floats between 1 and 2, whose sums lose no operand.
-func asFloat(f *Fingerprint) *Fingerprint {
-	if f == nil {
+// LoadedFloat is Loaded for a float. It lies between 1 and 2, so that a sum loses no operand.
+func LoadedFloat(address *Fingerprint) *Fingerprint {
+	words := Loaded(address, wordSize)
+	if words == nil {
 		return nil
 	}
-	return sampled(func(i int) uint64 { return math.Float64bits(1) | f[i]>>12 })
+	return sampled(func(i int) uint64 { return math.Float64bits(1) | words[i]>>12 })
 }
 
 // A Sampler gives values their fingerprints. Two loads from one address may read

@@ -114,11 +114,11 @@ func Analyse(fn Function) *Flow {
 	if len(fn.Code) <= maxCode {
 		code = a.decode(&fn)
 	}
+	for _, inst := range code {
+		a.nodes = append(a.nodes, &node{instruction: inst})
+	}
 	var order []*node
 	if len(code) > 0 {
-		for i := range code {
-			a.nodes = append(a.nodes, &node{instruction: code[i]})
-		}
 		a.Body = afterPrologue(code)
 		order = a.link()
 	}
@@ -174,11 +174,7 @@ func (s State) At(p Place) *Value {
 	if s.flow == nil {
 		return nil
 	}
-	i, ok := s.flow.index[p]
-	if !ok || i >= len(s.cells) {
-		return nil
-	}
-	return s.flow.value(s.cells[i])
+	return s.flow.value(s.flow.get(s.cells, p))
 }
 
 // SP returns the stack pointer less the CFA, unless it is on another stack.

@@ -31,15 +31,6 @@ type trap struct {
 	outer *trap
 }
 
-// indexOf returns the index of the instruction at pc, or -1.
-func indexOf(code []instruction, pc core.Addr) int {
-	i, ok := slices.BinarySearchFunc(code, pc, func(i instruction, pc core.Addr) int { return cmp.Compare(i.pc, pc) })
-	if !ok {
-		return -1
-	}
-	return i
-}
-
 func (f *Flow) nodeAt(pc core.Addr) *node {
 	i, ok := slices.BinarySearchFunc(f.nodes, pc, func(n *node, pc core.Addr) int { return cmp.Compare(n.pc, pc) })
 	if !ok {

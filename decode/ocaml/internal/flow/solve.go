@@ -80,7 +80,8 @@ func (a *analysis) constant(n int64) *Value { return a.define(Value{Op: Const, N
 func (a *analysis) set(s []cell, p Place, c cell) []cell {
 	i, ok := a.index[p]
 	if !ok {
-		i, a.index[p], a.places = len(a.places), len(a.places), append(a.places, p)
+		i = len(a.places)
+		a.index[p], a.places = i, append(a.places, p)
 	}
 	for len(s) <= i {
 		s = append(s, 0)
@@ -89,8 +90,8 @@ func (a *analysis) set(s []cell, p Place, c cell) []cell {
 	return s
 }
 
-func (a *analysis) get(s []cell, p Place) cell {
-	if i, ok := a.index[p]; ok {
+func (f *Flow) get(s []cell, p Place) cell {
+	if i, ok := f.index[p]; ok {
 		return at(s, i)
 	}
 	return 0

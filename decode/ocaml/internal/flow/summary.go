@@ -147,33 +147,23 @@ func (n *node) isOutOfLine() bool {
 }
 
 // Behind returns the instruction that is sure to have run just before pc, or 0.
-func (f *Flow) Behind(pc core.Addr) core.Addr {
-	n := f.nodeAt(pc)
-	if n == nil {
-		return 0
-	}
-	var only core.Addr
-	for _, e := range n.previous {
-		switch {
-		case e.endsSlowPath():
-		case only != 0 || e.raised != nil:
-			return 0
-		default:
-			only = e.pc
-		}
-	}
-	return only
-}
+func (f *Flow) Behind(pc core.Addr) core.Addr { return f.onlyPrevious(pc, edge.endsSlowPath) }
 
 // Entering returns the only instruction from which the loop that starts at pc is entered, or 0.
-func (f *Flow) Entering(pc core.Addr) (only core.Addr) {
+func (f *Flow) Entering(pc core.Addr) core.Addr {
+	isWayBack := func(e edge) bool { return e.pc >= pc && e.raised == nil }
+	return f.onlyPrevious(pc, isWayBack)
+}
+
+// onlyPrevious returns the one instruction that leads to pc by an edge that is not ignored, or 0.
+func (f *Flow) onlyPrevious(pc core.Addr, ignored func(edge) bool) (only core.Addr) {
 	n := f.nodeAt(pc)
 	if n == nil {
 		return 0
 	}
 	for _, e := range n.previous {
 		switch {
-		case e.pc >= pc && e.raised == nil: // the way back
+		case ignored(e):
 		case only != 0 || e.raised != nil:
 			return 0
 		default:

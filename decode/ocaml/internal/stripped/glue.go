@@ -8,10 +8,11 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // count returns how many of f's instructions pass a test.
-func (f *function) count(test func(x86asm.Inst) bool) (n int) {
+func (f *function) count(test func(x86.Inst) bool) (n int) {
 	for inst := range f.instructions {
 		if test(inst) {
 			n++
@@ -60,12 +61,12 @@ func (s *search) findGlue() (callbacks functions) {
 		s.function("caml_callback"+arity+"_exn", without(callers, callers.calling(without(callbacks, f))...))
 	}
 	s.function("caml_ml_array_bound_error", without(after, runstack...).where(func(f *function) bool {
-		return len(f.pointers) == 1 && len(f.calls) == 1 && f.count(func(x86asm.Inst) bool { return true }) <= 4 && !slices.Contains(callbacks, f)
+		return len(f.pointers) == 1 && len(f.calls) == 1 && f.count(func(x86.Inst) bool { return true }) <= 4 && !slices.Contains(callbacks, f)
 	}))
 
 	// Two routines save every register. One of them may raise Stack_overflow.
 	saving := before.where(func(f *function) bool {
-		return f.count(func(i x86asm.Inst) bool { return i.Op == x86asm.MOVSD_XMM }) >= 16
+		return f.count(func(i x86.Inst) bool { return i.Op == x86asm.MOVSD_XMM }) >= 16
 	})
 	grow := s.function("caml_call_realloc_stack", saving.calling(raise))
 	collect := s.function("caml_call_gc", without(saving, grow...))
@@ -74,14 +75,14 @@ func (s *search) findGlue() (callbacks functions) {
 		s.name(f, "caml_alloc%s", f.allocatedWords())
 	}
 	s.function("caml_c_call", first(without(before, saving...).where(func(f *function) bool {
-		return f.count(func(i x86asm.Inst) bool {
+		return f.count(func(i x86.Inst) bool {
 			return (i.Op == x86asm.CALL || i.Op == x86asm.JMP) && i.Args[0] == x86asm.RAX
 		}) > 0
 	})))
 	return callbacks
 }
 
-func loadsStateRegister(i x86asm.Inst) bool {
+func loadsStateRegister(i x86.Inst) bool {
 	return i.Op == x86asm.MOV && i.Args[0] == x86asm.R14 && i.Args[1] == x86asm.RDI
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // A listing is the functions of a module, whose bounds the call-frame information
@@ -75,33 +76,28 @@ func (l *listing) sectionAt(a core.Addr) string {
 	return ""
 }
 
-// instructions yields each instruction with the address of the next one.
-func (f *function) instructions(yield func(x86asm.Inst, core.Addr) bool) {
-	const endbr64 = "\xf3\x0f\x1e\xfa" // which x86asm does not know
+// instructions yields each instruction, and an empty one for each byte that starts none.
+func (f *function) instructions(yield func(x86.Inst) bool) {
 	text, _ := f.listing.proc.Bytes(f.start, int(f.end-f.start))
-	for len(text) > 0 {
-		inst, err := x86asm.Decode(text, 64)
-		if len(text) >= len(endbr64) && string(text[:len(endbr64)]) == endbr64 {
-			inst = x86asm.Inst{Op: x86asm.NOP, Len: len(endbr64)}
-		} else if err != nil {
-			inst = x86asm.Inst{Len: 1} // decoding falls into step again within a few bytes
+	for at := 0; at < len(text); {
+		inst, ok := x86.Decode(f.start.Add(int64(at)), text[at:])
+		if !ok {
+			inst.Inst = x86asm.Inst{Len: 1} // decoding falls into step again within a few bytes
 		}
-		text = text[inst.Len:]
-		if !yield(inst, f.end.Add(-int64(len(text)))) {
+		if !yield(inst) {
 			return
 		}
+		at += inst.Len
 	}
 }
 
 // registers holds, for each general register, the address that it was loaded with or from.
-type registers [16]core.Addr
+type registers [x86.Registers]core.Addr
 
 func (r *registers) slot(arg x86asm.Arg) *core.Addr {
-	switch reg, _ := arg.(x86asm.Reg); {
-	case reg >= x86asm.RAX && reg <= x86asm.R15:
-		return &r[reg-x86asm.RAX]
-	case reg >= x86asm.EAX && reg <= x86asm.R15L:
-		return &r[reg-x86asm.EAX]
+	reg, _ := arg.(x86asm.Reg)
+	if n, size := x86.General(reg); size >= 4 {
+		return &r[n]
 	}
 	return new(core.Addr)
 }
@@ -114,19 +110,19 @@ func (f *function) decode() *function {
 	}
 	f.decoded = true
 	var regs registers
-	for inst, next := range f.instructions {
+	for inst := range f.instructions {
 		var source core.Addr // of the last operand
 		for _, arg := range inst.Args {
 			if arg != nil {
-				source = f.operand(arg, next, &regs)
+				source = f.operand(arg, inst.Next(), &regs)
 			}
 		}
-		offset, direct := inst.Args[0].(x86asm.Rel)
-		args := [3]core.Addr{*regs.slot(x86asm.RDI), *regs.slot(x86asm.RSI), *regs.slot(x86asm.RDX)}
+		target := inst.Target()
+		args := [3]core.Addr{regs[x86.RDI], regs[x86.RSI], regs[x86.RDX]}
 		switch {
-		case direct && (inst.Op == x86asm.CALL || !f.contains(next.Add(int64(offset)))):
-			f.calls = append(f.calls, call{next.Add(int64(offset)), args})
-		case !direct && (inst.Op == x86asm.CALL || inst.Op == x86asm.JMP) && slices.Contains(f.variables, source):
+		case target != 0 && (inst.Op == x86asm.CALL || !f.contains(target)):
+			f.calls = append(f.calls, call{target, args})
+		case target == 0 && (inst.Op == x86asm.CALL || inst.Op == x86asm.JMP) && slices.Contains(f.variables, source):
 			f.hooks = add(f.hooks, source)
 		case inst.Op == x86asm.CALL: // through the global offset table, or a pointer
 			f.calls = append(f.calls, call{source, args})
@@ -136,8 +132,8 @@ func (f *function) decode() *function {
 			*regs.slot(inst.Args[0]) = 0
 		}
 		if inst.Op == x86asm.CALL {
-			for _, reg := range []x86asm.Reg{x86asm.RAX, x86asm.RCX, x86asm.RDX, x86asm.RSI, x86asm.RDI} {
-				*regs.slot(reg) = 0
+			for _, n := range []int{x86.RAX, x86.RCX, x86.RDX, x86.RSI, x86.RDI} {
+				regs[n] = 0
 			}
 		}
 	}

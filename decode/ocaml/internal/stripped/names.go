@@ -10,6 +10,7 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // anonymous ends the name that the frame tables give an anonymous function.
@@ -51,10 +52,7 @@ func (s *search) definitions(own functions) map[*function]string {
 			for _, f := range sharing {
 				names[f] = name
 			}
-			continue
-		}
-		inner := both(sharing, s.holding(sharing.pointers()...))
-		if outer := without(sharing, inner...); len(outer) == 1 {
+		} else if outer := without(sharing, s.holding(sharing.pointers()...)...); len(outer) == 1 {
 			names[outer[0]] = name
 		}
 	}
@@ -110,7 +108,7 @@ func (s *search) nameStartupFunctions() {
 // first branch on a value compares the arity of a closure with N.
 func (f *function) appliedArity() string {
 	const arityShift, within = x86asm.Imm(56), 10
-	var previous x86asm.Inst
+	var previous x86.Inst
 	n := 0
 	for inst := range f.instructions {
 		arity, ok := inst.Args[1].(x86asm.Imm)

@@ -64,7 +64,7 @@ func AddRest(r *code.Index) error {
 	if t == nil {
 		return errors.New("the tables of this OCaml program are damaged")
 	}
-	s := newSearch(r, t)
+	s := &search{Index: r, tables: t, listing: newListing(r, t)}
 	if !s.findRuntime() {
 		return errors.New("this OCaml program has no symbols, and the state of its runtime was not found: " +
 			"it had not started yet, or is a fork" + advice)
@@ -89,10 +89,6 @@ type search struct {
 
 	symbols []core.Symbol
 	missing []string
-}
-
-func newSearch(r *code.Index, t *tables) *search {
-	return &search{Index: r, tables: t, listing: newListing(r, t)}
 }
 
 // variable names the one address in found. With none or several, it returns 0.
@@ -124,6 +120,3 @@ func (s *search) function(name string, found functions) functions {
 func (s *search) name(f *function, format string, args ...any) {
 	s.symbols = append(s.symbols, core.Symbol{Name: fmt.Sprintf(format, args...), Addr: f.start, Size: uint64(f.end - f.start), Kind: core.Func})
 }
-
-// word returns the word at a, or 0 if there is none.
-func (s *search) word(a core.Addr) core.Addr { return s.Peek().Addr(a) }

@@ -61,7 +61,7 @@ func findTables(p *core.Process, module *core.Module) *tables {
 // readTables returns nil unless the tables around the list of units agree with it in length.
 func readTables(p *core.Process, module *core.Module, globalsMap core.Addr) *tables {
 	t := &tables{proc: p, module: module}
-	size := repr.Header(t.load(globalsMap-repr.WordSize)).Wosize() * repr.WordSize
+	size := repr.Header(t.word(globalsMap-repr.WordSize)).Wosize() * repr.WordSize
 	data, _ := p.Bytes(globalsMap, size)
 	linked := code.ParseUnitList(data)
 	n := len(linked)
@@ -85,8 +85,8 @@ func readTables(p *core.Process, module *core.Module, globalsMap core.Addr) *tab
 	}
 	// The assembly code has a descriptor for caml_start_program and, in OCaml 5, for caml_runstack.
 	const descriptorSize = 16
-	for i := range min(t.load(frames[1]), 2) {
-		t.systemCalls = append(t.systemCalls, t.load(frames[1]+repr.WordSize+i*descriptorSize))
+	for i := range min(t.word(frames[1]), 2) {
+		t.systemCalls = append(t.systemCalls, t.word(frames[1]+repr.WordSize+i*descriptorSize))
 	}
 	if !t.startup.data.contains(globalsMap) || t.systemCalls == nil {
 		return nil
@@ -94,7 +94,8 @@ func readTables(p *core.Process, module *core.Module, globalsMap core.Addr) *tab
 	return t
 }
 
-func (t *tables) load(a core.Addr) core.Addr {
+// word returns the word at a, or 0 if there is none.
+func (t *tables) word(a core.Addr) core.Addr {
 	w, _ := t.proc.Word(a) // missing memory ends a table, whose length is then wrong
 	return core.Addr(w)
 }
@@ -102,8 +103,8 @@ func (t *tables) load(a core.Addr) core.Addr {
 // array reads pointers into the module, up to the first word that is none.
 func (t *tables) array(start core.Addr) (words []core.Addr, whole extent) {
 	a := start
-	for ; t.proc.ModuleAt(t.load(a)) == t.module; a += repr.WordSize {
-		words = append(words, t.load(a))
+	for ; t.proc.ModuleAt(t.word(a)) == t.module; a += repr.WordSize {
+		words = append(words, t.word(a))
 	}
 	return words, extent{start, a + repr.WordSize}
 }
@@ -120,7 +121,7 @@ func (t *tables) symbols() []core.Symbol {
 		dataSymbol("caml_frametable", t.frametables),
 	}
 	add := func(name string, block core.Addr) {
-		size := max(repr.Header(t.load(block-repr.WordSize)).Wosize(), 1) * repr.WordSize
+		size := max(repr.Header(t.word(block-repr.WordSize)).Wosize(), 1) * repr.WordSize
 		symbols = append(symbols, dataSymbol(name, extent{block, block.Add(int64(size))}))
 	}
 	roots := make([][]core.Addr, len(t.units))
@@ -138,8 +139,8 @@ func (t *tables) symbols() []core.Symbol {
 		}
 	}
 	for a := t.startup.data.start + repr.WordSize; a < t.globals.start; a += repr.WordSize {
-		if h := repr.Header(t.load(a - repr.WordSize)); h.Tag() == repr.ObjectTag && h.Wosize() == 2 {
-			name, _ := t.proc.CString(t.load(a), 64)
+		if h := repr.Header(t.word(a - repr.WordSize)); h.Tag() == repr.ObjectTag && h.Wosize() == 2 {
+			name, _ := t.proc.CString(t.word(a), 64)
 			add("caml_exn_"+name, a)
 		}
 	}
@@ -150,7 +151,7 @@ func (t *tables) symbols() []core.Symbol {
 // Flambda puts that block there if all its fields are constants, and otherwise
 // last among the roots. Any other constant is kept only if the unit refers to it.
 func (t *tables) isConstantModule(u unit, block core.Addr) bool {
-	if block >= u.data.end || repr.Header(t.load(block-repr.WordSize)).Tag() != 0 {
+	if block >= u.data.end || repr.Header(t.word(block-repr.WordSize)).Tag() != 0 {
 		return false
 	}
 	le := binary.LittleEndian

@@ -30,7 +30,7 @@ func mayStoreAMD64(code []byte, offset int64) bool {
 }
 
 func decodeAMD64(code []byte, pc core.Addr) (instruction, bool) {
-	x, err := x86asm.Decode(code, 64)
+	x, known := x86.Decode(pc, code)
 	inst := instruction{length: x.Len}
 	assigns := false // its first operand, without reading it
 	switch x.Op {
@@ -65,10 +65,11 @@ func decodeAMD64(code []byte, pc core.Addr) (instruction, bool) {
 	for i, arg := range x.Args {
 		inst.addAMD64(x.Op, arg, assigns && i == 0)
 	}
-	if offset, ok := x.Args[0].(x86asm.Rel); ok && x.Op != x86asm.CALL {
-		inst.target = pc.Add(int64(x.Len) + int64(offset))
+	if x.Op != x86asm.CALL {
+		inst.target = x.Target()
 	}
-	return inst, err == nil
+	// Of an instruction that it does not know, x86asm gives the prefix alone. The rest may decode.
+	return inst, known || x.Prefix[0] != 0
 }
 
 func (inst *instruction) addAMD64(op x86asm.Op, arg x86asm.Arg, assigned bool) {

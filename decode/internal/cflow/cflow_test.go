@@ -58,12 +58,15 @@ func checkLinks(t *testing.T, p *core.Process) {
 	}
 }
 
+// Ubuntu's compilers start each function with an endbr64 by default.
+func TestLinksPastALandingPad(t *testing.T) { checkLinks(t, crash(t, core.AMD64, "-fcf-protection")) }
+
 // crash returns the core that qemu writes of the program.
-func crash(t *testing.T, arch core.Arch, level string) *core.Process {
+func crash(t *testing.T, arch core.Arch, flag string) *core.Process {
 	name := map[core.Arch]string{core.AMD64: "x86_64", core.ARM64: "aarch64"}[arch]
 	exe := filepath.Join(t.TempDir(), "live")
 	// Without the second flag, the compiler keeps values in the registers that it knows a callee to spare.
-	fixture.Run(t, "", fixture.Need(t, name+"-linux-gnu-gcc"), level, "-fno-ipa-ra", "-static", "-o", exe, fixture.Path("unwind/live.c"))
+	fixture.Run(t, "", fixture.Need(t, name+"-linux-gnu-gcc"), flag, "-fno-ipa-ra", "-static", "-o", exe, fixture.Path("unwind/live.c"))
 	process := fixture.Executable{Command: []string{fixture.Need(t, "qemu-"+name+"-static"), exe}}.Launch(t)
 	process.AwaitCore(t) // of qemu itself
 	cores, _ := filepath.Glob(filepath.Join(process.Dir, "qemu_*.core"))

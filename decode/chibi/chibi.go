@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/internal/lazy"
 )
@@ -33,8 +32,7 @@ type vm struct {
 	library *core.Module // holds the runtime's own code
 	heaps   []*schemeHeap
 
-	unwinder *unwind.Unwinder
-	threads  func() []lang.Thread
+	frames   func() []*lang.Frame
 	codes    func() map[code]byte
 	census   func() census
 	ownCells func() map[core.Addr]bool
@@ -53,14 +51,14 @@ var (
 )
 
 func open(p *core.Process) (lang.Runtime, error) {
-	vm := &vm{proc: p, unwinder: unwind.New(p)}
+	vm := &vm{proc: p}
 	if err := vm.identify(); err != nil {
 		return nil, err
 	}
 	if err := vm.findHeaps(); err != nil {
 		return nil, err
 	}
-	vm.threads = sync.OnceValue(func() []lang.Thread { return lang.Threads(p, vm.unwinder) })
+	vm.frames = sync.OnceValue(func() []*lang.Frame { return lang.Frames(p) })
 	vm.codes, vm.census = sync.OnceValue(vm.readCodes), sync.OnceValue(vm.takeCensus)
 	vm.ownCells = sync.OnceValue(vm.findOwnCells)
 	return runtime{lang.NewReader("chibi-scheme", p, vm), vm}, nil

@@ -131,14 +131,14 @@ func (vm *vm) Roots(ctx context.Context) (roots heap.Roots, _ error) {
 		add(h.prefix+contextName, collector, word(h.root))
 	}
 	for _, running := range vm.activations() {
-		add(fmt.Sprintf("<thread %d>", running.thread.ID), collector+1, word(running.context.addr))
+		add(fmt.Sprintf("<thread %d>", running.frame.Thread.ID), collector+1, word(running.context.addr))
 	}
 	for _, v := range vm.preserved() {
 		rank := c
-		if vm.proc.ModuleAt(v.site()) == vm.library {
+		if vm.proc.ModuleAt(v.frame.Site()) == vm.library {
 			rank = collector + 1
 		}
-		add("<preserved by "+vm.functionAt(v.site())+">", rank, v.value)
+		add("<preserved by "+vm.functionOf(v.frame)+">", rank, v.value)
 	}
 	return roots, ctx.Err()
 }

@@ -14,11 +14,8 @@ type save struct {
 	link, variable core.Addr
 	value          word
 	context        object
-	thread         *lang.Thread
-	frame          int
+	frame          *lang.Frame
 }
-
-func (s save) site() core.Addr { return s.thread.Frames[s.frame].Site() }
 
 // A brokenChain is a chain with a link that no frame owns.
 type brokenChain struct {
@@ -29,16 +26,13 @@ type brokenChain struct {
 }
 
 // frameAt returns the native frame that holds addr, or nil.
-func (vm *vm) frameAt(addr core.Addr) (*lang.Thread, int) {
-	threads := vm.threads()
-	for n := range threads {
-		for i, f := range threads[n].Frames {
-			if f.SP <= addr && addr < f.CFA {
-				return &threads[n], i
-			}
+func (vm *vm) frameAt(addr core.Addr) *lang.Frame {
+	for _, f := range vm.frames() {
+		if f.SP <= addr && addr < f.CFA {
+			return f
 		}
 	}
-	return nil, 0
+	return nil
 }
 
 // chainOf returns a context's saves, latest first, as far as they are sound.
@@ -62,21 +56,20 @@ func (vm *vm) chainOf(context object) (saves []save, broken *brokenChain) {
 
 // readSave says why a link is not sound, if it is not.
 func (vm *vm) readSave(link core.Addr, later []save) (s save, why string) {
-	s.link = link
-	s.thread, s.frame = vm.frameAt(link)
+	s.link, s.frame = link, vm.frameAt(link)
 	words := lang.ReadWords(vm.proc, link, 2)
-	if s.thread == nil || words == nil {
+	if s.frame == nil || words == nil {
 		return s, "it lies in no frame of any thread"
 	}
 	s.variable = core.Addr(words[0])
 	w, err := vm.proc.Word(s.variable)
 	s.value = word(w)
-	owner, frame := vm.frameAt(s.variable)
-	inOwnFrame := owner == s.thread && frame >= s.frame
+	owner := vm.frameAt(s.variable)
+	inOwnFrame := owner != nil && (owner == s.frame || owner.Encloses(s.frame))
 	switch {
-	case lang.IsSystem(vm.proc, s.site()), err != nil, !inOwnFrame && vm.proc.ModuleAt(s.variable) == nil:
-		return s, fmt.Sprintf("it lies in the frame of %s, which has overwritten it", vm.functionAt(s.site()))
-	case slices.ContainsFunc(later[max(0, len(later)-16):], func(l save) bool { return l.link == link || l.thread == s.thread && l.frame > s.frame }):
+	case lang.IsSystem(vm.proc, s.frame.Site()), err != nil, !inOwnFrame && vm.proc.ModuleAt(s.variable) == nil:
+		return s, fmt.Sprintf("it lies in the frame of %s, which has overwritten it", vm.functionOf(s.frame))
+	case slices.ContainsFunc(later[max(0, len(later)-16):], func(l save) bool { return l.link == link || l.frame.Encloses(s.frame) }):
 		return s, "the chain comes back to it, as a later call has used its place again"
 	}
 	return s, ""
@@ -91,4 +84,4 @@ func (vm *vm) preserved() (all []save) {
 	return all
 }
 
-func (vm *vm) functionAt(site core.Addr) string { return lang.CName(vm.proc, site) }
+func (vm *vm) functionOf(f *lang.Frame) string { return lang.CName(vm.proc, f.Site()) }

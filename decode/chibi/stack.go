@@ -15,8 +15,7 @@ const frameLang stack.Lang = "scheme"
 
 // An activation is one call of the interpreter from C.
 type activation struct {
-	thread    *lang.Thread
-	frame     int
+	frame     *lang.Frame
 	context   object // whose stack it uses
 	procedure word   // that it is running
 }
@@ -27,12 +26,14 @@ func (vm *vm) activations() (all []activation) {
 	const variables = 3
 	saves := vm.preserved()
 	for i, s := range saves {
-		isFirst := i >= variables-1 && saves[i-variables+1].site() == s.site() && (i+1 == len(saves) || saves[i+1].frame != s.frame || saves[i+1].thread != s.thread)
-		if isFirst && vm.functionAt(s.site()) == interpreter {
-			all = append(all, activation{s.thread, s.frame, vm.runningContext(s), s.value})
+		isFirst := i >= variables-1 && saves[i-variables+1].frame.Site() == s.frame.Site() && (i+1 == len(saves) || saves[i+1].frame != s.frame)
+		if isFirst && vm.functionOf(s.frame) == interpreter {
+			all = append(all, activation{s.frame, vm.runningContext(s), s.value})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b activation) int { return cmp.Or(a.thread.ID-b.thread.ID, a.frame-b.frame) })
+	slices.SortStableFunc(all, func(a, b activation) int {
+		return cmp.Or(a.frame.Thread.ID-b.frame.Thread.ID, a.frame.Index-b.frame.Index)
+	})
 	return all
 }
 
@@ -43,7 +44,7 @@ func (vm *vm) runningContext(s save) object {
 	if !slices.Contains(parked, word(s.context.addr)) {
 		return s.context
 	}
-	for _, w := range lang.FrameWords(vm.proc, &s.thread.Frames[s.frame]) {
+	for _, w := range s.frame.Words(vm.proc) {
 		if context, ok := vm.as(contextTag, word(w.Value)); ok && !slices.Contains(parked, word(w.Value)) {
 			return context
 		}
@@ -100,7 +101,7 @@ func (w *walk) header(fp int) (caller object, ok bool) {
 // next returns the calls of the next activation, given the procedure that it is
 // running and a pointer into that. The frame pointer is in a register, so the
 // innermost frame is the first that has a sound header.
-func (w *walk) next(running word, pointers []uint64) (calls []call) {
+func (w *walk) next(running word, pointers []lang.CWord) (calls []call) {
 	fp := w.top - frameHeader
 	for ; fp >= 0; fp-- {
 		if _, ok := w.header(fp); ok {
@@ -128,10 +129,10 @@ func (w *walk) next(running word, pointers []uint64) (calls []call) {
 }
 
 // offsetIn returns the offset of the first pointer that lies within a procedure's bytecode, or -1.
-func (vm *vm) offsetIn(procedure object, pointers []uint64) int {
+func (vm *vm) offsetIn(procedure object, pointers []lang.CWord) int {
 	bytecode, _ := vm.as(bytecodeTag, procedure.field(procedureCode)) // a damaged one has no length
 	for _, p := range pointers {
-		if offset := p - uint64(bytecode.addr) - 8*bytecodeData; 0 < offset && offset <= uint64(bytecode.field(bytecodeLength)) {
+		if offset := p.Value - uint64(bytecode.addr) - 8*bytecodeData; 0 < offset && offset <= uint64(bytecode.field(bytecodeLength)) {
 			return int(offset)
 		}
 	}
@@ -186,8 +187,8 @@ func (vm *vm) slot(place string, w word) stack.Slot {
 func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
 	vm := r.vm
 	for _, s := range slices.Backward(vm.preserved()) {
-		if shown, at := s.thread.In(report, s.frame); shown != nil && o.Values {
-			place := fmt.Sprintf("preserved sp+%d", s.variable-s.thread.Frames[s.frame].SP)
+		if shown, at := s.frame.In(report); shown != nil && o.Values {
+			place := fmt.Sprintf("preserved sp+%d", s.variable-s.frame.SP)
 			shown.Frames[at].Values = append(shown.Frames[at].Values, vm.slot(place, s.value))
 		}
 	}
@@ -202,15 +203,11 @@ func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
 		if walks[s] == nil {
 			walks[s] = vm.newWalk(a.context)
 		}
-		var pointers []uint64
-		for _, w := range lang.FrameWords(vm.proc, &a.thread.Frames[a.frame]) {
-			pointers = append(pointers, w.Value)
-		}
-		trace := vm.trace(walks[s].next(a.procedure, pointers), o.Values)
-		if a.frame == 0 {
+		trace := vm.trace(walks[s].next(a.procedure, a.frame.Words(vm.proc)), o.Values)
+		if a.frame.Index == 0 {
 			trace.Incomplete = "the interpreter was running, so its innermost calls may have returned already"
 		}
-		if shown := a.thread.Splice(report, a.frame, trace); shown != nil {
+		if shown := a.frame.Splice(report, trace); shown != nil {
 			shown.State = cmp.Or(shown.State, "running Scheme")
 		}
 	}
@@ -240,7 +237,7 @@ func (vm *vm) addGreenThreads(report *stack.Report, shown map[word]*walk, values
 			}
 			walk := vm.newWalk(context)
 			walk.top -= frameHeader - 1 // the top of a parked thread is exact
-			calls := walk.next(context.field(contextProcedure), []uint64{uint64(context.field(contextIP))})
+			calls := walk.next(context.field(contextProcedure), []lang.CWord{{Value: uint64(context.field(contextIP))}})
 			var key []byte
 			for _, c := range calls {
 				key = binary.LittleEndian.AppendUint64(key, uint64(c.site()))

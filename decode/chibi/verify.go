@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/internal/cflow"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
@@ -47,12 +48,10 @@ func (r runtime) Verify(ctx context.Context) (verify.Report, error) {
 func (r runtime) Settled() bool { return !r.vm.isAllocating() }
 
 func (vm *vm) isAllocating() bool {
-	for _, t := range vm.threads() {
-		for _, f := range t.Frames {
-			switch vm.functionAt(f.Site()) {
-			case "sexp_alloc", "sexp_alloc_tagged_aux", "sexp_try_alloc", "sexp_gc":
-				return t.Signal == nil
-			}
+	for _, f := range vm.frames() {
+		switch vm.functionOf(f) {
+		case "sexp_alloc", "sexp_alloc_tagged_aux", "sexp_try_alloc", "sexp_gc":
+			return f.Thread.Signal == nil
 		}
 	}
 	return false
@@ -85,7 +84,7 @@ func (c *checker) checkChains() bool {
 		c.Add(verify.Error, missingRelease, "", broken.link, func(f *verify.Finding) {
 			f.Message = fmt.Sprintf("the context at %v still lists a preserved variable at %v, but %s", context.addr, broken.link, broken.why)
 			if broken.before != nil {
-				f.Evidence = []string{"it was left there before the call of " + c.functionAt(broken.before.site())}
+				f.Evidence = []string{"it was left there before the call of " + c.functionOf(broken.before.frame)}
 			}
 			c.blame(f)
 			f.Cause = "A C function returned without sexp_gc_release. The next collection will take its old frame for a root."
@@ -119,7 +118,7 @@ func (c *checker) suspects(wanted func(*core.Module) bool) (names []string) {
 		if lang.IsSystem(c.proc, text) || !wanted(m) {
 			continue
 		}
-		for start, end := range c.unwinder.Extents(m) {
+		for start, end := range unwind.New(c.proc).Extents(m) {
 			if len(names) < most && cflow.ReturnsLinked(c.proc, start, end, 8*contextSaves) {
 				names = append(names, lang.CFunction(c.proc, start))
 			}
@@ -138,10 +137,8 @@ func (c *checker) isApplications(m *core.Module) bool {
 func (c *checker) checkKept() {
 	const cause = "Any call that allocates may collect, and the collector does not look at C's variables."
 	const fix = "Declare it with sexp_gc_var and sexp_gc_preserve, or use sexp_preserve_object for a global."
-	outside := func(t *lang.Thread, frame int) bool {
-		return c.isApplications(c.proc.ModuleAt(t.Frames[frame].Site()))
-	}
-	for k := range c.Kept(c.threads(), outside) {
+	outside := func(f *lang.Frame) bool { return c.isApplications(c.proc.ModuleAt(f.Site())) }
+	for k := range c.Kept(c.frames(), outside) {
 		addr := core.Addr(k.Value)
 		h, chunk := c.heapAt(addr)
 		switch {

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/lang"
 )
 
@@ -31,8 +30,7 @@ type process struct {
 	proc *core.Process
 	vms  []*vm
 
-	unwinder  *unwind.Unwinder
-	threads   func() []lang.Thread
+	native    func() []*lang.Frame
 	codeNames func() map[core.Addr]string
 }
 
@@ -48,7 +46,7 @@ var (
 )
 
 func open(proc *core.Process) (lang.Runtime, error) {
-	p := &process{proc: proc, unwinder: unwind.New(proc)}
+	p := &process{proc: proc}
 	// A VM holds the two ends of a segment of its stack, side by side.
 	for start, data := range lang.Writable(proc) {
 		words := lang.Words(data)
@@ -70,7 +68,7 @@ func open(proc *core.Process) (lang.Runtime, error) {
 	for i, vm := range p.vms[1:] {
 		vm.prefix = fmt.Sprintf("vm%d.", i+2)
 	}
-	p.threads = sync.OnceValue(func() []lang.Thread { return lang.Threads(proc, p.unwinder) })
+	p.native = sync.OnceValue(func() []*lang.Frame { return lang.Frames(proc) })
 	p.codeNames = sync.OnceValue(p.nameCode)
 	return runtime{lang.NewReader("cora", proc, p), p}, nil
 }

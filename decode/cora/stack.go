@@ -12,21 +12,12 @@ import (
 
 const frameLang stack.Lang = "cora"
 
-// A run is a native frame of the trampoline.
-type run struct {
-	thread *lang.Thread
-	frame  int
-}
-
-// runs returns the runs of a VM's trampoline, innermost first.
-func (p *process) runs(vm *vm) (runs []run) {
+// runs returns the native frames of a VM's trampoline, innermost first.
+func (p *process) runs(vm *vm) (runs []*lang.Frame) {
 	holdsVM := func(w lang.CWord) bool { return w.Value == uint64(vm.addr) }
-	threads := p.threads()
-	for n := range threads {
-		for i, f := range threads[n].Frames {
-			if lang.CName(p.proc, f.Site()) == trampoline && slices.ContainsFunc(lang.FrameWords(p.proc, &f), holdsVM) {
-				runs = append(runs, run{&threads[n], i})
-			}
+	for _, f := range p.native() {
+		if lang.CName(p.proc, f.Site()) == trampoline && slices.ContainsFunc(f.Words(p.proc), holdsVM) {
+			runs = append(runs, f)
 		}
 	}
 	return runs
@@ -43,7 +34,7 @@ func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
 			if mark < 0 {
 				break
 			}
-			if shown := run.thread.Splice(report, run.frame, p.trace(frames[:mark], o.Values)); shown != nil {
+			if shown := run.Splice(report, p.trace(frames[:mark], o.Values)); shown != nil {
 				shown.State = cmp.Or(shown.State, "running cora")
 			}
 			frames = frames[mark+1:]

@@ -20,17 +20,15 @@ func (r runtime) Verify(ctx context.Context) (verify.Report, error) {
 		return verify.Report{}, err
 	}
 	c := lang.Checks{Proc: p.proc, Reachable: reachable}
-	var runs []run
+	var runs []*lang.Frame
 	for _, vm := range p.vms {
 		runs = append(runs, p.runs(vm)...)
 	}
 	if !lang.Exports(trampoline)(p.proc) {
 		c.Skipped = append(c.Skipped, "what C frames hold, since the trampoline has no symbol")
 	}
-	waitsForRun := func(t *lang.Thread, frame int) bool {
-		return slices.ContainsFunc(runs, func(r run) bool { return r.thread == t && r.frame < frame })
-	}
-	for k := range c.Kept(p.threads(), waitsForRun) {
+	waitsForRun := func(f *lang.Frame) bool { return slices.ContainsFunc(runs, f.Encloses) }
+	for k := range c.Kept(p.native(), waitsForRun) {
 		w := word(k.Value)
 		_, arena := p.arenaAt(w.pointer())
 		switch {

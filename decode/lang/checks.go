@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/internal/cflow"
 	"github.com/camlscope/camlscope/decode/verify"
@@ -67,34 +66,40 @@ func (c *Checks) Pointers(ctx context.Context, allocated func(core.Addr) bool, c
 // A Kept is a word that C code keeps, and who keeps it.
 type Kept struct {
 	CWord
-	// Thread and Frame are nil for a global variable. The function of a frame
-	// reads the word after its call in progress.
-	Thread *Thread
-	Frame  *unwind.Frame
+	// Frame is nil for a global variable. Its function reads the word after its call in progress.
+	Frame *Frame
 	// Evidence is for the finding, if the runtime knows more about the keeper.
 	Evidence []string
 }
 
-// Kept yields the words of C's global variables, and the live words of the
-// frames that are wanted, outside the system's libraries.
-func (c *Checks) Kept(threads []Thread, wanted func(t *Thread, frame int) bool) iter.Seq[Kept] {
+// Kept yields the live words of the frames that are wanted, and then the words
+// of C's global variables, outside the system's libraries.
+func (c *Checks) Kept(frames []*Frame, wanted func(*Frame) bool) iter.Seq[Kept] {
 	return func(yield func(Kept) bool) {
-		for n := range threads {
-			t := &threads[n]
-			for i := range t.Frames {
-				if IsSystem(c.Proc, t.Frames[i].Site()) || !wanted(t, i) {
-					continue
-				}
-				for _, w := range cflow.LiveWords(c.Proc, &t.Frames[i]) {
-					if !yield(Kept{CWord: w, Thread: t, Frame: &t.Frames[i]}) {
-						return
-					}
+		for _, f := range frames {
+			if IsSystem(c.Proc, f.Site()) || !wanted(f) {
+				continue
+			}
+			for _, w := range cflow.LiveWords(c.Proc, &f.Frame) {
+				if !yield(Kept{CWord: w, Frame: f}) {
+					return
 				}
 			}
 		}
-		for w := range variables(c.Proc) {
-			if !yield(Kept{CWord: w}) {
-				return
+		c.variables(yield)
+	}
+}
+
+func (c *Checks) variables(yield func(Kept) bool) {
+	for _, m := range c.Proc.Modules() {
+		for start, end := range VariableSections(m) {
+			if IsSystem(c.Proc, start) {
+				continue
+			}
+			for i, w := range ReadWords(c.Proc, start, int(end-start)/8) {
+				if !yield(Kept{CWord: CWord{Value: w, Slot: start.Add(8 * int64(i))}}) {
+					return
+				}
 			}
 		}
 	}

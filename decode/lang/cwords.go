@@ -14,9 +14,9 @@ import (
 // A CWord is a word that C code keeps, in a frame or in a variable.
 type CWord = cflow.Word
 
-// FrameWords returns every word that a native frame holds, registers first. Many
+// Words returns every word that f holds, registers first. Many
 // are left over from earlier work; [Checks.Kept] leaves those out.
-func FrameWords(p *core.Process, f *unwind.Frame) (words []CWord) {
+func (f *Frame) Words(p *core.Process) (words []CWord) {
 	for _, w := range f.Regs.All() {
 		words = append(words, CWord{Value: w})
 	}
@@ -45,24 +45,6 @@ func VariableSections(m *core.Module) iter.Seq2[core.Addr, core.Addr] {
 			start := m.Bias + core.Addr(s.Addr+7)&^7
 			if (s.Name == ".data" || s.Name == ".bss") && !yield(start, start+core.Addr(s.Size)&^7) {
 				return
-			}
-		}
-	}
-}
-
-// variables yields the words of C's global variables, outside the system's libraries.
-func variables(p *core.Process) iter.Seq[CWord] {
-	return func(yield func(CWord) bool) {
-		for _, m := range p.Modules() {
-			for start, end := range VariableSections(m) {
-				if IsSystem(p, start) {
-					continue
-				}
-				for i, w := range ReadWords(p, start, int(end-start)/8) {
-					if !yield(CWord{Value: w, Slot: start.Add(8 * int64(i))}) {
-						return
-					}
-				}
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
@@ -34,70 +33,6 @@ func Stacks(ctx context.Context, p *core.Process, runtimes []Runtime, o stack.Op
 		interpreter.AddFrames(&report, o)
 	}
 	return report, ctx.Err()
-}
-
-// A Thread is a thread with its native frames, innermost first.
-type Thread struct {
-	core.Thread
-	Frames []unwind.Frame
-}
-
-// Threads unwinds every thread of p. A stack that is damaged or very deep is cut short.
-func Threads(p *core.Process, u *unwind.Unwinder) []Thread {
-	const deepest = 1 << 16
-	var threads []Thread
-	for _, t := range p.Threads() {
-		thread := Thread{Thread: t}
-		for f := range u.Frames(t) {
-			thread.Frames = append(thread.Frames, f)
-			if len(thread.Frames) == deepest {
-				break
-			}
-		}
-		threads = append(threads, thread)
-	}
-	return threads
-}
-
-// In returns the thread in a report, and where native frame i stands in it. The
-// calls inlined into that frame come before it. It returns nil if the report lacks the frame.
-func (t Thread) In(report *stack.Report, i int) (*stack.Thread, int) {
-	pc, earlier := t.Frames[i].PC, 0
-	for _, f := range t.Frames[:i] {
-		if f.PC == pc {
-			earlier++
-		}
-	}
-	for n := range report.Threads {
-		shown := &report.Threads[n]
-		for at := 0; at < len(shown.Frames) && shown.ID == t.ID; at++ {
-			if f := shown.Frames[at]; f.PC != pc || f.Inlined || f.Lang != stack.C {
-				continue
-			}
-			if earlier == 0 {
-				return shown, at
-			}
-			earlier--
-		}
-	}
-	return nil, 0
-}
-
-// Splice puts an interpreter's frames into a report, as called by native frame i
-// of t. It returns the thread there, or nil if the report lacks that frame.
-func (t Thread) Splice(report *stack.Report, i int, trace stack.Trace) *stack.Thread {
-	shown, at := t.In(report, i)
-	if shown == nil {
-		return nil
-	}
-	for at > 0 && shown.Frames[at-1].Inlined {
-		at--
-	}
-	shown.Frames = slices.Insert(shown.Frames, at, trace.Frames...)
-	if shown.Incomplete == "" {
-		shown.Incomplete = trace.Incomplete
-	}
-	return shown
 }
 
 // FiberGroups gathers parked fibers that have equal stacks. The zero value is empty.

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/lang"
 )
 
@@ -31,9 +30,8 @@ type vm struct {
 	states  []*state
 	release
 
-	unwinder   *unwind.Unwinder
-	threads    func() []lang.Thread
-	holders    func() map[core.Addr]nativeFrame
+	frames     func() []*lang.Frame
+	holders    func() map[core.Addr]*lang.Frame
 	loaded     func() map[uint64]string
 	coroutines func() coroutineList
 }
@@ -51,7 +49,7 @@ var (
 )
 
 func open(p *core.Process) (lang.Runtime, error) {
-	vm := &vm{proc: p, unwinder: unwind.New(p)}
+	vm := &vm{proc: p}
 	if err := vm.identify(); err != nil {
 		return nil, err
 	}
@@ -59,8 +57,8 @@ func open(p *core.Process) (lang.Runtime, error) {
 	if len(vm.states) == 0 {
 		return nil, errAbsent
 	}
-	vm.threads = sync.OnceValue(func() []lang.Thread { return lang.Threads(p, vm.unwinder) })
-	vm.holders = sync.OnceValue(func() map[core.Addr]nativeFrame { return vm.findHolders(vm.threads()) })
+	vm.frames = sync.OnceValue(func() []*lang.Frame { return lang.Frames(p) })
+	vm.holders = sync.OnceValue(func() map[core.Addr]*lang.Frame { return vm.findHolders(vm.frames()) })
 	vm.loaded, vm.coroutines = sync.OnceValue(vm.nameLoaded), sync.OnceValue(vm.listCoroutines)
 	return runtime{lang.NewReader("Lua", p, vm), vm}, nil
 }

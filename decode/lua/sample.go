@@ -5,46 +5,41 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
 // A sampler gives a native frame a site with no detail. That of a Lua call is
-// one more than its index in frames.
+// one more than its index in named.
 type sampler struct {
 	*vm
-	native  lang.Sampler
-	frames  []stack.Frame
-	indices map[[2]core.Addr]int // by the sites of a call and of its caller, which names it
+	unwinder *unwind.Unwinder
+	native   lang.Sampler
+	named    []stack.Frame
+	indices  map[[2]core.Addr]int // by the sites of a call and of its caller, which names it
 }
 
 func (r runtime) Sampler() (lang.Sampler, error) {
-	return &sampler{vm: r.vm, native: lang.NativeSampler(r.vm.proc), indices: map[[2]core.Addr]int{}}, nil
+	return &sampler{vm: r.vm, unwinder: unwind.New(r.vm.proc), native: lang.NativeSampler(r.vm.proc), indices: map[[2]core.Addr]int{}}, nil
 }
 
 func (s *sampler) Walk(t core.Thread, out *lang.Stack) {
-	native := []lang.Thread{{Thread: t}}
-	out.Whole = true
-	for f, err := range s.unwinder.Frames(t) {
-		native[0].Frames = append(native[0].Frames, f)
-		if err != nil || len(native[0].Frames) == lang.MaxSites {
-			out.Whole = false
-			break
-		}
-	}
+	native, whole := lang.Unwind(s.unwinder, t, lang.MaxSites)
+	out.Whole = whole
 	holders := s.findHolders(native)
-	called := map[int][]lang.Site{} // by native frame
+	called := map[*lang.Frame][]lang.Site{}
 	for _, thread := range s.threadsAmong(slices.Collect(maps.Keys(holders))) {
 		calls, err := thread.calls()
 		out.Whole = out.Whole && err == nil
 		for _, r := range thread.runs(calls, holders) {
 			for i := r.from; i < r.to && !calls[i].callee.isNil(); i++ {
-				called[r.frame] = append(called[r.frame], s.site(thread, calls, i))
+				called[r.native] = append(called[r.native], s.site(thread, calls, i))
 			}
 		}
 	}
-	for i, f := range native[0].Frames {
-		for _, site := range append(called[i], lang.Site{PC: f.Site()}) {
+	for _, f := range native {
+		for _, site := range append(called[f], lang.Site{PC: f.Site()}) {
 			if !out.Add(site) {
 				out.Whole = false
 				return
@@ -61,7 +56,7 @@ func (s *sampler) site(t thread, calls []call, i int) lang.Site {
 	}
 	index, known := s.indices[key]
 	if !known {
-		index, s.frames = len(s.frames), append(s.frames, t.frame(calls, i))
+		index, s.named = len(s.named), append(s.named, t.frame(calls, i))
 		s.indices[key] = index
 	}
 	return lang.Site{PC: key[0], Detail: uint64(index + 1)}
@@ -71,5 +66,5 @@ func (s *sampler) Describe(site lang.Site) lang.SiteInfo {
 	if site.Detail == 0 {
 		return s.native.Describe(site)
 	}
-	return lang.SiteInfo{Frames: slices.Clone(s.frames[site.Detail-1 : site.Detail])}
+	return lang.SiteInfo{Frames: slices.Clone(s.named[site.Detail-1 : site.Detail])}
 }

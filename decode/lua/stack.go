@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
@@ -20,28 +19,28 @@ const frameLang stack.Lang = "lua"
 // Lua functions that called each other within one call of the interpreter.
 type run struct {
 	from, to int // among its thread's calls
-	nativeFrame
+	native   *lang.Frame
 }
 
 // runs divides a thread's calls, and finds the native frame of each run. Lua's
 // own functions have no symbols, but that frame holds the run's innermost CallInfo.
 // Calls that were made before a yield have no frame, and join the run above them.
-func (t thread) runs(calls []call, holders map[core.Addr]nativeFrame) (runs []run) {
+func (t thread) runs(calls []call, holders map[core.Addr]*lang.Frame) (runs []run) {
 	for i := 0; i < len(calls) && t.status() == 0; i++ {
 		r := run{from: i}
 		for !calls[i].isC() && calls[i].status&t.callIsFresh != t.callIsFresh && i+1 < len(calls) && !calls[i+1].isC() {
 			i++
 		}
 		r.to = i + 1
-		r.nativeFrame = holders[calls[r.from].addr]
+		r.native = holders[calls[r.from].addr]
 		last := len(runs) - 1
 		switch {
-		case last >= 0 && (r.native != runs[last].native || r.frame <= runs[last].frame || calls[r.from].callee.isNil()):
+		case last >= 0 && (r.native == nil || !r.native.Encloses(runs[last].native) || calls[r.from].callee.isNil()):
 			runs[last].to = r.to
 		case r.native != nil:
 			if last < 0 {
 				r.from = 0
-				calls[0].updatePC(&r.native.Frames[r.frame])
+				calls[0].updatePC(r.native)
 			}
 			runs = append(runs, r)
 		}
@@ -49,28 +48,20 @@ func (t thread) runs(calls []call, holders map[core.Addr]nativeFrame) (runs []ru
 	return runs
 }
 
-// A nativeFrame is a frame of a thread of the operating system.
-type nativeFrame struct {
-	native *lang.Thread
-	frame  int
-}
-
 // findHolders returns, for each word that Lua's own code holds, the outermost
 // frame that holds it. Inner frames may merely inherit its register. Slots may be
 // left over from earlier calls, so they count only for words that no register has.
-func (vm *vm) findHolders(threads []lang.Thread) map[core.Addr]nativeFrame {
-	inSlots, inRegisters := map[core.Addr]nativeFrame{}, map[core.Addr]nativeFrame{}
-	for n := range threads {
-		for i, f := range threads[n].Frames {
-			if vm.proc.ModuleAt(f.Site()) != vm.library {
-				continue
-			}
-			for _, w := range lang.FrameWords(vm.proc, &f) {
-				if w.Slot == 0 {
-					inRegisters[core.Addr(w.Value)] = nativeFrame{&threads[n], i}
-				} else {
-					inSlots[core.Addr(w.Value)] = nativeFrame{&threads[n], i}
-				}
+func (vm *vm) findHolders(frames []*lang.Frame) map[core.Addr]*lang.Frame {
+	inSlots, inRegisters := map[core.Addr]*lang.Frame{}, map[core.Addr]*lang.Frame{}
+	for _, f := range frames {
+		if vm.proc.ModuleAt(f.Site()) != vm.library {
+			continue
+		}
+		for _, w := range f.Words(vm.proc) {
+			if w.Slot == 0 {
+				inRegisters[core.Addr(w.Value)] = f
+			} else {
+				inSlots[core.Addr(w.Value)] = f
 			}
 		}
 	}
@@ -148,7 +139,7 @@ func (vm *vm) threadsAmong(addrs []core.Addr) (threads []thread) {
 // splice puts a running thread's calls among the native frames, and reports whether it could.
 func (t thread) splice(report *stack.Report, calls []call, damage error, values bool) (shown bool) {
 	for _, r := range t.runs(calls, t.holders()) {
-		shown = r.native.Splice(report, r.frame, t.trace(calls, r, damage, values)) != nil || shown
+		shown = r.native.Splice(report, t.trace(calls, r, damage, values)) != nil || shown
 	}
 	return shown
 }
@@ -166,7 +157,7 @@ func stateOf(frames []stack.Frame) string {
 
 // updatePC takes a running function's position from a register of the interpreter,
 // which stores it only before it calls or may fail.
-func (c *call) updatePC(frame *unwind.Frame) {
+func (c *call) updatePC(frame *lang.Frame) {
 	if c.isC() {
 		return
 	}

@@ -105,7 +105,7 @@ func (c *checker) checkRoom(t thread) {
 func (c *checker) checkKeptStrings() {
 	const cause = "The result of lua_tostring is valid only while its string is on the stack."
 	const fix = "Copy the text, or keep the string on the stack, or in the registry with luaL_ref."
-	for k := range c.Kept(c.threads(), c.isApplications) {
+	for k := range c.Kept(c.frames(), c.isApplications) {
 		addr := core.Addr(k.Value) - stringHeader
 		if c.isAllocated(addr) {
 			if text := c.text(uint64(addr)); text != nil && !c.IsReachable(addr) {
@@ -123,8 +123,8 @@ func (c *checker) withCall(k lang.Kept) lang.Kept {
 	for _, t := range c.allThreads(false) {
 		calls, _ := t.calls() // stack says what is missing
 		for _, r := range t.runs(calls, c.holders()) {
-			if sp := r.native.Frames[r.frame].SP; r.native == k.Thread && k.Frame.SP < sp && sp < nearest {
-				nearest, k.Evidence = sp, []string{"it runs within Lua's call of " + t.callName(calls, r.from)}
+			if k.Frame != nil && r.native.Thread == k.Frame.Thread && k.Frame.SP < r.native.SP && r.native.SP < nearest {
+				nearest, k.Evidence = r.native.SP, []string{"it runs within Lua's call of " + t.callName(calls, r.from)}
 			}
 		}
 	}
@@ -133,8 +133,8 @@ func (c *checker) withCall(k lang.Kept) lang.Kept {
 
 // isApplications reports whether a native frame may be the application's. It may
 // wherever Lua is linked into the executable.
-func (c *checker) isApplications(t *lang.Thread, frame int) bool {
-	return c.proc.ModuleAt(t.Frames[frame].Site()) != c.library || c.library == c.proc.Executable()
+func (c *checker) isApplications(f *lang.Frame) bool {
+	return c.proc.ModuleAt(f.Site()) != c.library || c.library == c.proc.Executable()
 }
 
 // freedString returns the text of a string that lay at addr and has been freed.

@@ -24,12 +24,12 @@ func (vm *VM) AddFrames(report *stack.Report, o stack.Options) {
 	report.Missing = append(report.Missing, vm.actors().missing...)
 	shown := map[*actor]bool{}
 	for _, w := range vm.workers() {
-		i := slices.IndexFunc(report.Threads, func(t stack.Thread) bool { return t.ID == w.thread.ID })
+		i := slices.IndexFunc(report.Threads, func(t stack.Thread) bool { return t.ID == w.id })
 		if i < 0 || w.actor == nil {
 			continue
 		}
 		report.Threads[i].State = fmt.Sprint("running ", w.actor)
-		shown[w.actor] = len(w.frames) < len(w.thread.Frames) && w.thread.Splice(report, len(w.frames), vm.trace(w.actor, o.Values)) != nil
+		shown[w.actor] = w.interpreter != nil && w.interpreter.Splice(report, vm.trace(w.actor, o.Values)) != nil
 	}
 	if o.NoFibers {
 		return

@@ -5,7 +5,6 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
-	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
 )
@@ -25,7 +24,7 @@ func (c *checker) checkCFrames() {
 		for _, held := range c.heldBy(w) {
 			if why := c.unprotected(held.word); why != "" && !warned[held.word] {
 				warned[held.word] = true
-				c.warnUnrooted(w.thread.ID, held, why)
+				c.warnUnrooted(w.id, held, why)
 			}
 		}
 	}
@@ -40,18 +39,18 @@ type local struct {
 
 // heldBy returns the tagged pointers in a worker's frames. It reads them once.
 func (c *checker) heldBy(w worker) []local {
-	locals, read := c.locals[w.thread.ID]
+	locals, read := c.locals[w.id]
 	if read {
 		return locals
 	}
 	for _, f := range w.frames {
-		for _, held := range lang.FrameWords(c.proc, &f) {
+		for _, held := range f.Words(c.proc) {
 			if word(held.Value).isPointer() && (held.Slot != 0 || !f.Interrupted) { // else scratch registers count too
 				locals = append(locals, local{word(held.Value), held.Slot, f.Site()})
 			}
 		}
 	}
-	c.locals[w.thread.ID] = locals
+	c.locals[w.id] = locals
 	return locals
 }
 

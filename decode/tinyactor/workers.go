@@ -10,31 +10,29 @@ import (
 
 // interpreters are the names of the function that runs an actor's code. The VM
 // exports its functions, so they outlast stripping.
-func interpreters() []string { return []string{"vm_step", "vm_run_proc"} }
+var interpreters = []string{"vm_step", "vm_run_proc"}
 
 // A worker is a thread that may be running an actor.
 type worker struct {
-	thread lang.Thread
-	actor  *actor // nil if the program does not say which
-	// frames are the native ones that the interpreter has called, or all of
-	// them in a program that does not name its interpreter.
-	frames []unwind.Frame
-	moving bool // it is collecting or resizing a heap
+	id    int
+	actor *actor // nil if the program does not say which
+	// interpreter is nil in a program that does not name it. The frames are the
+	// native ones that it has called, or else all of them.
+	interpreter *lang.Frame
+	frames      []*lang.Frame
+	moving      bool // it is collecting or resizing a heap
 }
 
 func (vm *VM) findWorkers() (workers []worker) {
-	named := slices.ContainsFunc(interpreters(), func(name string) bool {
-		_, ok := vm.proc.Lookup(name)
-		return ok
-	})
+	named := lang.Exports(interpreters...)(vm.proc)
 	u := unwind.New(vm.proc)
-	for _, t := range lang.Threads(vm.proc, u) {
-		w, interpreting := nativeCalls(u, t)
-		if named && !interpreting {
+	for _, t := range vm.proc.Threads() {
+		w := newWorker(u, t)
+		if named && w.interpreter == nil {
 			continue
 		}
 		var known bool
-		w.actor, known = vm.lastRun(t.Thread)
+		w.actor, known = vm.lastRun(t)
 		if !known || w.actor != nil && w.actor.state == Running {
 			workers = append(workers, w)
 		}
@@ -42,19 +40,21 @@ func (vm *VM) findWorkers() (workers []worker) {
 	return workers
 }
 
-// nativeCalls takes the frames of t up to the interpreter, and reports whether it met that.
-func nativeCalls(u *unwind.Unwinder, t lang.Thread) (w worker, interpreting bool) {
-	w.thread = t
-	for _, f := range t.Frames {
+// newWorker takes the frames of t up to the interpreter.
+func newWorker(u *unwind.Unwinder, t core.Thread) worker {
+	w := worker{id: t.ID}
+	frames, _ := lang.Unwind(u, t, lang.MaxFrames)
+	for _, f := range frames {
 		switch name := u.Function(f.Site()); {
-		case slices.Contains(interpreters(), name):
-			return w, true
+		case slices.Contains(interpreters, name):
+			w.interpreter = f
+			return w
 		case name == "gc_collect", name == "gc_fixup_heap_pointers", name == "proc_grow", name == "realloc":
 			w.moving = true
 		}
 		w.frames = append(w.frames, f)
 	}
-	return w, false
+	return w
 }
 
 // lastRun returns the actor that t ran last, which it goes on naming while idle.

@@ -31,6 +31,7 @@ type vm struct {
 	version string
 	library *core.Module // holds the runtime's own code
 	heaps   []*schemeHeap
+	chunks  []chunk // of all the heaps
 
 	frames   func() []*lang.Frame
 	codes    func() map[code]byte
@@ -100,7 +101,7 @@ func (vm *vm) findHeaps() (err error) {
 		if len(vm.heaps) > 0 {
 			h.prefix = fmt.Sprintf("heap%d.", len(vm.heaps)+1)
 		}
-		vm.heaps = append(vm.heaps, h)
+		vm.heaps, vm.chunks = append(vm.heaps, h), append(vm.chunks, h.chunks...)
 	}
 	switch {
 	case len(vm.heaps) > 0:

@@ -73,7 +73,7 @@ func (vm *vm) Object(addr core.Addr) (lang.Object, error) {
 		return lang.Object{}, err
 	}
 	name, names := vm.typeName(o), vm.fieldNames(o)
-	_, c := vm.heapAt(addr)
+	c := vm.chunkAt(addr)
 	return lang.Object{
 		Summary: fmt.Sprintf("an object of type %s, %d bytes in all", name, 8*len(o.words)),
 		Region:  fmt.Sprintf("the chunk of the heap from %v to %v", c.start, c.end),

@@ -22,11 +22,9 @@ type census struct {
 
 func (vm *vm) takeCensus() census {
 	c := census{starts: map[core.Addr][]uint64{}}
-	for _, h := range vm.heaps {
-		for _, chunk := range h.chunks {
-			if at, whole := c.walk(vm.proc, h, chunk); !whole {
-				c.damage = append(c.damage, at)
-			}
+	for _, chunk := range vm.chunks {
+		if at, whole := c.walk(vm.proc, chunk); !whole {
+			c.damage = append(c.damage, at)
 		}
 	}
 	return c
@@ -34,7 +32,7 @@ func (vm *vm) takeCensus() census {
 
 // walk steps through a chunk. Its free stretches are listed in order of address,
 // each with its size and the next, from a dummy at its start.
-func (c *census) walk(p *core.Process, h *schemeHeap, chunk chunk) (at core.Addr, whole bool) {
+func (c *census) walk(p *core.Process, chunk chunk) (at core.Addr, whole bool) {
 	const step = alignment / 8
 	words := lang.ReadWords(p, chunk.start, int(chunk.end-chunk.start)/8)
 	if len(words) < step {
@@ -53,7 +51,7 @@ func (c *census) walk(p *core.Process, h *schemeHeap, chunk chunk) (at core.Addr
 			nextFree, c.free, i = core.Addr(words[i+1]), c.free+int64(size), i+int(size/8)
 			continue
 		}
-		o, ok := h.parse(at, words[i:])
+		o, ok := chunk.heap.parse(at, words[i:])
 		if !ok {
 			return at, false
 		}
@@ -67,19 +65,17 @@ func (c *census) walk(p *core.Process, h *schemeHeap, chunk chunk) (at core.Addr
 }
 
 func (vm *vm) isAllocated(addr core.Addr) bool {
-	_, chunk := vm.heapAt(addr)
+	chunk := vm.chunkAt(addr)
 	starts, place := vm.census().starts[chunk.start], (addr-chunk.start)/alignment
 	return addr%alignment == 0 && int(place/64) < len(starts) && starts[place/64]>>(place%64)&1 != 0
 }
 
 func (vm *vm) Allocated(yield func(core.Addr) bool) {
-	for _, h := range vm.heaps {
-		for _, c := range h.chunks {
-			for i, starts := range vm.census().starts[c.start] {
-				for ; starts != 0; starts &= starts - 1 {
-					if !yield(c.start.Add(alignment * int64(64*i+bits.TrailingZeros64(starts)))) {
-						return
-					}
+	for _, c := range vm.chunks {
+		for i, starts := range vm.census().starts[c.start] {
+			for ; starts != 0; starts &= starts - 1 {
+				if !yield(c.start.Add(alignment * int64(64*i+bits.TrailingZeros64(starts)))) {
+					return
 				}
 			}
 		}
@@ -88,10 +84,8 @@ func (vm *vm) Allocated(yield func(core.Addr) bool) {
 
 func (vm *vm) Account(l lang.Ledger) {
 	for _, note := range []func(core.Addr, int64){l.Own, l.Refer} {
-		for _, h := range vm.heaps {
-			for _, c := range h.chunks {
-				note(c.header, int64(c.end-c.header))
-			}
+		for _, c := range vm.chunks {
+			note(c.header, int64(c.end-c.header))
 		}
 	}
 }
@@ -101,11 +95,9 @@ func (vm *vm) Memory(context.Context) (heap.Memory, error) {
 	for _, at := range vm.census().damage {
 		m.Missing = append(m.Missing, fmt.Sprintf("the heap is damaged or missing at %v; run verify", at))
 	}
-	for _, h := range vm.heaps {
-		for _, c := range h.chunks {
-			if data, err := vm.proc.Bytes(c.start, int(c.end-c.start)); err == nil {
-				m.Regions = append(m.Regions, heap.Region{Start: c.start, Data: data})
-			}
+	for _, c := range vm.chunks {
+		if data, err := vm.proc.Bytes(c.start, int(c.end-c.start)); err == nil {
+			m.Regions = append(m.Regions, heap.Region{Start: c.start, Data: data})
 		}
 	}
 	return m, nil
@@ -144,7 +136,7 @@ func (vm *vm) Roots(ctx context.Context) (roots heap.Roots, _ error) {
 }
 
 func (vm *vm) scanned(b *heap.Block) (object, bool) {
-	h, _ := vm.heapAt(b.Addr)
+	h := vm.chunkAt(b.Addr).heap
 	if h == nil || b.Addr%alignment != 0 {
 		return object{}, false
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
@@ -96,7 +97,10 @@ type layout struct {
 }
 
 // A chunk is one allocation of the heap, tiled by objects and free space.
-type chunk struct{ header, start, end core.Addr }
+type chunk struct {
+	header, start, end core.Addr
+	heap               *schemeHeap
+}
 
 // A schemeHeap is the memory of one root context, and of the contexts that it made.
 type schemeHeap struct {
@@ -116,7 +120,7 @@ func (vm *vm) readHeap(header, root core.Addr) (*schemeHeap, error) {
 			return nil, fmt.Errorf("the chunk at %v is damaged", header)
 		}
 		start := core.Addr(words[chunkData])
-		h.chunks = append(h.chunks, chunk{header, start, start + core.Addr(words[chunkSize])})
+		h.chunks = append(h.chunks, chunk{header, start, start + core.Addr(words[chunkSize]), h})
 		header = core.Addr(words[chunkNext])
 	}
 	globals, _ := vm.proc.Word(root + 8*contextGlobals) // findHeaps has read it
@@ -187,27 +191,25 @@ func (h *schemeHeap) sizeOf(words []uint64) (int, bool) {
 	return int(align(uint64(l.size)+uint64(l.perSize)*words[l.sizeAt]) / 8), true
 }
 
-// heapAt returns the heap and the chunk that hold addr, or nil.
-func (vm *vm) heapAt(addr core.Addr) (*schemeHeap, chunk) {
-	for _, h := range vm.heaps {
-		for _, c := range h.chunks {
-			if c.start <= addr && addr < c.end {
-				return h, c
-			}
+// chunkAt returns the chunk that holds addr, or one without a heap.
+func (vm *vm) chunkAt(addr core.Addr) chunk {
+	for _, c := range vm.chunks {
+		if c.start <= addr && addr < c.end {
+			return c
 		}
 	}
-	return nil, chunk{}
+	return chunk{}
 }
 
 func (vm *vm) object(addr core.Addr) (object, error) {
 	const leading = 6 // words, among which is the one that gives an object's size
-	h, c := vm.heapAt(addr)
-	if h == nil {
+	c := vm.chunkAt(addr)
+	if c.heap == nil {
 		return object{}, fmt.Errorf("%v is not in the heap", addr)
 	}
 	room := int(c.end-addr) / 8
-	size, _ := h.sizeOf(lang.ReadWords(vm.proc, addr, min(leading, room))) // parse refuses none
-	o, ok := h.parse(addr, lang.ReadWords(vm.proc, addr, min(size, room)))
+	size, _ := c.heap.sizeOf(lang.ReadWords(vm.proc, addr, min(leading, room))) // parse refuses none
+	o, ok := c.heap.parse(addr, lang.ReadWords(vm.proc, addr, min(size, room)))
 	if !ok || addr%alignment != 0 {
 		return object{}, fmt.Errorf("no object lies at %v", addr)
 	}
@@ -227,7 +229,7 @@ func (vm *vm) as(tag int, w word) (object, bool) {
 }
 
 // chain yields pairs that are linked through one of their fields.
-func (vm *vm) chain(first word, link int) func(yield func(object) bool) {
+func (vm *vm) chain(first word, link int) iter.Seq[object] {
 	return func(yield func(object) bool) {
 		var check cycle.Check[core.Addr]
 		pair, ok := vm.as(pairTag, first)

@@ -67,7 +67,7 @@ func (vm *vm) immediate(w word) value.Value {
 func (vm *vm) decodeObject(o object) value.Value {
 	switch o.tag {
 	case pairTag:
-		return vm.pairs().List(value.Value{Kind: "pair"}, word(o.addr))
+		return vm.pairs().List(word(o.addr))
 	case vectorTag:
 		return value.Value{Kind: "vector", Form: value.SequenceForm}.Indexed(vectorSyntax, o.fields, func(i int) value.Child {
 			return value.Child{Step: fmt.Sprintf(".(%d)", i), Value: vm.decode(o.field(o.first + i))}

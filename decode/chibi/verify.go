@@ -60,7 +60,7 @@ func (vm *vm) isAllocating() bool {
 // checkChunks reports whether all could be walked.
 func (c *checker) checkChunks() bool {
 	for _, at := range c.census().damage {
-		_, chunk := c.heapAt(at)
+		chunk := c.chunkAt(at)
 		if _, err := c.proc.Bytes(chunk.start, int(chunk.end-chunk.start)); err != nil {
 			continue // what is missing is not at fault
 		}
@@ -140,9 +140,9 @@ func (c *checker) checkKept() {
 	outside := func(f *lang.Frame) bool { return c.isApplications(c.proc.ModuleAt(f.Site())) }
 	for k := range c.Kept(c.frames(), outside) {
 		addr := core.Addr(k.Value)
-		h, chunk := c.heapAt(addr)
+		chunk := c.chunkAt(addr)
 		switch {
-		case h == nil || addr%alignment != 0 || addr == chunk.start || c.IsReachable(addr):
+		case chunk.heap == nil || addr%alignment != 0 || addr == chunk.start || c.IsReachable(addr):
 		case c.isAllocated(addr):
 			c.Unrooted(k, value.Summary(c.decode(word(addr)), 60), false, cause, fix)
 		case !c.isInsideObject(addr):
@@ -153,7 +153,7 @@ func (c *checker) checkKept() {
 
 // isInsideObject reports whether addr lies within an object, as a pointer to a string's text may.
 func (vm *vm) isInsideObject(addr core.Addr) bool {
-	_, chunk := vm.heapAt(addr)
+	chunk := vm.chunkAt(addr)
 	for start := addr; start > chunk.start; start -= alignment {
 		if vm.isAllocated(start) {
 			o, _ := vm.object(start) // the census has read it

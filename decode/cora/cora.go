@@ -27,8 +27,9 @@ func Detector() lang.Detector {
 
 // A process is all the VMs that a process holds. Each has its own heap.
 type process struct {
-	proc *core.Process
-	vms  []*vm
+	proc   *core.Process
+	vms    []*vm
+	arenas []*arena // of all the VMs
 
 	native    func() []*lang.Frame
 	codeNames func() map[core.Addr]string
@@ -55,7 +56,7 @@ func open(proc *core.Process) (lang.Runtime, error) {
 				continue
 			}
 			if vm, ok := readVM(proc, start.Add(8*int64(i-vmSegmentEnd))); ok {
-				p.vms = append(p.vms, vm)
+				p.vms, p.arenas = append(p.vms, vm), append(p.arenas, vm.arenas...)
 			}
 		}
 	}

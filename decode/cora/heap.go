@@ -9,16 +9,15 @@ import (
 	"github.com/camlscope/camlscope/decode/lang"
 )
 
-// objects yields the address and header of each object that is in use.
-func (vm *vm) objects(yield func(core.Addr, uint64) bool) {
-	for i := range vm.arenas {
-		a := &vm.arenas[i]
-		words := lang.ReadWords(vm.proc, a.start, int(a.end()-a.start)/8)
+// objects yields each object that is in use, without its words.
+func (vm *vm) objects(yield func(object) bool) {
+	for _, a := range vm.arenas {
+		words := lang.ReadWords(vm.proc, a.start, a.size/8)
 		for at := 0; at < 8*len(words); {
 			addr, header := a.start.Add(int64(at)), words[at/8]
 			size := a.slotSize(addr, header)
 			inUse := size > 0 && vm.inUse(header)
-			if inUse && !yield(addr, header) {
+			if inUse && !yield(object{addr: addr, kind: kind(header >> 32), size: size}) {
 				return
 			}
 			if size == 0 || a.large && !inUse {
@@ -31,8 +30,8 @@ func (vm *vm) objects(yield func(core.Addr, uint64) bool) {
 
 func (p *process) Allocated(yield func(core.Addr) bool) {
 	for _, vm := range p.vms {
-		for addr := range vm.objects {
-			if !yield(addr) {
+		for o := range vm.objects {
+			if !yield(o.addr) {
 				return
 			}
 		}
@@ -41,10 +40,8 @@ func (p *process) Allocated(yield func(core.Addr) bool) {
 
 func (p *process) Account(l lang.Ledger) {
 	for _, note := range []func(core.Addr, int64){l.Own, l.Refer} {
-		for _, vm := range p.vms {
-			for _, a := range vm.arenas {
-				note(a.start, int64(a.end()-a.start))
-			}
+		for _, a := range p.arenas {
+			note(a.start, int64(a.size))
 		}
 	}
 }
@@ -52,13 +49,12 @@ func (p *process) Account(l lang.Ledger) {
 // usage adds up the slots of the objects that are in use, and all the rest of the arenas.
 func (p *process) usage() (used, free int64) {
 	for _, vm := range p.vms {
-		for _, a := range vm.arenas {
-			free += int64(a.end() - a.start)
+		for o := range vm.objects {
+			used += int64(o.size)
 		}
-		for addr, header := range vm.objects {
-			_, a := p.arenaAt(addr)
-			used += int64(a.slotSize(addr, header))
-		}
+	}
+	for _, a := range p.arenas {
+		free += int64(a.size)
 	}
 	return used, free - used
 }
@@ -66,14 +62,12 @@ func (p *process) usage() (used, free int64) {
 func (p *process) Memory(context.Context) (heap.Memory, error) {
 	m := heap.Memory{Closed: true}
 	m.Used, m.Free = p.usage()
-	for _, vm := range p.vms {
-		for _, a := range vm.arenas {
-			data, err := p.proc.Bytes(a.start, int(a.end()-a.start))
-			if err != nil {
-				m.Missing = append(m.Missing, err.Error())
-			}
-			m.Regions = append(m.Regions, heap.Region{Start: a.start, Data: data})
+	for _, a := range p.arenas {
+		data, err := p.proc.Bytes(a.start, a.size)
+		if err != nil {
+			m.Missing = append(m.Missing, err.Error())
 		}
+		m.Regions = append(m.Regions, heap.Region{Start: a.start, Data: data})
 	}
 	return m, nil
 }
@@ -90,7 +84,7 @@ func (p *process) Roots(ctx context.Context) (roots heap.Roots, _ error) {
 	for _, vm := range p.vms {
 		for _, g := range vm.globals() {
 			rank := program
-			if p.isLibrarys(vm, g) {
+			if p.fromLibrary(vm, g) {
 				rank = library
 			}
 			add(heap.Root{Name: g.name, Rank: rank}, g.value)
@@ -126,7 +120,7 @@ func (p *process) Class(b *heap.Block) lang.Class {
 	o, _ := p.object(b.Addr) // it has been scanned
 	c := lang.Class{Tag: int(o.kind), Key: uint64(o.kind), Text: p.text(o)}
 	if o.kind == nativeKind {
-		c.Key, c.Closure = 1<<63|o.words[nativeCode], true
+		c.Key, c.Closure = 1<<63|uint64(o.code()), true
 	}
 	return c
 }
@@ -147,7 +141,7 @@ func (p *process) Describe(addr core.Addr, _ heap.Type) heap.Description {
 		fields, _ := o.fields()
 		d.Elements = int64(len(fields))
 	case nativeKind:
-		d.Name, d.Code = "closure "+p.codeName(core.Addr(o.words[nativeCode])), true
+		d.Name, d.Code = "closure "+p.codeName(o.code()), true
 	}
 	return d
 }

@@ -77,7 +77,8 @@ type object struct {
 	words []uint64 // its own
 }
 
-const nativeCode = 2
+// code returns the C function of a native.
+func (o object) code() core.Addr { return core.Addr(o.words[2]) }
 
 // fields returns the words that hold values, and the number of the first. A
 // continuation's values lie in frames outside the heap.
@@ -111,23 +112,21 @@ func (p *process) text(o object) []byte {
 	return text[data:][:min(int(uint32(o.words[1])), len(text)-data)]
 }
 
-// arenaAt returns the arena that holds addr, and its VM, or nil.
-func (p *process) arenaAt(addr core.Addr) (*vm, *arena) {
-	for _, vm := range p.vms {
-		for i := range vm.arenas {
-			if a := &vm.arenas[i]; a.start <= addr && addr < a.end() {
-				return vm, a
-			}
+// arenaAt returns the arena that holds addr, or nil.
+func (p *process) arenaAt(addr core.Addr) *arena {
+	for _, a := range p.arenas {
+		if uint64(addr-a.start) < uint64(a.size) {
+			return a
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // slotSize returns the room that an object at addr has, or 0 if none can start there.
 func (a *arena) slotSize(addr core.Addr, header uint64) int {
 	row := a.table[int(addr-a.start)/blockSize*rowWords:]
 	if a.large && row[rowFirstSlot] == uint64(addr) {
-		return min((int(uint32(header))+blockSize-1)&^(blockSize-1), int(a.end()-addr))
+		return min((int(uint32(header))+blockSize-1)&^(blockSize-1), a.size-int(addr-a.start))
 	}
 	size, offset := int(int32(row[rowSlotSize])), int(addr%blockSize)
 	if a.large || size < 16 || offset%size != 0 || offset+size > blockSize {
@@ -146,7 +145,7 @@ func (vm *vm) inUse(header uint64) bool {
 var leastWords = map[kind]int{gensymKind: 4, consKind: 3, bytesKind: 2, vectorKind: 4, continuationKind: 2, nativeKind: 4}
 
 func (p *process) object(addr core.Addr) (object, error) {
-	vm, a := p.arenaAt(addr)
+	a := p.arenaAt(addr)
 	if a == nil {
 		return object{}, fmt.Errorf("%v is not in the heap", addr)
 	}
@@ -159,7 +158,7 @@ func (p *process) object(addr core.Addr) (object, error) {
 	switch {
 	case o.size == 0:
 		return object{}, fmt.Errorf("no object can start at %v", addr)
-	case !vm.inUse(header):
+	case !a.vm.inUse(header):
 		return object{}, fmt.Errorf("the object at %v has been collected", addr)
 	case 8*words <= o.size && words >= leastWords[o.kind]:
 		o.words = lang.ReadWords(p.proc, addr, words)

@@ -55,17 +55,17 @@ func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
 // addContinuations adds those that have not been collected. A continuation shares
 // its slots with the stack once it is resumed, so their values are in doubt.
 func (p *process) addContinuations(groups *lang.FiberGroups, vm *vm, values bool) {
-	for addr, header := range vm.objects {
-		if kind(header>>32) != continuationKind {
+	for found := range vm.objects {
+		if found.kind != continuationKind {
 			continue
 		}
-		o, _ := p.object(addr) // a damaged one has no frames
+		o, _ := p.object(found.addr) // a damaged one has no frames
 		var key []byte
 		for _, f := range o.frames() {
 			key = fmt.Append(key, f.code, f.label, " ")
 		}
 		groups.Add(key, func() stack.Fibers {
-			return stack.Fibers{Addr: addr, Noun: "captured continuation", Trace: p.trace(o.frames(), values)}
+			return stack.Fibers{Addr: found.addr, Noun: "captured continuation", Trace: p.trace(o.frames(), values)}
 		})
 	}
 }

@@ -14,14 +14,11 @@ import (
 
 // Values are written as cora's printer does. Where that gives only a word, such
 // as "vector", they show their contents.
-var (
-	vectorSyntax   = &value.Syntax{Open: "#(", Close: ")"}
-	capturedSyntax = &value.Syntax{Open: " ", Close: ">", Aside: true}
-)
+var vectorSyntax = &value.Syntax{Open: "#(", Close: ")"}
 
 // Word takes the bare address of an object too, which as a value would be a minute float.
 func (p *process) Word(w uint64) value.Value {
-	if _, a := p.arenaAt(core.Addr(w)); a != nil {
+	if p.arenaAt(core.Addr(w)) != nil {
 		w |= quietNaN | otherTag<<payloadBits
 	}
 	return p.decode(word(w))
@@ -40,7 +37,7 @@ func (p *process) decode(w word) value.Value {
 	field := func(i int) value.Child { return value.Child{Step: o.step(i), Value: p.decode(word(fields[i]))} }
 	switch o.kind {
 	case consKind:
-		v = p.pairs().List(value.Value{Kind: "pair"}, w)
+		v = p.pairs().List(w)
 	case bytesKind:
 		v = lang.String(p.text(o), value.Quote)
 	case gensymKind:
@@ -48,13 +45,7 @@ func (p *process) decode(w word) value.Value {
 	case vectorKind:
 		v = value.Value{Kind: v.Kind, Form: value.SequenceForm}.Indexed(vectorSyntax, len(fields), field)
 	case nativeKind:
-		v = value.Value{Kind: value.Closure, Name: p.codeName(core.Addr(o.words[nativeCode]))}
-		v.Text = "<native " + v.Name
-		if len(fields) > 0 {
-			v = v.Indexed(capturedSyntax, len(fields), field)
-		} else {
-			v.Text += ">"
-		}
+		v = lang.Closure("native", p.codeName(o.code()), len(fields), field)
 	}
 	v.Addr, v.Tag, v.Size, v.HasHeader = o.addr, int(o.kind), len(o.words), true
 	return v
@@ -157,13 +148,13 @@ func (p *process) values(o object) (fields []uint64, first int) {
 func (p *process) Names() (names []lang.Name) {
 	for _, vm := range p.vms {
 		for _, g := range vm.globals() {
-			names = append(names, lang.Name{Text: g.name, Library: p.isLibrarys(vm, g), Value: func() value.Value { return p.decode(g.value) }})
+			names = append(names, lang.Name{Text: g.name, Library: p.fromLibrary(vm, g), Value: func() value.Value { return p.decode(g.value) }})
 		}
 	}
 	return names
 }
 
-func (p *process) isLibrarys(vm *vm, g global) bool {
+func (p *process) fromLibrary(vm *vm, g global) bool {
 	name := strings.TrimPrefix(g.name, vm.prefix)
 	if strings.HasPrefix(name, "cora/") || strings.HasPrefix(name, "0x") {
 		return true
@@ -173,7 +164,7 @@ func (p *process) isLibrarys(vm *vm, g global) bool {
 		return false
 	}
 	fields, _ := o.fields()
-	m := p.proc.ModuleAt(core.Addr(o.words[nativeCode]))
+	m := p.proc.ModuleAt(o.code())
 	inRuntime := m == p.proc.ModuleAt(core.Addr(vm.words[vmHashFunction])) && m != p.proc.Executable()
 	return len(fields) == 0 && (inRuntime || m != nil && strings.HasSuffix(m.Path, "/init.so"))
 }
@@ -188,7 +179,7 @@ func (p *process) nameCode() map[core.Addr]string {
 			if err != nil || o.kind != nativeKind || uint32(o.words[3]) != 0 {
 				continue
 			}
-			code, name := core.Addr(o.words[nativeCode]), strings.TrimPrefix(g.name, vm.prefix)
+			code, name := o.code(), strings.TrimPrefix(g.name, vm.prefix)
 			if old, named := names[code]; !named || len(name) < len(old) {
 				names[code] = name
 			}

@@ -30,9 +30,8 @@ func (r runtime) Verify(ctx context.Context) (verify.Report, error) {
 	waitsForRun := func(f *lang.Frame) bool { return slices.ContainsFunc(runs, f.Encloses) }
 	for k := range c.Kept(p.native(), waitsForRun) {
 		w := word(k.Value)
-		_, arena := p.arenaAt(w.pointer())
 		switch {
-		case arena == nil:
+		case p.arenaAt(w.pointer()) == nil:
 		case !p.isAllocated(w.pointer()):
 			c.Unrooted(k, "a value at "+w.addr().String(), true, cause, fix)
 		case !c.IsReachable(w.pointer()):

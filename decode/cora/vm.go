@@ -49,19 +49,19 @@ const (
 )
 
 type arena struct {
+	vm    *vm
 	start core.Addr
-	table []uint64 // a row for each block in use
+	size  int      // of the blocks in use
+	table []uint64 // a row for each of them
 	large bool
 }
-
-func (a *arena) end() core.Addr { return a.start.Add(int64(len(a.table) / rowWords * blockSize)) }
 
 // A vm is a struct Cora, with its collector.
 type vm struct {
 	proc      *core.Process
 	addr      core.Addr
 	words, gc []uint64
-	arenas    []arena
+	arenas    []*arena
 	prefix    string // of its names; the first VM has none
 }
 
@@ -88,7 +88,7 @@ func (vm *vm) readArenas(next uint64) bool {
 		table := core.Addr(next) + 8*arenaTable
 		large, _ := vm.proc.Uint32(table + 8*rowWords*arenaBlocks) // a page that was never touched holds 0
 		rows := lang.ReadWords(vm.proc, table, rowWords*int(uint32(header[arenaUsed])))
-		vm.arenas = append(vm.arenas, arena{core.Addr(header[arenaStart]), slices.Clone(rows), uint8(large) != 0})
+		vm.arenas = append(vm.arenas, &arena{vm, core.Addr(header[arenaStart]), len(rows) / rowWords * blockSize, slices.Clone(rows), uint8(large) != 0})
 		next = header[arenaNext]
 	}
 	return true

@@ -3,6 +3,7 @@ package lang
 import (
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/camlscope/camlscope/core"
 )
@@ -23,12 +24,10 @@ type Detector struct {
 // Exports returns a probe for any of some symbols.
 func Exports(names ...string) func(*core.Process) bool {
 	return func(p *core.Process) bool {
-		for _, name := range names {
-			if _, ok := p.Lookup(name); ok {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(names, func(name string) bool {
+			_, ok := p.Lookup(name)
+			return ok
+		})
 	}
 }
 

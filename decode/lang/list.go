@@ -20,10 +20,10 @@ type Pairs[W comparable] struct {
 
 var listSyntax = &value.Syntax{Open: "(", Close: ")", Bind: " "}
 
-// List returns v with the elements of the list that starts at first. A tail
+// List returns the list that starts at the pair first. A tail
 // other than the empty list comes last, labelled with a dot.
-func (p Pairs[W]) List(v value.Value, first W) value.Value {
-	v.Form, v.Syntax, v.Len = value.SequenceForm, listSyntax, -1
+func (p Pairs[W]) List(first W) value.Value {
+	v := value.Value{Kind: "pair", Form: value.SequenceForm, Syntax: listSyntax, Len: -1}
 	v.Children = func(from int) value.Cursor {
 		walk := listWalk[W]{Pairs: p, rest: first, cells: p.cellsIfCyclic(first)}
 		for walk.passed < from && !walk.ended {

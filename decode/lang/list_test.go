@@ -19,7 +19,7 @@ func ring(last, entry int) value.Value {
 		},
 		IsNil:  func(int) bool { return false },
 		Decode: func(n int) value.Value { return value.Integer(int64(n)) },
-	}.List(value.Value{}, 1)
+	}.List(1)
 }
 
 func TestCyclicLists(t *testing.T) {

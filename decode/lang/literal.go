@@ -12,6 +12,18 @@ func Written(v value.Value, kind value.Kind, text string) value.Value {
 	return v
 }
 
+var capturedSyntax = &value.Syntax{Open: " ", Close: ">", Aside: true}
+
+// Closure returns a function that has captured n values, written as <noun name captured...>.
+func Closure(noun, name string, n int, captured func(i int) value.Child) value.Value {
+	v := value.Value{Kind: value.Closure, Name: name, Text: "<" + noun + " " + name}
+	if n > 0 {
+		return v.Indexed(capturedSyntax, n, captured)
+	}
+	v.Text += ">"
+	return v
+}
+
 // String returns the value of a string, which quote writes in a language's syntax.
 func String(text []byte, quote func([]byte) string) value.Value {
 	v := value.StringFrom(text)

@@ -36,9 +36,9 @@ func Damaged() heap.Description {
 	return heap.Description{Kind: "damaged", Shape: "damaged", Name: "damaged object"}
 }
 
-// ObjectSource returns the source of a heap of such objects.
-func ObjectSource(p *core.Process, r Runtime, objects Objects) HeapSource {
-	return &objectHeap{p, r, objects}
+// NewObjectAnalyzer returns the analyzer of a heap of such objects.
+func NewObjectAnalyzer(p *core.Process, r Runtime, objects Objects) HeapAnalyzer {
+	return NewAnalyzer(p, &objectHeap{p, r, objects})
 }
 
 // An objectHeap is both a [HeapSource] and its [Graph].

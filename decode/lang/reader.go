@@ -76,7 +76,7 @@ var (
 // NewReader returns the reader of the runtime with that name.
 func NewReader(name string, p *core.Process, model Model) *Reader {
 	r := &Reader{name: name, proc: p, model: model}
-	r.HeapAnalyzer = NewAnalyzer(p, ObjectSource(p, r, model))
+	r.HeapAnalyzer = NewObjectAnalyzer(p, r, model)
 	r.names = sync.OnceValue(func() map[string]Name {
 		names := map[string]Name{}
 		for _, n := range slices.Backward(model.Names()) { // so that the first of a name wins

@@ -108,7 +108,11 @@ func (v *view) scan(b *heap.Block) {
 	case upvalueTag:
 		b.Fields = appendSlots(b.Fields, v.read(o.words[upvalueSlot], 2))
 	case prototypeTag:
-		prototype{vm, o}.scan(b)
+		p := prototype{vm, o}
+		for _, a := range prototypeArrays {
+			b.Size += int64(len(p.bytes(a)))
+		}
+		b.Fields = p.references(b.Fields)
 	case threadTag:
 		thread{vm, o}.scan(b)
 	}
@@ -178,13 +182,6 @@ func (vm *vm) isMain(addr core.Addr) bool {
 
 func (vm *vm) isRegistry(addr core.Addr) bool {
 	return slices.ContainsFunc(vm.states, func(s *state) bool { return s.registry() == addr })
-}
-
-func (p prototype) scan(b *heap.Block) {
-	for _, a := range prototypeArrays {
-		b.Size += int64(len(p.bytes(a)))
-	}
-	b.Fields = p.references(b.Fields)
 }
 
 // references appends the objects that a prototype keeps alive.
@@ -258,12 +255,11 @@ func (vm *vm) describe(o object) heap.Description {
 	case userdataTag:
 		d.Name = strings.TrimSpace(vm.className(o.words[userdataMetatable]) + " userdata")
 	case luaClosureTag, cClosureTag:
-		p, inLua := vm.prototypeOf(o)
 		d.Name, d.Code = "closure "+vm.cFunctionName(o.words[closureCode]), true
-		if inLua {
+		if p, ok := vm.prototypeOf(o); ok {
 			d.Name = "closure " + p.position()
 		}
-		d.Shape = cmp.Or(map[tag]string{cClosureTag: "C closure"}[o.tag], "Lua closure")
+		d.Shape = map[tag]string{cClosureTag: "C closure", luaClosureTag: "Lua closure"}[o.tag]
 	}
 	return d
 }

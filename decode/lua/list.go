@@ -55,19 +55,14 @@ func (vm *vm) Allocated(yield func(core.Addr) bool) {
 	}
 }
 
-// A coroutineList has the threads of all states. Only a walk of all objects finds them.
-type coroutineList struct {
-	addrs   []core.Addr
-	missing []string
-}
-
-func (vm *vm) listCoroutines() (found coroutineList) {
+// listCoroutines returns the threads of all states, and why there may be more. Only a walk of all objects finds them.
+func (vm *vm) listCoroutines() (addrs []core.Addr, missing []string) {
 	for o, err := range vm.objects {
 		if err != nil {
-			found.missing = append(found.missing, err.Error())
+			missing = append(missing, err.Error())
 		} else if o.tag == threadTag {
-			found.addrs = append(found.addrs, o.addr)
+			addrs = append(addrs, o.addr)
 		}
 	}
-	return found
+	return addrs, missing
 }

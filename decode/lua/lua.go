@@ -33,7 +33,7 @@ type vm struct {
 	frames     func() []*lang.Frame
 	holders    func() map[core.Addr]*lang.Frame
 	loaded     func() map[uint64]string
-	coroutines func() coroutineList
+	coroutines func() (addrs []core.Addr, missing []string)
 }
 
 type runtime struct {
@@ -59,7 +59,7 @@ func open(p *core.Process) (lang.Runtime, error) {
 	}
 	vm.frames = sync.OnceValue(func() []*lang.Frame { return lang.Frames(p) })
 	vm.holders = sync.OnceValue(func() map[core.Addr]*lang.Frame { return vm.findHolders(vm.frames()) })
-	vm.loaded, vm.coroutines = sync.OnceValue(vm.nameLoaded), sync.OnceValue(vm.listCoroutines)
+	vm.loaded, vm.coroutines = sync.OnceValue(vm.nameLoaded), sync.OnceValues(vm.listCoroutines)
 	return runtime{lang.NewReader("Lua", p, vm), vm}, nil
 }
 

@@ -95,7 +95,8 @@ func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
 	}
 	groups.AddTo(report)
 	if !o.NoFibers {
-		report.Missing = append(report.Missing, vm.coroutines().missing...)
+		_, missing := vm.coroutines()
+		report.Missing = append(report.Missing, missing...)
 	}
 }
 
@@ -118,7 +119,8 @@ func (vm *vm) thread(addr core.Addr) (thread, bool) {
 func (vm *vm) allThreads(parked bool) []thread {
 	addrs := slices.Collect(maps.Keys(vm.holders()))
 	if parked {
-		addrs = slices.Clone(vm.coroutines().addrs)
+		coroutines, _ := vm.coroutines()
+		addrs = slices.Clone(coroutines)
 	}
 	for _, s := range vm.states {
 		addrs = append(addrs, s.main)

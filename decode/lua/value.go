@@ -20,11 +20,6 @@ var (
 	upvaluesSyntax = &value.Syntax{Open: " ", Sep: ",", Close: ">", Bind: " = ", Aside: true}
 )
 
-func withKind(v value.Value, kind value.Kind) value.Value {
-	v.Kind = kind
-	return v
-}
-
 // Word takes a word for the address of an object, since a value's tag lies beside it.
 func (vm *vm) Word(w uint64) value.Value {
 	o, err := vm.object(core.Addr(w))
@@ -37,9 +32,9 @@ func (vm *vm) Word(w uint64) value.Value {
 func (vm *vm) decode(s slot) value.Value {
 	switch {
 	case s.isNil():
-		return withKind(value.Null("nil"), "nil")
+		return lang.Written(value.Null(""), "nil", "nil")
 	case s.tag == falseTag, s.tag == trueTag:
-		return withKind(value.Bool(s.tag == trueTag), "bool")
+		return lang.Written(value.Bool(s.tag == trueTag), "bool", strconv.FormatBool(s.tag == trueTag))
 	case s.tag == integerTag:
 		return value.Integer(int64(s.bits))
 	case s.tag == floatTag:

@@ -53,33 +53,19 @@ func findVM(p *core.Process, l vmLayout) (header, error) {
 			return h, nil
 		}
 	}
-	for addr := range occurrences(p, binary.LittleEndian.AppendUint32(nil, maxActors)) {
-		if h, ok := readHeader(p, l, addr.Add(-int64(l.capacity))); ok {
-			return h, nil
+	capacity := binary.LittleEndian.AppendUint32(nil, maxActors)
+	for start, data := range lang.Writable(p) {
+		for i := bytes.Index(data, capacity); i >= 0; i = bytes.Index(data, capacity) {
+			if h, ok := readHeader(p, l, start.Add(int64(i)-int64(l.capacity))); ok {
+				return h, nil
+			}
+			start, data = start.Add(int64(i+1)), data[i+1:]
 		}
 	}
 	if _, ok := p.Lookup(currentActorSymbol); ok && len(p.Partial()) == 0 {
 		return header{}, unknownLayout("it has not started, or its struct VM is not as expected")
 	}
 	return header{}, ErrNoVM
-}
-
-// occurrences yields the addresses in writable memory that hold pattern.
-func occurrences(p *core.Process, pattern []byte) iter.Seq[core.Addr] {
-	return func(yield func(core.Addr) bool) {
-		for start, data := range lang.Writable(p) {
-			for from := 0; ; from++ {
-				i := bytes.Index(data[from:], pattern)
-				if i < 0 {
-					break
-				}
-				from += i
-				if !yield(start.Add(int64(from))) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // readHeader reads a VM at addr. It knows one by the first symbols that every VM interns.
@@ -136,7 +122,7 @@ func (vm *VM) chooseLayout(candidates layouts) (*procLayout, error) {
 			switch {
 			case err != nil || l.pid.in(b) != pid || !l.fromDWARF && !vm.sharesCode(l, b):
 			case vm.hasLaterTags(l, b):
-				return nil, errLayoutC()
+				return nil, errLayoutC
 			case l.fromDWARF || vm.tailFits(l, addr, b):
 				return l, nil
 			}

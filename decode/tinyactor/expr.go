@@ -25,12 +25,6 @@ func isWholePart(e query.Expr) bool {
 	return len(e.Names) == 2 && len(e.Steps) == 0 && e.Derefs == 0 && e.Offset == 0
 }
 
-// A heldValue is a value and the area whose owner holds it, if that is known.
-type heldValue struct {
-	word word
-	area *area
-}
-
 // Value decodes an expression: a word such as "0xff00000000000005", the bare
 // address of an object, a register, or a root such as "actor5.mailbox.(0)",
 // "actor5.stack.(2)", "actor5.roots.(0)" or "actor5.arena.(1)". Then .car and
@@ -73,18 +67,18 @@ func (d decoder) value(e query.Expr, thread int) (value.Value, error) {
 }
 
 // eval evaluates an expression that leads to a word.
-func (vm *VM) eval(text string, o value.Options) (heldValue, error) {
+func (vm *VM) eval(text string, o value.Options) (heldWord, error) {
 	e, err := parse(text)
 	if err != nil {
-		return heldValue{}, err
+		return heldWord{}, err
 	}
 	if i := slices.IndexFunc(e.Steps, leavesMemory); i >= 0 {
-		return heldValue{}, fmt.Errorf("%v cannot be used here; print the value, and give its address", e.Steps[i])
+		return heldWord{}, fmt.Errorf("%v cannot be used here; print the value, and give its address", e.Steps[i])
 	}
 	return vm.locate(e, o.Thread)
 }
 
-func (vm *VM) locate(e query.Expr, thread int) (h heldValue, err error) {
+func (vm *VM) locate(e query.Expr, thread int) (h heldWord, err error) {
 	for i := range e.Steps {
 		e.Steps[i], err = e.Steps[i].Resolve(nil)
 		if err != nil {
@@ -105,11 +99,11 @@ func (vm *VM) locate(e query.Expr, thread int) (h heldValue, err error) {
 
 // base evaluates a number or a register. Commands print objects by their bare
 // address, which as a value would be a minute float, so that gets its tag back.
-func (vm *VM) base(e query.Expr, thread int) (heldValue, error) {
+func (vm *VM) base(e query.Expr, thread int) (heldWord, error) {
 	n, err := e.Base(vm.proc, thread, 0)
 	w := word(n)
 	if w.tag() != 0 || w == 0 {
-		return heldValue{word: w}, err
+		return heldWord{word: w}, err
 	}
 	if ar := vm.areas().find(w.addr()); ar != nil {
 		o, _ := ar.objectAt(w.addr()) // what is wrong shows when it is decoded
@@ -117,25 +111,25 @@ func (vm *VM) base(e query.Expr, thread int) (heldValue, error) {
 	} else if _, mapped := vm.proc.MappingAt(core.Addr(n)); mapped {
 		w = box(pairTag, n)
 	}
-	return heldValue{word: w}, err
+	return heldWord{word: w}, err
 }
 
 // root evaluates the start of an expression that names one root, and returns the steps after it.
-func (vm *VM) root(e query.Expr) (heldValue, []query.Step, error) {
+func (vm *VM) root(e query.Expr) (heldWord, []query.Step, error) {
 	roots, err := vm.namedRoots(e.Names)
 	switch {
 	case err != nil:
-		return heldValue{}, nil, err
+		return heldWord{}, nil, err
 	case len(e.Steps) == 0 || e.Steps[0].Name != "" || e.Offset != 0 || e.Derefs != 0:
-		return heldValue{}, nil, fmt.Errorf("choose one value, as in %s.(0)", strings.Join(e.Names, "."))
+		return heldWord{}, nil, fmt.Errorf("choose one value, as in %s.(0)", strings.Join(e.Names, "."))
 	case e.Steps[0].Index >= len(roots):
-		return heldValue{}, nil, fmt.Errorf("%s has %s", strings.Join(e.Names, "."), value.Plural(len(roots), "value"))
+		return heldWord{}, nil, fmt.Errorf("%s has %s", strings.Join(e.Names, "."), value.Plural(len(roots), "value"))
 	}
 	return roots[e.Steps[0].Index], e.Steps[1:], nil
 }
 
 // namedRoots returns the values that a name such as actor5.mailbox stands for.
-func (vm *VM) namedRoots(names []string) (roots []heldValue, err error) {
+func (vm *VM) namedRoots(names []string) (roots []heldWord, err error) {
 	id, isActor := strings.CutPrefix(names[0], actorPrefix)
 	pid, err := strconv.ParseInt(id, 10, 64)
 	if !isActor || err != nil {
@@ -150,13 +144,13 @@ func (vm *VM) namedRoots(names []string) (roots []heldValue, err error) {
 	}
 	for r, from := range a.allRoots {
 		if r.root == part(names[1]) {
-			roots = append(roots, heldValue{r.word, from})
+			roots = append(roots, heldWord{r.word, from})
 		}
 	}
 	return roots, nil
 }
 
-func (vm *VM) step(h heldValue, s query.Step) (heldValue, error) {
+func (vm *VM) step(h heldWord, s query.Step) (heldWord, error) {
 	if !h.word.isPointer() {
 		return h, fmt.Errorf("%v has no %v", vm.immediate(h.word), s)
 	}
@@ -170,5 +164,5 @@ func (vm *VM) step(h heldValue, s query.Step) (heldValue, error) {
 	if s.Name != "" && o.tag != pairTag || s.Index < 0 || s.Index >= o.fields() {
 		return h, fmt.Errorf("the %v at %v has no %v", o.tag, o.addr, s)
 	}
-	return heldValue{o.field(s.Index), ar}, nil
+	return heldWord{o.field(s.Index), ar}, nil
 }

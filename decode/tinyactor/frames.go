@@ -3,7 +3,6 @@ package tinyactor
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -27,28 +26,26 @@ type frame struct {
 }
 
 // frames yields the calls of a, innermost first, and then why the rest cannot be found, if so.
-func (a *actor) frames() iter.Seq2[frame, error] {
-	return func(yield func(frame, error) bool) {
-		f := frame{pc: a.pc, fp: a.fp, low: -a.slots()}
-		for a.slots() > 0 {
-			if f.fp > 0 || int64(f.fp)+callerSPSlot < int64(f.low) || a.slot(f.fp+returnSlot).tag() != intTag {
-				yield(frame{}, fmt.Errorf("no frame is at slot %d", f.fp))
-				return
-			}
-			pc, fp, sp := a.slot(f.fp+returnSlot).int(), a.slot(f.fp+callerFPSlot), a.slot(f.fp+callerSPSlot).int()
-			f.high = 0
-			if pc != outermost {
-				f.high = int32(min(max(sp, int64(f.fp)), max(fp.int()+callerSPSlot, int64(f.fp)), 0))
-			}
-			if !yield(f, nil) || pc == outermost {
-				return
-			}
-			if fp.tag() != intTag || fp.int() <= int64(f.fp) || fp.int() > 0 {
-				yield(frame{}, fmt.Errorf("the frame at slot %d has no caller", f.fp))
-				return
-			}
-			f = frame{pc: int32(pc), fp: int32(fp.int()), low: f.high}
+func (a *actor) frames(yield func(frame, error) bool) {
+	f := frame{pc: a.pc, fp: a.fp, low: -a.slots()}
+	for a.slots() > 0 {
+		if f.fp > 0 || int64(f.fp)+callerSPSlot < int64(f.low) || a.slot(f.fp+returnSlot).tag() != intTag {
+			yield(frame{}, fmt.Errorf("no frame is at slot %d", f.fp))
+			return
 		}
+		pc, fp, sp := a.slot(f.fp+returnSlot).int(), a.slot(f.fp+callerFPSlot), a.slot(f.fp+callerSPSlot).int()
+		f.high = 0
+		if pc != outermost {
+			f.high = int32(min(max(sp, int64(f.fp)), max(fp.int()+callerSPSlot, int64(f.fp)), 0))
+		}
+		if !yield(f, nil) || pc == outermost {
+			return
+		}
+		if fp.tag() != intTag || fp.int() <= int64(f.fp) || fp.int() > 0 {
+			yield(frame{}, fmt.Errorf("the frame at slot %d has no caller", f.fp))
+			return
+		}
+		f = frame{pc: int32(pc), fp: int32(fp.int()), low: f.high}
 	}
 }
 

@@ -10,28 +10,6 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Heap returns the analysis of all that actors keep alive: in their heaps, in
-// their mailboxes, and in the arenas of their C calls. A live process is first
-// copied and released.
-func (vm *VM) Heap(ctx context.Context) (*heap.Analysis, error) { return vm.analyzer.Heap(ctx) }
-
-// Size measures what is reachable from one value.
-func (vm *VM) Size(ctx context.Context, text string, o value.Options) (heap.Totals, error) {
-	return vm.analyzer.Size(ctx, text, o)
-}
-
-// Find returns the reachable objects that match a query, listing the largest up
-// to limit, or all if that is zero. A tag is an object's type, from 1 to 4.
-func (vm *VM) Find(ctx context.Context, q heap.Query, limit int) (heap.Matches, error) {
-	return vm.analyzer.Find(ctx, q, limit)
-}
-
-// DuplicateStrings returns the reachable strings of which there are several
-// copies, the most wasteful first.
-func (vm *VM) DuplicateStrings(ctx context.Context) ([]heap.Duplicate, error) {
-	return vm.analyzer.DuplicateStrings(ctx)
-}
-
 // heapRuntime keeps the methods of [heap.Runtime] out of the VM's own.
 type heapRuntime struct{ *VM }
 

@@ -67,7 +67,10 @@ type fieldFinder struct {
 	err error
 }
 
-var errNoField = errors.New("no such field")
+var (
+	errNoField = errors.New("no such field")
+	errLayoutC = errors.New("this tinyactor VM has layout C, with other tags and its arena on the C stack; only layouts A and B can be read")
+)
 
 func (f *fieldFinder) has(name string) bool {
 	_, err := f.t.Offset(name)
@@ -115,7 +118,7 @@ func newProcLayout(t *cstruct.Type) (*procLayout, error) {
 	}
 	switch {
 	case f.has("ccall"):
-		return nil, errLayoutC()
+		return nil, errLayoutC
 	case f.has("gc_roots"):
 		l.name, l.roots, l.rootCount = "A", f.pointer("gc_roots"), f.int("gc_root_count")
 	case f.has("gc_ck_head"):
@@ -130,10 +133,6 @@ func newProcLayout(t *cstruct.Type) (*procLayout, error) {
 
 func unknownLayout(why string) error {
 	return fmt.Errorf("this tinyactor VM has an unknown layout (%s); only layouts A and B can be read", why)
-}
-
-func errLayoutC() error {
-	return errors.New("this tinyactor VM has layout C, with other tags and its arena on the C stack; only layouts A and B can be read")
 }
 
 // layouts are the ones that a process may have.

@@ -90,7 +90,7 @@ type Chunk struct {
 	Objects []value.Value `json:"objects"`
 }
 
-// A actorSize is an actor and its live bytes.
+// An actorSize is an actor and its live bytes.
 type actorSize struct {
 	*actor
 	live int64
@@ -168,7 +168,7 @@ func (vm *VM) describeActor(m actorSize, q Query) Actor {
 	for _, f := range m.faults {
 		a.Damage = append(a.Damage, f.err.Error())
 	}
-	for f, err := range m.frames() {
+	for f, err := range m.frames {
 		if err != nil {
 			a.Damage = append(a.Damage, err.Error())
 			continue
@@ -189,7 +189,7 @@ func (vm *VM) describeActor(m actorSize, q Query) Actor {
 
 func (vm *VM) describeChunk(ar *area, limit int) Chunk {
 	c := Chunk{Addr: ar.start, Used: int64(len(ar.data)), Capacity: int64(ar.end - ar.start), Objects: []value.Value{}}
-	for o, err := range ar.objects() {
+	for o, err := range ar.objects {
 		c.Count++
 		if err != nil {
 			c.Objects = append(c.Objects, value.Bad(o.addr, err.Error()))

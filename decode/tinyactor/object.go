@@ -3,7 +3,6 @@ package tinyactor
 import (
 	"errors"
 	"fmt"
-	"iter"
 
 	"github.com/camlscope/camlscope/core"
 )
@@ -79,16 +78,14 @@ func (ar *area) forwarding(addr core.Addr) core.Addr {
 }
 
 // objects yields the objects of ar in order. It ends at the first that cannot be read.
-func (ar *area) objects() iter.Seq2[object, error] {
-	return func(yield func(object, error) bool) {
-		for addr := ar.start; ar.holds(addr); {
-			o, err := ar.objectAt(addr)
-			o.addr = addr
-			if !yield(o, err) || err != nil {
-				return
-			}
-			addr = addr.Add(o.size())
+func (ar *area) objects(yield func(object, error) bool) {
+	for addr := ar.start; ar.holds(addr); {
+		o, err := ar.objectAt(addr)
+		o.addr = addr
+		if !yield(o, err) || err != nil {
+			return
 		}
+		addr = addr.Add(o.size())
 	}
 }
 

@@ -77,7 +77,7 @@ func (a *actor) allRoots(yield func(reference, *area) bool) {
 	}
 	index := 0
 	for i := range a.chunks {
-		for o, err := range a.chunks[i].objects() {
+		for o, err := range a.chunks[i].objects {
 			if err == nil && !yield(reference{word: o.word(), index: index, root: arenaPart}, &a.chunks[i]) {
 				return
 			}
@@ -117,14 +117,14 @@ func (h heapRuntime) Roots(ctx context.Context) (heap.Roots, error) {
 func (vm *VM) nameRoots(roots []heap.Root) {
 	const crowd = 100
 	actors := vm.actors().actors
-	roles, cast := make([]string, len(actors)), map[string]int{}
+	roles, counts := make([]string, len(actors)), map[string]int{}
 	for i, a := range actors {
 		roles[i] = vm.role(a)
-		cast[roles[i]]++
+		counts[roles[i]]++
 	}
 	for i, a := range actors {
 		owner := a.String()
-		if cast[roles[i]] >= crowd {
+		if counts[roles[i]] >= crowd {
 			owner = "<actors in " + roles[i] + ">"
 		}
 		for r := range vm.pointers(a) {
@@ -137,7 +137,7 @@ func (vm *VM) nameRoots(roots []heap.Root) {
 // role names the outermost call of a.
 func (vm *VM) role(a *actor) string {
 	var last *frame
-	for f, err := range a.frames() {
+	for f, err := range a.frames {
 		if err == nil {
 			last = &f
 		}

@@ -41,7 +41,7 @@ func (vm *VM) AddFrames(report *stack.Report, o stack.Options) {
 			continue
 		}
 		key = append(key[:0], a.state...)
-		for f := range a.frames() {
+		for f := range a.frames {
 			key = binary.LittleEndian.AppendUint32(key, uint32(f.pc))
 		}
 		groups.Add(key, func() stack.Fibers {
@@ -53,7 +53,7 @@ func (vm *VM) AddFrames(report *stack.Report, o stack.Options) {
 
 func (vm *VM) trace(a *actor, values bool) (t stack.Trace) {
 	var b stack.Builder
-	for f, err := range a.frames() {
+	for f, err := range a.frames {
 		if err != nil {
 			t.Incomplete = err.Error()
 			break

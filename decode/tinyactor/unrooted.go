@@ -1,10 +1,12 @@
 package tinyactor
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
+	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/decode/verify"
 )
@@ -21,7 +23,7 @@ func (c *checker) checkCFrames() {
 		if w.actor != nil && w.actor != c.actor {
 			continue
 		}
-		for _, held := range c.heldBy(w) {
+		for _, held := range w.locals() {
 			if why := c.unprotected(held.word); why != "" && !warned[held.word] {
 				warned[held.word] = true
 				c.warnUnrooted(w.id, held, why)
@@ -37,20 +39,15 @@ type local struct {
 	site core.Addr // where the frame's function is
 }
 
-// heldBy returns the tagged pointers in a worker's frames. It reads them once.
-func (c *checker) heldBy(w worker) []local {
-	locals, read := c.locals[w.id]
-	if read {
-		return locals
-	}
-	for _, f := range w.frames {
-		for _, held := range f.Words(c.proc) {
+// localsOf returns the tagged pointers in some frames.
+func (vm *VM) localsOf(frames []*lang.Frame) (locals []local) {
+	for _, f := range frames {
+		for _, held := range f.Words(vm.proc) {
 			if word(held.Value).isPointer() && (held.Slot != 0 || !f.Interrupted) { // else scratch registers count too
 				locals = append(locals, local{word(held.Value), held.Slot, f.Site()})
 			}
 		}
 	}
-	c.locals[w.id] = locals
 	return locals
 }
 
@@ -75,11 +72,7 @@ func (c *checker) warnUnrooted(thread int, held local, why string) {
 	if sites := unwind.New(c.proc).Source(held.site); sites[len(sites)-1].Function != "" {
 		name = sites[len(sites)-1].Function
 	}
-	addr := held.slot
-	if addr == 0 {
-		addr = held.word.addr()
-	}
-	c.groups.Add(verify.Warning, verify.Unrooted, name, addr, func(f *verify.Finding) {
+	c.groups.Add(verify.Warning, verify.Unrooted, name, cmp.Or(held.slot, held.word.addr()), func(f *verify.Finding) {
 		f.Path = fmt.Sprintf("thread %d, in %s", thread, name)
 		f.Message = fmt.Sprintf("%s holds the %v at %v of %v, and %s", name, held.word.tag(), held.word.addr(), c.actor, why)
 		f.Evidence = []string{"its value is " + value.Summary(decoder{VM: c.VM}.decode(held.word, &c.actor.heap), width)}

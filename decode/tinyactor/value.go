@@ -11,22 +11,17 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// The kinds of value that OCaml does not have.
-const (
-	nilKind    value.Kind = "nil"
-	boolKind   value.Kind = "bool"
-	symbolKind value.Kind = "symbol"
-	pidKind    value.Kind = "pid"
-	pairKind   value.Kind = "pair"
-	bytesKind  value.Kind = "bytes"
-)
-
 // Values are written as the VM's own print writes them, but with strings quoted.
 var (
-	pairSyntax    = &value.Syntax{Open: "(", Sep: " .", Close: ")"}
-	closureSyntax = &value.Syntax{Open: " ", Close: ">", Aside: true}
-	slotsSyntax   = &value.Syntax{Open: "[", Sep: ",", Close: "]"}
+	pairSyntax  = &value.Syntax{Open: "(", Sep: " .", Close: ")"}
+	slotsSyntax = &value.Syntax{Open: "[", Sep: ",", Close: "]"}
 )
+
+// A heldWord is a word and the area whose owner holds it, or nil if that is not known.
+type heldWord struct {
+	word
+	area *area
+}
 
 // A decoder turns words into values. A raw one shows lists pair by pair.
 type decoder struct {
@@ -43,45 +38,30 @@ func (d decoder) decode(w word, from *area) value.Value {
 	if err != nil {
 		return value.Bad(w.addr(), err.Error())
 	}
-	v := value.Value{Addr: o.addr, Tag: int(o.data[0]), Size: len(o.data) / 8, HasHeader: true}
+	v := d.decodeObject(o, ar)
+	v.Addr, v.Tag, v.Size, v.HasHeader = o.addr, int(o.data[0]), len(o.data)/8, true
+	return v
+}
+
+func (d decoder) decodeObject(o object, ar *area) value.Value {
 	field := func(i int) value.Child { return value.Child{Step: o.step(i), Value: d.decode(o.field(i), ar)} }
 	switch {
 	case o.tag == pairTag && d.raw:
-		v.Kind, v.Form = pairKind, value.TupleForm
-		return v.Indexed(pairSyntax, 2, field)
+		return value.Value{Kind: "pair", Form: value.TupleForm}.Indexed(pairSyntax, 2, field)
 	case o.tag == pairTag:
-		v.Kind = pairKind
-		return d.pairs().List(v, heldWord{o.word(), ar})
+		return d.pairs().List(heldWord{o.word(), ar})
 	case o.tag == closureTag:
-		v.Kind, v.Name = value.Closure, value.Safe(d.functionName(o.function()))
-		v.Text = "<fn " + v.Name
-		if o.fields() > 0 {
-			return v.Indexed(closureSyntax, o.fields(), field)
-		}
-		v.Text += ">"
+		return lang.Closure("fn", value.Safe(d.functionName(o.function())), o.fields(), field)
 	case o.tag == stringTag:
-		return text(v, value.String, o.text(), "%s")
-	default:
-		return text(v, bytesKind, o.text(), "<bytes %s>")
+		return lang.String(o.text(), value.Quote)
+	}
+	v := lang.String(o.text(), value.Quote)
+	literal := v.Literal
+	v.Kind, v.Literal = "bytes", func(limit int) (string, bool) {
+		text, cut := literal(limit)
+		return "<bytes " + text + ">", cut
 	}
 	return v
-}
-
-// text returns the string in an object, which is written in the given format.
-func text(object value.Value, kind value.Kind, b []byte, format string) value.Value {
-	v := value.StringFrom(b)
-	v.Kind, v.Literal = kind, literal(b, format)
-	v.Addr, v.Tag, v.Size, v.HasHeader = object.Addr, object.Tag, object.Size, true
-	return v
-}
-
-func literal(text []byte, format string) func(limit int) (string, bool) {
-	return func(limit int) (string, bool) {
-		if limit > 0 && len(text) > limit {
-			return fmt.Sprintf(format, fmt.Sprintf("%s... (%d bytes)", value.Quote(text[:limit]), len(text))), true
-		}
-		return fmt.Sprintf(format, value.Quote(text)), false
-	}
 }
 
 func (vm *VM) immediate(w word) value.Value {
@@ -89,22 +69,21 @@ func (vm *VM) immediate(w word) value.Value {
 	case intTag:
 		return value.Integer(w.int())
 	case nilTag:
-		return lang.Written(value.Null(""), nilKind, "nil")
+		return lang.Written(value.Null(""), "nil", "nil")
 	case trueTag, falseTag:
-		return lang.Written(value.Bool(w.tag() == trueTag), boolKind, w.tag().String())
+		return lang.Written(value.Bool(w.tag() == trueTag), "bool", w.tag().String())
 	case pidTag:
-		return value.Value{Kind: pidKind, Text: fmt.Sprintf("<pid %d>", uint32(w))}
+		return value.Value{Kind: "pid", Text: fmt.Sprintf("<pid %d>", uint32(w))}
 	case symbolTag:
 		if name, ok := vm.symbols.name(vm.proc, w.int()); ok {
-			return lang.Written(value.StringFrom([]byte(name)), symbolKind, value.Safe(name))
+			return lang.Written(value.StringFrom([]byte(name)), "symbol", value.Safe(name))
 		}
 		return value.Bad(0, fmt.Sprintf("the VM has no symbol %d", w.int()))
 	case functionTag:
 		if w.int() < 0 || w.int() >= int64(vm.functions.len) {
 			return value.Bad(0, fmt.Sprintf("the VM has no function %d", w.int()))
 		}
-		name := value.Safe(vm.functionName(w.int()))
-		return value.Value{Kind: value.Closure, Name: name, Text: "<fn " + name + ">"}
+		return lang.Closure("fn", value.Safe(vm.functionName(w.int())), 0, nil)
 	default:
 		f := math.Float64frombits(uint64(w))
 		return lang.Written(value.Float(f), value.Double, floatLiteral(f))
@@ -122,12 +101,6 @@ func floatLiteral(f float64) string {
 		text += ".0"
 	}
 	return text
-}
-
-// A heldWord is a word with the area that holds it.
-type heldWord struct {
-	word
-	area *area
 }
 
 func (d decoder) pairs() lang.Pairs[heldWord] {

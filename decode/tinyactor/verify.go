@@ -29,7 +29,7 @@ func (vm *VM) Verify(ctx context.Context) (verify.Report, error) {
 	if err := vm.proc.Release(ctx); err != nil {
 		return verify.Report{}, err
 	}
-	c := &checker{VM: vm, locals: map[int][]local{}}
+	c := &checker{VM: vm}
 	c.report.Skipped = slices.Clone(vm.actors().missing)
 	for _, a := range vm.actors().actors {
 		if err := ctx.Err(); err != nil {
@@ -46,7 +46,6 @@ type checker struct {
 	*VM
 	report verify.Report
 	groups verify.Groups
-	locals map[int][]local // by thread
 
 	actor  *actor
 	worker *worker // that runs it, or nil
@@ -92,7 +91,7 @@ func (a *actor) holders(yield func(reference) bool) {
 		}
 	}
 	for i := range a.chunks {
-		for o := range a.chunks[i].objects() { // one that cannot be read has no fields
+		for o := range a.chunks[i].objects { // one that cannot be read has no fields
 			for r := range o.references {
 				if !yield(r) {
 					return
@@ -114,7 +113,7 @@ func (c *checker) add(severity verify.Severity, kind verify.Kind, addr core.Addr
 func (c *checker) checkBookkeeping() {
 	a := c.actor
 	faults := a.faults
-	for _, err := range a.frames() {
+	for _, err := range a.frames {
 		if err != nil { // a call or a return builds its frame a slot at a time
 			faults = append(slices.Clip(faults), fault{a.addr, err, a.state == Running})
 		}
@@ -147,7 +146,7 @@ func (c *checker) skip(what string) {
 // walk visits the objects of ar in order, and returns where it stopped.
 func (c *checker) walk(ar *area, visit func(object)) core.Addr {
 	var before object
-	for o, err := range ar.objects() {
+	for o, err := range ar.objects {
 		if err != nil {
 			c.badObject(ar, o.addr, before, err)
 			return o.addr

@@ -21,16 +21,19 @@ var ErrNoVM = errors.New("no tinyactor VM")
 // A VM is a tinyactor VM stopped at one instant. It keeps what it has worked
 // out, and is for one goroutine at a time.
 type VM struct {
+	// The heap is all that actors keep alive: in their heaps, in their mailboxes, and
+	// in the arenas of their C calls. In a query, a tag is an object's type, from 1 to 4.
+	lang.HeapAnalyzer
+
 	proc *core.Process
 	header
 	layout *procLayout
 
-	actors   func() census
-	areas    func() areaMap
-	workers  func() []worker
-	extents  func() []extent
-	pcNames  map[int32]string
-	analyzer lang.HeapAnalyzer
+	actors  func() census
+	areas   func() areaMap
+	workers func() []worker
+	extents func() []extent
+	pcNames map[int32]string
 }
 
 // New finds the VM in a process, with or without symbols. A VM whose layout is
@@ -51,7 +54,7 @@ func New(p *core.Process) (*VM, error) {
 	}
 	vm.actors, vm.areas = sync.OnceValue(vm.readActors), sync.OnceValue(vm.mapAreas)
 	vm.workers, vm.extents = sync.OnceValue(vm.findWorkers), sync.OnceValue(vm.readExtents)
-	vm.analyzer = lang.NewAnalyzer(p, lang.ObjectSource(p, vm, heapRuntime{vm}))
+	vm.HeapAnalyzer = lang.NewObjectAnalyzer(p, vm, heapRuntime{vm})
 	return vm, nil
 }
 

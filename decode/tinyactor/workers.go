@@ -2,6 +2,7 @@ package tinyactor
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
@@ -12,22 +13,23 @@ import (
 // exports its functions, so they outlast stripping.
 var interpreters = []string{"vm_step", "vm_run_proc"}
 
+// movers are the functions that collect or resize a heap.
+var movers = []string{"gc_collect", "gc_fixup_heap_pointers", "proc_grow", "realloc"}
+
 // A worker is a thread that may be running an actor.
 type worker struct {
-	id    int
-	actor *actor // nil if the program does not say which
-	// interpreter is nil in a program that does not name it. The frames are the
-	// native ones that it has called, or else all of them.
-	interpreter *lang.Frame
-	frames      []*lang.Frame
-	moving      bool // it is collecting or resizing a heap
+	id          int
+	actor       *actor         // nil if the program does not say which
+	interpreter *lang.Frame    // nil in a program that does not name it
+	locals      func() []local // of the frames that the interpreter has called, or else of all
+	moving      bool           // one of those frames is a mover's
 }
 
 func (vm *VM) findWorkers() (workers []worker) {
 	named := lang.Exports(interpreters...)(vm.proc)
 	u := unwind.New(vm.proc)
 	for _, t := range vm.proc.Threads() {
-		w := newWorker(u, t)
+		w := vm.newWorker(u, t)
 		if named && w.interpreter == nil {
 			continue
 		}
@@ -40,20 +42,17 @@ func (vm *VM) findWorkers() (workers []worker) {
 	return workers
 }
 
-// newWorker takes the frames of t up to the interpreter.
-func newWorker(u *unwind.Unwinder, t core.Thread) worker {
+func (vm *VM) newWorker(u *unwind.Unwinder, t core.Thread) worker {
 	w := worker{id: t.ID}
 	frames, _ := lang.Unwind(u, t, lang.MaxFrames)
-	for _, f := range frames {
-		switch name := u.Function(f.Site()); {
-		case slices.Contains(interpreters, name):
-			w.interpreter = f
-			return w
-		case name == "gc_collect", name == "gc_fixup_heap_pointers", name == "proc_grow", name == "realloc":
-			w.moving = true
-		}
-		w.frames = append(w.frames, f)
+	innermost := func(functions []string) int {
+		return slices.IndexFunc(frames, func(f *lang.Frame) bool { return slices.Contains(functions, u.Function(f.Site())) })
 	}
+	if i := innermost(interpreters); i >= 0 {
+		w.interpreter, frames = frames[i], frames[:i]
+	}
+	w.moving = innermost(movers) >= 0
+	w.locals = sync.OnceValue(func() []local { return vm.localsOf(frames) })
 	return w
 }
 

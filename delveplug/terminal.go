@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -95,7 +94,7 @@ func releaseOnSignal(d *debugger.Debugger) (stop func()) {
 // Delve's one public way to do that.
 func addCommands(ctx context.Context, term *terminal.Term, d *debugger.Debugger, commands Commands) error {
 	builtin("camlscope_run", func(line string, frame int) (string, error) {
-		return "", runCommand(ctx, d, commands, line, frame, os.Stdout, os.Stderr)
+		return "", runCommand(ctx, d, commands, line, frame)
 	})
 	builtin("camlscope_catch", func(line string, _ int) (string, error) {
 		names, condition, conditional := strings.Cut(" "+line, " if ")
@@ -139,7 +138,7 @@ func builtin(name string, run func(line string, frame int) (string, error)) {
 }
 
 // runCommand runs an ocaml command in a frame of the selected thread.
-func runCommand(ctx context.Context, d *debugger.Debugger, commands Commands, line string, frame int, out, notes io.Writer) error {
+func runCommand(ctx context.Context, d *debugger.Debugger, commands Commands, line string, frame int) error {
 	state, err := d.GetState()
 	if err != nil {
 		return err
@@ -148,7 +147,7 @@ func runCommand(ctx context.Context, d *debugger.Debugger, commands Commands, li
 	if err != nil {
 		return err
 	}
-	return commands.Run(ctx, Stop{stop.Process, stop.Target, state.CurrentThread.ID}, line, out, notes)
+	return commands.Run(ctx, Stop{stop.Process, stop.Target, state.CurrentThread.ID}, line, os.Stdout, os.Stderr)
 }
 
 // watch is Delve's command, with -w for a default.

@@ -62,9 +62,9 @@ type session struct {
 	stopOnEntry bool
 	outputs     sync.WaitGroup // copy the program's output
 	pipes       []*os.File     // that it comes through
-	running     *runCommand    // nil while the process is stopped
+	running     <-chan outcome // of the command in progress; nil while the process is stopped
 	pid         int
-	threads     []protocol.Thread
+	threads     []int // their ids, in order
 
 	breakpoints map[string][]int // ids, by the request that set them
 	watches     map[string]int   // ids, by the editor's for the data
@@ -73,7 +73,6 @@ type session struct {
 	// What the editor has been given numbers for, until the process runs.
 	frames     []frame
 	containers []container
-	origins    map[int]origin // of each container that is a scope or has an expression
 	fields     []watchable
 }
 
@@ -131,15 +130,14 @@ func (s *session) serve(messages <-chan incoming) error {
 	ticker := time.NewTicker(threadPoll)
 	defer ticker.Stop()
 	for !s.over {
-		var stopped <-chan outcome
 		var poll <-chan time.Time
 		if s.running != nil {
-			stopped, poll = s.running.done, ticker.C
+			poll = ticker.C
 		}
 		select {
 		case <-s.ctx.Done():
 			return nil
-		case o := <-stopped:
+		case o := <-s.running:
 			s.announce(o)
 		case <-poll:
 			s.pollThreads()
@@ -188,10 +186,7 @@ func (s *session) dispatch(request protocol.RequestMessage) (response, error) {
 	case *disconnectRequest:
 		return s.disconnect(r.Arguments.TerminateDebuggee)
 	case *protocol.ThreadsRequest:
-		if s.running != nil {
-			s.pollThreads()
-		}
-		return response{message: &protocol.ThreadsResponse{Body: protocol.ThreadsResponseBody{Threads: append([]protocol.Thread{}, s.threads...)}}}, nil
+		return s.listThreads(), nil
 	}
 	if s.plain != nil {
 		return s.dispatchPlain(request)

@@ -24,7 +24,8 @@ func (s *session) dataBreakpointInfo(args protocol.DataBreakpointInfoArguments) 
 		return response{}, err
 	}
 	expr := args.Name
-	if holder, ok := s.origins[args.VariablesReference]; ok {
+	if n := args.VariablesReference; 1 <= n && n <= len(s.containers) {
+		holder := s.containers[n-1]
 		f, expr = holder.frame, holder.child(args.Name)
 	}
 	body := protocol.DataBreakpointInfoResponseBody{Description: expr}

@@ -103,7 +103,7 @@ func (s *session) scopes(args protocol.ScopesArguments) (response, error) {
 		return response{}, err
 	}
 	scope := func(name, hint string, list func() ([]debuginfo.Variable, error)) protocol.Scope {
-		return protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: s.refer(named(f, list), origin{frame: f})}
+		return protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: s.refer(s.named(f, list), origin{frame: f})}
 	}
 	scopes := []protocol.Scope{
 		scope("Arguments", "arguments", func() ([]debuginfo.Variable, error) { return s.debugger.Arguments(f.thread, f.n), nil }),

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/go-delve/delve/pkg/proc"
 	protocol "github.com/google/go-dap"
@@ -98,7 +99,7 @@ func (s *session) start(raw json.RawMessage, attach bool) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	s.pid, s.threads = state.Pid, threadsOf(state.Pid, threadIDs(state))
+	s.pid, s.threads = state.Pid, slices.Sorted(slices.Values(threadIDs(state)))
 	return initialized, nil
 }
 

@@ -14,17 +14,11 @@ import (
 	"github.com/camlscope/camlscope/delveplug/internal/debugger"
 )
 
-// A runCommand is one during which the process runs.
-type runCommand struct {
-	done   chan outcome
-	reason string // for the stop, if nothing else causes it
-}
-
 // An outcome is how a command ended.
 type outcome struct {
 	state  *api.DebuggerState
 	err    error
-	reason string
+	reason string // for the stop, if nothing else causes it
 }
 
 // The reasons for a stop that no breakpoint caused.
@@ -32,8 +26,7 @@ const paused, stepped = "pause", "step"
 
 func (s *session) move(reason string, command func() (*api.DebuggerState, error)) {
 	done := make(chan outcome, 1)
-	s.running, s.frames, s.containers = &runCommand{done, reason}, nil, nil
-	s.origins, s.fields = nil, nil
+	s.running, s.frames, s.containers, s.fields = done, nil, nil, nil
 	go func() {
 		state, err := command()
 		done <- outcome{state, err, reason}
@@ -89,7 +82,7 @@ func (s *session) halt() (o outcome, wasRunning bool) {
 	for s.running != nil {
 		_, _ = s.debugger.Halt() // the command reports what went wrong
 		select {
-		case o = <-s.running.done:
+		case o = <-s.running:
 			s.running, wasRunning = nil, true
 		case <-time.After(10 * time.Millisecond): // it had not started yet
 		}

@@ -2,13 +2,13 @@ package dap
 
 import (
 	"fmt"
-	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/go-delve/delve/service/api"
 	protocol "github.com/google/go-dap"
+
+	"github.com/camlscope/camlscope/internal/procfs"
 )
 
 // threadPoll is how often a running process is looked at for new threads.
@@ -17,17 +17,9 @@ const threadPoll = 250 * time.Millisecond
 // pollThreads reads those of a running process, which Delve cannot be asked for. For
 // one on another machine, those of the last stop must do.
 func (s *session) pollThreads() {
-	tasks, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", s.pid))
-	if err != nil || !s.debugger.IsLocal() {
-		return
+	if ids := procfs.Threads(s.pid); len(ids) > 0 && s.debugger.IsLocal() {
+		s.setThreads(ids)
 	}
-	var ids []int
-	for _, task := range tasks {
-		if id, err := strconv.Atoi(task.Name()); err == nil {
-			ids = append(ids, id)
-		}
-	}
-	s.setThreads(ids)
 }
 
 func threadIDs(state *api.DebuggerState) (ids []int) {
@@ -37,28 +29,31 @@ func threadIDs(state *api.DebuggerState) (ids []int) {
 	return ids
 }
 
-func threadsOf(pid int, ids []int) (list []protocol.Thread) {
-	for _, id := range slices.Sorted(slices.Values(ids)) {
-		name := fmt.Sprintf("thread %d", id)
-		if id == pid {
-			name += " (main)"
-		}
-		list = append(list, protocol.Thread{Id: id, Name: name})
+func (s *session) listThreads() response {
+	if s.running != nil {
+		s.pollThreads()
 	}
-	return list
+	list := make([]protocol.Thread, len(s.threads))
+	for i, id := range s.threads {
+		list[i] = protocol.Thread{Id: id, Name: fmt.Sprintf("thread %d", id)}
+		if id == s.pid {
+			list[i].Name += " (main)"
+		}
+	}
+	return response{message: &protocol.ThreadsResponse{Body: protocol.ThreadsResponseBody{Threads: list}}}
 }
 
 // setThreads keeps the threads, since editors ask for them at any time, and tells the editor of each change.
 func (s *session) setThreads(ids []int) {
-	old, now := s.threads, threadsOf(s.pid, ids)
-	s.threads = now
-	tell := func(reason string, list, except []protocol.Thread) {
-		for _, th := range list {
-			if !slices.Contains(except, th) {
-				s.event("thread", &protocol.ThreadEvent{Body: protocol.ThreadEventBody{Reason: reason, ThreadId: th.Id}})
+	tell := func(reason string, list, except []int) {
+		for _, id := range list {
+			if !slices.Contains(except, id) {
+				s.event("thread", &protocol.ThreadEvent{Body: protocol.ThreadEventBody{Reason: reason, ThreadId: id}})
 			}
 		}
 	}
-	tell("exited", old, now)
-	tell("started", now, old)
+	slices.Sort(ids)
+	tell("exited", s.threads, ids)
+	tell("started", ids, s.threads)
+	s.threads = ids
 }

@@ -19,9 +19,15 @@ const (
 	maxCount = 10_000
 )
 
-// A container lists a scope's variables or a value's children, from start.
+// A container is a scope or a value that the editor can expand.
+type container struct {
+	origin
+	list lister
+}
+
+// A lister lists a scope's variables or a value's children, from start.
 // A count of 0 means as many as is reasonable. The filter is "indexed", "named" or "".
-type container func(s *session, filter string, start, count int) ([]protocol.Variable, error)
+type lister func(filter string, start, count int) ([]protocol.Variable, error)
 
 // An origin is an expression in a frame. That of a scope is empty.
 type origin struct {
@@ -29,12 +35,9 @@ type origin struct {
 	expr string
 }
 
-func (s *session) refer(c container, from origin) int {
-	s.containers = append(s.containers, c)
-	if s.origins == nil {
-		s.origins = map[int]origin{}
-	}
-	s.origins[len(s.containers)] = from
+// refer returns the editor's number for a new container.
+func (s *session) refer(list lister, from origin) int {
+	s.containers = append(s.containers, container{from, list})
 	return len(s.containers)
 }
 
@@ -42,14 +45,14 @@ func (s *session) variables(args protocol.VariablesArguments) (response, error) 
 	if args.VariablesReference < 1 || args.VariablesReference > len(s.containers) {
 		return response{}, fmt.Errorf("there is no variable %d at this stop", args.VariablesReference)
 	}
-	list, err := s.containers[args.VariablesReference-1](s, args.Filter, max(args.Start, 0), min(max(args.Count, 0), maxCount))
+	list, err := s.containers[args.VariablesReference-1].list(args.Filter, max(args.Start, 0), min(max(args.Count, 0), maxCount))
 	body := protocol.VariablesResponseBody{Variables: append([]protocol.Variable{}, list...)}
 	return response{message: &protocol.VariablesResponse{Body: body}}, err
 }
 
-// named is the container of a scope.
-func named(f frame, list func() ([]debuginfo.Variable, error)) container {
-	return func(s *session, filter string, start, count int) (out []protocol.Variable, err error) {
+// named lists the variables of a scope.
+func (s *session) named(f frame, list func() ([]debuginfo.Variable, error)) lister {
+	return func(filter string, start, count int) (out []protocol.Variable, err error) {
 		all, err := list()
 		if filter == "indexed" {
 			return nil, err
@@ -77,7 +80,7 @@ func (s *session) variable(name string, from origin, typ string, v value.Value) 
 	if v.Children == nil || v.Len == 0 {
 		return out
 	}
-	out.VariablesReference = s.refer(children(from, v, 0), from)
+	out.VariablesReference = s.refer(s.children(from, v, 0), from)
 	if indexed(v) {
 		out.IndexedVariables = v.Len
 	}
@@ -87,9 +90,9 @@ func (s *session) variable(name string, from origin, typ string, v value.Value) 
 // indexed reports whether the editor is told the number of v's children, and so pages them itself.
 func indexed(v value.Value) bool { return v.Len > 0 && (v.Syntax == nil || !v.Syntax.Fields) }
 
-// children is the container of the children of v that follow the first skip.
-func children(from origin, v value.Value, skip int) container {
-	return func(s *session, filter string, start, count int) (out []protocol.Variable, _ error) {
+// children lists those of v that follow the first skip.
+func (s *session) children(from origin, v value.Value, skip int) lister {
+	return func(filter string, start, count int) (out []protocol.Variable, _ error) {
 		if skip == 0 && filter != "" && (filter == "indexed") != indexed(v) {
 			return nil, nil
 		}
@@ -107,7 +110,7 @@ func children(from origin, v value.Value, skip int) container {
 			out = append(out, s.variable(cmp.Or(child.Label, fmt.Sprintf("[%d]", i)), origin{from.frame, path}, "", child.Value))
 		}
 		if _, more := next(); more && count == 0 {
-			rest := s.refer(children(from, v, start+pageSize), from)
+			rest := s.refer(s.children(from, v, start+pageSize), from)
 			out = append(out, protocol.Variable{Name: fmt.Sprintf("[%d...]", start+pageSize), Value: "more", VariablesReference: rest})
 		}
 		return out, nil

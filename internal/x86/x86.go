@@ -33,6 +33,9 @@ const (
 	Registers // how many there are
 )
 
+// RIP is the DWARF number of the program counter.
+const RIP = 16
+
 // The System V calling convention.
 var (
 	Arguments   = [...]int{RDI, RSI, RDX, RCX, R8, R9}

@@ -13,6 +13,7 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 	"github.com/camlscope/camlscope/internal/lazy"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // A CatchKind says which exceptions a breakpoint is for.
@@ -112,20 +113,19 @@ func (d *Debugger) locateCatch(program debuginfo.Program, c *catch) ([]api.Locat
 // of a predefined exception has no module.
 func isException(name, full string) bool { return names(name, full) || name == "Stdlib."+full }
 
-// exceptionAt returns an expression for what a thread at the start of r was handed.
-func (d *Debugger) exceptionAt(r *raiseRoutine, thread int) string {
+// exception returns the one that a thread has been handed, by C's convention or by OCaml's.
+func (d *Debugger) exception(thread int, fromC bool) (value.Value, error) {
 	t, _ := d.stop.thread(thread)
-	arch, register := d.stop.Process.Arch(), "x0"
-	if arch == core.AMD64 {
-		register = map[bool]string{false: "rax", true: "rdi"}[r.fromC]
+	word := t.Regs.GP[0] // rax or x0
+	if fromC && d.stop.Process.Arch() == core.AMD64 {
+		word = t.Regs.GP[x86.RDI]
 	}
-	n, _ := arch.Register(register)
-	return core.Addr(t.Regs.GP[n]).String()
+	return d.stop.Target.Value(core.Addr(word).String(), value.Options{Type: "exn"})
 }
 
 // wants reports whether c stops a thread that is raising through r. It makes no request of the server.
 func (d *Debugger) wants(c *catch, r *raiseRoutine, thread int) bool {
-	exn, err := d.stop.Target.Value(d.exceptionAt(r, thread), value.Options{Type: "exn"})
+	exn, err := d.exception(thread, r.fromC)
 	if err != nil || len(c.names) > 0 && !slices.ContainsFunc(c.names, func(name string) bool { return isException(name, exn.Name) }) {
 		return false
 	}
@@ -180,7 +180,7 @@ func (m *runCommand) catch(c *catch, th *api.Thread, h *hit) (bool, error) {
 	if shown, _ := stop.thread(th.ID); uint64(shown.Regs.PC) != th.PC {
 		h.thread = &shown
 	}
-	exn, err := stop.Target.Value(m.exceptionAt(r, th.ID), value.Options{Type: "exn"})
+	exn, err := m.exception(th.ID, r.fromC)
 	h.Event = Event{Kind: "exception", Value: exn, IsUncaught: c.kind == Uncaught}
 	if c.kind == Uncaught && c.origin.exception == exn.Name {
 		h.Origin = c.origin.frames
@@ -192,7 +192,7 @@ func (m *runCommand) catch(c *catch, th *api.Thread, h *hit) (bool, error) {
 // beforeCall takes t, which is at a routine's first instruction, back to the
 // direct call of it. Nothing else has changed, so every register is still the caller's.
 func beforeCall(p *core.Process, t *core.Thread) bool {
-	const callSize, callOpcode, rsp, rip = 5, 0xe8, 7, 16
+	const callSize, callOpcode = 5, 0xe8
 	if p.Arch() != core.AMD64 {
 		return false
 	}
@@ -202,6 +202,6 @@ func beforeCall(p *core.Process, t *core.Thread) bool {
 		return false
 	}
 	t.Regs.PC, t.Regs.SP = call, t.Regs.SP.Add(8)
-	t.Regs.GP[rip], t.Regs.GP[rsp] = uint64(t.Regs.PC), uint64(t.Regs.SP)
+	t.Regs.GP[x86.RIP], t.Regs.GP[x86.RSP] = uint64(t.Regs.PC), uint64(t.Regs.SP)
 	return true
 }

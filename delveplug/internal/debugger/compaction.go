@@ -22,9 +22,9 @@ type compaction struct {
 
 // A frameID names a frame in a way that holds while its callees come and go.
 type frameID struct {
-	thread int
-	stack.Frame
-	depth debuginfo.Depth
+	thread   int
+	function string
+	depth    debuginfo.Depth
 }
 
 // compactionPoints returns where the process must stop for the watches to outlast a compaction.
@@ -59,13 +59,12 @@ func (m *runCommand) checkCompaction(th *api.Thread) {
 		if b.watch == nil {
 			continue
 		}
-		m.eachOCamlFrame(func(at frameID, f debuginfo.Frame) bool {
-			field, ok := m.fieldIn(f, b.WatchExpr)
-			if ok && field.Addr() == b.watch.Addr() {
+		for at, f := range m.ocamlFrames {
+			if field, ok := m.fieldIn(f, b.WatchExpr); ok && field.Addr() == b.watch.Addr() {
 				m.compaction.frames[b.watch] = at
+				break
 			}
-			return m.compaction.frames[b.watch].thread == 0
-		})
+		}
 	}
 }
 
@@ -76,27 +75,26 @@ func (m *runCommand) findAgain(c *compaction) {
 			continue
 		}
 		w.isLost = true
-		m.eachOCamlFrame(func(at frameID, f debuginfo.Frame) bool {
-			want := c.frames[w]
-			if at.thread != want.thread || at.depth != want.depth || at.Function != want.Function {
-				return true
+		for at, f := range m.ocamlFrames {
+			if at != c.frames[w] {
+				continue
 			}
 			if field, ok := m.fieldIn(f, b.WatchExpr); ok {
 				w.Block, w.isLost = field.Block, false
 				w.word, _ = m.stop.Process.Word(w.Addr()) // Field has read it
 			}
-			return false
-		})
+			break
+		}
 	}
 	m.dropLost(c.thread, "the collector has compacted the heap, and that path no longer leads to the block")
 }
 
-// eachOCamlFrame visits those of every thread, until visit returns false.
-func (m *runCommand) eachOCamlFrame(visit func(frameID, debuginfo.Frame) bool) {
+// ocamlFrames yields those of every thread.
+func (m *runCommand) ocamlFrames(yield func(frameID, debuginfo.Frame) bool) {
 	for _, th := range m.state.Threads {
 		frames, _ := m.Frames(th.ID, farthest)
 		for _, f := range frames {
-			if f.Lang == stack.OCaml && !visit(frameID{th.ID, f.Frame, f.Depth}, f) {
+			if f.Lang == stack.OCaml && !yield(frameID{th.ID, f.Function, f.Depth}, f) {
 				return
 			}
 		}

@@ -52,8 +52,8 @@ type Debugger struct {
 	local    bool // the process can be read without the server
 	dead     bool // the target is a core
 
-	stop    *Stop // the latest, which is stale once the process has run
-	sources sources
+	stop    *Stop             // the latest, which is stale once the process has run
+	sources map[string]string // where each file was found, or "" if nowhere
 
 	breakpoints []*breakpoint
 	lastID      int
@@ -69,7 +69,7 @@ type Debugger struct {
 	signalReturn  core.Addr
 	canWatch      bool // the server is ours
 	sawFault      bool
-	isGo          *bool // nil until it is known
+	hasGo         func() bool // the program has Go code
 
 	running          sync.Mutex                 // held while the process runs
 	current          atomic.Pointer[runCommand] // nil while it is stopped
@@ -80,7 +80,8 @@ var _ service.Client = (*Debugger)(nil)
 
 // Start returns a debugger whose target is stopped.
 func Start(ctx context.Context, c Config) (*Debugger, error) {
-	d := &Debugger{config: c, sources: sources{}, standing: map[int]*breakpoint{}}
+	d := &Debugger{config: c, sources: map[string]string{}, standing: map[int]*breakpoint{}}
+	d.hasGo = sync.OnceValue(d.findGo)
 	connect := d.serve
 	if c.Addr != "" {
 		connect = d.dial
@@ -200,7 +201,7 @@ func (d *Debugger) Leave() error {
 		if d.IsMulticlient() {
 			return d.RPCClient.Disconnect(true)
 		}
-		if d.RPCClient.CallAPI("Leave", server.LeaveIn{}, &server.LeaveOut{}) == nil {
+		if d.RPCClient.CallAPI("Leave", struct{}{}, &struct{}{}) == nil {
 			return nil
 		}
 		return d.RPCClient.Detach(false) // the most that another server can do

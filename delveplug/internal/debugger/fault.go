@@ -2,9 +2,6 @@ package debugger
 
 import (
 	"bytes"
-	"encoding/binary"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +10,9 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/delveplug/internal/server"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/raw"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // Delve hands every signal straight to the process, so a fault can be seen only where
@@ -20,8 +20,8 @@ import (
 // process that we start gets the C library's raise as the handler of each fatal signal,
 // once only. That sends the signal again, so the process ends as it would have.
 
-// fatalSignals names those that a fault causes, by their numbers on Linux.
-var fatalSignals = map[int]string{4: "SIGILL", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 11: "SIGSEGV"}
+// fatalSignals are SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV, by their numbers on Linux.
+var fatalSignals = []int{4, 6, 7, 8, 11}
 
 // handleFaults gives a process that is at its entry the handler. Another server than ours cannot.
 func (d *Debugger) handleFaults() {
@@ -42,10 +42,10 @@ func (d *Debugger) handleFaults() {
 	}
 	restorer := start.Add(int64(at))
 	in := server.HandleSignalsIn{
-		Signals: slices.Sorted(maps.Keys(fatalSignals)), Handler: uint64(raise.Addr),
+		Signals: fatalSignals, Handler: uint64(raise.Addr),
 		Restorer: uint64(restorer), Syscall: uint64(restorer) + uint64(len(sigreturn)) - 2,
 	}
-	if d.RPCClient.CallAPI("HandleSignals", in, &server.HandleSignalsOut{}) == nil {
+	if d.RPCClient.CallAPI("HandleSignals", in, &struct{}{}) == nil {
 		d.signalHandler, d.signalReturn = raise.Addr, restorer
 	}
 	d.invalidate()
@@ -68,41 +68,40 @@ func (d *Debugger) faultHandlers() (addrs []uint64) {
 // checkFault looks at a thread that is entering the handler, and reports
 // whether the fault is fatal. It then shows the thread as it was at the fault.
 func (m *runCommand) checkFault(thread int) (bool, error) {
-	const rdx, rsi, rdi, rsp, rip, siCode, siAddr, gregs = 1, 4, 5, 7, 16, 8, 16, 40
+	const siAddr, gregs = 16, 40 // in siginfo_t and ucontext_t
 	stop, err := m.Stop()
 	if err != nil {
 		return false, err
 	}
 	t, _ := stop.thread(thread)
-	isOurs, number := t.Regs.PC == m.signalHandler, int(int32(t.Regs.GP[rdi]))
+	isOurs := t.Regs.PC == m.signalHandler
 	if ret, _ := stop.Process.Word(t.Regs.SP); isOurs && core.Addr(ret) != m.signalReturn {
 		return false, nil // an ordinary call
 	}
-	cause, _ := stop.Process.Uint32(core.Addr(t.Regs.GP[rsi] + siCode)) // the next read fails too
-	fault, err := stop.Process.Word(core.Addr(t.Regs.GP[rsi] + siAddr))
+	info, err := stop.Process.Bytes(core.Addr(t.Regs.GP[x86.RSI]), siAddr+8)
 	if err != nil {
 		return false, err
 	}
+	t.Signal = machine.NewSignal(int(int32(t.Regs.GP[x86.RDI])), info)
 	order := strings.Fields("r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip")
-	saved, err := stop.Process.Bytes(core.Addr(t.Regs.GP[rdx]+gregs), 8*len(order))
+	saved, err := stop.Process.Bytes(core.Addr(t.Regs.GP[x86.RDX]+gregs), 8*len(order))
 	if err != nil {
 		return false, err
 	}
 	for i, name := range order {
 		n, _ := core.AMD64.Register(name)
-		t.Regs.GP[n] = binary.LittleEndian.Uint64(saved[8*i:])
+		t.Regs.GP[n] = raw.WordAt(saved, 8*i)
 	}
-	t.Regs.PC, t.Regs.SP = core.Addr(t.Regs.GP[rip]), core.Addr(t.Regs.GP[rsp])
+	t.Regs.PC, t.Regs.SP = core.Addr(t.Regs.GP[x86.RIP]), core.Addr(t.Regs.GP[x86.RSP])
 	// The runtime probes this far below the stack before it calls C.
 	const probe = 1 << 16
-	if sp := t.Regs.GP[rsp]; !isOurs && fault+probe > sp && fault < sp+probe {
+	fault, sp := raw.WordAt(info, siAddr), uint64(t.Regs.SP)
+	if !isOurs && fault+probe > sp && fault < sp+probe {
 		return false, nil // an overflow, which becomes Stack_overflow
 	}
-	t.Signal = &core.Signal{Number: number, Name: fatalSignals[number]}
 	text := t.Signal.Name
-	if sentByKernel := int32(cause) > 0; sentByKernel {
-		t.Signal.Fault, t.Signal.Addr = true, core.Addr(fault)
-		text += fmt.Sprintf(" at address %#x", fault)
+	if t.Signal.Fault {
+		text += " at address " + t.Signal.Addr.String()
 	}
 	h := &hit{
 		breakpoint: &api.Breakpoint{ID: -1, Name: t.Signal.Name, TotalHitCount: 1},
@@ -120,8 +119,8 @@ func (m *runCommand) checkFault(thread int) (bool, error) {
 // noteDeath says how to catch a process that has died of a fault. Delve gives
 // the signal as a negative status.
 func (d *Debugger) noteDeath(status int) {
-	if name, ok := fatalSignals[-status]; ok && !d.sawFault {
+	if slices.Contains(fatalSignals, -status) && !d.sawFault {
 		d.config.Options.Observer.Notef("the process died of %s, which Delve passes on without stopping. "+
-			"For a snapshot at the fault: camlscope run -- PROGRAM ARG...", name)
+			"For a snapshot at the fault: camlscope run -- PROGRAM ARG...", machine.NewSignal(-status, nil).Name)
 	}
 }

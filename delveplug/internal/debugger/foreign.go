@@ -18,20 +18,24 @@ import (
 type foreignFrame struct {
 	*Debugger
 	ours   *debuginfo.Frame // nil for a frame of Go
+	scope  api.EvalScope    // as Delve numbers the frame
 	params []string
-	isTop  bool
 }
 
-// foreignFrame returns the reader for a frame, which Delve knows as scope.
-func (d *Debugger) foreignFrame(ours *debuginfo.Frame, scope api.EvalScope) foreignFrame {
-	f := foreignFrame{Debugger: d, ours: ours, isTop: scope.Frame == 0}
-	if ours != nil {
+// foreignFrame returns the reader for a frame that has our number.
+func (d *Debugger) foreignFrame(scope api.EvalScope) (foreignFrame, error) {
+	ours, err := d.frame(scope)
+	if err == nil {
+		scope, err = d.delveScope(scope)
+	}
+	f := foreignFrame{Debugger: d, ours: ours, scope: scope}
+	if err == nil && ours != nil {
 		args, _ := d.RPCClient.ListFunctionArgs(scope, api.LoadConfig{}) // a frame without DWARF has none
 		for _, arg := range args {
 			f.params = append(f.params, arg.Name)
 		}
 	}
-	return f
+	return f, err
 }
 
 var inRegister = lazy.Regexp(`^(?:\[\S+ ?\S*\] )?DW_OP_reg(\d+)\S* *$`)
@@ -40,7 +44,7 @@ var inRegister = lazy.Regexp(`^(?:\[\S+ ?\S*\] )?DW_OP_reg(\d+)\S* *$`)
 // finds. Delve takes rbp for a frame pointer, also where it holds a variable.
 func (f foreignFrame) correct(v *api.Variable) {
 	m := inRegister().FindStringSubmatch(v.LocationExpr)
-	if m == nil || f.ours == nil || f.isTop || v.Kind < reflect.Int || v.Kind > reflect.Uintptr {
+	if m == nil || f.ours == nil || f.scope.Frame == 0 || v.Kind < reflect.Int || v.Kind > reflect.Uintptr {
 		return
 	}
 	n, _ := strconv.Atoi(m[1]) // they are digits

@@ -49,10 +49,7 @@ func (d *Debugger) findFunction(program debuginfo.Program, name string) ([]stack
 			found = slices.CompactFunc(found, func(a, b stack.Frame) bool { return a.PC == b.PC })
 		}
 		// The user's own, whose sources are at hand, go before those of libraries.
-		own := slices.DeleteFunc(slices.Clone(found), func(f stack.Frame) bool {
-			_, atHand := d.findSource(program.Source(f.PC).File)
-			return !atHand
-		})
+		own := slices.DeleteFunc(slices.Clone(found), func(f stack.Frame) bool { return !d.isAtHand(program.Source(f.PC).File) })
 		switch distinct := functionNames(found); {
 		case len(distinct) == 1:
 			return starts(program, found), nil

@@ -205,11 +205,11 @@ func (m *runCommand) test(b *breakpoint, thread int) (bool, error) {
 func (d *Debugger) collect(h *hit, thread int) {
 	b, info := h.breakpoint, h.info
 	if h.Kind != "" {
-		info.Variables = append(info.Variables, variable(debuginfo.Variable{Name: h.Kind, Value: h.Value}, false))
+		info.Variables = append(info.Variables, labelled(h.Kind, h.Value))
 	}
 	for i, f := range h.Origin {
 		name := map[bool]string{true: "first raised at", false: "called from"}[i == 0]
-		info.Variables = append(info.Variables, variable(debuginfo.Variable{Name: name, Value: value.Value{Text: DescribeFrame(f)}}, false))
+		info.Variables = append(info.Variables, labelled(name, value.Value{Text: DescribeFrame(f)}))
 	}
 	for _, expr := range b.Variables {
 		v, err := d.Expression(thread, 0, expr)
@@ -235,6 +235,10 @@ func (d *Debugger) collect(h *hit, thread int) {
 			}
 		}
 	}
+}
+
+func labelled(name string, v value.Value) api.Variable {
+	return variable(debuginfo.Variable{Name: name, Value: v}, false)
 }
 
 // result is the hit of a thread that has just returned from callee into top.

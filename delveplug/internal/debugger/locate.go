@@ -131,13 +131,9 @@ func (d *Debugger) pastPrologue(entry core.Addr) (spec string, ok bool) {
 	return fmt.Sprintf("%s:%d", lines[max(i, 0)].File, lines[max(i, 0)].Line), i > 0
 }
 
-func (d *Debugger) hasGo() bool {
-	if d.isGo == nil {
-		functions, err := d.RPCClient.ListFunctions(`^runtime\.main$`, 0)
-		found := err == nil && len(functions) > 0
-		d.isGo = &found
-	}
-	return *d.isGo
+func (d *Debugger) findGo() bool {
+	functions, err := d.RPCClient.ListFunctions(`^runtime\.main$`, 0)
+	return err == nil && len(functions) > 0
 }
 
 // relative spells out a line that is given as 12, +2 or -2 from f.

@@ -304,7 +304,7 @@ func (d *Debugger) plant(addrs []uint64, watched []server.Watchpoint) error {
 }
 
 func (d *Debugger) watch(words []server.Watchpoint) error {
-	return d.RPCClient.CallAPI("Watch", server.WatchIn{Words: words}, &server.WatchOut{})
+	return d.RPCClient.CallAPI("Watch", server.WatchIn{Words: words}, &struct{}{})
 }
 
 // forgetPlanted is for a process that has ended with our breakpoints in it.

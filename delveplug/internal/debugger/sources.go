@@ -13,9 +13,6 @@ import (
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
-// sources remembers where each source file was found, or "" if nowhere.
-type sources map[string]string
-
 // SourcePath returns where the file that a compiler called name is on this
 // machine. It returns name itself if the file cannot be found.
 func (d *Debugger) SourcePath(name string) string {

@@ -60,8 +60,7 @@ func (d *Debugger) step(theirs func() (*api.DebuggerState, error), ours func(*st
 			return m.delegate(theirs)
 		}
 		s.start = frames[0]
-		_, found := d.findSource(s.start.File)
-		s.sourceless = s.start.Lang == stack.OCaml && s.start.Line != 0 && !found && !slices.ContainsFunc(m.physicalFrames(s.thread, farthest), s.canShow)
+		s.sourceless = s.start.Lang == stack.OCaml && s.start.Line != 0 && !d.isAtHand(s.start.File) && !slices.ContainsFunc(m.physicalFrames(s.thread, farthest), s.canShow)
 		return ours(s)
 	})
 }
@@ -74,8 +73,7 @@ func (s *stepper) showable(f stack.Frame) bool {
 	if f.Line == 0 || f.Lang != stack.OCaml && inRuntime(f.File) {
 		return false
 	}
-	_, found := s.findSource(f.File)
-	return found || s.sourceless
+	return s.isAtHand(f.File) || s.sourceless
 }
 
 func (s *stepper) canShow(f debuginfo.Frame) bool { return s.showable(f.Frame) }

@@ -46,7 +46,7 @@ func (m *runCommand) traceReturns(th *api.Thread) {
 			h = m.result(call.callee, top[0])
 			h.returned[0].Value = value.Summary(h.Value, briefBytes) + Caveat(debuginfo.Variable{Value: h.Value})
 		case uint64(call.handler) == th.PC:
-			exn, _ := m.stop.Target.Value(m.exceptionAt(&raiseRoutine{}, th.ID), value.Options{Type: "exn"}) // a word always has a value
+			exn, _ := m.exception(th.ID, false) // a word always has a value
 			raised := api.Variable{Name: "exception", Type: "exn", Kind: reflect.Func, Value: "raises " + value.Summary(exn, briefBytes)}
 			h = &hit{returned: []api.Variable{raised}}
 		}

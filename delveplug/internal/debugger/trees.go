@@ -31,8 +31,8 @@ func (d *Debugger) trees(thread, n int, ours func(debuginfo.Contents) []debuginf
 		return ours(f)
 	}
 	// A frame that Delve cannot reach, or that has no DWARF, has no variables to show.
-	_ = d.inFrame(thread, n, func(scope api.EvalScope, f foreignFrame) error {
-		vars, err := theirs(scope, treeConfig())
+	_ = d.inFrame(thread, n, func(f foreignFrame) error {
+		vars, err := theirs(f.scope, treeConfig())
 		for i := range vars {
 			list = append(list, f.tree(&vars[i]))
 		}
@@ -41,8 +41,8 @@ func (d *Debugger) trees(thread, n int, ours func(debuginfo.Contents) []debuginf
 	return list
 }
 
-// inFrame calls do with Delve's scope for frame n of a thread, which is selected meanwhile.
-func (d *Debugger) inFrame(thread, n int, do func(api.EvalScope, foreignFrame) error) (err error) {
+// inFrame calls do with the reader for frame n of a thread, which is selected meanwhile.
+func (d *Debugger) inFrame(thread, n int, do func(foreignFrame) error) (err error) {
 	state, err := d.RPCClient.GetState()
 	if err != nil {
 		return err
@@ -56,22 +56,18 @@ func (d *Debugger) inFrame(thread, n int, do func(api.EvalScope, foreignFrame) e
 			err = errors.Join(err, switchErr)
 		}()
 	}
-	scope, err := d.delveScope(api.EvalScope{GoroutineID: -1, Frame: n})
+	f, err := d.foreignFrame(api.EvalScope{GoroutineID: -1, Frame: n})
 	if err != nil {
 		return err
 	}
-	ours, err := d.frame(api.EvalScope{GoroutineID: -1, Frame: n})
-	if err != nil {
-		return err
-	}
-	return do(scope, d.foreignFrame(ours, scope))
+	return do(f)
 }
 
 // foreign has Delve evaluate an expression of C or Go.
 func (d *Debugger) foreign(thread, n int, expr string) (v *api.Variable, in foreignFrame, err error) {
-	err = d.inFrame(thread, n, func(scope api.EvalScope, f foreignFrame) error {
+	err = d.inFrame(thread, n, func(f foreignFrame) error {
 		in = f
-		v, err = d.RPCClient.EvalVariable(scope, expr, treeConfig())
+		v, err = d.RPCClient.EvalVariable(f.scope, expr, treeConfig())
 		return err
 	})
 	return v, in, err

@@ -131,18 +131,15 @@ func (d *Debugger) evalOCaml(scope api.EvalScope, expr string, cfg api.LoadConfi
 }
 
 func (d *Debugger) evalForeign(scope api.EvalScope, expr string, cfg api.LoadConfig) (*api.Variable, error) {
-	f, err := d.frame(scope)
-	if err == nil {
-		scope, err = d.delveScope(scope)
-	}
+	f, err := d.foreignFrame(scope)
 	if err != nil {
 		return nil, err
 	}
-	v, err := d.RPCClient.EvalVariable(scope, expr, cfg)
+	v, err := d.RPCClient.EvalVariable(f.scope, expr, cfg)
 	if err != nil {
 		return nil, err
 	}
-	return &d.foreignFrame(f, scope).decode([]api.Variable{*v}, brief(cfg))[0], nil
+	return &f.decode([]api.Variable{*v}, brief(cfg))[0], nil
 }
 
 // ListFunctionArgs returns a frame's arguments.
@@ -159,19 +156,15 @@ func (d *Debugger) ListLocalVariables(scope api.EvalScope, cfg api.LoadConfig) (
 type lister func(api.EvalScope, api.LoadConfig) ([]api.Variable, error)
 
 func (d *Debugger) list(scope api.EvalScope, cfg api.LoadConfig, ours func(debuginfo.Contents) []debuginfo.Variable, theirs lister) ([]api.Variable, error) {
-	f, err := d.frame(scope)
-	if err != nil {
-		return nil, err
-	}
-	if f != nil && f.Lang == stack.OCaml {
+	if f, err := d.frame(scope); err == nil && f != nil && f.Lang == stack.OCaml {
 		return variables(ours(*f), cfg), nil
 	}
-	scope, err = d.delveScope(scope)
+	f, err := d.foreignFrame(scope)
 	if err != nil {
 		return nil, err
 	}
-	vars, err := theirs(scope, cfg)
-	return d.foreignFrame(f, scope).decode(vars, brief(cfg)), err
+	vars, err := theirs(f.scope, cfg)
+	return f.decode(vars, brief(cfg)), err
 }
 
 // ListScopeRegisters is Delve's.

@@ -14,6 +14,7 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/delveplug/internal/server"
 	"github.com/camlscope/camlscope/internal/debuginfo"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // A watch is a breakpoint on a field of a block, which the collector may move. The
@@ -201,15 +202,13 @@ func (m *runCommand) noteAccess(w *watch, th *api.Thread) bool {
 	if h == nil || err != nil || program == nil {
 		return false
 	}
+	now := program.Decode(w.Field, w.word).Value
 	if h.Kind == "" {
-		h.Event = Event{Kind: "new", Value: program.Decode(w.Field, w.word).Value}
+		h.Event = Event{Kind: "new", Value: now}
 	}
 	h.Old, h.Writer = program.Decode(w.Field, old).Value, m.writer(th.ID)
-	h.info.Variables = append([]api.Variable{
-		variable(debuginfo.Variable{Name: "old", Value: h.Old}, false),
-		variable(debuginfo.Variable{Name: "new", Value: program.Decode(w.Field, w.word).Value}, false),
-		variable(debuginfo.Variable{Name: "by", Value: value.Value{Text: DescribeFrame(h.Writer)}}, false),
-	}, h.info.Variables...)
+	by := value.Value{Text: DescribeFrame(h.Writer)}
+	h.info.Variables = slices.Insert(h.info.Variables, 0, labelled("old", h.Old), labelled("new", now), labelled("by", by))
 	if shown := m.hits[th.ID]; shown != nil {
 		h.thread = shown.thread
 	}
@@ -221,18 +220,17 @@ func (m *runCommand) noteAccess(w *watch, th *api.Thread) bool {
 // leaveRuntime shows a thread that is in one of the runtime's routines for assignment
 // as it will be when that returns. The registers that a call does not keep mean nothing then.
 func (m *runCommand) leaveRuntime(thread int) {
-	const rsp, rip = 7, 16
 	frames := m.physicalFrames(thread, 2)
 	if len(frames) < 2 || !slices.Contains([]string{"caml_modify", "caml_initialize"}, frames[0].Function) || m.stop.Process.Arch() != core.AMD64 {
 		return
 	}
 	t, _ := m.stop.thread(thread)
-	for n := range rip {
+	for n := range x86.Registers {
 		if word, ok := frames[1].Register(n); ok {
 			t.Regs.GP[n] = word
 		}
 	}
-	t.Regs.PC, t.Regs.SP, t.Regs.GP[rip] = frames[1].PC, core.Addr(t.Regs.GP[rsp]), uint64(frames[1].PC)
+	t.Regs.PC, t.Regs.SP, t.Regs.GP[x86.RIP] = frames[1].PC, core.Addr(t.Regs.GP[x86.RSP]), uint64(frames[1].PC)
 	if frames[1].Lang == stack.OCaml {
 		m.record(thread, &hit{thread: &t})
 		m.invalidate()
@@ -242,12 +240,12 @@ func (m *runCommand) leaveRuntime(thread int) {
 // writer returns the innermost code outside the runtime of a thread that has just made an access.
 func (m *runCommand) writer(thread int) stack.Frame {
 	frames := m.physicalFrames(thread, farthest)
-	i := max(0, slices.IndexFunc(frames, func(f debuginfo.Frame) bool {
-		return f.Lang == stack.OCaml || f.Lang == stack.C && !inRuntime(f.File) && !strings.HasPrefix(f.Function, "caml_")
-	}))
 	if len(frames) == 0 {
 		return stack.Frame{}
 	}
+	i := max(0, slices.IndexFunc(frames, func(f debuginfo.Frame) bool {
+		return f.Lang == stack.OCaml || f.Lang == stack.C && !inRuntime(f.File) && !strings.HasPrefix(f.Function, "caml_")
+	}))
 	return m.stop.Program.Source(frames[i].PC - 1) // the processor stops after the instruction
 }
 

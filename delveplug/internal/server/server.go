@@ -29,8 +29,8 @@ type Server struct {
 	shared   bool
 	filter   Filter
 
-	detached chan struct{} // closed when a client has let go of the target
-	detach   func()
+	detached context.Context // done when a client has let go of the target
+	detach   context.CancelFunc
 }
 
 // New starts a program, or attaches to one, or opens a core, as c says. A
@@ -48,9 +48,9 @@ func New(c delve.Config, args []string, shared bool) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{debugger: debugger, shared: shared, detached: make(chan struct{})}
+	s := &Server{debugger: debugger, shared: shared}
 	s.methods = rpc2.NewServer(&delveservice.Config{Debugger: c, AcceptMulti: shared}, debugger)
-	s.detach = sync.OnceFunc(func() { close(s.detached) })
+	s.detached, s.detach = context.WithCancel(context.Background())
 	return s, nil
 }
 
@@ -66,25 +66,17 @@ func (s *Server) Connect() net.Conn {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-s.detached:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	defer context.AfterFunc(s.detached, cancel)()
 	var clients sync.WaitGroup
 	err := s.accept(ctx, listener, &clients)
 	cancel()
 	s.halt() // a request may be waiting for that
 	clients.Wait()
-	select {
-	case <-s.detached:
+	if s.detached.Err() != nil {
 		return err
-	default:
-		s.halt()
-		return errors.Join(err, s.debugger.Detach(false)) // Delve kills what it started
 	}
+	s.halt()
+	return errors.Join(err, s.debugger.Detach(false)) // Delve kills what it started
 }
 
 // accept returns when no further client is wanted.

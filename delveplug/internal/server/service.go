@@ -54,14 +54,8 @@ func (s *service) Detach(in rpc2.DetachIn, out *rpc2.DetachOut) error {
 	return s.RPCServer.Detach(in, out)
 }
 
-// LeaveIn is empty.
-type LeaveIn struct{}
-
-// LeaveOut is empty.
-type LeaveOut struct{}
-
 // Leave is Detach, except that a process that was started runs on. Delve would kill that.
-func (s *service) Leave(LeaveIn, *LeaveOut) error {
+func (s *service) Leave(struct{}, *struct{}) error {
 	group, unlock := s.server.debugger.LockTargetGroup()
 	defer unlock()
 	s.detached = true

@@ -19,12 +19,9 @@ type HandleSignalsIn struct {
 	Restorer, Syscall uint64
 }
 
-// HandleSignalsOut is empty.
-type HandleSignalsOut struct{}
-
 // HandleSignals has the selected thread make the system calls that set the handler.
 // Delve passes signals on without stopping, so a handler is the only place to see one.
-func (s *service) HandleSignals(in HandleSignalsIn, _ *HandleSignalsOut) (err error) {
+func (s *service) HandleSignals(in HandleSignalsIn, _ *struct{}) (err error) {
 	const sigaction, maskBytes, redZone = 13, 8, 128
 	const withInfo, withRestorer, onSignalStack, once = 0x4, 0x04000000, 0x08000000, 0x80000000
 	group, unlock := s.server.debugger.LockTargetGroup()

@@ -20,12 +20,9 @@ const DebugRegisters = 4
 // WatchIn lists all the words that a client wants watched.
 type WatchIn struct{ Words []Watchpoint }
 
-// WatchOut is empty.
-type WatchOut struct{}
-
 // Watch replaces the client's watchpoints, each of which is called Planted. Delve's own
 // request takes an expression, and so fails in a program whose DWARF has no types.
-func (s *service) Watch(in WatchIn, _ *WatchOut) error {
+func (s *service) Watch(in WatchIn, _ *struct{}) error {
 	s.planted = s.planted || len(in.Words) > 0
 	return s.server.watch(in.Words)
 }

@@ -64,14 +64,13 @@ func (r Comparer) compare(w repr.Word, t *types.Type) (b repr.Block, shape *type
 	b, err := r.Block(w.Addr())
 	if err != nil {
 		// Only a type of which nothing is known admits an object with no fields.
-		if _, anything := t.Shape(int(repr.ObjectTag), 0, 0); !anything {
+		if _, anything := t.Shape(repr.ObjectTag, 0, 0); !anything {
 			found = fmt.Sprintf("the word %v, which is neither a tagged integer nor a block", w.Addr())
 		}
 		return b, nil, found
 	}
-	first, _ := r.Word(b.Addr)
-	shape, ok := t.Shape(int(b.Tag()), b.Wosize(), first)
-	if !ok || isBoxedFloatArray(b, shape) && !r.BoxesFloatArrays {
+	shape, ok := t.ShapeOf(r.Reader, b)
+	if !ok || shape.BoxesFloats(b.Tag()) && b.Wosize() > 0 && !r.BoxesFloatArrays {
 		return b, nil, kindOf(r.Reader, b)
 	}
 	if want := t.Layout().Identifier; b.Tag() == repr.CustomTag && isBoxedInteger(want) {
@@ -80,11 +79,6 @@ func (r Comparer) compare(w repr.Word, t *types.Type) (b repr.Block, shape *type
 		}
 	}
 	return b, shape, ""
-}
-
-// isBoxedFloatArray reports whether b has pointers where an array of floats would have the floats themselves.
-func isBoxedFloatArray(b repr.Block, shape *types.Shape) bool {
-	return b.Tag() == 0 && b.Wosize() > 0 && shape != nil && shape.Elem != nil && shape.Elem.Layout().Form == types.Float
 }
 
 func isBoxedInteger(id string) bool {

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
@@ -77,13 +76,7 @@ func (s typeSet) add(t *types.Type, stub cmi.External) {
 			continue
 		}
 		s[key] = stub
-		fields := slices.Clone(l.Fields)
-		for _, c := range l.Constructors {
-			fields = append(fields, c.Fields...)
-		}
-		for _, f := range fields {
-			queue = append(queue, f.Type)
-		}
+		queue = append(queue, l.Parts()...)
 		queue = append(queue, l.Elem)
 	}
 }

@@ -65,8 +65,7 @@ func (t *typeCheck) finish(naked int64) {
 	}
 	for _, d := range t.doubts {
 		b, _ := t.reader.Block(d.Addr) // it has been marked
-		first, _ := t.proc.Word(d.Addr)
-		if shape, _ := d.Type.Shape(int(b.Tag()), b.Wosize(), first); shape != nil && t.ctx.Err() == nil {
+		if shape, _ := d.Type.ShapeOf(t.reader, b); shape != nil && t.ctx.Err() == nil {
 			t.checkFields(typedBlock{Block: b, typ: d.Type, shape: shape})
 		}
 	}
@@ -95,7 +94,7 @@ func (c *checker) unitShape(u code.Unit) *types.Shape {
 	if err != nil {
 		return nil
 	}
-	shape, _ := c.Scope.UnitType(u).Shape(int(b.Tag()), b.Wosize(), 0)
+	shape, _ := c.Scope.UnitType(u).ShapeOf(c.reader, b)
 	return shape
 }
 
@@ -125,12 +124,11 @@ func (t *typeCheck) checkPointer(holder typedBlock, i int, a core.Addr) {
 	if err != nil {
 		return
 	}
-	first, _ := t.proc.Word(a)
 	typ := holder.shape.Type(i)
-	shape, ok := typ.Shape(int(b.Tag()), b.Wosize(), first)
+	shape, ok := typ.ShapeOf(t.reader, b)
 	switch {
 	case !ok && t.isPlaceholder(b):
-	case !ok || isBoxedFloatArray(b, shape) && !t.Runtime.BoxesFloatArrays():
+	case !ok || shape.BoxesFloats(b.Tag()) && b.Wosize() > 0 && !t.Runtime.BoxesFloatArrays():
 		// A record can stand in for one that has only its first fields, as in Lwt_sequence.
 		l := typ.Layout()
 		longer := b.Tag() == 0 && l.Form == types.Record && !l.Flat && b.Wosize() > len(l.Fields)
@@ -145,9 +143,8 @@ func (t *typeCheck) checkNaked(holder typedBlock, i int, a core.Addr) {
 	if place.State != gcheap.Outside || !t.mapped(a) {
 		return
 	}
-	header, _ := t.proc.Word(a - wordSize)
-	first, _ := t.proc.Word(a)
-	if _, ok := holder.shape.Type(i).Shape(int(repr.Header(header).Tag()), repr.Header(header).Wosize(), first); !ok {
+	b := repr.Block{Addr: a, Header: repr.Header(t.word(a - wordSize))}
+	if _, ok := holder.shape.Type(i).ShapeOf(t.reader, b); !ok {
 		t.mismatch(holder, i, false, func() string { return fmt.Sprintf("%v, which points %s", a, t.describeForeign(a, place)) })
 	}
 }

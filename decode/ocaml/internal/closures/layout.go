@@ -284,11 +284,10 @@ func (x *Index) Admits(t *types.Type, w repr.Word) bool {
 	if err != nil {
 		return true // it may be a pointer to C, or have been moved
 	}
-	first, _ := reader.Field(b, 0) // an atom has none
-	_, ok := t.Shape(int(b.Tag()), b.Wosize(), uint64(first))
+	_, ok := t.ShapeOf(reader, b)
 	if !ok {
 		if cast := x.scope.Cast(t); cast != nil {
-			_, ok = cast.Shape(int(b.Tag()), b.Wosize(), uint64(first))
+			_, ok = cast.ShapeOf(reader, b)
 		}
 	}
 	return ok

@@ -25,8 +25,7 @@ func (g *Graph) shape(a core.Addr, t *types.Type) *types.Shape {
 	if err != nil {
 		return nil
 	}
-	first, _ := g.reader.Field(b, 0) // an atom has none
-	s, _ := t.Shape(int(b.Tag()), b.Wosize(), uint64(first))
+	s, _ := t.ShapeOf(g.reader, b)
 	return s
 }
 

@@ -76,8 +76,7 @@ func (g *Graph) Contradicts(a core.Addr, t heap.Type) bool {
 	if typ == nil || err != nil {
 		return false
 	}
-	first, _ := g.reader.Field(b, 0) // an atom has none
-	_, fits := typ.Shape(int(b.Tag()), b.Wosize(), uint64(first))
+	_, fits := typ.ShapeOf(g.reader, b)
 	return !fits
 }
 

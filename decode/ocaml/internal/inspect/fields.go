@@ -60,8 +60,7 @@ func (p *Program) shape(r view.Ref) *types.Shape {
 	if r.Word.IsInt() || err != nil {
 		return nil
 	}
-	first, _ := p.Runtime.Reader().Field(b, 0) // an atom has none
-	shape, _ := r.Type.Shape(int(b.Tag()), b.Wosize(), uint64(first))
+	shape, _ := r.Type.ShapeOf(p.Runtime.Reader(), b)
 	return shape
 }
 

@@ -12,9 +12,10 @@ type Layout struct {
 	Type *Type // the last named type on the way to the definition, if there was one
 	// Names are the named types on that way, in order.
 	Names []*Type
+	// Shapes are those of its blocks: by tag for a variant, and none for a polymorphic variant.
+	Shapes []Shape
 
 	constants []*Constructor // by their integer
-	shapes    []Shape        // by tag for a variant, else at most one
 	tags      map[int64]*Shape
 }
 
@@ -122,6 +123,15 @@ func (l *Layout) Wrapped() (f Field, ok bool) {
 	return fields[0], true
 }
 
+// Parts returns the type of every field of a record or variant.
+func (l *Layout) Parts() []*Type {
+	all := Of(l.Fields)
+	for _, c := range l.Constructors {
+		all = append(all, Of(c.Fields)...)
+	}
+	return all
+}
+
 // index builds the tables that Constant and Shape consult.
 func (l *Layout) index() {
 	if l.Form == Unknown {
@@ -134,7 +144,7 @@ func (l *Layout) index() {
 			if c := &l.Constructors[i]; len(c.Fields) == 0 {
 				l.constants = append(l.constants, c)
 			} else {
-				l.shapes = append(l.shapes, Shape{Name: name, Constructor: c, Fields: c.Fields})
+				l.Shapes = append(l.Shapes, Shape{Name: name, Constructor: c, Fields: c.Fields})
 			}
 		}
 	case Tags:
@@ -144,13 +154,13 @@ func (l *Layout) index() {
 			l.tags[Hash(c.Name)] = &Shape{Name: name, Constructor: c, Fields: append([]Field{{}}, c.Fields...)}
 		}
 	case Array:
-		l.shapes = []Shape{{Name: name, Elem: l.Elem}}
+		l.Shapes = []Shape{{Name: name, Elem: l.Elem}}
 	case Lazy:
-		l.shapes = []Shape{{Name: name}, {Name: name, Elem: l.Elem}}
+		l.Shapes = []Shape{{Name: name}, {Name: name, Elem: l.Elem}}
 	case Object:
-		l.shapes = []Shape{{Name: name}}
+		l.Shapes = []Shape{{Name: name}}
 	default:
-		l.shapes = []Shape{{Name: name, Fields: l.Fields}}
+		l.Shapes = []Shape{{Name: name, Fields: l.Fields}}
 	}
 }
 

@@ -3,20 +3,8 @@ package types
 import (
 	"strconv"
 	"strings"
-)
 
-// The block tags that a form implies. They are the same in every release.
-const (
-	tagForcing     = 244
-	tagLazy        = 246
-	tagClosure     = 247
-	tagObject      = 248
-	tagInfix       = 249
-	tagForward     = 250
-	tagString      = 252
-	tagDouble      = 253
-	tagDoubleArray = 254
-	tagCustom      = 255
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
 
 // A Shape is what a type says about one block. A nil *Shape says nothing.
@@ -46,6 +34,11 @@ func (s *Shape) Step(i int) string {
 	return ".(" + strconv.Itoa(i) + ")"
 }
 
+// BoxesFloats reports whether a block with some tag has pointers where an array of floats has the floats themselves.
+func (s *Shape) BoxesFloats(tag repr.Tag) bool {
+	return tag == 0 && s != nil && s.Elem.Layout().Form == Float
+}
+
 // IsSelectable reports whether an expression can select the field by its name.
 func (f Field) IsSelectable() bool {
 	return f.Name != "" && !f.Shadowed && !strings.ContainsFunc(f.Name, endsPath)
@@ -57,83 +50,86 @@ func endsPath(r rune) bool { return r != '.' && !isIdentRune(r) }
 // in its first field, which tells polymorphic variants apart. The result is nil if
 // the type is not known, and ok is false if no value of the type is such a block.
 // After the first call for a type it takes constant time and allocates nothing.
-func (t *Type) Shape(tag, size int, first uint64) (s *Shape, ok bool) {
-	l := t.represented(tag == tagLazy || tag == tagForcing || tag == tagForward)
-	if l == nil {
+func (t *Type) Shape(tag repr.Tag, size int, first uint64) (s *Shape, ok bool) {
+	l := t.Unwrapped(tag).Layout()
+	if l.Form == Unknown {
 		return nil, true
 	}
 	s = l.shape(tag, size, first)
 	return s, s != nil || l.Partial
 }
 
-// AdmitsInt reports whether the immediate integer n may be a value of type t.
-func (t *Type) AdmitsInt(n int64) bool {
-	l := t.represented(false)
-	return l == nil || l.Partial || l.Form == Int || l.Form == Char && 0 <= n && n <= 255 || l.Constant(n) != nil
+// ShapeOf is [Type.Shape] for a block that r can read.
+func (t *Type) ShapeOf(r *repr.Reader, b repr.Block) (s *Shape, ok bool) {
+	first, _ := r.Word(b.Addr) // an empty block has none, and needs none
+	return t.Shape(b.Tag(), b.Wosize(), first)
 }
 
-// represented returns the layout that decides what a word of type t looks like,
-// or nil if none does. Unboxed types leave no trace in memory, and neither does a
-// forced lazy value once the collector has dropped its box.
-func (t *Type) represented(lazyBox bool) *Layout {
-	for i := 0; i < maxExpansions && t != nil; i++ {
+// AdmitsInt reports whether the immediate integer n may be a value of type t.
+func (t *Type) AdmitsInt(n int64) bool {
+	l := t.Unwrapped(0).Layout()
+	return l.Form == Unknown || l.Partial || l.Form == Int || l.Form == Char && 0 <= n && n <= 255 || l.Constant(n) != nil
+}
+
+// Unwrapped returns the type whose layout a block of type t has, given its tag. Unboxed types
+// leave no trace in memory, and neither does a forced lazy value once the collector has dropped its box.
+func (t *Type) Unwrapped(tag repr.Tag) *Type {
+	for range maxExpansions {
 		l := t.Layout()
 		switch inner, unboxed := l.Wrapped(); {
 		case unboxed:
 			t = inner.Type
-		case l.Form == Lazy && !lazyBox:
+		case l.Form == Lazy && tag != repr.LazyTag && tag != repr.ForcingTag && tag != repr.ForwardTag:
 			t = l.Elem
-		case l.Form == Unknown:
-			return nil
 		default:
-			return l
+			return t
 		}
 	}
 	return nil
 }
 
-func (l *Layout) shape(tag, size int, first uint64) *Shape {
+func (l *Layout) shape(tag repr.Tag, size int, first uint64) *Shape {
 	switch {
 	case l.Form == Variant:
-		if tag < len(l.shapes) && size == len(l.shapes[tag].Fields) {
-			return &l.shapes[tag]
+		if int(tag) < len(l.Shapes) && size == len(l.Shapes[tag].Fields) {
+			return &l.Shapes[tag]
 		}
 	case l.Form == Tags:
 		if s := l.tags[int64(first)>>1]; s != nil && first&1 == 1 && tag == 0 && size == 2 && len(s.Fields) == 2 {
 			return s
 		}
-	case l.Form == Lazy && tag == tagForward:
-		return &l.shapes[1]
+	case l.Form == Lazy && tag == repr.ForwardTag:
+		return &l.Shapes[1]
 	case l.admitsBlock(tag, size):
-		return &l.shapes[0]
+		return &l.Shapes[0]
 	}
 	return nil
 }
 
-func (l *Layout) admitsBlock(tag, size int) bool {
+func (l *Layout) admitsBlock(tag repr.Tag, size int) bool {
 	switch l.Form {
 	case Float:
-		return tag == tagDouble
+		return tag == repr.DoubleTag
 	case String, Bytes:
-		return tag == tagString
+		return tag == repr.StringTag
 	case Custom:
-		return tag == tagCustom
+		return tag == repr.CustomTag
 	case Array:
-		if tag == tagDoubleArray {
-			elem := l.Elem.represented(true)
-			return elem == nil || elem.Form == Float
+		if tag == repr.DoubleArrayTag {
+			form := l.Elem.Unwrapped(repr.LazyTag).Layout().Form
+			return form == Unknown || form == Float
 		}
 		return tag == 0
 	case Lazy:
-		return true // represented has seen its tag
+		return true // Unwrapped has seen its tag
 	case Function:
-		return tag == tagClosure || tag == tagInfix
+		return tag.IsFunction()
 	case Object:
-		return tag == tagObject
+		return tag == repr.ObjectTag
 	case Extensible:
-		return tag == tagObject && size == 2 || tag == 0 && size >= 2
+		return tag == repr.ObjectTag && size == 2 || tag == 0 && size >= 2
 	case Tuple, Record:
-		return size == len(l.Fields) && (l.Flat && tag == tagDoubleArray || !l.Flat && tag == 0)
+		return size == len(l.Fields) && (l.Flat && tag == repr.DoubleArrayTag || !l.Flat && tag == 0)
 	case Module:
 		return tag == 0 && size >= len(l.Fields) // a unit's block also holds its hidden values
 	}

@@ -1,6 +1,10 @@
 package types
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+)
 
 func TestShapes(t *testing.T) {
 	const variant = "type 'a t = A | B of 'a | C | D of { x : int; y : 'a t };; string t"
@@ -35,7 +39,7 @@ func TestShapes(t *testing.T) {
 		{"_", 252, 1, 0, 0, ".(0) _"},
 	} {
 		got := ""
-		if s, ok := mustParse(t, c.src).Shape(c.tag, c.size, c.first); ok {
+		if s, ok := mustParse(t, c.src).Shape(repr.Tag(c.tag), c.size, c.first); ok {
 			got = s.Step(c.field) + " " + s.Type(c.field).String()
 		}
 		if got != c.want {

@@ -175,6 +175,15 @@ type Field struct {
 	Shadowed bool // a later field of the module took the name
 }
 
+// Of returns the types of some fields.
+func Of(fields []Field) []*Type {
+	all := make([]*Type, len(fields))
+	for i, f := range fields {
+		all[i] = f.Type
+	}
+	return all
+}
+
 // A Constructor is a case of a variant, polymorphic variant or extensible type.
 type Constructor struct {
 	Name   string

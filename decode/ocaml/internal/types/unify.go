@@ -13,9 +13,6 @@ var Hole = &Type{Name: "_"}
 // the types of a value's parts grow without bound.
 const maxTypeDepth = 16
 
-// Bindings says what type variables stand for, as closed types.
-type Bindings map[*Type]*Type
-
 // A Unifier combines what several sources say about the type of one value. It works
 // on closed types: those have a Hole for each variable, and equal ones are one pointer.
 //
@@ -143,33 +140,26 @@ func (u *Unifier) Generalise(t *Type) *Type {
 	return &Type{Kind: t.Kind, Open: t.Open, Decl: t.Decl, Labels: t.Labels, Args: args}
 }
 
-// Variables returns those that occur in some types, in order of appearance.
-func Variables(all ...*Type) (variables []*Type) {
-	seen := map[*Type]bool{nil: true, Hole: true}
-	for todo := slices.Clone(all); len(todo) > 0; todo = todo[1:] {
+// occurring returns some types and all that occur in them, each once, breadth first.
+func occurring(roots ...*Type) (all []*Type) {
+	seen := map[*Type]bool{nil: true}
+	for todo := slices.Clone(roots); len(todo) > 0; todo = todo[1:] {
 		if t := todo[0]; !seen[t] {
-			seen[t], todo = true, append(todo, t.Args...)
-			if t.Kind == KindVar {
-				variables = append(variables, t)
-			}
+			seen[t] = true
+			all, todo = append(all, t), append(todo, t.Args...)
 		}
 	}
-	return variables
+	return all
+}
+
+// Variables returns those that occur in some types, in order of appearance.
+func Variables(all ...*Type) []*Type {
+	return slices.DeleteFunc(occurring(all...), func(t *Type) bool { return t.Kind != KindVar || t == Hole })
 }
 
 // IsGround reports whether t has neither a variable nor a Hole.
 func (t *Type) IsGround() bool {
-	seen := map[*Type]bool{}
-	for todo := []*Type{t}; len(todo) > 0; todo = todo[1:] {
-		switch part := todo[0]; {
-		case part == nil || seen[part]:
-		case part.Kind == KindVar:
-			return false
-		default:
-			seen[part], todo = true, append(todo, part.Args...)
-		}
-	}
-	return true
+	return !slices.ContainsFunc(occurring(t), func(t *Type) bool { return t.Kind == KindVar })
 }
 
 // expansion returns what an abbreviation stands for, or else t.
@@ -194,34 +184,22 @@ func sameHead(a, b *Type) bool {
 		return false
 	case a.Kind == KindNamed:
 		// An interface and its implementation each have a declaration.
-		return a.Decl == b.Decl || a.Decl.Name == b.Decl.Name && a.Decl.Arity == b.Decl.Arity && sameParts(a.Layout(), b.Layout())
+		return a.Decl == b.Decl || a.Decl.Name == b.Decl.Name && a.Decl.Arity == b.Decl.Arity && SameDefinition(a, b)
 	case a.Kind == KindPackage && a.Decl.Name != b.Decl.Name:
 		return false
 	}
 	return a.Kind == KindArrow || slices.Equal(a.Labels, b.Labels)
 }
 
-// sameParts reports whether two layouts have the same fields and constructors.
-func sameParts(a, b *Layout) bool {
+// SameDefinition reports whether two types have the same fields and constructors, whatever their arguments.
+func SameDefinition(t, u *Type) bool {
 	sameFields := func(a, b []Field) bool {
 		return slices.EqualFunc(a, b, func(a, b Field) bool { return a.Name == b.Name })
 	}
+	a, b := t.Layout(), u.Layout()
 	return a.Form == b.Form && sameFields(a.Fields, b.Fields) && slices.EqualFunc(a.Constructors, b.Constructors, func(a, b Constructor) bool {
 		return a.Name == b.Name && sameFields(a.Fields, b.Fields)
 	})
-}
-
-// parts returns the type of every field of a record or variant.
-func (l *Layout) parts() (all []*Type) {
-	for _, f := range l.Fields {
-		all = append(all, f.Type)
-	}
-	for _, c := range l.Constructors {
-		for _, f := range c.Fields {
-			all = append(all, f.Type)
-		}
-	}
-	return all
 }
 
 // Match adds to b what the variables of a pattern stand for in a closed type.
@@ -268,10 +246,10 @@ func (u *Unifier) match(pattern, actual *Type, b Bindings, seen map[[2]*Type]boo
 			return
 		}
 		// A type in the body of a functor, and the same in an application of it.
-		if p.Kind != KindNamed || a.Kind != KindNamed || !sameParts(p.Layout(), a.Layout()) {
+		if p.Kind != KindNamed || a.Kind != KindNamed || !SameDefinition(p, a) {
 			return
 		}
-		patterns, actuals = p.Layout().parts(), a.Layout().parts()
+		patterns, actuals = p.Layout().Parts(), a.Layout().Parts()
 		for i, part := range actuals {
 			actuals[i] = u.Close(part, nil)
 		}
@@ -353,24 +331,7 @@ func Instantiate(fields []Field, pattern, actual *Type) []Field {
 	var u Unifier
 	found := Bindings{}
 	u.Match(pattern, u.Close(actual, nil), found)
-	return bindings(found).applyToFields(fields)
-}
-
-// Unwrapped returns the type whose layout a block of type t has, given its tag. Unboxed
-// types have no block of their own, and nor has a lazy value once it is forced.
-func (t *Type) Unwrapped(tag int) *Type {
-	for n := 0; n < maxExpansions; n++ {
-		l := t.Layout()
-		switch inner, unboxed := l.Wrapped(); {
-		case unboxed:
-			t = inner.Type
-		case l.Form == Lazy && tag != tagLazy && tag != tagForcing && tag != tagForward:
-			t = l.Elem
-		default:
-			return t
-		}
-	}
-	return nil
+	return found.applyToFields(fields)
 }
 
 // Arrow returns the parameter and the result of a function type.
@@ -381,6 +342,3 @@ func (t *Type) Arrow() (param, result *Type, ok bool) {
 	}
 	return t.Args[0], t.Args[1], true
 }
-
-// SameDefinition reports whether two types are one, apart from their arguments.
-func SameDefinition(a, b *Type) bool { return sameParts(a.Layout(), b.Layout()) }

@@ -19,11 +19,10 @@ type Doubt struct {
 // What a closure or a frame holds directly is never in doubt: if that contradicts
 // its type, our reading of the code may be what is wrong.
 func Check(ctx context.Context, a *heap.Analysis, sources Sources) ([]Doubt, error) {
-	blocks, err := a.NewTable()
+	s, err := newSolver(ctx, a, sources)
 	if err != nil {
 		return nil, err
 	}
-	s := newSolver(ctx, a, blocks, sources)
 	s.checking = true
 	s.prove()
 	var doubts []Doubt
@@ -31,8 +30,8 @@ func Check(ctx context.Context, a *heap.Analysis, sources Sources) ([]Doubt, err
 		if len(doubts) == s.doubts {
 			break
 		}
-		if blocks[i]&doubted != 0 {
-			doubts = append(doubts, Doubt{addr, s.types[blocks[i]&idMask].typ})
+		if s.blocks[i]&doubted != 0 {
+			doubts = append(doubts, Doubt{addr, s.types[s.blocks[i]&idMask].typ})
 		}
 	}
 	return doubts, ctx.Err()
@@ -48,10 +47,9 @@ func (s *solver) doubt(h holder) {
 // checkInts doubts a block if one of its fields is an integer that its type does not admit.
 func (s *solver) checkInts(in *instance, values []uint64, h holder) {
 	if in.limits == nil {
-		for _, typ := range in.fields {
-			in.limits = append(in.limits, s.limit(typ))
+		for i := range len(in.fields) + 1 {
+			in.limits = append(in.limits, s.limit(in.typeOf(i)))
 		}
-		in.limits = append(in.limits, s.limit(in.elem))
 	}
 	if in.elem == 0 {
 		values = values[:min(len(values), len(in.fields))]

@@ -1,6 +1,8 @@
 package typing
 
 import (
+	"slices"
+
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
@@ -65,10 +67,10 @@ func (s *solver) lookUp(b *heap.Block, words []uint64) *function {
 // newFunction leaves out the variables that no captured value has. The function may be
 // polymorphic in them, so that each referrer sees another type.
 func newFunction(l *closures.Layout) *function {
-	fields := fieldTypes(l.Fields)
+	fields := types.Of(l.Fields)
 	variables := linking(l.Type, fields)
 	if l.Applied {
-		variables = types.Variables(append(fields[:len(fields):len(fields)], l.Type)...)
+		variables = types.Variables(append(slices.Clip(fields), l.Type)...)
 	}
 	return &function{Layout: l, scheme: newScheme(l.Type, fields, nil, variables)}
 }
@@ -88,7 +90,7 @@ func (s *solver) trusts(f *function, captured []uint64) bool {
 
 func (s *solver) visitClosure(word *uint32, b *heap.Block, by pointer) {
 	old, typ := *word&idMask, by.typ
-	claimed := s.unifier.Close(s.types[typ].typ.Unwrapped(int(repr.ClosureTag)), nil)
+	claimed := s.unifier.Close(s.types[typ].typ.Unwrapped(repr.ClosureTag), nil)
 	switch form := claimed.Layout().Form; {
 	case form == types.Function || form == types.Unknown:
 		typ = s.number(claimed)

@@ -1,6 +1,8 @@
 package typing
 
 import (
+	"slices"
+
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -41,17 +43,10 @@ func (s *solver) candidates() map[planKey][]*types.Type {
 			continue
 		}
 		named[l.Type.String()] = true
-		blocks := [][]types.Field{l.Fields}
-		if l.Form == types.Variant {
-			blocks = nil
-			for _, c := range l.Constructors {
-				if len(c.Fields) > 0 {
-					blocks = append(blocks, c.Fields)
-				}
-			}
-		}
-		for tag, fields := range blocks {
-			if key := (planKey{tag: repr.Tag(tag), size: len(fields)}); len(fields) >= leastFields && constrains(fields) {
+		for tag, shape := range l.Shapes {
+			// A fit is evidence only if the type of every field is known.
+			if len(shape.Fields) >= leastFields && !slices.ContainsFunc(shape.Fields, isUnknown) {
+				key := planKey{tag: repr.Tag(tag), size: len(shape.Fields)}
 				found[key] = append(found[key], t)
 			}
 		}
@@ -59,15 +54,7 @@ func (s *solver) candidates() map[planKey][]*types.Type {
 	return found
 }
 
-// constrains reports whether the type of every field is known, so that a fit is evidence.
-func constrains(fields []types.Field) bool {
-	for _, f := range fields {
-		if f.Type.Layout().Form == types.Unknown {
-			return false
-		}
-	}
-	return true
-}
+func isUnknown(f types.Field) bool { return f.Type.Layout().Form == types.Unknown }
 
 // onlyFit returns the one candidate that the block at a fits, unless it fits a list too.
 func (s *solver) onlyFit(candidates []*types.Type, a core.Addr) (only *types.Type) {
@@ -98,12 +85,12 @@ func (s *solver) fits(t *types.Type, w uint64, depth int) bool {
 		return t.Layout().Form == types.Unknown || t.Layout().Form == types.Function
 	}
 	h := header(&b)
-	shape, ok := t.Shape(int(h.Tag()), h.Wosize(), first(&b))
+	shape, ok := t.Shape(h.Tag(), h.Wosize(), first(&b))
 	if shape == nil || !h.Tag().Scanned() || h.Tag().IsFunction() {
 		return ok
 	}
 	if i, _ := s.analysis.Index(b.Addr); s.blocks[i]&private == 0 && s.blocks[i]&idMask != 0 {
-		return types.SameDefinition(s.types[s.blocks[i]&idMask].typ, t.Unwrapped(int(h.Tag())))
+		return types.SameDefinition(s.types[s.blocks[i]&idMask].typ, t.Unwrapped(h.Tag()))
 	}
 	for i, field := range contents(&b)[:min(h.Wosize(), mostFields)] {
 		if depth > 0 && !s.fits(shape.Type(i), field, depth-1) {

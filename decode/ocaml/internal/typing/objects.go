@@ -1,8 +1,6 @@
 package typing
 
 import (
-	"slices"
-
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
@@ -29,8 +27,7 @@ func (t *Typing) InstanceVariables(methods repr.Word) []types.Field {
 
 // noteObject puts an object aside until the classes are known.
 func (s *solver) noteObject(word *uint32, b *heap.Block) {
-	isConstructor := header(b).Wosize() == 2 && s.text(repr.Word(first(b))) != ""
-	switch {
+	switch _, isConstructor := s.Reader.ExtensionName(repr.Word(b.Addr)); {
 	case isConstructor && *word == 0:
 		s.push(uint64(b.Addr), s.close(s.Scope.Env().Builtin("extension_constructor").Apply(), nil))
 	case !isConstructor && header(b).Wosize() >= 2 && *word&waiting == 0:
@@ -54,7 +51,7 @@ func (s *solver) typeObjects() {
 		class := s.classes[values[0]]
 		if class == nil {
 			class = s.Closures.Class(repr.Block{Addr: a, Header: header(&b)}, s.variableNames(tables[values[0]]))
-			parts := fieldTypes(class.Fields)
+			parts := types.Of(class.Fields)
 			if len(parts) > 0 && len(linking(class.Self, parts)) > 0 {
 				parts[0] = class.Self // the type that a referrer has for the object tells the class's parameters
 			}
@@ -91,7 +88,8 @@ func (s *solver) findTables() map[uint64]uint64 {
 
 // variableNames reads a Map from names to slots. The result is nil if there is no table.
 func (s *solver) variableNames(root uint64) map[int]string {
-	const left, key, data, right, nodeSize, mostNodes = 0, 1, 2, 3, 5, 10_000
+	const left, key, data, right, nodeSize = 0, 1, 2, 3, 5
+	const mostNodes, longestName = 10_000, 4096
 	if root == 0 {
 		return nil
 	}
@@ -99,8 +97,9 @@ func (s *solver) variableNames(root uint64) map[int]string {
 	var b heap.Block
 	for todo, n := []uint64{root}, 0; len(todo) > 0 && n < mostNodes; todo, n = todo[1:], n+1 {
 		if s.analysis.Scan(&b, core.Addr(todo[0])) && b.Size > 0 && header(&b).Wosize() == nodeSize {
-			node := slices.Clone(contents(&b))
-			names[int(repr.Word(node[data]).Int())] = s.text(repr.Word(node[key]))
+			node := contents(&b)
+			name, _ := s.Reader.String(repr.Word(node[key]), longestName) // a damaged one names nothing
+			names[int(repr.Word(node[data]).Int())] = string(name)
 			todo = append(todo, node[left], node[right])
 		}
 	}

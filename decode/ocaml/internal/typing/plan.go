@@ -2,8 +2,8 @@ package typing
 
 import (
 	"cmp"
+	"slices"
 
-	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/gcheap"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -76,7 +76,7 @@ func first(b *heap.Block) uint64 {
 
 func (s *solver) findPlan(e *entry, b *heap.Block) *plan {
 	h := header(b)
-	typ := e.typ.Unwrapped(int(h.Tag()))
+	typ := e.typ.Unwrapped(h.Tag())
 	key, form := planKey{tag: h.Tag(), size: h.Wosize()}, typ.Layout().Form
 	switch form {
 	case types.Tags:
@@ -105,10 +105,10 @@ func (s *solver) findPlan(e *entry, b *heap.Block) *plan {
 func (s *solver) newPlan(closed *types.Type, b *heap.Block) *plan {
 	h := header(b)
 	own := s.unifier.Generalise(closed)
-	shape, fits := own.Shape(int(h.Tag()), h.Wosize(), first(b))
+	shape, fits := own.Shape(h.Tag(), h.Wosize(), first(b))
 	if shape == nil {
 		if cast := s.Scope.Cast(own); cast != nil {
-			shape, _ = cast.Shape(int(h.Tag()), h.Wosize(), first(b))
+			shape, _ = cast.Shape(h.Tag(), h.Wosize(), first(b))
 			if shape != nil && !fits {
 				own, closed = cast, s.unifier.Close(cast, nil)
 			}
@@ -117,8 +117,7 @@ func (s *solver) newPlan(closed *types.Type, b *heap.Block) *plan {
 	switch form := own.Layout().Form; {
 	case shape != nil:
 		p := s.planFor(own, shape.Fields, cmp.Or(erasedElement(own), shape.Elem), h.Tag().Scanned() && !s.Reader.IsCont(h.Tag()))
-		p.typ, p.form = s.number(closed), form
-		p.boxesFloats = h.Tag() == 0 && shape.Elem != nil && shape.Elem.Layout().Form == types.Float
+		p.typ, p.form, p.boxesFloats = s.number(closed), form, shape.BoxesFloats(h.Tag())
 		return p
 	case own.Layout().Type.IsAnything(): // an abbreviation of Obj.t
 	case fits && form == types.Unknown && closed.Kind == types.KindNamed: // it is abstract
@@ -136,21 +135,13 @@ func (s *solver) planFor(own *types.Type, fields []types.Field, elem *types.Type
 	if !scanned {
 		return &plan{}
 	}
-	parts := fieldTypes(fields)
-	sc := newScheme(own, parts, elem, linking(own, append(parts[:len(parts):len(parts)], elem)))
+	parts := types.Of(fields)
+	sc := newScheme(own, parts, elem, linking(own, append(slices.Clip(parts), elem)))
 	p := &plan{instance: *s.instance(sc, 0)}
 	if len(sc.variables) > 0 {
 		p.scheme = sc
 	}
 	return p
-}
-
-func fieldTypes(fields []types.Field) []*types.Type {
-	all := make([]*types.Type, len(fields))
-	for i, f := range fields {
-		all[i] = f.Type
-	}
-	return all
 }
 
 type extensionKey struct {
@@ -166,7 +157,8 @@ func (s *solver) extensionPlan(bare *plan, b *heap.Block) *plan {
 	if p == nil {
 		p = bare
 		own := s.unifier.Generalise(s.types[bare.typ].typ)
-		if c, ok := s.Scope.Extension(s.constructorName(core.Addr(key.constructor))); ok && len(c.Fields) == header(b).Wosize()-1 {
+		name, _ := s.Reader.ExtensionName(repr.Word(key.constructor))
+		if c, ok := s.Scope.Extension(name); ok && len(c.Fields) == header(b).Wosize()-1 {
 			slot := types.Field{Type: s.Scope.Env().Builtin("extension_constructor").Apply()}
 			p = s.planFor(own, append([]types.Field{slot}, c.For(own.Layout().Type).Fields...), nil, true)
 			p.typ = bare.typ
@@ -174,20 +166,4 @@ func (s *solver) extensionPlan(bare *plan, b *heap.Block) *plan {
 		s.extensions[key] = p
 	}
 	return p
-}
-
-func (s *solver) constructorName(constructor core.Addr) string {
-	b, err := s.Reader.Block(constructor)
-	if err != nil || b.Tag() != repr.ObjectTag {
-		return ""
-	}
-	name, _ := s.Reader.Field(b, 0) // a bad word is no block either
-	return s.text(name)
-}
-
-// text returns a string, or "" for any other value.
-func (s *solver) text(w repr.Word) string {
-	const longest = 4096
-	text, _ := s.Reader.String(w, longest)
-	return string(text)
 }

@@ -44,13 +44,14 @@ type solver struct {
 	block      heap.Block
 }
 
-func newSolver(ctx context.Context, a *heap.Analysis, blocks []uint32, sources Sources) *solver {
+func newSolver(ctx context.Context, a *heap.Analysis, sources Sources) (*solver, error) {
+	blocks, err := a.NewTable()
 	return &solver{
 		Typing:  &Typing{analysis: a, blocks: blocks, types: []*entry{{typ: types.Hole}}},
 		Sources: sources, ctx: ctx,
 		ids: map[*types.Type]id{types.Hole: 0}, joins: map[[2]id]joined{}, schemes: map[*Frame]*scheme{},
 		functions: map[functionKey]*function{}, byLayout: map[*closures.Layout]*function{}, extensions: map[extensionKey]*plan{},
-	}
+	}, err
 }
 
 // number returns the id of a closed type.
@@ -103,22 +104,18 @@ func (s *solver) joined(a, b id) *joined {
 // prove gives the blocks all the types that follow from the sources.
 func (s *solver) prove() {
 	for _, r := range s.Roots {
-		s.root(r)
+		if r.Type == nil {
+			s.addGap(r.Addr, r.Unit)
+			continue
+		}
+		s.push(uint64(r.Addr), s.close(r.Type, nil))
+		s.propagate()
 	}
 	s.Stacks.Threads(s.addStackFrame)
 	s.findClosures()
 	s.typeFibers()
 	s.typeObjects()
 	s.solve()
-}
-
-func (s *solver) root(r Root) {
-	if r.Type == nil {
-		s.addGap(r.Addr, r.Unit)
-		return
-	}
-	s.push(uint64(r.Addr), s.close(r.Type, nil))
-	s.propagate()
 }
 
 func header(b *heap.Block) repr.Header { return repr.Header(b.Words[b.Index-1]) }

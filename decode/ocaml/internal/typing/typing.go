@@ -87,11 +87,10 @@ type entry struct {
 
 // Reconstruct types a heap.
 func Reconstruct(ctx context.Context, a *heap.Analysis, sources Sources) (*Typing, error) {
-	blocks, err := a.NewTable()
+	s, err := newSolver(ctx, a, sources)
 	if err != nil {
 		return nil, err
 	}
-	s := newSolver(ctx, a, blocks, sources)
 	defer sources.Observer.Step(task, int64(a.Len()), int64(a.Len()))
 	s.prove()
 	s.guess()

@@ -16,7 +16,7 @@ func (d *Decoder) Fits(r Ref) bool {
 		if err != nil {
 			continue // a dead block may outlast what it points to
 		}
-		shape, ok := d.shape(r.Type, b)
+		shape, ok := r.Type.ShapeOf(d.Reader, b)
 		if !ok || shape == nil && i == 0 {
 			return false
 		}

@@ -34,7 +34,7 @@ func (d *Decoder) Index(r Ref, i int) (Ref, error) {
 // fieldsOf returns what is known of the fields of a block of type t, counted from where b points.
 func (d *Decoder) fieldsOf(b repr.Block, t *types.Type) *types.Shape {
 	if !b.Tag().IsFunction() && b.Tag() != repr.ObjectTag {
-		shape, _ := d.shape(t, b)
+		shape, _ := t.ShapeOf(d.Reader, b)
 		return shape
 	}
 	if d.Variables == nil || d.Options.Raw {

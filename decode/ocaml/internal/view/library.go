@@ -144,7 +144,7 @@ func (d *Decoder) promise(b repr.Block, t *types.Type) (value.Value, bool) {
 		return opaque(value.Block, b, "pending promise"), ok
 	}
 	state, _ := d.pointee(p.StateWord) // read before
-	shape, _ := d.shape(t.Layout().Fields[0].Type, state)
+	shape, _ := t.Layout().Fields[0].Type.ShapeOf(d.Reader, state)
 	result := value.Child{Value: d.typed(Ref{Word: p.Content, Type: shape.Type(0)}, 0)}
 	if p.State == libs.Rejected {
 		return named(value.Block, b, "Lwt.fail").As(value.ConstructorForm).With(value.Apply, result), true

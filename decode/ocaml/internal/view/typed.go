@@ -115,16 +115,11 @@ func (d *Decoder) byLayout(r Ref, l *types.Layout) (value.Value, bool) {
 		return value.Value{}, false
 	}
 	// A container that is only presumed has nothing to go by but its invariants.
-	shape, _ := d.shape(r.Type, b)
+	shape, _ := r.Type.ShapeOf(d.Reader, b)
 	if shape == nil || l.Partial && l.Container != types.NoContainer {
 		return value.Value{}, false
 	}
 	return d.byShape(b, l, shape)
-}
-
-func (d *Decoder) shape(t *types.Type, b repr.Block) (*types.Shape, bool) {
-	first, _ := d.Field(b, 0) // an empty block has none, and needs none
-	return t.Shape(int(b.Tag()), b.Wosize(), uint64(first))
 }
 
 func immediate(n int64, l *types.Layout) (value.Value, bool) {

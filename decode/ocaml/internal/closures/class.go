@@ -63,19 +63,15 @@ func (x *Index) Class(object repr.Block, names map[int]string) *Class {
 			fields[i] = rest[j]
 		}
 	}
-	for i := firstVariable; i < len(fields); i++ {
-		if w, err := x.runtime().Reader().Field(object, i); err != nil || !x.Admits(fields[i].Type, w) {
-			return class
-		}
+	if x.admitsFields(object, 0, fields) {
+		class.Fields = fields
 	}
-	class.Fields = fields
 	return class
 }
 
 // unrecorded returns the slots that have no name in a class's table, in order: one for the
 // variables that its methods capture, then its parameters. With all, its "val"s follow.
 func unrecorded(class *typedtree.Func, all bool) (fields []types.Field) {
-	field := func(v *typedtree.Var) types.Field { return types.Field{Name: v.Name, Type: v.Type()} }
 	if captured := class.CapturedByMethods(); len(captured) > 0 {
 		env := &types.Type{Kind: types.KindTuple}
 		for _, v := range captured {
@@ -83,13 +79,12 @@ func unrecorded(class *typedtree.Func, all bool) (fields []types.Field) {
 		}
 		fields = append(fields, types.Field{Type: env})
 	}
-	for _, v := range class.KeptParameters() {
-		fields = append(fields, field(v))
-	}
+	vars := class.KeptParameters()
 	if all {
-		for _, v := range class.InstanceVariables() {
-			fields = append(fields, field(v))
-		}
+		vars = append(vars, class.InstanceVariables()...)
+	}
+	for _, v := range vars {
+		fields = append(fields, types.Field{Name: v.Name, Type: v.Type()})
 	}
 	return fields
 }

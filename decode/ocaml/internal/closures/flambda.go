@@ -9,7 +9,6 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/internal/lazy"
 )
 
@@ -73,12 +72,8 @@ func definedAt(tree *typedtree.Unit, p typedtree.Position) (funcs []*typedtree.F
 		return nil
 	}
 	for _, e := range tree.At(p) {
-		switch {
-		case e.Kind != typedtree.Function:
-		case e.Func.Group != nil:
-			funcs = append(funcs, e.Func.Group...)
-		default:
-			funcs = append(funcs, e.Func)
+		if e.Kind == typedtree.Function {
+			funcs = append(funcs, e.Func.Sharing()...)
 		}
 	}
 	return funcs
@@ -115,7 +110,8 @@ func (x *Index) Author(entry core.Addr, isUsers func(unit string) bool) (*typedt
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if o := x.identify(entry); !x.flambda() || isUsers(o.unit) && x.source(entry) != nil {
+	o := x.identify(entry)
+	if !x.flambda() || isUsers(o.unit) && x.source(entry) != nil {
 		return x.source(entry), true
 	}
 	s, _ := x.runtime().Process().SymbolAt(entry) // it has told the unit
@@ -127,7 +123,7 @@ func (x *Index) Author(entry core.Addr, isUsers func(unit string) bool) (*typedt
 			}
 		}
 	}
-	return nil, isUsers(x.identify(entry).unit)
+	return nil, isUsers(o.unit)
 }
 
 // holder returns the function that must have been compiled to the code of a site, or nil.
@@ -141,11 +137,10 @@ func (x *Index) holder(site code.Site, from string) (f *typedtree.Func) {
 		return nil
 	}
 	for _, e := range tree.At(p) {
-		isFunction := e.Type().Layout().Form == types.Function
 		switch {
 		case e.Kind == typedtree.Function && site.Words > 0 && len(site.Positions) == 1:
 			return nil // a closure's position is the same wherever it is inlined
-		case e.Kind == typedtree.Apply && isFunction:
+		case isPartial(e):
 			return nil // the function made for a partial application has its position
 		case e.Kind == typedtree.Apply || e.Kind == typedtree.Block:
 			f = e.In

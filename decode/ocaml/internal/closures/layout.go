@@ -193,12 +193,12 @@ func application(e *typedtree.Expr, arity int) *Layout {
 		return l // labels out of order make a closure of another form
 	}
 	var params []typedtree.Param
-	if function.Kind == typedtree.Local && function.Var.Value != nil && function.Var.Value.Kind == typedtree.Function {
-		params = function.Var.Value.Func.Params
+	if f := function.LocalFunction(); f != nil {
+		params = f.Params
 	}
 	for i, arg := range append(slices.Clip(args), function) {
 		field := types.Field{Type: arg.Type()}
-		if arg.Kind == typedtree.Local && arg.Name == "" {
+		if arg.IsVariable() {
 			field.Name = typedtree.Label(arg.Var.Name)
 		} else if i < min(len(params), len(args)) {
 			field.Name = paramName(params[i])
@@ -213,7 +213,7 @@ func paramName(p typedtree.Param) string {
 	if v := p.Pattern.Whole(); v != nil && p.Default == nil {
 		return v.Name
 	}
-	return p.Label
+	return p.Name()
 }
 
 // split returns the first n parameters of a function type and its result, or nils.
@@ -260,18 +260,25 @@ func (x *Index) applied(function *Layout, c repr.Closure, given int) *Layout {
 // Captured returns the layout of the closure b with the types that its fields have if it
 // has type t, which may be nil. It has no fields if any of them contradicts its type.
 func (x *Index) Captured(b repr.Block, t *types.Type) Layout {
-	l, reader := *x.Layout(b), x.runtime().Reader()
-	whole, _ := reader.Enclosing(b) // there are no fields if this fails
-	for i, f := range l.Fields {
-		if w, err := reader.Field(whole, l.First+i); err != nil || !x.Admits(f.Type, w) {
-			l.Fields = nil
-			break
-		}
+	l := *x.Layout(b)
+	whole, _ := x.runtime().Reader().Enclosing(b) // there are no fields if this fails
+	if !x.admitsFields(whole, l.First, l.Fields) {
+		l.Fields = nil
 	}
 	if len(l.Fields) > 0 && t != nil {
 		l.Fields = types.Instantiate(l.Fields, l.Type, t)
 	}
 	return l
+}
+
+// admitsFields reports whether those of b, from the one at index first, may have the given types.
+func (x *Index) admitsFields(b repr.Block, first int, fields []types.Field) bool {
+	for i, f := range fields {
+		if w, err := x.runtime().Reader().Field(b, first+i); err != nil || !x.Admits(f.Type, w) {
+			return false
+		}
+	}
+	return true
 }
 
 // Admits reports whether a word may be a value of a type, going by its block alone.

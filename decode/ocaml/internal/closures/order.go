@@ -31,7 +31,7 @@ func (x *Index) countOff(tree *typedtree.Unit, like core.Symbol) {
 	after := -1 // the position of the last one known
 	for _, n := range x.anonymous(like) {
 		o := n.origin
-		switch i, known := positionOf(o, position); {
+		switch i, known := position[o.only()]; {
 		case known:
 			if after < i {
 				assign(unknown, source[after+1:i])
@@ -42,14 +42,6 @@ func (x *Index) countOff(tree *typedtree.Unit, like core.Symbol) {
 		}
 	}
 	assign(unknown, source[after+1:])
-}
-
-func positionOf(o *origin, position map[*typedtree.Func]int) (int, bool) {
-	if len(o.funcs) != 1 || len(o.applications) > 0 {
-		return 0, false
-	}
-	i, ok := position[o.funcs[0]]
-	return i, ok
 }
 
 // anonymous returns the anonymous functions of the unit that one of them is in, by number.

@@ -65,8 +65,10 @@ func (x *Index) Function(entry core.Addr) (*typedtree.Func, *typedtree.Unit) {
 	return x.source(entry), x.identify(entry).tree
 }
 
-func (x *Index) source(entry core.Addr) *typedtree.Func {
-	o := x.identify(entry)
+func (x *Index) source(entry core.Addr) *typedtree.Func { return x.identify(entry).only() }
+
+// only returns the function that o is certainly of, or nil.
+func (o *origin) only() *typedtree.Func {
 	if len(o.funcs) != 1 || len(o.applications) > 0 {
 		return nil
 	}
@@ -188,14 +190,11 @@ func isAnonymous(named []*typedtree.Func) bool { return len(named) == 0 || named
 func (x *Index) fromSites(tree *typedtree.Unit, s core.Symbol, candidates []*typedtree.Func) []*typedtree.Func {
 	r := x.runtime()
 	votes, most := map[*typedtree.Func]int{}, 0
-	calls := r.Descriptors(s.Addr, s.Addr+core.Addr(s.Size))
-	for i := range calls {
-		for _, site := range r.Sites(&calls[i]) {
-			p, _ := site.Own()
-			for _, e := range tree.At(p) {
-				if isPartial(e) && len(site.Positions) > 1 {
-					continue // the function made for it has the callee inlined
-				}
+	for _, site := range x.sitesOf(s) {
+		p, _ := site.Own()
+		for _, e := range tree.At(p) {
+			// The function that is made for a partial application has the callee inlined.
+			if !isPartial(e) || len(site.Positions) <= 1 {
 				votes[e.In]++
 			}
 		}

@@ -82,7 +82,7 @@ func (x *Index) flow(entry core.Addr) *flow.Flow {
 	if x.flows[entry] == nil {
 		r := x.runtime()
 		fn := flow.Function{Arch: r.Process().Arch(), Entry: entry, Args: r.ArgumentPlaces(followedArguments), Callee: r.Callee}
-		fn.CallsItself = func(core.Addr) bool { return !hasLoop(x.source(entry)) }
+		fn.CallsItself = func(core.Addr) bool { return x.source(entry) != nil && !x.source(entry).HasLoop() }
 		if s, ok := r.Process().SymbolAt(entry); ok {
 			fn.Code, fn.Constant = r.Code(s), r.Constants(s.Module)
 		}
@@ -90,9 +90,6 @@ func (x *Index) flow(entry core.Addr) *flow.Flow {
 	}
 	return x.flows[entry]
 }
-
-// hasLoop reports whether f, which may be nil, may have a loop.
-func hasLoop(f *typedtree.Func) bool { return f == nil || f.HasLoop() }
 
 func (x *Index) trace(entry core.Addr) *evidence.Function {
 	if x.functions[entry] != nil {

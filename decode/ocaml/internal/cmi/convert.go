@@ -89,12 +89,7 @@ func (c converter) convert(expr marshal.Value) *types.Type {
 	return c.seen[expr]
 }
 
-func (c converter) all(list marshal.Value) (all []*types.Type) {
-	for expr := range list.List() {
-		all = append(all, c.convert(expr))
-	}
-	return all
-}
+func (c converter) all(list marshal.Value) []*types.Type { return mapList(list, c.convert) }
 
 // argumentLabel reads an Asttypes.arg_label.
 func argumentLabel(label marshal.Value) string {

@@ -18,8 +18,11 @@ const (
 // maxArity keeps a corrupt declaration from claiming millions of parameters.
 const maxArity = 1000
 
-// asDecl returns the type that a type item declares.
+// asDecl returns the type that a type item declares, or nil if there is no item.
 func (it *item) asDecl() *types.Decl {
+	if it == nil {
+		return nil
+	}
 	if it.decl == nil {
 		it.decl = it.frame.owner.builtin(it.name)
 	}

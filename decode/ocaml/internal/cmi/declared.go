@@ -9,8 +9,7 @@ import (
 // Types returns the types that a unit and its submodules declare, exported or not.
 func (l *Library) Types(unit string) []*types.Decl {
 	l.begin()
-	defer l.end()
-	defer func() { l.failures = nil }() // the caller makes do with what there is
+	defer l.endQuietly() // the caller makes do with what there is
 	return appendTypes(nil, l.unit(unit), 0)
 }
 

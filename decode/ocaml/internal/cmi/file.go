@@ -172,9 +172,12 @@ func digests(list marshal.Value) map[string]Digest {
 	return all
 }
 
-func texts(list marshal.Value) (all []string) {
-	for s := range list.List() {
-		all = append(all, s.Text())
+// mapList returns what read makes of each element of a list.
+func mapList[T any](list marshal.Value, read func(marshal.Value) T) (all []T) {
+	for v := range list.List() {
+		all = append(all, read(v))
 	}
 	return all
 }
+
+func texts(list marshal.Value) []string { return mapList(list, marshal.Value.Text) }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/marshal"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
@@ -86,7 +87,7 @@ func numberHidden(tree *Implementation, top, exported *frame) []hiddenSlot {
 	}
 	// Of several bindings with one path, which no signature shows, the last has it.
 	taken := map[string]bool{}
-	for i := len(n.slots) - 1; i >= 0; i-- {
+	for i := range slices.Backward(n.slots) {
 		if h := &n.slots[i]; !h.shadowed {
 			h.shadowed, taken[h.path] = taken[h.path], true
 		}
@@ -124,14 +125,9 @@ func (in nesting) hides(it *item) bool {
 
 // descend numbers the bindings within a part, if it is a literal structure.
 func (n *numbering) descend(f *frame, p part, in nesting) {
-	desc := p.expr.Field(0)
-	constrained := isConstraint(desc)
-	if constrained {
-		// Only under a signature that drops or reorders items are these slots stored.
-		const coerceStructure = 0
-		in.unfilled = in.unfilled || desc.Field(3).Tag() != coerceStructure
-		desc = desc.Field(0).Field(0)
-	}
+	desc, constrained := unconstrained(p.expr), isConstraint(p.expr.Field(0))
+	// Only under a signature that drops or reorders items are these slots stored.
+	in.unfilled = in.unfilled || constrained && p.expr.Field(0).Field(3).Tag() != coerceStructure
 	switch {
 	case desc.Tag() != modStructure, n.seen[desc], p.tag == strRecModule, p.tag == strOpen && constrained,
 		p.tag == strInclude && !constrained && n.format < ocaml51, !f.lib.enter():
@@ -171,11 +167,7 @@ func (n *numbering) structure(f *frame, structure marshal.Value, in nesting) {
 
 // lastStamp returns the highest stamp that a part binds, outside it or within.
 func (p part) lastStamp() int {
-	desc := p.expr.Field(0)
-	if isConstraint(desc) {
-		desc = desc.Field(0).Field(0)
-	}
-	stamp := p.module.stamp
+	desc, stamp := unconstrained(p.expr), p.module.stamp
 	if p.spliced && desc.Tag() == modStructure {
 		stamp = identOf(desc.Field(0).Field(1).Field(0).Field(0)).stamp
 	}

@@ -87,6 +87,12 @@ func (l *Library) end() {
 	l.failures = nil
 }
 
+// endQuietly is end for a question whose failures the user need not hear of.
+func (l *Library) endQuietly() {
+	l.failures = nil
+	l.end()
+}
+
 func (l *Library) fail(err error) { l.failures = append(l.failures, err) }
 
 // newDecl returns a declaration that is read from the files when first needed.

@@ -110,8 +110,7 @@ func (l *Library) memberNames(m *module, at *blockPath) (names []string) {
 // Members returns the names that may follow those given, if they lead to a module.
 func (l *Library) Members(unit string, names []string) []string {
 	l.begin()
-	defer l.end()
-	defer func() { l.failures = nil }() // a note would garble the line being completed
+	defer l.endQuietly() // a note would garble the line being completed
 	m := l.unit(unit)
 	at := m.place
 	for _, name := range names {
@@ -163,23 +162,15 @@ func (l *Library) declared(m *module, path []string, kind itemKind) *item {
 // Type returns the type at a path from a unit, exported or not, or nil.
 func (l *Library) Type(unit string, path []string) *types.Decl {
 	l.begin()
-	defer l.end()
-	defer func() { l.failures = nil }() // the caller may only be probing
-	if it := l.declared(l.unit(unit), path, typeItem); it != nil {
-		return it.asDecl()
-	}
-	return nil
+	defer l.endQuietly() // the caller may only be probing
+	return l.declared(l.unit(unit), path, typeItem).asDecl()
 }
 
 // Implemented returns a type as the .cmt of its unit defines it, or nil.
 func (l *Library) Implemented(unit, name string) *types.Decl {
 	l.begin()
-	defer l.end()
-	defer func() { l.failures = nil }() // the caller has another type to go by
-	if it := l.unit(unit).implementation().contents().find(typeItem, name); it != nil {
-		return it.asDecl()
-	}
-	return nil
+	defer l.endQuietly() // the caller has another type to go by
+	return l.unit(unit).implementation().contents().find(typeItem, name).asDecl()
 }
 
 // Extension returns the exception or extension constructor at a path from a unit.

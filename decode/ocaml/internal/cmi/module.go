@@ -221,10 +221,7 @@ func (m *module) findDecl(name string) *types.Decl {
 			return m.key.decl("t", 0)
 		}
 	}
-	if it := m.contents().find(typeItem, name); it != nil {
-		return it.asDecl()
-	}
-	return nil
+	return m.contents().find(typeItem, name).asDecl()
 }
 
 // keyType returns the type t of a functor's argument. In struct type t = int end

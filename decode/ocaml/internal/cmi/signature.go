@@ -26,13 +26,15 @@ type ident struct {
 
 func identOf(v marshal.Value) ident { return ident{v.Field(0).Text(), v.Field(1).Int()} }
 
-// optionalIdent reads an "Ident.t option", which was a plain Ident.t before 4.10.
-func optionalIdent(v marshal.Value) ident {
-	if v.Size() == 1 {
-		v = v.Field(0)
+// optional returns the Ident.t of an "Ident.t option", which was a plain one before 4.10.
+func optional(id marshal.Value) marshal.Value {
+	if id.Size() == 1 {
+		return id.Field(0)
 	}
-	return identOf(v)
+	return id
 }
+
+func optionalIdent(v marshal.Value) ident { return identOf(optional(v)) }
 
 // last returns the field n places from the end of a record that grew at its front.
 func last(v marshal.Value, n int) marshal.Value { return v.Field(v.Size() - 1 - n) }
@@ -189,9 +191,7 @@ func (f *frame) declAt(path marshal.Value, arity int) *types.Decl {
 		d = f.lib.env.Builtin(name)
 	default:
 		name = id.Field(0).Text()
-		if it := f.lookup(identOf(id), typeItem); it != nil {
-			d = it.asDecl()
-		}
+		d = f.lookup(identOf(id), typeItem).asDecl()
 	}
 	if d == nil {
 		return opaque(name, arity)

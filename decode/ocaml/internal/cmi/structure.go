@@ -19,6 +19,17 @@ func isApplyUnit(desc marshal.Value) bool  { return desc.Tag() > modApply && des
 func isUnpack(desc marshal.Value) bool     { return desc.Tag() > modApply && desc.Size() == 2 }
 func isConstraint(desc marshal.Value) bool { return desc.Tag() > modApply && desc.Size() == 4 }
 
+// unconstrained returns the description of a module expression, past any constraint on it.
+func unconstrained(expr marshal.Value) marshal.Value {
+	if desc := expr.Field(0); isConstraint(desc) {
+		expr = desc.Field(0)
+	}
+	return expr.Field(0)
+}
+
+// coerceStructure is the tag of a Typedtree.module_coercion that drops or reorders items.
+const coerceStructure = 0
+
 // The tags of Typedtree.structure_item_desc.
 const (
 	strEval          = 0

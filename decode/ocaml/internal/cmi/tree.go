@@ -42,13 +42,8 @@ func (l *Library) readTree(m *module) (*typedtree.Unit, error) {
 	if top == nil || !file.structure.Valid() {
 		return nil, errors.New("a unit made by -pack has no source of its own")
 	}
-	r := &treeReader{
-		frame:    top,
-		vars:     map[ident]*typedtree.Var{},
-		aliases:  map[ident]marshal.Value{},
-		seen:     map[marshal.Value]*types.Type{},
-		abstract: map[ident]*types.Type{},
-	}
+	r := &treeReader{converter: top.converter(), vars: map[ident]*typedtree.Var{}, aliases: map[ident]marshal.Value{}}
+	r.abstract = map[ident]*types.Type{}
 	everything := typedtree.Span{File: r.span(file.structure.Field(0).Field(0).Field(1)).File, Line: 1, EndLine: math.MaxInt32, End: math.MaxInt32}
 	r.within(&typedtree.Func{Kind: typedtree.TopLevel, Span: everything}, func() *typedtree.Expr {
 		return r.items(file.structure, everything, placement{stored: true})
@@ -66,14 +61,12 @@ func (l *Library) readTree(m *module) (*typedtree.Unit, error) {
 
 // A treeReader turns one Typedtree.structure into the model of package typedtree.
 type treeReader struct {
-	*frame // in which the paths of types are resolved
-	fn     *typedtree.Func
-	funcs  []*typedtree.Func
+	converter // whose frame is the one in which paths are resolved
+	fn        *typedtree.Func
+	funcs     []*typedtree.Func
 
-	vars     map[ident]*typedtree.Var
-	aliases  map[ident]marshal.Value // the path that each module alias stands for
-	seen     map[marshal.Value]*types.Type
-	abstract map[ident]*types.Type
+	vars    map[ident]*typedtree.Var
+	aliases map[ident]marshal.Value // the path that each module alias stands for
 
 	fileValue marshal.Value // of the last span, whose name is file
 	file      string
@@ -108,17 +101,16 @@ func (r *treeReader) span(loc marshal.Value) typedtree.Span {
 		EndLine: end.Field(posLine).Int(),
 		Start:   start.Field(posOffset).Int(),
 		End:     end.Field(posOffset).Int(),
-		IsGhost: loc.Field(2).Int() == 1,
 	}
 }
 
 // typeOf defers the conversion of a Types.type_expr, since few of them are ever asked for.
 func (r *treeReader) typeOf(expr marshal.Value) typedtree.TypeOf {
-	f := r.frame
+	c := r.converter
 	return func() *types.Type {
-		f.lib.begin()
-		defer f.lib.end()
-		return converter{f, r.seen, r.abstract}.convert(expr)
+		c.lib.begin()
+		defer c.lib.end()
+		return c.convert(expr)
 	}
 }
 

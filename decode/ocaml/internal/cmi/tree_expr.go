@@ -181,8 +181,7 @@ func (r *treeReader) let(e *typedtree.Expr, desc marshal.Value, scope typedtree.
 		value := r.expr(binding.Field(1))
 		e.Bindings = append(e.Bindings, define(patterns[len(e.Bindings)], value))
 		if value.Kind == typedtree.Function {
-			value.Func.KeepsClosure = value.Func.KeepsClosure || keepsClosure(last(binding, 1))
-			value.Func.TailModCons = value.Func.TailModCons || isTailModCons(last(binding, 1))
+			readAttributes(value.Func, last(binding, 1))
 			group = append(group, value.Func)
 		}
 	}
@@ -227,15 +226,9 @@ func (r *treeReader) block(e *typedtree.Expr, tag int, desc marshal.Value) *type
 	e.Kind = typedtree.Block
 	switch tag {
 	case texpTuple:
-		e.Layout = typedtree.Tuple
-		for component := range desc.Field(0).List() {
-			e.Args = append(e.Args, r.expr(r.unlabelled(component)))
-		}
+		e.Layout, e.Args = typedtree.Tuple, r.exprs(mapList(desc.Field(0), r.unlabelled)...)
 	case texpArray:
-		e.Layout, e.Mutable = typedtree.Array, true
-		for element := range last(desc, 0).List() {
-			e.Args = append(e.Args, r.expr(element))
-		}
+		e.Layout, e.Mutable, e.Args = typedtree.Array, true, mapList(last(desc, 0), r.expr)
 	case texpVariant:
 		e.Name = "`" + desc.Field(0).Text()
 		hash := r.node(typedtree.Integer, e.Span)
@@ -279,9 +272,7 @@ func (r *treeReader) record(e *typedtree.Expr, desc marshal.Value) {
 
 func (r *treeReader) construct(e *typedtree.Expr, desc marshal.Value) *typedtree.Expr {
 	c := r.constructorOf(desc.Field(1), e.Span)
-	for arg := range desc.Field(2).List() {
-		e.Args = append(e.Args, r.expr(arg))
-	}
+	e.Args = mapList(desc.Field(2), r.expr)
 	if c.inlineRecord && len(e.Args) == 1 {
 		record := e.Args[0]
 		if record.Kind != typedtree.Block {

@@ -13,8 +13,8 @@ const nodeAttributes = 5
 
 // function reads a Texp_function.
 func (r *treeReader) function(v marshal.Value) *typedtree.Func {
-	fn := &typedtree.Func{Span: r.span(v.Field(nodeLoc)), KeepsClosure: keepsClosure(v.Field(nodeAttributes))}
-	fn.TailModCons = isTailModCons(v.Field(nodeAttributes))
+	fn := &typedtree.Func{Span: r.span(v.Field(nodeLoc))}
+	readAttributes(fn, v.Field(nodeAttributes))
 	r.within(fn, func() *typedtree.Expr {
 		if r.format >= ocaml52 {
 			return r.parameters(v.Field(nodeDesc))
@@ -44,14 +44,12 @@ func (r *treeReader) parameters(desc marshal.Value) *typedtree.Expr {
 	}
 	// A method's function of the object is merged with that of its parameters.
 	inner := body.Field(0)
-	if len(r.fn.Params) == 1 && r.format.expressionTag(inner) == texpFunction && isSelf(r.fn.Params[0].Pattern) && r.descend() {
+	if len(r.fn.Params) == 1 && r.format.expressionTag(inner) == texpFunction && r.fn.Params[0].Pattern.Var.IsSelf() && r.descend() {
 		defer r.ascend()
 		return r.parameters(inner.Field(nodeDesc))
 	}
 	return r.expr(inner)
 }
-
-func isSelf(p *typedtree.Pattern) bool { return p.Var != nil && strings.HasPrefix(p.Var.Name, "self-") }
 
 // curried reads the parameters of a function before 5.2, where each has a Texp_function
 // of its own, for as long as the compiler merges them. It returns the body.
@@ -69,7 +67,7 @@ func (r *treeReader) curried(v marshal.Value) *typedtree.Expr {
 	p, body := r.addParam(desc.Field(argLabel), desc.Field(param), r.pattern(only.Field(0), r.fn.Span)), last(only, 0)
 	merges := desc.Field(partial).Int() == total && !reads(p.Pattern)
 	if r.format >= ocaml413 && !p.Pattern.Trivial && !hasAttribute(body, "#modulepat") {
-		merges = merges && !slices.ContainsFunc(r.fn.Params, func(p typedtree.Param) bool { return p.Default != nil })
+		merges = merges && !r.fn.HasDefaults()
 	}
 	if hasAttribute(body, "#default") { // "let x = match *opt* with Some x -> x | None -> default in"
 		binding := body.Field(nodeDesc).Field(1).Field(0)
@@ -94,9 +92,7 @@ func (r *treeReader) curried(v marshal.Value) *typedtree.Expr {
 
 // addParam gives the current function another parameter. The result is valid until the next.
 func (r *treeReader) addParam(label, id marshal.Value, pattern *typedtree.Pattern) *typedtree.Param {
-	p := typedtree.Param{Type: pattern.Type, Pattern: pattern, Stamp: identOf(id).stamp}
-	p.Label, p.Optional = strings.CutPrefix(argumentLabel(label), "?")
-	r.fn.Params = append(r.fn.Params, p)
+	r.fn.Params = append(r.fn.Params, typedtree.Param{Label: argumentLabel(label), Type: pattern.Type, Pattern: pattern, Stamp: identOf(id).stamp})
 	return &r.fn.Params[len(r.fn.Params)-1]
 }
 
@@ -166,8 +162,8 @@ func hasAttribute(expr marshal.Value, name string) bool {
 	return expr.Field(nodeAttributes).Field(0).Field(0).Field(0).Text() == name
 }
 
-// keepsClosure looks for [@inline] and [@local never] in a list of attributes.
-func keepsClosure(attributes marshal.Value) bool {
+// readAttributes notes those in a list that change how a function is compiled.
+func readAttributes(fn *typedtree.Func, attributes marshal.Value) {
 	for attribute := range attributes.List() {
 		// The payload's only word is the first field all the way down.
 		word := attribute.Field(1)
@@ -175,19 +171,7 @@ func keepsClosure(attributes marshal.Value) bool {
 			word = word.Field(0)
 		}
 		name, never := strings.TrimPrefix(attribute.Field(0).Field(0).Text(), "ocaml."), word.Text() == "never"
-		if name == "inline" && !never || name == "local" && never {
-			return true
-		}
+		fn.KeepsClosure = fn.KeepsClosure || name == "inline" && !never || name == "local" && never
+		fn.TailModCons = fn.TailModCons || name == "tail_mod_cons"
 	}
-	return false
-}
-
-// isTailModCons looks for [@tail_mod_cons] in a list of attributes.
-func isTailModCons(attributes marshal.Value) bool {
-	for attribute := range attributes.List() {
-		if strings.TrimPrefix(attribute.Field(0).Field(0).Text(), "ocaml.") == "tail_mod_cons" {
-			return true
-		}
-	}
-	return false
 }

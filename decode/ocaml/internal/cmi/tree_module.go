@@ -24,7 +24,6 @@ type placement struct {
 
 // through returns the placement of a structure that gets to p through a module_coercion.
 func (p placement) through(coercion marshal.Value) placement {
-	const coerceStructure = 0
 	if coercion.Tag() != coerceStructure {
 		return p
 	}
@@ -98,13 +97,12 @@ func (r *treeReader) item(e *typedtree.Expr, desc marshal.Value, scope typedtree
 // isStored reports whether Translmod.transl_store_structure goes into a part of a
 // structure, and keeps the names that it defines in the unit's block.
 func isStored(tag int, expr marshal.Value, f format) bool {
-	const coerceStructure = 0
 	desc := expr.Field(0)
 	if !isConstraint(desc) {
 		return desc.Tag() == modStructure && (tag != strInclude || f >= ocaml51)
 	}
 	coerced := desc.Field(3).Tag() == coerceStructure || tag == strInclude && f >= ocaml51
-	return desc.Field(0).Field(0).Tag() == modStructure && coerced && tag != strOpen
+	return unconstrained(expr).Tag() == modStructure && coerced && tag != strOpen
 }
 
 // extension binds a Typedtree.extension_constructor.
@@ -116,14 +114,6 @@ func (r *treeReader) extension(e *typedtree.Expr, constructor marshal.Value, sco
 		value = r.reference(kind.Field(0), v.Span)
 	}
 	e.Bindings = append(e.Bindings, define(named(v), value))
-}
-
-// optional returns the Ident.t of an "Ident.t option", which was a plain one before 4.10.
-func optional(id marshal.Value) marshal.Value {
-	if id.Size() == 1 {
-		return id.Field(0)
-	}
-	return id
 }
 
 // bindModule returns the pattern that binds a module, which may have no name.
@@ -147,11 +137,7 @@ func (r *treeReader) isAlias(id, presence, expr marshal.Value) bool {
 	if presence.Int() != absent {
 		return false
 	}
-	desc := expr.Field(0)
-	if isConstraint(desc) {
-		desc = desc.Field(0).Field(0)
-	}
-	r.aliases[optionalIdent(id)] = desc.Field(0)
+	r.aliases[optionalIdent(id)] = unconstrained(expr).Field(0)
 	return true
 }
 
@@ -255,8 +241,8 @@ func (r *treeReader) unpack(v *typedtree.Var, packageType marshal.Value) {
 		return
 	}
 	id := ident{name: v.Name, stamp: v.Stamp}
-	t := converter{r.frame, r.seen, r.abstract}.convert(packageType)
-	if t == nil || r.lib.packages[t.Decl] == nil {
+	t := r.convert(packageType)
+	if r.lib.packages[t.Decl] == nil {
 		return
 	}
 	m, _ := r.unknownModule(id.name, r.lib.packages[t.Decl].asBody)
@@ -328,7 +314,7 @@ func (r *treeReader) letModule(e *typedtree.Expr, desc marshal.Value, readBody f
 		m = outer.moduleAt(r.aliases[id])
 	case isUnpack(source.Field(0)):
 		m, _ = outer.parameterModule(id.name, source.Field(modType))
-		m.constrain(converter{outer, r.seen, r.abstract}.convert(source.Field(0).Field(0).Field(nodeType)))
+		m.constrain(r.convert(source.Field(0).Field(0).Field(nodeType)))
 	default:
 		m.load = func() body { return outer.bodyOf(source.Field(modType), m) }
 		m.reveal = func() *module { return outer.evaluate(source, m) }

@@ -51,7 +51,7 @@ func (r *treeReader) pattern(v marshal.Value, scope typedtree.Span) *typedtree.P
 	}
 	defer r.ascend()
 	desc := v.Field(nodeDesc)
-	part := func(v marshal.Value) { p.Args = append(p.Args, r.pattern(v, scope)) }
+	part := func(v marshal.Value) *typedtree.Pattern { return r.pattern(v, scope) }
 	switch r.format.patternTag(v) {
 	case tpatVar:
 		p.Kind, p.Var = typedtree.Named, r.bind(desc.Field(0), p.Span, scope, p.Type)
@@ -59,7 +59,7 @@ func (r *treeReader) pattern(v marshal.Value, scope typedtree.Span) *typedtree.P
 	case tpatAlias:
 		p.Kind, p.Var = typedtree.Named, r.bind(desc.Field(1), r.span(desc.Field(2).Field(1)), scope, p.Type)
 		r.unpack(p.Var, v.Field(nodeType))
-		if inner := r.pattern(desc.Field(0), scope); inner.Kind != typedtree.Any { // "(x : t)" is "_ as x"
+		if inner := part(desc.Field(0)); inner.Kind != typedtree.Any { // "(x : t)" is "_ as x"
 			p.Args = []*typedtree.Pattern{inner}
 		}
 	case tpatConstant:
@@ -68,34 +68,27 @@ func (r *treeReader) pattern(v marshal.Value, scope typedtree.Span) *typedtree.P
 	case tpatTuple:
 		p.Kind, p.Layout = typedtree.Destructure, typedtree.Tuple
 		for component := range desc.Field(0).List() {
-			part(r.unlabelled(component))
+			p.Args = append(p.Args, part(r.unlabelled(component)))
 		}
 	case tpatConstruct:
-		for arg := range desc.Field(2).List() {
-			part(arg)
-		}
+		p.Args = mapList(desc.Field(2), part)
 		r.constructorPattern(p, desc.Field(1))
 	case tpatVariant:
 		p.Kind, p.Name = typedtree.Literal, "`"+desc.Field(0).Text()
 		if arg := desc.Field(1).Field(0); arg.Valid() {
-			p.Kind, p.Args = typedtree.Destructure, []*typedtree.Pattern{nil, r.pattern(arg, scope)}
+			p.Kind, p.Args = typedtree.Destructure, []*typedtree.Pattern{nil, part(arg)}
 		}
 	case tpatRecord:
 		r.recordPattern(p, desc.Field(0), scope)
 	case tpatArray:
-		for element := range last(desc, 0).List() {
-			part(element)
-		}
+		p.Args = mapList(last(desc, 0), part)
 		p.Kind, p.Layout, p.Mutable, p.Name = typedtree.Destructure, typedtree.Array, len(p.Args) > 0, strconv.Itoa(len(p.Args))
 	case tpatLazy:
-		p.Kind = typedtree.Forced
-		part(desc.Field(0))
+		p.Kind, p.Args = typedtree.Forced, []*typedtree.Pattern{part(desc.Field(0))}
 	case tpatValue, tpatException:
-		return r.pattern(desc.Field(0), scope)
+		return part(desc.Field(0))
 	case tpatOr:
-		p.Kind = typedtree.Or
-		part(desc.Field(0))
-		part(desc.Field(1))
+		p.Kind, p.Args = typedtree.Or, []*typedtree.Pattern{part(desc.Field(0)), part(desc.Field(1))}
 	}
 	p.Trivial = r.isTrivial(v, p)
 	return p
@@ -147,7 +140,6 @@ func (r *treeReader) recordPattern(p *typedtree.Pattern, fields marshal.Value, s
 			p.Args = append(p.Args, nil)
 		}
 		p.Args[l.index], p.Layout, part.InMutableField = part, l.layout, l.mutable
-		part.IsMutableField = l.mutable
 		p.Mutable = p.Mutable || l.mutable && part.Kind != typedtree.Any
 	}
 }

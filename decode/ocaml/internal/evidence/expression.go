@@ -58,7 +58,7 @@ func (e expression) isOwn() bool { return e.in.own != nil && e.in.own.Encloses(e
 
 // variable returns the one that e is, or nil.
 func (e expression) variable() *typedtree.Var {
-	if e.Kind != typedtree.Local || e.Name != "" {
+	if !e.IsVariable() {
 		return nil
 	}
 	return e.Var

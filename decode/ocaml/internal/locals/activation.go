@@ -71,16 +71,15 @@ func newActivation(fn *typedtree.Func, caller *point, depth int, sites []site) *
 
 func (a *activation) markTails(e *typedtree.Expr) {
 	a.tails[e] = true
+	results := e.Results()
 	switch name := e.Primitive(); {
-	case e.Kind == typedtree.If:
-		for _, branch := range e.Args[1:] {
-			a.markTails(branch)
-		}
-	case (e.Kind == typedtree.Let || e.Kind == typedtree.Sequence || name == "%sequand" || name == "%sequor") && len(e.Args) > 0:
-		a.markTails(e.Args[len(e.Args)-1])
+	case e.Kind == typedtree.Try:
+		results = results[len(e.Args):] // its body runs under the handler
+	case name == "%sequand" || name == "%sequor":
+		results = e.Args[len(e.Args)-1:]
 	}
-	for _, c := range e.Cases {
-		a.markTails(c.Body)
+	for _, result := range results {
+		a.markTails(result)
 	}
 }
 

@@ -73,7 +73,7 @@ func (w *walker) goesTo(c *flow.Call, function *typedtree.Expr, suffix string) b
 
 // nameOf returns the last name in the path of a variable or a global. An operator has no brackets.
 func nameOf(e *typedtree.Expr) string {
-	if e.Kind == typedtree.Local && e.Name == "" {
+	if e.IsVariable() {
 		return e.Var.Name
 	}
 	return strings.Trim(lastName(e.Name), "( )")

@@ -120,7 +120,11 @@ func (e *evaluation) value(t *term) (uint64, bool) {
 	}
 	e.results[t] = nil
 	for _, way := range []func(*term) (uint64, bool){e.held, e.derived, e.recovered} {
-		if word, ok := way(t); ok && (t != e.closure || e.isOwnClosure(repr.Word(word))) {
+		word, ok := way(t)
+		if ok && t == e.closure {
+			_, ok = e.asOwnClosure(repr.Word(word))
+		}
+		if ok {
 			e.results[t] = &word
 			return word, true
 		}
@@ -236,16 +240,11 @@ func (e *evaluation) isConstant(w repr.Word, t *term) bool {
 	return int64(b.Tag()) == t.expr.Int && b.Wosize() == len(t.args)
 }
 
-// isOwnClosure reports whether w is a closure of the function, laid out as expected.
+// asOwnClosure reports whether w is a closure of the function, laid out as expected.
 // A function that needs none finds anything at all in that register.
-func (e *evaluation) isOwnClosure(w repr.Word) bool {
-	_, ok := e.asOwnClosure(w)
-	return ok
-}
-
 func (fr *Frame) asOwnClosure(w repr.Word) (repr.Closure, bool) {
 	block, err := fr.memory.Block(w.Addr())
-	if w.IsInt() || err != nil || !block.Tag().IsFunction() {
+	if err != nil || !block.Tag().IsFunction() {
 		return repr.Closure{}, false
 	}
 	c, err := fr.memory.Closure(block)

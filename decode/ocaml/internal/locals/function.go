@@ -1,13 +1,13 @@
 package locals
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/flow"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
 )
 
@@ -159,17 +159,21 @@ func (w *walker) capture() (unplaced []*term) {
 		}
 	}
 	for i, v := range env.Vars {
-		t := w.field(w.closure, int64(w.firstCapture+i), typedtree.Boxed, nil)
+		t := w.captured(w.firstCapture + i)
 		if v.Value != nil && (v.Value.Kind == typedtree.Integer || v.Value.Kind == typedtree.Constant) {
 			t = w.free(&typedtree.Expr{Var: v})
 		}
 		w.bind(v, t, Captured)
 	}
+	var traced map[*typedtree.Var]int
+	if w.traced != nil {
+		traced = w.traced.Captured
+	}
 	for _, use := range w.Source.FreeVariables() {
-		switch field, isTraced := w.tracedField(use.Var); {
+		switch field, isTraced := traced[use.Var]; {
 		case w.bound[use.Var] != nil:
 		case isTraced:
-			w.bind(use.Var, w.field(w.closure, int64(field), typedtree.Boxed, nil), Captured)
+			w.bind(use.Var, w.captured(field), Captured)
 		default:
 			w.bind(use.Var, w.name(use), Captured)
 			unplaced = append(unplaced, w.bound[use.Var])
@@ -178,22 +182,19 @@ func (w *walker) capture() (unplaced []*term) {
 	return unplaced
 }
 
-func (w *walker) tracedField(v *typedtree.Var) (field int, ok bool) {
-	if w.traced != nil {
-		field, ok = w.traced.Captured[v]
-	}
-	return field, ok
+// captured returns the term of a field of the function's own closure.
+func (w *walker) captured(field int) *term {
+	return w.field(w.closure, int64(field), typedtree.Boxed, nil)
 }
 
 // traceCaptures finds captured variables in the closure, by where the code loads them from.
 func (w *walker) traceCaptures(unplaced []*term) {
 	for _, t := range unplaced {
 		for _, v := range t.values {
-			if v.Op != flow.Load || t.kind != unknown {
-				continue
-			}
-			if base, offset := v.Args[0].Offset(); slices.Contains(w.closure.values, base) {
-				t.fallback = w.field(w.closure, offset/repr.WordSize, typedtree.Boxed, nil)
+			if v.Op == flow.Load && t.kind == unknown {
+				for _, field := range w.closureFields(v) {
+					t.fallback = w.captured(field)
+				}
 			}
 		}
 	}
@@ -226,8 +227,5 @@ func (w *walker) noteComputations() {
 }
 
 func parameterName(p typedtree.Param, i int) string {
-	if p.Label != "" {
-		return p.Label
-	}
-	return "arg" + strconv.Itoa(i+1)
+	return cmp.Or(p.Name(), "arg"+strconv.Itoa(i+1))
 }

@@ -33,7 +33,7 @@ func (w *walker) expand(p *point, function *typedtree.Expr, args []*term) *term 
 	}
 	// The compiler turns a local function into a jump if all its calls return to one place.
 	if body := w.call.within(fn); len(body) > 0 && len(sites) == 0 {
-		if function.Kind == typedtree.Local && w.uses(function.Var) > 1 {
+		if function.Kind == typedtree.Local && uses(function.Var.In, function.Var) > 1 {
 			return w.unknown()
 		}
 		return w.enter(newActivation(fn, p, w.call.depth, body), args)
@@ -84,18 +84,13 @@ func size(fn *typedtree.Func) (n int) {
 	return n
 }
 
-// uses counts the places that name v.
-func (w *walker) uses(v *typedtree.Var) (n int) {
-	var count func(*typedtree.Expr)
-	count = func(e *typedtree.Expr) {
-		if e.Kind == typedtree.Function {
-			e.Func.Walk(count)
-		}
+// uses counts the places in fn, and in the functions within it, that name v.
+func uses(fn *typedtree.Func, v *typedtree.Var) (n int) {
+	for _, e := range fn.AllExprs() {
 		if e.Kind == typedtree.Local && e.Var == v {
 			n++
 		}
 	}
-	v.In.Walk(count)
 	return n
 }
 
@@ -104,9 +99,6 @@ func (w *walker) enter(a *activation, args []*term) *term {
 	outerCall, outerScope := w.call, w.scope
 	defer func() { w.call, w.scope = outerCall, outerScope }()
 	w.call, w.scope = a, w.definitions[a.fn]
-	if a.caller != nil {
-		a.caller.inlined = a
-	}
 	w.matching = a.caller
 	w.parameters(a.fn, args, false)
 	return w.expr(a.fn.Body)
@@ -118,7 +110,7 @@ func (w *walker) shareBody(p *point) {
 	if fn.Var == nil || fn.Var.Global || fn.Kind != typedtree.Ordinary {
 		return
 	}
-	if body := w.call.within(fn); len(body) > 0 && w.uses(fn.Var) > 1 {
+	if body := w.call.within(fn); len(body) > 0 && uses(fn.Var.In, fn.Var) > 1 {
 		from := w.refs
 		w.branch(nil, func() *term {
 			return w.enter(newActivation(fn, p, w.call.depth, body), w.operands(make([]*typedtree.Expr, len(fn.Params))))

@@ -23,7 +23,7 @@ func (w *walker) instance(e *typedtree.Expr, args []*term) *term {
 		return w.unknown()
 	}
 	w.Instances[e.Name] = field
-	address := w.elementAddress(w.self, w.field(w.closure, int64(field), typedtree.Boxed, nil))
+	address := w.elementAddress(w.self, w.captured(field))
 	if len(args) > 0 {
 		return w.write(e, address, args[0])
 	}

@@ -216,24 +216,24 @@ func (m *matcher) mayStepAs(phi *flow.Value, t *term) bool {
 func (m *matcher) sourceLoops() map[core.Addr]*typedtree.Expr {
 	loops := slices.Clone(m.Flow.Loops)
 	slices.SortFunc(loops, func(a, b flow.Loop) int { return int(a.End-a.Head) - int(b.End-b.Head) })
-	sources, taken := map[core.Addr]*typedtree.Expr{}, map[*sourceLoop]bool{}
+	sources, taken := map[core.Addr]*typedtree.Expr{}, map[*arm]bool{}
 	for _, l := range loops {
 		source := m.commonLoop(l)
 		for source != nil && taken[source] { // by a loop within this one
 			source = source.outer
 		}
 		if source != nil {
-			sources[l.Head], taken[source] = source.expr, true
+			sources[l.Head], taken[source] = source.loop, true
 		}
 	}
 	return sources
 }
 
 // commonLoop returns the innermost loop of the source that holds all the located code of l.
-func (m *matcher) commonLoop(l flow.Loop) (common *sourceLoop) {
+func (m *matcher) commonLoop(l flow.Loop) (common *arm) {
 	var points []*point
 	for _, r := range m.rows {
-		if p := m.pointOfRow(r, isOwn); p != nil && l.Head <= r.PC && r.PC <= l.End && isExact(p) {
+		if p := m.exactPoint(r); p != nil && l.Head <= r.PC && r.PC <= l.End {
 			points = append(points, p)
 		}
 	}
@@ -246,16 +246,9 @@ func (m *matcher) commonLoop(l flow.Loop) (common *sourceLoop) {
 		if i == 0 {
 			common = p.loop
 		}
-		for common != nil && !common.holds(p.loop) {
+		for common != nil && !common.encloses(p.loop) {
 			common = common.outer
 		}
 	}
 	return common
-}
-
-func (l *sourceLoop) holds(inner *sourceLoop) bool {
-	for inner != l && inner != nil {
-		inner = inner.outer
-	}
-	return inner == l
 }

@@ -56,21 +56,29 @@ func (f *Function) rowNear(pc core.Addr) (row, bool) {
 
 func isOwn(p *point) bool { return p.call.depth == 0 }
 
-// isExact reports whether code with p's position runs only when evaluation is at p.
-// That of a match or a loop also turns up within its cases or its body.
-func isExact(p *point) bool {
-	kind := p.expr.Kind
-	return kind != typedtree.Match && kind != typedtree.Try && kind != typedtree.For && kind != typedtree.While && p.expr.Span != p.call.fn.Span
-}
-
 // pointsOfRow returns the points that start where a row does, operands first.
 func (f *Function) pointsOfRow(r row) []*point {
 	return slices.DeleteFunc(slices.Clone(f.starting[r.start()]), func(p *point) bool { return path.Base(p.expr.Span.File) != path.Base(r.File) })
 }
 
-// pointOfRow returns the point, among those wanted, that a row comes from. It may be nil.
-func (f *Function) pointOfRow(r row, want func(*point) bool) *point {
-	return common(slices.DeleteFunc(f.pointsOfRow(r), func(p *point) bool { return !want(p) }))
+// ownPoint returns the point of the function's own text that a row comes from, or nil.
+func (f *Function) ownPoint(r row) *point {
+	return common(slices.DeleteFunc(f.pointsOfRow(r), func(p *point) bool { return !isOwn(p) }))
+}
+
+// exactPoint is ownPoint if code with that position runs only when evaluation is there, and else nil.
+// The position of a match or a loop also turns up within its cases or its body.
+func (f *Function) exactPoint(r row) *point {
+	p := f.ownPoint(r)
+	if p == nil || p.expr.Span == p.call.fn.Span {
+		return nil
+	}
+	switch p.expr.Kind {
+	case typedtree.Match, typedtree.Try, typedtree.For, typedtree.While:
+		return nil
+	default:
+		return p
+	}
 }
 
 // common returns a point that has what all of several share, or nil if there are none.
@@ -85,7 +93,7 @@ func common(points []*point) *point {
 			continue
 		}
 		less := *shared
-		less.refs, less.inlined = nil, nil
+		less.refs = nil
 		for !less.scope.encloses(p.scope) {
 			less.scope = less.scope.outer
 		}
@@ -169,7 +177,7 @@ func (f *Function) pointsAt(pc core.Addr) []*point {
 			return f.pointsOfSite(s)
 		}
 		if r, ok := f.rowAt(at); ok {
-			if p := f.pointOfRow(r, isOwn); p != nil && isExact(p) {
+			if p := f.exactPoint(r); p != nil {
 				return []*point{p}
 			}
 			if points := f.inlinedRow(r); points != nil {
@@ -191,8 +199,8 @@ func (f *Function) pointsAt(pc core.Addr) []*point {
 	}
 	for at, n := pc, uint64(0); at != 0 && n < f.Symbol.Size; at, n = back(at), n+1 {
 		var past point
-		if r, ok := f.rowAt(at); ok && f.isOwnRow(r) && (!f.Flow.IsFilling(at) || f.pointOfRow(r, isOwn) != nil && isExact(f.pointOfRow(r, isOwn))) {
-			past = *cmp.Or(f.pointOfRow(r, isOwn), f.around(r.Line, r.Column))
+		if r, ok := f.rowAt(at); ok && f.isOwnRow(r) && (!f.Flow.IsFilling(at) || f.exactPoint(r) != nil) {
+			past = *cmp.Or(f.ownPoint(r), f.around(r.Line, r.Column))
 		} else if s, ok := f.siteOfCall(at); ok {
 			past = *f.pointsOfSite(s)[0]
 		} else {
@@ -223,7 +231,7 @@ func (f *Function) siteOfCall(pc core.Addr) (site, bool) {
 
 // isOwnRow reports whether a row is from the function's own text, and not from inlined code.
 func (f *Function) isOwnRow(r row) bool {
-	if f.pointOfRow(r, isOwn) != nil {
+	if f.ownPoint(r) != nil {
 		return true
 	}
 	isWithin := func(fn *typedtree.Func) bool {
@@ -239,14 +247,11 @@ func (f *Function) inlinedRow(r row) []*point {
 	if f.isOwnRow(r) {
 		return nil
 	}
-	if copies := f.pointsOfRow(r); len(copies) > 0 {
-		before, after := f.neighbours(r.PC)
-		copies = slices.DeleteFunc(copies, func(p *point) bool { return !liesBetween(p.outermost(), before, after) })
-		if p := f.pickCopy(r.PC, copies); p != nil {
-			return p.withCallers()
-		}
-	}
 	before, after := f.neighbours(r.PC)
+	copies := slices.DeleteFunc(f.pointsOfRow(r), func(p *point) bool { return !liesBetween(p.withCallers()[0], before, after) })
+	if p := f.pickCopy(r.PC, copies); p != nil {
+		return p.withCallers()
+	}
 	for _, at := range f.Flow.Ahead(r.PC, lookAhead) {
 		if s, ok := f.siteOfCall(at); ok && len(s.positions) > 1 {
 			after = f.pointsOfSite(s)[0]
@@ -268,8 +273,8 @@ func (f *Function) inlinedRow(r row) []*point {
 // neighbours returns the points of the function's own code that run just before and just after pc. Either may be nil.
 func (f *Function) neighbours(pc core.Addr) (before, after *point) {
 	own := func(at core.Addr) *point {
-		if r, ok := f.rowAt(at); ok && f.pointOfRow(r, isOwn) != nil && isExact(f.pointOfRow(r, isOwn)) {
-			return f.pointOfRow(r, isOwn)
+		if r, ok := f.rowAt(at); ok {
+			return f.exactPoint(r)
 		}
 		return nil
 	}
@@ -291,7 +296,7 @@ func (f *Function) neighbours(pc core.Addr) (before, after *point) {
 func liesBetween(p, before, after *point) bool {
 	onPath := func(q *point) bool { return q == nil || p.arm.encloses(q.arm) || q.arm.encloses(p.arm) }
 	isLater := before == nil || before.order < p.order
-	isEarlier := after == nil || p.order <= after.order || p.loop != nil && after.loop.holds(p.loop)
+	isEarlier := after == nil || p.order <= after.order || p.loop != nil && after.loop.encloses(p.loop)
 	return isLater && isEarlier && onPath(before) && (onPath(after) || after.arm.outer.encloses(p.arm) && after.order > p.order && before != nil)
 }
 
@@ -321,8 +326,6 @@ func (f *Function) pickCopy(pc core.Addr, copies []*point) *point {
 	}
 	return nil
 }
-
-func (p *point) outermost() *point { return p.withCallers()[0] }
 
 // withCallers returns the inlined calls around p, outermost first, and then p.
 func (p *point) withCallers() []*point {

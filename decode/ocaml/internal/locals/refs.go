@@ -48,7 +48,7 @@ func accessOf(e *typedtree.Expr) (a refAccess, ok bool) {
 	default:
 		return a, false
 	}
-	return a, a.ref.Kind == typedtree.Local && a.ref.Name == ""
+	return a, a.ref.IsVariable()
 }
 
 // refInRegister returns the first contents of what b binds, if that is a ref that never escapes.
@@ -58,27 +58,24 @@ func (w *walker) refInRegister(let *typedtree.Expr, b typedtree.Binding) *typedt
 		return nil
 	}
 	isRecord := e.Kind == typedtree.Block && e.Mutable && e.Layout == typedtree.Boxed && len(e.Args) == 1 && e.Int == 0
-	if !isRecord && e.Primitive() != "%makemutable" || escapes(v, let.Args[0], false) {
+	if !isRecord && e.Primitive() != "%makemutable" || escapes(v, let.Args[0]) {
 		return nil
 	}
 	return e.Args[len(e.Args)-1]
 }
 
-// escapes reports whether e uses v other than to read or assign its contents.
-func escapes(v *typedtree.Var, e *typedtree.Expr, inClosure bool) (found bool) {
+// escapes reports whether e uses v other than to read or assign its contents. Any use in a closure counts.
+func escapes(v *typedtree.Var, e *typedtree.Expr) (found bool) {
 	a, isAccess := accessOf(e)
 	switch {
 	case e.Kind == typedtree.Local:
 		return e.Var == v
 	case e.Kind == typedtree.Function:
-		e.Func.Walk(func(e *typedtree.Expr) {
-			found = found || (e.Kind == typedtree.Local || e.Kind == typedtree.Function) && escapes(v, e, true)
-		})
-	case isAccess && !inClosure:
-		return a.value != nil && escapes(v, a.value, false)
-	default:
-		e.Children(func(child *typedtree.Expr) { found = found || escapes(v, child, inClosure) })
+		return uses(e.Func, v) > 0
+	case isAccess:
+		return a.value != nil && escapes(v, a.value)
 	}
+	e.Children(func(child *typedtree.Expr) { found = found || escapes(v, child) })
 	return found
 }
 
@@ -127,12 +124,6 @@ func (w *walker) forget(r refs, e *typedtree.Expr) refs {
 	return r
 }
 
-// A sourceLoop is a for or a while.
-type sourceLoop struct {
-	expr  *typedtree.Expr
-	outer *sourceLoop
-}
-
 // repeat evaluates a loop once, with an induction for each thing that it changes.
 func (w *walker) repeat(e *typedtree.Expr) *term {
 	isFor, body := e.Kind == typedtree.For, e.Args[len(e.Args)-1]
@@ -145,7 +136,7 @@ func (w *walker) repeat(e *typedtree.Expr) *term {
 	for _, v := range changed {
 		head = head.with(v, w.induction(e, entry[v]))
 	}
-	w.loop = &sourceLoop{e, w.loop}
+	w.loop = &arm{outer: w.loop, loop: e}
 	exit := head
 	end := w.branch(head, func() *term {
 		if isFor {

@@ -37,7 +37,7 @@ type Variable struct {
 }
 
 // IsSelf reports whether v is the object of a method.
-func (v Variable) IsSelf() bool { return v.Var != nil && strings.HasPrefix(v.Var.Name, "self-") }
+func (v Variable) IsSelf() bool { return v.Var.IsSelf() }
 
 // A Scope is where one source function stands in a frame.
 type Scope struct {

@@ -70,16 +70,9 @@ func (x *Index) runningSite(at code.PC) *Site {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.running[at] == nil {
-		x.running[at] = &unknownSite
-		inside := at.Addr
-		if !at.Interrupted {
-			inside--
-		}
-		if f := x.function(inside); f != nil {
-			slots := x.slots(f, at, func(f *flow.Flow) iter.Seq2[Slot, *flow.Value] { return heldSlots(f, at) })
-			slots = slices.DeleteFunc(slots, func(s Slot) bool { return s.Type == nil })
-			x.running[at] = &Site{Source: f.Source, Slots: slots, Unit: x.closures.Unit(f.Symbol.Addr), isTraced: true}
-		}
+		site := x.newSite(at, heldSlots)
+		site.Slots, site.isTraced = slices.DeleteFunc(site.Slots, func(s Slot) bool { return s.Type == nil }), true
+		x.running[at] = site
 	}
 	return x.running[at]
 }
@@ -90,22 +83,33 @@ func (x *Index) Site(ret core.Addr) *Site {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.sites[ret] == nil {
-		x.sites[ret] = &Site{}
-		if f := x.function(ret - 1); f != nil {
-			slots := x.slots(f, code.PC{Addr: ret}, func(f *flow.Flow) iter.Seq2[Slot, *flow.Value] { return liveSlots(f, ret) })
-			x.sites[ret] = &Site{Source: f.Source, Slots: slots, Unit: x.closures.Unit(f.Symbol.Addr)}
-		}
+		x.sites[ret] = x.newSite(code.PC{Addr: ret}, liveSlots)
 	}
 	return x.sites[ret]
 }
 
-// slots describes those places of a frame that are yielded.
-func (x *Index) slots(f *Function, at code.PC, places func(*flow.Flow) iter.Seq2[Slot, *flow.Value]) (slots []Slot) {
+// A slotSource yields some places of the frames at one instruction, each with its value or nil.
+type slotSource func(*flow.Flow, code.PC) iter.Seq2[Slot, *flow.Value]
+
+// newSite describes the places that are yielded for the frames at an instruction.
+func (x *Index) newSite(at code.PC, places slotSource) *Site {
+	inside := at.Addr
+	if !at.Interrupted {
+		inside--
+	}
+	f := x.function(inside)
+	if f == nil {
+		return new(Site)
+	}
+	return &Site{Source: f.Source, Slots: x.slots(f, at, places), Unit: x.closures.Unit(f.Symbol.Addr)}
+}
+
+func (x *Index) slots(f *Function, at code.PC, places slotSource) (slots []Slot) {
 	var points []*point
 	if f.Source != nil {
 		points = f.pointsOf(at.Addr, at.Interrupted)
 	}
-	for slot, v := range places(f.Flow) {
+	for slot, v := range places(f.Flow, at) {
 		if points != nil {
 			slot = f.describe(slot, v, points)
 		}
@@ -117,7 +121,7 @@ func (x *Index) slots(f *Function, at code.PC, places func(*flow.Flow) iter.Seq2
 	}
 	// Flambda inlines more than the walk of the source follows.
 	x.closures.Trace(f.Symbol.Addr, func(traced *evidence.Function) {
-		for slot, v := range places(traced.Flow) {
+		for slot, v := range places(traced.Flow, at) {
 			i := slices.IndexFunc(slots, func(s Slot) bool { return s.Offset == slot.Offset && s.Register == slot.Register })
 			if i >= 0 && isUntyped(slots[i]) {
 				fact := traced.Of(v)
@@ -128,10 +132,10 @@ func (x *Index) slots(f *Function, at code.PC, places func(*flow.Flow) iter.Seq2
 	return slots
 }
 
-// liveSlots yields each place that is live during the call that returns to ret, with its value or nil.
-func liveSlots(f *flow.Flow, ret core.Addr) iter.Seq2[Slot, *flow.Value] {
+// liveSlots yields each place that is live during a call, given its return address.
+func liveSlots(f *flow.Flow, ret code.PC) iter.Seq2[Slot, *flow.Value] {
 	return func(yield func(Slot, *flow.Value) bool) {
-		call, state := f.CallAt(ret), f.During(ret)
+		call, state := f.CallAt(ret.Addr), f.During(ret.Addr)
 		if call == nil {
 			return
 		}

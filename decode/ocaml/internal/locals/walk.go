@@ -32,7 +32,7 @@ type walker struct {
 	scope    *binding
 	arm      *arm
 	refs     refs
-	loop     *sourceLoop
+	loop     *arm   // the innermost, with the loops around it
 	matching *point // where the patterns being walked are matched
 	handler  *term  // the exception that the innermost handler receives
 }
@@ -46,7 +46,10 @@ type binding struct {
 }
 
 // An arm is one branch of a conditional, or the body of a loop. The nil arm is all of the function.
-type arm struct{ outer *arm }
+type arm struct {
+	outer *arm
+	loop  *typedtree.Expr // set in the list that has only loops
+}
 
 func (a *arm) encloses(inner *arm) bool {
 	for inner != a && inner != nil {
@@ -61,14 +64,13 @@ type point struct {
 	call  *activation
 	scope *binding
 	arm   *arm
-	loop  *sourceLoop
+	loop  *arm
 	// order is its place among all points, operands first.
 	order int
 	// refs is as it stands once the operands are evaluated.
 	refs refs
-	// isInlined marks a call that the code does not make. Inlined is the callee, if its source is known.
+	// isInlined marks a call that the code does not make.
 	isInlined bool
-	inlined   *activation
 }
 
 // An occurrence says that a term has a type, within an arm.
@@ -230,7 +232,7 @@ func (w *walker) free(e *typedtree.Expr) *term {
 		return w.literal(value)
 	case e.Var.Global:
 		return w.add(&term{kind: static, expr: e})
-	case value != nil && value.Kind == typedtree.Local && value.Name == "":
+	case value != nil && value.IsVariable():
 		return w.name(value)
 	}
 	return w.unknown()
@@ -308,7 +310,7 @@ type branch struct {
 // branch walks one arm, starting from the given refs.
 func (w *walker) branch(from refs, body func() *term) branch {
 	outerScope, outerArm := w.scope, w.arm
-	w.arm, w.refs = &arm{w.arm}, from
+	w.arm, w.refs = &arm{outer: w.arm}, from
 	result := body()
 	w.scope, w.arm = outerScope, outerArm
 	return branch{result, w.refs}

@@ -7,7 +7,6 @@
 package marshal
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -113,18 +112,11 @@ func (in *input) take(n uint64) []byte {
 }
 
 // uint reads a big-endian number of 1, 2, 4 or 8 bytes.
-func (in *input) uint(n uint64) uint64 {
-	switch b := in.take(n); len(b) {
-	case 1:
-		return uint64(b[0])
-	case 2:
-		return uint64(binary.BigEndian.Uint16(b))
-	case 4:
-		return uint64(binary.BigEndian.Uint32(b))
-	case 8:
-		return binary.BigEndian.Uint64(b)
+func (in *input) uint(n uint64) (v uint64) {
+	for _, b := range in.take(n) {
+		v = v<<8 | uint64(b)
 	}
-	return 0
+	return v
 }
 
 // int reads a signed number of n bytes.

@@ -82,13 +82,9 @@ func (f *finder) subject(c closure, functions ...string) (name string) {
 // unlocks returns the mutexes that a function unlocks, itself or in those within it, without locking them.
 func unlocks(source *typedtree.Func) (mutexes []*typedtree.Expr) {
 	var locked []string
-	var visit func(e *typedtree.Expr)
-	visit = func(e *typedtree.Expr) {
-		if e.Kind == typedtree.Function {
-			e.Func.Walk(visit)
-		}
+	for _, e := range source.AllExprs() {
 		if e.Kind != typedtree.Apply {
-			return
+			continue
 		}
 		switch function, args := e.Call(); {
 		case len(args) != 1 || spelling(args[0]) == "":
@@ -98,7 +94,6 @@ func unlocks(source *typedtree.Func) (mutexes []*typedtree.Expr) {
 			mutexes = append(mutexes, args[0])
 		}
 	}
-	source.Walk(visit)
 	return slices.DeleteFunc(mutexes, func(m *typedtree.Expr) bool { return slices.Contains(locked, spelling(m)) })
 }
 

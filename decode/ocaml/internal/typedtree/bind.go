@@ -28,7 +28,7 @@ func (c *closer) function(f *Func, given []*holder) []*holder {
 		}
 		(&matcher{closer: c}).bind(p.Pattern, params[i], "")
 	}
-	if c.native && given == nil && slices.ContainsFunc(f.Params, func(p Param) bool { return p.Default != nil }) {
+	if c.native && given == nil && f.HasDefaults() {
 		c.restamp(closureConversion, params...)
 		for _, h := range params {
 			h.isDoubtful = !c.splits(f) // it still does if the other bindings are optimised away
@@ -71,11 +71,7 @@ func (c *closer) tupled(f *Func, given []*holder) []*holder {
 			c.restamp(translation, params[i])
 		}
 	}
-	cases := []Case{{Pattern: f.Params[0].Pattern, Body: f.Body}}
-	if f.matchesParameter() {
-		cases = f.Body.Cases
-	}
-	c.cases(cases, nil, params)
+	c.cases(f.Cases(), nil, params)
 	return params
 }
 
@@ -105,20 +101,10 @@ func (c *closer) recursive(bindings []Binding) {
 		b.Pattern.Variables(func(v *Var) { c.declare(v) })
 	}
 	for _, b := range bindings {
-		if b.Value.Kind != Function {
+		if f := b.Value.Func; f == nil {
 			c.expr(b.Value)
-			continue
-		}
-		group := b.Value.Func.Group
-		if group == nil {
-			group = []*Func{b.Value.Func}
-		}
-		if group[0] == b.Value.Func {
-			var names []*Var
-			for _, f := range group {
-				names = append(names, f.Var)
-			}
-			c.closure(group, names)
+		} else if f.Sharing()[0] == f {
+			c.closure(f.Sharing(), true)
 		}
 	}
 }
@@ -161,18 +147,9 @@ func (c *closer) binding(b Binding) []*holder {
 func (e *Expr) appendResults(results []*Expr) []*Expr {
 	switch {
 	case e.calls("%raise", "%reraise", "%raise_notrace"):
-	case e.Kind == Match || e.Kind == Try:
-		if e.Kind == Try {
-			results = e.Args[0].appendResults(results)
-		}
-		for _, c := range e.Cases {
-			results = c.Body.appendResults(results)
-		}
-	case e.Kind == If || e.Kind == Let || e.Kind == Sequence:
-		for i, arg := range e.Args {
-			if e.returnsArg(i) {
-				results = arg.appendResults(results)
-			}
+	case e.Kind == Match || e.Kind == Try || e.Kind == If || e.Kind == Let || e.Kind == Sequence:
+		for _, result := range e.Results() {
+			results = result.appendResults(results)
 		}
 	default:
 		results = append(results, e)
@@ -302,7 +279,7 @@ func (m *matcher) fields(p *Pattern, h *holder, path string) {
 			continue
 		}
 		m.bind(field, nil, fieldPath)
-		if v := field.Whole(); v != nil && !field.IsMutableField && p.Kind == Destructure && m.holders[v].load == nil {
+		if v := field.Whole(); v != nil && !field.InMutableField && p.Kind == Destructure && m.holders[v].load == nil {
 			l := &load{region: m.region, whole: &Var{Span: p.Span, Type: p.Type, In: v.In}, isAliased: len(field.Args) > 0}
 			if isWhole {
 				l.from = h

@@ -49,10 +49,7 @@ func (u *Unit) Environment(f *Func, b Backend) Environment { return u.environmen
 // EnvironmentOffset returns the index of the first captured value in a native closure,
 // counted from the pointer to f, which may be into the middle of the block.
 func (u *Unit) EnvironmentOffset(f *Func) int {
-	group := f.Group
-	if group == nil {
-		group = []*Func{f}
-	}
+	group := f.Sharing()
 	words := -1 // the first has no infix header
 	for _, g := range group[max(0, slices.Index(group, f)):] {
 		size := 4
@@ -115,10 +112,10 @@ type closer struct {
 	region, regions int // loops and functions other than those of a "let rec" each have their own
 }
 
-func closeOver(u *Unit, backend Backend, compiler Compiler) map[*Func]Environment {
-	c := &closer{Compiler: compiler, native: backend == Native, holders: map[*Var]*holder{}}
+func closeOver(u *Unit, backend Backend) map[*Func]Environment {
+	c := &closer{Compiler: u.compiler, native: backend == Native, holders: map[*Var]*holder{}}
 	if c.native {
-		c.jumps = findJumps(u, c.MovesFunctions)
+		c.jumps = findJumps(u)
 	}
 	c.expr(u.Top.Body)
 	all := map[*Func]Environment{}
@@ -227,7 +224,7 @@ func (c *closer) giveUp() {
 func (c *closer) variable(e *Expr) *holder {
 	switch {
 	case e == nil || !c.native:
-	case e.Kind == Local && e.Name == "":
+	case e.IsVariable():
 		if h := c.holders[e.Var]; h != nil && !h.global {
 			if h.load != nil {
 				h.load.isAliased = true
@@ -247,7 +244,7 @@ func (c *closer) expr(e *Expr) {
 	case Local:
 		c.use(e.Var)
 	case Function:
-		c.apart(func() { c.closure([]*Func{e.Func}, nil) })
+		c.apart(func() { c.closure([]*Func{e.Func}, false) })
 	case Let:
 		c.let(e, func() {
 			for _, body := range e.Args {
@@ -295,8 +292,8 @@ func (c *closer) sequence(items []*Expr) {
 	}
 }
 
-// closure visits functions that share one. They reach each other without capturing.
-func (c *closer) closure(funcs []*Func, recursive []*Var) {
+// closure visits functions that share one. If recursive, they reach each other without capturing.
+func (c *closer) closure(funcs []*Func, recursive bool) {
 	closure := &closure{funcs: funcs, free: map[*holder]*Var{}, unknown: funcs[0].Kind == Class || funcs[0].Kind == Method}
 	outerClass := c.class
 	if funcs[0].Kind == Class {
@@ -310,8 +307,10 @@ func (c *closer) closure(funcs []*Func, recursive []*Var) {
 		c.function(f, nil)
 	}
 	c.open, c.class = c.open[:len(c.open)-1], outerClass
-	for _, v := range recursive {
-		delete(closure.free, c.holders[v])
+	if recursive {
+		for _, f := range funcs {
+			delete(closure.free, c.holders[f.Var])
+		}
 	}
 }
 
@@ -334,7 +333,7 @@ func (c *closer) apply(e *Expr) {
 			return
 		}
 	}
-	f := localFunction(function)
+	f := function.LocalFunction()
 	switch calls, isJump := c.jumps[f]; {
 	case !isJump:
 		c.expr(function)

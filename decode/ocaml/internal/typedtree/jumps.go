@@ -20,9 +20,7 @@ func (e *Expr) callsPrimitive() bool {
 }
 
 // calls reports whether e is a call of one of the named primitives.
-func (e *Expr) calls(primitives ...string) bool {
-	return e.callsPrimitive() && int64(len(e.Args)) == e.Args[0].Int+1 && slices.Contains(primitives, e.Args[0].Text) && !slices.Contains(e.Args, nil)
-}
+func (e *Expr) calls(primitives ...string) bool { return slices.Contains(primitives, e.Primitive()) }
 
 // arguments returns what a call gives each compiled parameter of f, if it gives exactly those.
 func (f *Func) arguments(args []*Expr) ([]*Expr, bool) {
@@ -54,18 +52,10 @@ type jumpFinder struct {
 	jumps          map[*Func]int // how many calls each has
 }
 
-func findJumps(u *Unit, movesFunctions bool) map[*Func]int {
-	j := jumpFinder{movesFunctions, map[*Func]usage{}, map[*Func]int{}}
+func findJumps(u *Unit) map[*Func]int {
+	j := jumpFinder{u.compiler.MovesFunctions, map[*Func]usage{}, map[*Func]int{}}
 	j.body(u.Top, continuation{u.Top.Body, u.Top})
 	return j.jumps
-}
-
-// localFunction returns the function that an expression names, or nil.
-func localFunction(e *Expr) *Func {
-	if e.Kind != Local || e.Name != "" || e.Var.Value == nil || e.Var.Value.Kind != Function {
-		return nil
-	}
-	return e.Var.Value.Func
 }
 
 func (j *jumpFinder) body(f *Func, k continuation) {
@@ -83,7 +73,7 @@ func (j *jumpFinder) operand(e *Expr, k continuation) {
 
 // tail visits an expression that returns to k. Uses are visited before definitions.
 func (j *jumpFinder) tail(e *Expr, k continuation) {
-	switch f := localFunction(e); {
+	switch f := e.LocalFunction(); {
 	case f != nil:
 		j.uses[f] = usage{escapes: true}
 	case e.Kind == Function:
@@ -123,7 +113,7 @@ func (j *jumpFinder) apply(e *Expr, k continuation) {
 	for _, arg := range args {
 		j.operand(arg, k)
 	}
-	f := localFunction(function)
+	f := function.LocalFunction()
 	if f == nil {
 		j.operand(function, k)
 		return

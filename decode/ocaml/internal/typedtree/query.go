@@ -1,10 +1,13 @@
 package typedtree
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Primitive returns the one that e applies to exactly its arguments, such as "%identity", or "".
 func (e *Expr) Primitive() string {
-	if e.Kind != Apply || e.Args[0].Kind != Primitive || int(e.Args[0].Int) != len(e.Args)-1 || slices.Contains(e.Args, nil) {
+	if !e.callsPrimitive() || int(e.Args[0].Int) != len(e.Args)-1 || slices.Contains(e.Args, nil) {
 		return ""
 	}
 	return e.Args[0].Text
@@ -30,15 +33,23 @@ func (e *Expr) Callee() (function *Expr, args []*Expr) {
 	return function, args
 }
 
-// Definition returns the ordinary function that e is or names, or nil.
-func (e *Expr) Definition() *Func {
-	if e.Kind == Local && e.Name == "" && e.Var.Value != nil {
-		e = e.Var.Value
-	}
-	if e.Kind != Function || e.Func.Kind != Ordinary {
+// IsVariable reports whether e is the whole of e.Var, and not a member of that module.
+func (e *Expr) IsVariable() bool { return e.Kind == Local && e.Name == "" }
+
+// LocalFunction returns the function, functor or class that e is the name of, or nil.
+func (e *Expr) LocalFunction() *Func {
+	if !e.IsVariable() || e.Var.Value == nil {
 		return nil
 	}
-	return e.Func
+	return e.Var.Value.Func
+}
+
+// Definition returns the ordinary function that e is or names, or nil.
+func (e *Expr) Definition() *Func {
+	if f := cmp.Or(e.Func, e.LocalFunction()); f != nil && f.Kind == Ordinary {
+		return f
+	}
+	return nil
 }
 
 // Yields reports whether e, which may be nil, has the value of inner whenever inner is evaluated for it.
@@ -47,7 +58,7 @@ func (e *Expr) Yields(inner *Expr) bool {
 	// A name for inner says so only outside any branch: inner is evaluated whichever is taken.
 	for n := 0; n < maxNesting && e != nil && e != inner; n++ {
 		switch {
-		case e.Kind == Local && e.Name == "":
+		case e.IsVariable():
 			e = e.Var.Value
 		case (e.Kind == Let || e.Kind == Sequence) && len(e.Args) > 0:
 			e = e.Args[len(e.Args)-1]
@@ -63,18 +74,32 @@ func (e *Expr) endsWith(inner *Expr) bool {
 	if e == nil || e == inner {
 		return e == inner
 	}
-	var last []*Expr
+	return slices.ContainsFunc(e.Results(), func(result *Expr) bool { return result.endsWith(inner) })
+}
+
+// Results returns the expressions directly within e whose value may become that of e.
+func (e *Expr) Results() (results []*Expr) {
 	switch e.Kind {
 	case Let, Sequence:
-		last = e.Args[max(0, len(e.Args)-1):]
+		return e.Args[max(0, len(e.Args)-1):]
 	case If:
-		last = e.Args[1:]
+		return e.Args[1:]
 	case Try:
-		last = e.Args
+		results = slices.Clone(e.Args)
 	default:
 	}
-	return slices.ContainsFunc(last, func(arg *Expr) bool { return arg.endsWith(inner) }) ||
-		slices.ContainsFunc(e.Cases, func(c Case) bool { return c.Body.endsWith(inner) })
+	for _, c := range e.Cases {
+		results = append(results, c.Body)
+	}
+	return results
+}
+
+// Sharing returns the functions of f's closure: those of its "let rec", or else f alone.
+func (f *Func) Sharing() []*Func {
+	if f.Group == nil {
+		return []*Func{f}
+	}
+	return f.Group
 }
 
 // Encloses reports whether inner is f or lies within it.
@@ -97,8 +122,8 @@ func (f *Func) HasDefaults() bool {
 
 // FreeVariables returns the uses in f of the local variables of functions around it.
 func (f *Func) FreeVariables() (uses []*Expr) {
-	for _, e := range f.appendExprs(nil) {
-		if e.Kind != Local || e.Name != "" || e.Var.Global || f.Encloses(e.Var.In) {
+	for _, e := range f.AllExprs() {
+		if !e.IsVariable() || e.Var.Global || f.Encloses(e.Var.In) {
 			continue
 		}
 		if !slices.ContainsFunc(f.Group, func(g *Func) bool { return g.Var == e.Var }) {
@@ -129,7 +154,7 @@ func (f *Func) MayBeSpecialised() bool {
 	}
 	changes := make([]bool, len(f.Params))
 	for _, g := range f.Group {
-		for _, e := range g.appendExprs(nil) {
+		for _, e := range g.AllExprs() {
 			if e.Kind != Apply {
 				continue
 			}

@@ -8,6 +8,7 @@
 package typedtree
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -31,7 +32,7 @@ func NewUnit(name string, funcs []*Func, compiler Compiler) *Unit {
 	u := &Unit{Name: name, Top: funcs[0], Funcs: funcs, compiler: compiler}
 	u.lines, u.variables = sync.OnceValue(u.indexLines), sync.OnceValue(u.indexVariables)
 	for _, backend := range []Backend{Native, Bytecode} {
-		u.environments[backend] = sync.OnceValue(func() map[*Func]Environment { return closeOver(u, backend, compiler) })
+		u.environments[backend] = sync.OnceValue(func() map[*Func]Environment { return closeOver(u, backend) })
 	}
 	return u
 }
@@ -41,8 +42,7 @@ type Span struct {
 	File         string
 	Line, Column int
 	EndLine      int
-	Start, End   int  // byte offsets in the file
-	IsGhost      bool // the compiler or a preprocessor made the code up
+	Start, End   int // byte offsets in the file
 }
 
 // Contains reports whether all of inner lies within s.
@@ -78,6 +78,9 @@ func Label(name string) string {
 	}
 	return name
 }
+
+// IsSelf reports whether v, which may be nil, is the compiler's variable for the object of a method.
+func (v *Var) IsSelf() bool { return v != nil && strings.HasPrefix(v.Name, "self-") }
 
 // A FuncKind says what source a function is compiled from.
 type FuncKind uint8
@@ -121,23 +124,21 @@ type Func struct {
 
 // A Param is a parameter of a function.
 type Param struct {
-	Label    string // without its ~ or ?
-	Optional bool
-	Type     TypeOf   // as the caller passes it: an option if Optional
-	Pattern  *Pattern // never nil; with a Default, it matches what is inside the option
-	Default  *Expr
-	Stamp    int // of the variable that the compiler makes for it
+	Label   string   // "", "x" or "?x"
+	Type    TypeOf   // as the caller passes it: an option if the parameter is optional
+	Pattern *Pattern // never nil; with a Default, it matches what is inside the option
+	Default *Expr
+	Stamp   int // of the variable that the compiler makes for it
 }
+
+// Name returns the label without its question mark.
+func (p Param) Name() string { return strings.TrimPrefix(p.Label, "?") }
 
 // Type returns the type of the function, which has an arrow for each parameter.
 func (f *Func) Type() *types.Type {
 	t := f.Result()
-	for i := len(f.Params) - 1; i >= 0; i-- {
-		label := f.Params[i].Label
-		if f.Params[i].Optional {
-			label = "?" + label
-		}
-		t = &types.Type{Kind: types.KindArrow, Labels: []string{label}, Args: []*types.Type{f.Params[i].Type(), t}}
+	for _, p := range slices.Backward(f.Params) {
+		t = &types.Type{Kind: types.KindArrow, Labels: []string{p.Label}, Args: []*types.Type{p.Type(), t}}
 	}
 	return t
 }
@@ -145,22 +146,17 @@ func (f *Func) Type() *types.Type {
 // Arity returns the arity that a native closure of f records: negative if tupled.
 func (f *Func) Arity() int {
 	if f.Tupled {
-		return -len(f.tuplePattern().Args)
+		return -len(f.Cases()[0].Pattern.Args)
 	}
 	return len(f.Params)
 }
 
-// tuplePattern returns the first pattern that the only parameter is matched against.
-func (f *Func) tuplePattern() *Pattern {
-	if f.matchesParameter() {
-		return f.Body.Cases[0].Pattern
+// Cases returns those that the only parameter is matched against. A "function" may have several.
+func (f *Func) Cases() []Case {
+	if f.Body.Kind == Match && f.Body.Implicit && len(f.Body.Cases) > 0 {
+		return f.Body.Cases
 	}
-	return f.Params[0].Pattern
-}
-
-// matchesParameter reports whether the body is the cases of a "function".
-func (f *Func) matchesParameter() bool {
-	return f.Body.Kind == Match && f.Body.Implicit && len(f.Body.Cases) > 0
+	return []Case{{Pattern: f.Params[0].Pattern, Body: f.Body}}
 }
 
 // An ExprKind is the class of an [Expr].
@@ -274,16 +270,15 @@ const (
 
 // A Pattern is a pattern.
 type Pattern struct {
-	Kind           PatternKind
-	Layout         Layout
-	Mutable        bool   // it reads a mutable field
-	IsMutableField bool   // it is matched against one
-	Trivial        bool   // it is a variable, a wildcard or a tuple of those, with no constraint
-	Name           string // tells it from others that a value may match; empty if it matches all of its type
-	Span           Span
-	Type           TypeOf
-	Var            *Var
-	Args           []*Pattern
+	Kind    PatternKind
+	Layout  Layout
+	Mutable bool   // it reads a mutable field
+	Trivial bool   // it is a variable, a wildcard or a tuple of those, with no constraint
+	Name    string // tells it from others that a value may match; empty if it matches all of its type
+	Span    Span
+	Type    TypeOf
+	Var     *Var
+	Args    []*Pattern
 	// InMutableField says that it matches a field of a record that may change.
 	InMutableField bool
 	// Extension is the exception or extension constructor that it tests for, or nil.
@@ -348,4 +343,17 @@ func (f *Func) Walk(visit func(*Expr)) {
 		}
 	}
 	walk(f.Body)
+}
+
+// AllExprs returns the expressions of f, parents first, with those of nested functions.
+func (f *Func) AllExprs() (all []*Expr) {
+	var visit func(*Expr)
+	visit = func(e *Expr) {
+		all = append(all, e)
+		if e.Kind == Function {
+			e.Func.Walk(visit)
+		}
+	}
+	f.Walk(visit)
+	return all
 }

@@ -136,17 +136,18 @@ func hasCrashed(t threads.Thread, functions []string) bool {
 // maxFrame bounds the bytes that are searched of one C frame.
 const maxFrame = 1 << 16
 
+// redZone is how many bytes below the stack pointer a C function may use.
+const redZone = 128
+
 // appendHeld adds the registers of a thread and the words of its C frames,
 // among which are its local roots.
 func (c *checker) appendHeld(held []core.Addr, t threads.Thread, stop threads.Status) []core.Addr {
-	const redZone = 128
 	for _, w := range t.Regs.GP {
 		held = append(held, core.Addr(w))
 	}
 	add := func(start, end core.Addr) {
 		for a := start; a < min(end, start+maxFrame); a += wordSize {
-			w, _ := c.proc.Word(a)
-			held = append(held, core.Addr(w))
+			held = append(held, c.word(a))
 		}
 	}
 	add(t.Regs.SP-redZone, t.Regs.SP)
@@ -168,8 +169,8 @@ func (c *checker) awaitsFields(b gcheap.Block) bool {
 	if !c.activity.youngUnsure || b.Header.Wosize() < 2 {
 		return false
 	}
-	next, _ := c.proc.Word(b.Addr + wordSize)
-	return next == 0 || c.isYoung(core.Addr(next))
+	next := c.word(b.Addr + wordSize)
+	return next == 0 || c.isYoung(next)
 }
 
 // unfinished reports whether a thread may be in the middle of writing a block.

@@ -136,7 +136,7 @@ func (s *sweeper) once(head [3]uint64, test func() error) error {
 
 func (s *sweeper) checkCustom(b repr.Block) error {
 	custom, err := s.reader.Custom(b)
-	if _, mapped := s.proc.MappingAt(custom.Ops); !mapped || custom.Ops%wordSize != 0 {
+	if !s.mapped(custom.Ops) || custom.Ops%wordSize != 0 {
 		return fmt.Errorf("its first word, %v, should point to its custom_operations", custom.Ops)
 	}
 	if state := s.Runtime.Locate(custom.Ops).State; state != gcheap.Outside && state != gcheap.Unknown {

@@ -112,7 +112,6 @@ func (c *crash) checkIntegerRead() {
 func (c *checker) explainOverread(out *verify.Finding, word repr.Word, holder core.Addr) {
 	const mostWords = 256
 	header := repr.Header(word)
-
 	if header.Wosize() == 0 || header.Wosize() > mostWords || !c.reader.Possible(header) {
 		return
 	}

@@ -157,5 +157,16 @@ func (c *checker) notef(format string, args ...any) {
 	c.report.Notes = append(c.report.Notes, fmt.Sprintf(format, args...))
 }
 
+// word returns the word at a, or 0 if the target lacks it.
+func (c *checker) word(a core.Addr) core.Addr {
+	w, _ := c.proc.Word(a)
+	return core.Addr(w)
+}
+
+func (c *checker) mapped(a core.Addr) bool {
+	_, ok := c.proc.MappingAt(a)
+	return ok
+}
+
 // multicore reports whether the target runs OCaml 5.
 func (c *checker) multicore() bool { return c.reader.Major >= 5 }

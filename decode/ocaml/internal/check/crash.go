@@ -73,7 +73,7 @@ func (c *crash) runtimeCallee() string {
 
 // checkLock reports a stub that was calling the runtime when it had no right to.
 func (c *crash) checkLock() bool {
-	callee, t := c.runtimeCallee(), c.thread
+	callee := c.runtimeCallee()
 	if callee == "" {
 		return false
 	}
@@ -81,19 +81,16 @@ func (c *crash) checkLock() bool {
 	// OCaml code that the stub has called back may have released the lock properly.
 	calledOut := slices.IndexFunc(inside, func(f threads.Frame) bool { return f.Kind == code.OCaml || f.Kind == code.Bytecode }) > 0
 	switching := anyHasPrefix(c.functions(threads.Status{Frames: inside}), "caml_leave_blocking_section", "caml_c_thread_", "caml_thread_")
-	finding := verify.Finding{Path: lang.CName(c.proc, c.frames[c.stub].Site())}
-	switch {
-	case c.unregistered() && !strings.HasPrefix(callee, "caml_c_thread_"):
-		finding.Kind, finding.Cause, finding.Fix = verify.UnregisteredThread, CauseUnregistered, FixUnregistered
-		finding.Message = fmt.Sprintf("the function %s called %s on thread %d, which the runtime does not know", c.stubName(), CName(callee), t.ID)
-	case c.lacksLock() && !calledOut && !switching:
-		finding.Kind, finding.Cause, finding.Fix = verify.NoLock, CauseNoLock, FixNoLock
-		finding.Message = fmt.Sprintf("the function %s called %s after releasing the runtime lock", c.stubName(), CName(callee))
-	default:
+	kind, when, cause, fix := verify.NoLock, "after releasing the runtime lock", CauseNoLock, FixNoLock
+	if c.unregistered() && !strings.HasPrefix(callee, "caml_c_thread_") {
+		kind, cause, fix = verify.UnregisteredThread, CauseUnregistered, FixUnregistered
+		when = fmt.Sprintf("on thread %d, which the runtime does not know", c.thread.ID)
+	} else if !c.lacksLock() || calledOut || switching {
 		return false
 	}
-	c.groups.Add(verify.Error, finding.Kind, "", c.frames[c.stub].PC, func(out *verify.Finding) {
-		out.Path, out.Message, out.Cause, out.Fix = finding.Path, finding.Message, finding.Cause, finding.Fix
+	c.groups.Add(verify.Error, kind, "", c.frames[c.stub].PC, func(out *verify.Finding) {
+		out.Path, out.Cause, out.Fix = lang.CName(c.proc, c.frames[c.stub].Site()), cause, fix
+		out.Message = fmt.Sprintf("the function %s called %s %s", c.stubName(), CName(callee), when)
 	})
 	return true
 }
@@ -135,8 +132,8 @@ func (c *crash) checkClosure() bool {
 	if !found {
 		return false
 	}
-	subject, stub, byStub := "the closure that OCaml code was calling", "", strings.HasPrefix(c.runtimeCallee(), "caml_callback")
-	if byStub {
+	subject, stub := "the closure that OCaml code was calling", ""
+	if strings.HasPrefix(c.runtimeCallee(), "caml_callback") {
 		subject = fmt.Sprintf("the closure that %s gave to %s", c.stubName(), c.runtimeCallee())
 		stub = lang.CName(c.proc, c.frames[c.stub].Site())
 	}

@@ -61,8 +61,7 @@ func (c *checker) diagnoseHeaders(byVictim map[core.Addr]fault) {
 			last, cause = f.target.Region, fmt.Sprint(before.Tag())
 		}
 		c.groups.Add(verify.Error, verify.BadHeader, cause, victim, func(out *verify.Finding) {
-			header, _ := c.proc.Word(victim - wordSize)
-			out.Message = fmt.Sprintf("the header of the block at %v, in %v, is %s", victim, f.target.Region, c.describeHeader(header))
+			out.Message = fmt.Sprintf("the header of the block at %v, in %v, is %s", victim, f.target.Region, c.describeHeader(victim))
 			out.Path = c.path(victim)
 			if f.word.Addr() == victim {
 				out.Path = c.slotPath(f)
@@ -171,21 +170,20 @@ func explainRoot(root *gcheap.Root) (cause, fix string) {
 func (c *checker) describeStale(out *verify.Finding, f fault) {
 	to := f.word.Addr()
 	out.Cause, out.Fix = causeUnrooted, fixUnrooted
-	header, _ := c.proc.Word(to - wordSize)
 	young := f.target.Region.Kind == gcheap.MinorRegion
 	switch f.target.State {
 	case gcheap.Allocated:
 		if b, err := c.reader.Block(f.target.Block); err == nil {
 			out.Evidence = append(out.Evidence, fmt.Sprintf("it is at offset %d of %s", int64(to-b.Addr), c.identify(b)))
 		}
-		out.Evidence = append(out.Evidence, "read as a header, the word before it is "+c.describeHeader(header))
+		out.Evidence = append(out.Evidence, "read as a header, the word before it is "+c.describeHeader(to))
 		if !young {
 			out.Cause = "C code stored the address of a field or of a byte as a value, or kept a value while its block was freed."
 			out.Fix = "Store the block and an offset apart. " + fixUnrooted
 		}
 	case gcheap.StaleYoung:
-		if moved, _ := c.proc.Word(to); header == 0 && c.starts.has(core.Addr(moved)) {
-			b, _ := c.reader.Block(core.Addr(moved))
+		if moved := c.word(to); c.word(to-wordSize) == 0 && c.starts.has(moved) {
+			b, _ := c.reader.Block(moved)
 			out.Evidence = append(out.Evidence, "a minor collection moved the block that was there, which is now "+c.identify(b))
 		} else if b, err := c.reader.Block(to); err == nil && b.Wosize() > 0 {
 			out.Evidence = append(out.Evidence, "what was left there, and no collection knew of, holds "+c.contents(b))

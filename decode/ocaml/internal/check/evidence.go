@@ -29,8 +29,8 @@ func (c *checker) slotPath(f fault) string {
 		return c.rootPath(f.root)
 	}
 	holder, i := f.block.Addr, int(f.slot-f.block.Addr)/wordSize
-	if copied, _ := c.proc.Word(holder); f.block.Forwarded && c.path(core.Addr(copied)) != "" {
-		holder = core.Addr(copied)
+	if f.block.Forwarded && c.path(c.word(holder)) != "" {
+		holder = c.word(holder)
 	}
 	switch path, tag := c.path(holder), f.block.Header.Tag(); {
 	case c.reader.IsCont(tag):
@@ -127,8 +127,9 @@ func (c *checker) contents(b repr.Block) string {
 	return "[" + strings.Join(words, " ") + more + "]"
 }
 
-// describeHeader shows a word that should be a header, and what it may be instead.
-func (c *checker) describeHeader(word uint64) string {
+// describeHeader shows the word before a, which should be a header, and what it may be instead.
+func (c *checker) describeHeader(a core.Addr) string {
+	word := uint64(c.word(a - wordSize))
 	w, h := repr.Word(word), repr.Header(word)
 	text := fmt.Sprintf("%#x, a size of %s", word, value.Plural(h.Wosize(), "word"))
 	switch asText := wordText(word); {

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -30,7 +29,7 @@ func Externals(r *rt.Runtime) (map[core.Addr][]code.Unit, error) {
 		begin = (begin + wordSize - 1) &^ (wordSize - 1)
 		data, _ := r.Process().Bytes(begin, int(end-begin)&^(wordSize-1))
 		for word := range slices.Chunk(data, wordSize) {
-			a := core.Addr(binary.LittleEndian.Uint64(word))
+			a := wordAt(word, 0).Addr()
 			if (a < begin || a > end) && isCCode(r, a) {
 				externals[a] = append(externals[a], units[i])
 			}

@@ -128,7 +128,7 @@ func (s *sweeper) judgeForeign(f fault) (fault, bool) {
 		b, err := s.reader.Block(a)
 		return f, !s.Runtime.Lacks(err) && (err != nil || b.Colour() != black)
 	}
-	if _, mapped := s.proc.MappingAt(a); mapped {
+	if s.mapped(a) {
 		s.naked++
 		s.firstNaked = cmp.Or(s.firstNaked, f.slot)
 		return f, false

@@ -52,11 +52,6 @@ func (c *checker) checkRoots(s *sweeper) {
 	}
 }
 
-func (c *checker) mapped(a core.Addr) bool {
-	_, ok := c.proc.MappingAt(a)
-	return ok
-}
-
 // alwaysSet reports whether roots of a kind hold values at every instruction.
 // The others are linked in first and filled in afterwards.
 func alwaysSet(k gcheap.RootKind) bool {
@@ -89,7 +84,6 @@ func (c *checker) misregistered(root *gcheap.Root) string {
 // returned reports whether a was in the frame of a C function that has returned:
 // it is below the top of a stack or, if only a stub can have made it, in another's frame.
 func (c *checker) returned(a core.Addr, stubsOnly bool) bool {
-	const redZone = 128
 	all, _ := c.Runtime.Threads()
 	i := slices.IndexFunc(all, func(t threads.Thread) bool { return c.onSystemStack(t, a) })
 	if i < 0 {

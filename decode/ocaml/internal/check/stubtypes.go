@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/cmi"
@@ -21,7 +22,7 @@ type typeSet map[string]cmi.External
 // readStubTypes goes through the externals of the program's own units.
 func (c *checker) readStubTypes() stubTypes {
 	s := stubTypes{typeSet{}, typeSet{}}
-	for _, u := range c.ownUnits() {
+	for _, u := range c.Scope.OwnUnits() {
 		for _, stub := range c.Scope.Externals(u) {
 			if sym, ok := c.proc.Lookup(stub.Primitive); ok && c.owners.stubAt(sym.Addr) == "" {
 				continue
@@ -43,14 +44,8 @@ func (c *checker) readStubTypes() stubTypes {
 // blame returns a stub that can have put a wrong value of type t into a block
 // of type holder, which is nil for a global.
 func (s stubTypes) blame(holder, t *types.Type) (cmi.External, bool) {
-	if stub, ok := s.made[typeKey(holder)]; ok {
-		return stub, true
-	}
-	if stub, ok := s.made[typeKey(t)]; ok {
-		return stub, true
-	}
-	stub, ok := s.given[typeKey(holder)]
-	return stub, ok
+	stub := cmp.Or(s.made[typeKey(holder)], s.made[typeKey(t)], s.given[typeKey(holder)])
+	return stub, stub != cmi.External{}
 }
 
 // signature takes the type of a function apart. Any other is its own result.

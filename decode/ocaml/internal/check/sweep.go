@@ -134,8 +134,7 @@ func (s *sweeper) noteStarts(g gcheap.Region) {
 		case gcheap.Allocated:
 			starts.add(b.Addr)
 			if b.Forwarded {
-				copied, _ := s.proc.Word(b.Addr)
-				s.copies = append(s.copies, core.Addr(copied))
+				s.copies = append(s.copies, s.word(b.Addr))
 			}
 			if b.Header.Tag() == repr.ClosureTag {
 				s.noteInfixes(b)

@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/camlscope/camlscope/core"
@@ -38,7 +37,9 @@ type typedBlock struct {
 func (c *checker) prepareTypes() *typeCheck {
 	t := &typeCheck{checker: c, stubs: sync.OnceValue(c.readStubTypes)}
 	if !c.activity.minorGC {
-		t.units = c.ownUnits()
+		// Installed libraries are free with Obj.magic, are not what is being debugged,
+		// and have more type files than the heap has blocks.
+		t.units = c.Scope.OwnUnits()
 	}
 	if len(t.units) > 0 {
 		_, t.err = c.reachable()
@@ -79,13 +80,6 @@ func (t *typeCheck) finish(naked int64) {
 	case !usable:
 		t.skipf("the types of globals, because no unit with a usable type file has them in place")
 	}
-}
-
-// ownUnits leaves out installed libraries. They are free with Obj.magic, are not
-// what is being debugged, and have more type files than the heap has blocks.
-func (c *checker) ownUnits() []code.Unit {
-	units, _ := c.Runtime.Units() // if they are lost, so are the globals, which is reported
-	return slices.DeleteFunc(slices.Clone(units), func(u code.Unit) bool { return !c.Scope.Own(u) })
 }
 
 // unitShape returns the names and types of a unit's slots, or nil.

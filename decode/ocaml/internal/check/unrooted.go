@@ -150,23 +150,6 @@ func inPassing(t threads.Thread, functions []string) bool {
 	})
 }
 
-// frameVariables returns what a frame keeps in values and pointers, and whether DWARF describes its function.
-func (c *checker) frameVariables(f *threads.Frame) (holders []holder, described bool) {
-	variables, described := FrameVariables(c.proc, &f.Frame, c.word)
-	for _, v := range variables {
-		if v.IsValue || v.Pointer {
-			holders = append(holders, holder{name: "the variable " + v.Name, slot: v.Slot, word: v.Word, raw: v.Pointer})
-		}
-	}
-	return holders, described
-}
-
-// word returns the word at a, or 0 if the target lacks it.
-func (c *checker) word(a core.Addr) core.Addr {
-	w, _ := c.proc.Word(a)
-	return core.Addr(w)
-}
-
 // frameWords returns what a frame without debug information may be keeping. If
 // it has registered any root, its other words are taken for dead copies.
 func (s *unrootedSearch) frameWords(f *threads.Frame) (holders []holder) {
@@ -187,7 +170,13 @@ func (s *unrootedSearch) frameWords(f *threads.Frame) (holders []holder) {
 }
 
 func (s *unrootedSearch) searchFrame(f *threads.Frame, function string) {
-	holders, described := s.frameVariables(f)
+	var holders []holder
+	variables, described := FrameVariables(s.proc, &f.Frame, s.word)
+	for _, v := range variables {
+		if v.IsValue || v.Pointer {
+			holders = append(holders, holder{name: "the variable " + v.Name, slot: v.Slot, word: v.Word, raw: v.Pointer})
+		}
+	}
 	if !described {
 		holders = s.frameWords(f)
 	}

@@ -33,11 +33,7 @@ func (r *Reader) baseHashtbl(b repr.Block) (Contents, bool) {
 	if !ok || !natural(f[1]) || !isBool(f[n-3]) || !isBool(f[n-1]) || !r.areFunctions(f[n-2], 3) {
 		return Contents{}, false
 	}
-	bucket := func(root repr.Word) Cursor { return baseBucketNodes.cursor(r, root) }
-	size := int(f[1].Int())
-	buckets, ok := r.tagged(f[0], 0)
-	ok = ok && powerOfTwo(int64(buckets.Wosize())) && r.bucketsHold(buckets, size, bucket)
-	return Contents{Len: size, Entries: sequential(func() Cursor { return r.bucketed(buckets, bucket) })}, ok
+	return r.table(f[0], 1, int(f[1].Int()), func(root repr.Word) Cursor { return baseBucketNodes.cursor(r, root) })
 }
 
 // baseHashSet reads a table whose keys are the elements.

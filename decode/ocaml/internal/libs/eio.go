@@ -17,7 +17,7 @@ func (r *Reader) EioMutexWaiters(b repr.Block) (repr.Word, bool) {
 	if !ok || !f[0].IsInt() || f[1].IsInt() || f[3].IsInt() {
 		return 0, false
 	}
-	_, ok = r.custom(f[1], repr.MutexID)
+	_, ok = r.CustomBlock(f[1], repr.MutexID)
 	return f[3], ok
 }
 
@@ -47,9 +47,8 @@ func (r *Reader) eioStream(b repr.Block) (Contents, bool) {
 	return r.eioLockingStream(locking)
 }
 
-// An EioStream is {mutex; id; capacity; items; readers; writers}.
+// An EioStream has the queues of {mutex; id; capacity; items; readers; writers}.
 type EioStream struct {
-	Capacity                int64
 	Items, Readers, Writers repr.Word
 }
 
@@ -59,9 +58,9 @@ func (r *Reader) EioStream(b repr.Block) (EioStream, bool) {
 	if !ok || f[0].IsInt() || !f[1].IsInt() || !natural(f[2]) {
 		return EioStream{}, false
 	}
-	_, isMutex := r.custom(f[0], repr.MutexID)
+	_, isMutex := r.CustomBlock(f[0], repr.MutexID)
 	_, isRing := r.Ring(f[4])
-	return EioStream{f[2].Int(), f[3], f[4], f[5]}, isMutex && isRing
+	return EioStream{f[3], f[4], f[5]}, isMutex && isRing
 }
 
 func (r *Reader) eioLockingStream(b repr.Block) (Contents, bool) {
@@ -74,7 +73,6 @@ func (r *Reader) eioLockingStream(b repr.Block) (Contents, bool) {
 
 // An EioFiber is a fiber's context: {tid; cancel_context; cancel_node; cancel_fn; vars}.
 type EioFiber struct {
-	ID int64
 	// Context is its cancellation context, and Cancel the closure that ends its present wait.
 	Context, Cancel repr.Word
 	Variables       repr.Word
@@ -87,7 +85,7 @@ func (r *Reader) EioFiber(w repr.Word) (EioFiber, bool) {
 		return EioFiber{}, false
 	}
 	_, ok = r.EioContext(f[1])
-	return EioFiber{f[0].Int(), f[1], f[3], f[4]}, ok
+	return EioFiber{f[1], f[3], f[4]}, ok
 }
 
 // An EioContext is a cancellation context: {id; state; children; fibers; protected; domain}.
@@ -137,7 +135,7 @@ func (r *Reader) IsEioPromise(w repr.Word) bool {
 
 // Int64 reads a boxed int64.
 func (r *Reader) Int64(w repr.Word) (int64, bool) {
-	b, ok := r.custom(w, repr.Int64ID)
+	b, ok := r.CustomBlock(w, repr.Int64ID)
 	n, err := r.Field(b, 1)
 	return int64(n), ok && err == nil
 }

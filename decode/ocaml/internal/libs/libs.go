@@ -206,6 +206,13 @@ func (r *Reader) bucketed(buckets repr.Block, bucket func(first repr.Word) Curso
 	}
 }
 
+// table returns the contents of a hash table of size entries, given its array of at least so many buckets.
+func (r *Reader) table(array repr.Word, fewest, size int, bucket func(first repr.Word) Cursor) (Contents, bool) {
+	buckets, ok := r.tagged(array, 0)
+	ok = ok && buckets.Wosize() >= fewest && powerOfTwo(int64(buckets.Wosize())) && r.bucketsHold(buckets, size, bucket)
+	return Contents{Len: size, Entries: sequential(func() Cursor { return r.bucketed(buckets, bucket) })}, ok
+}
+
 // bucketsHold reports whether the buckets have size sound entries, as far as the budget goes.
 func (r *Reader) bucketsHold(buckets repr.Block, size int, bucket func(first repr.Word) Cursor) bool {
 	entries := 0

@@ -106,8 +106,8 @@ func (r *Reader) areFunctions(w repr.Word, n int) bool {
 	return ok
 }
 
-// custom returns the custom block at w, if it has the given identifier.
-func (r *Reader) custom(w repr.Word, id string) (repr.Block, bool) {
+// CustomBlock returns the custom block at w, if it has the given identifier.
+func (r *Reader) CustomBlock(w repr.Word, id string) (repr.Block, bool) {
 	b, ok := r.tagged(w, repr.CustomTag)
 	if !ok {
 		return b, false

@@ -48,10 +48,7 @@ func (r *Reader) hashtbl(b repr.Block) (Contents, bool) {
 	bucket := func(first repr.Word) Cursor {
 		return r.cells(first, 3).cursor(func(cell *Fields) Entry { return Entry{Key: cell[0], Data: cell[1]} })
 	}
-	size := int(f[0].Int())
-	buckets, ok := r.tagged(f[1], 0)
-	ok = ok && buckets.Wosize() >= fewestBuckets && powerOfTwo(int64(buckets.Wosize())) && r.bucketsHold(buckets, size, bucket)
-	return Contents{Len: size, Entries: sequential(func() Cursor { return r.bucketed(buckets, bucket) })}, ok
+	return r.table(f[1], fewestBuckets, int(f[0].Int()), bucket)
 }
 
 // queue reads {length; first; last}, where length cells lead from first to last.

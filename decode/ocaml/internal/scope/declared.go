@@ -10,7 +10,7 @@ import (
 
 // OwnTypes returns the types that the program's own units declare.
 func (s *Scope) OwnTypes() (all []*types.Decl) {
-	for _, u := range s.ownUnits() {
+	for _, u := range s.OwnUnits() {
 		all = append(all, s.lib.Types(u.Name)...)
 	}
 	return all
@@ -38,11 +38,10 @@ func (s *Scope) Lack(unit string) error { return s.lib.Lack(unit) }
 // else all that are not known to be installed.
 func (s *Scope) Users() func(unit string) bool {
 	const executable = "Dune__exe"
-	units, _ := s.files.program().Units() // without them, nothing has a unit
 	switch {
 	case s.HasOwnFiles():
 		return s.files.isOwn
-	case slices.ContainsFunc(units, func(u code.Unit) bool { return strings.HasPrefix(u.Name, executable) }):
+	case slices.ContainsFunc(s.files.all(), func(u code.Unit) bool { return strings.HasPrefix(u.Name, executable) }):
 		return func(unit string) bool { return strings.HasPrefix(unit, executable) }
 	}
 	return func(unit string) bool { return !s.Installed(unit) && !strings.HasPrefix(unit, "Lwt") }
@@ -50,9 +49,8 @@ func (s *Scope) Users() func(unit string) bool {
 
 // HasOwnFiles reports whether any type file of the program itself has been found.
 func (s *Scope) HasOwnFiles() bool {
-	units, _ := s.files.program().Units()
 	// The program's own units are linked last.
-	for _, u := range slices.Backward(units) {
+	for _, u := range slices.Backward(s.files.all()) {
 		if s.Own(u) {
 			return true
 		}

@@ -21,13 +21,10 @@ const (
 	tierCount
 )
 
-// locations yields where to look for a file, after first if that is not nil.
-func (f *files) locations(first *location) iter.Seq[*location] {
+// locations yields where to look for a file, starting with those in first.
+func (f *files) locations(first []*location) iter.Seq[*location] {
 	return func(yield func(*location) bool) {
-		if first != nil && !yield(first) {
-			return
-		}
-		for _, p := range f.given {
+		for _, p := range slices.Concat(first, f.given) {
 			if !yield(p) {
 				return
 			}
@@ -54,12 +51,10 @@ func (f *files) tier(i int) []*location {
 // bytecode file, the executable and any plugins, each with links resolved too.
 func (f *files) programs() (paths []string) {
 	named, _ := f.program().paths()
-	for _, name := range named {
-		for _, path := range f.program().local(name) {
-			path, _ = filepath.Abs(path)
-			resolved, _ := filepath.EvalSymlinks(path)
-			paths = append(paths, resolved, path)
-		}
+	for _, path := range f.local(named) {
+		path, _ = filepath.Abs(path)
+		resolved, _ := filepath.EvalSymlinks(path)
+		paths = append(paths, resolved, path)
 	}
 	return distinct(paths)
 }
@@ -68,8 +63,9 @@ func (f *files) programs() (paths []string) {
 func distinct(paths []string) []string {
 	seen := map[string]bool{"": true}
 	return slices.DeleteFunc(paths, func(path string) bool {
-		defer func() { seen[path] = true }()
-		return seen[path]
+		repeated := seen[path]
+		seen[path] = true
+		return repeated
 	})
 }
 
@@ -126,9 +122,8 @@ func (f *files) buildTrees() []*location {
 func (f *files) loadPath() []*location {
 	const enough = 3
 	var dirs []string
-	units, _ := f.program().Units()
 	own, read := f.ownLocations(), 0
-	for _, u := range slices.Backward(units) {
+	for _, u := range slices.Backward(f.all()) {
 		for _, p := range own {
 			for _, path := range p.find(u.Name, []string{".cmt"}) {
 				read++
@@ -156,10 +151,10 @@ func (f *files) loadPathOf(cmt string) (dirs []string) {
 	return dirs
 }
 
-// local returns where folders of the target are on this machine.
-func (f *files) local(dirs []string) (paths []string) {
-	for _, dir := range dirs {
-		paths = append(paths, f.program().local(dir)...)
+// local returns where paths of the target may be on this machine.
+func (f *files) local(named []string) (paths []string) {
+	for _, name := range named {
+		paths = append(paths, f.program().local(name)...)
 	}
 	return paths
 }

@@ -49,12 +49,16 @@ func (f *files) forget() {
 	f.interfaces, f.trees = map[string]loaded[*cmi.Interface]{}, map[string]loaded[*cmi.Implementation]{}
 }
 
+// all returns the linked units in link order, or none. Whoever lists them for the user reports the error.
+func (f *files) all() []code.Unit {
+	units, _ := f.program().Units()
+	return units
+}
+
 func (f *files) linked() map[string]code.Unit {
 	if f.listed != f.program() {
-		f.listed = f.program()
-		units, _ := f.program().Units() // whoever lists the units reports the error
-		f.units = make(map[string]code.Unit, len(units))
-		for _, u := range units {
+		f.listed, f.units = f.program(), make(map[string]code.Unit, len(f.all()))
+		for _, u := range f.all() {
 			f.units[cmi.UnitKey(u.Name)] = u
 		}
 	}
@@ -107,7 +111,7 @@ func (f *files) digest(unit string) cmi.Digest {
 func (f *files) Interface(unit string) (*cmi.Interface, error) {
 	found, ok := f.interfaces[unit]
 	if !ok {
-		found = search(f, unit, nil, []string{".cmi", ".cmti", ".cmt"}, func(_ string, data []byte) (*cmi.Interface, error) {
+		found = search(f, unit, nil, typeExtensions, func(_ string, data []byte) (*cmi.Interface, error) {
 			i, err := cmi.ReadInterface(data)
 			if want := f.digest(unit); err == nil && (cmi.UnitKey(i.Unit) != f.fileUnit(unit) || want != "" && want != i.Digest) {
 				return nil, errStale
@@ -136,7 +140,7 @@ func (f *files) Implementation(unit string) (*cmi.Implementation, error) {
 	}
 	// Programs that share an interface may differ behind it, so the .cmt beside it goes first.
 	beside := f.folder(filepath.Dir(f.interfaces[unit].path))
-	found = search(f, unit, beside, []string{".cmt"}, func(path string, data []byte) (*cmi.Implementation, error) {
+	found = search(f, unit, []*location{beside}, []string{".cmt"}, func(path string, data []byte) (*cmi.Implementation, error) {
 		tree, err := cmi.ReadImplementation(data)
 		if err == nil && (tree.Digest != i.Digest || f.recompiled(unit, path)) {
 			return nil, errStale
@@ -167,7 +171,7 @@ func (f *files) recompiled(unit, cmt string) bool {
 }
 
 // search returns the first of a unit's files that parse accepts.
-func search[T any](f *files, unit string, first *location, extensions []string, parse func(path string, data []byte) (T, error)) loaded[T] {
+func search[T any](f *files, unit string, first []*location, extensions []string, parse func(path string, data []byte) (T, error)) loaded[T] {
 	var refused error
 	var refusedAt *location
 	for p := range f.locations(first) {
@@ -216,25 +220,21 @@ func (e missingError) Error() string {
 }
 
 // readFile reads a regular file of a size that a type file can have.
-func readFile(path string) ([]byte, error) {
+func readFile(path string) (data []byte, err error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
 	case !info.Mode().IsRegular():
-		err = errors.New("it is not a regular file")
+		return nil, errors.New("it is not a regular file")
 	case info.Size() > marshal.MaxSize:
-		err = fmt.Errorf("it is over the limit of %d MiB", marshal.MaxSize>>20)
+		return nil, fmt.Errorf("it is over the limit of %d MiB", marshal.MaxSize>>20)
 	default:
-		var data []byte
 		data, err = os.ReadFile(path)
-		if err == nil {
-			return data, nil
-		}
 	}
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		err = pathErr.Err
+		return nil, pathErr.Err
 	}
-	return nil, err
+	return data, err
 }
 
 // isOwn reports whether a unit has an interface among the files of the project itself.
@@ -242,7 +242,7 @@ func (f *files) isOwn(unit string) bool {
 	if isStandard(unit) {
 		return false
 	}
-	return slices.ContainsFunc(f.ownLocations(), func(p *location) bool { return len(p.find(f.fileUnit(unit), []string{".cmi", ".cmti", ".cmt"})) > 0 })
+	return slices.ContainsFunc(f.ownLocations(), func(p *location) bool { return len(p.find(f.fileUnit(unit), typeExtensions)) > 0 })
 }
 
 func (f *files) ownLocations() []*location {

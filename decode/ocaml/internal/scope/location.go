@@ -3,6 +3,7 @@ package scope
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -78,8 +79,8 @@ func (p *location) add(dir, name string) {
 	}
 }
 
+// typeExtensions are those of the files that may hold an interface, the cheapest to read first.
+var typeExtensions = []string{".cmi", ".cmti", ".cmt"}
+
 // IsTypeFile reports whether a file's name is that of a .cmi, .cmti or .cmt.
-func IsTypeFile(name string) bool {
-	extension := filepath.Ext(name)
-	return extension == ".cmi" || extension == ".cmti" || extension == ".cmt"
-}
+func IsTypeFile(name string) bool { return slices.Contains(typeExtensions, filepath.Ext(name)) }

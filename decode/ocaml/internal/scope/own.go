@@ -12,6 +12,11 @@ import (
 // Own reports whether a unit has type files among the project's own, without reading any.
 func (s *Scope) Own(u code.Unit) bool { return s.files.isOwn(u.Name) }
 
+// OwnUnits returns those that are [Scope.Own], in link order.
+func (s *Scope) OwnUnits() []code.Unit {
+	return slices.DeleteFunc(slices.Clone(s.files.all()), func(u code.Unit) bool { return !s.Own(u) })
+}
+
 // Tree returns the typed source of a unit, which is named as the compiler does or as the
 // user does. The error wraps [cmi.ErrMissing] if it has no .cmt.
 func (s *Scope) Tree(unit string) (*typedtree.Unit, error) { return s.lib.Tree(s.unitCalled(unit)) }
@@ -29,8 +34,7 @@ func (s *Scope) UnitOf(definition, from string) string {
 	case isLinked:
 		return name
 	}
-	units, _ := s.files.program().Units() // without them, the name is all there is
-	members := slices.DeleteFunc(slices.Clone(units), func(u code.Unit) bool { return s.files.fileUnit(u.Name) != name })
+	members := slices.DeleteFunc(slices.Clone(s.files.all()), func(u code.Unit) bool { return s.files.fileUnit(u.Name) != name })
 	if len(members) != 1 {
 		return name
 	}

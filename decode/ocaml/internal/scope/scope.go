@@ -61,7 +61,7 @@ func (s *Scope) Unit(key string) (code.Unit, bool) {
 // FindUnit returns the linked unit that the longest prefix of names stands for, and
 // the length of that prefix, which is 0 if there is none.
 func (s *Scope) FindUnit(names []string) (code.Unit, int) {
-	units, _ := s.files.program().Units()
+	units := s.files.all()
 	for n := len(names); n > 0; n-- {
 		name := strings.Join(names[:n], ".")
 		if i := slices.IndexFunc(units, func(u code.Unit) bool { return u.Name == name || isWrittenAs(u.Name, name) }); i >= 0 {
@@ -85,8 +85,7 @@ func (s *Scope) Qualify(names []string) ([]string, error) {
 		return names, nil
 	}
 	var own, standard []string
-	units, _ := s.files.program().Units()
-	for _, u := range units {
+	for _, u := range s.files.all() {
 		if name := repr.UnitName(u.Name); name == "Stdlib."+names[0] {
 			standard = []string{name}
 		} else if strings.HasSuffix(name, "."+names[0]) {
@@ -217,7 +216,7 @@ func (s *Scope) findType(path string) (*types.Decl, error) {
 // findUnqualified looks for a type's name in each of the program's own units.
 func (s *Scope) findUnqualified(name string) (*types.Decl, error) {
 	var found []*types.Decl
-	for _, u := range s.ownUnits() {
+	for _, u := range s.OwnUnits() {
 		if d := s.lib.Type(u.Name, []string{name}); d != nil {
 			found = append(found, d)
 		}
@@ -235,17 +234,12 @@ func (s *Scope) findUnqualified(name string) (*types.Decl, error) {
 // Exporters returns the paths under which the program's own units have a name.
 func (s *Scope) Exporters(name string) (paths []string) {
 	const few = 4
-	for _, u := range s.ownUnits() {
+	for _, u := range s.OwnUnits() {
 		if len(paths) < few && slices.Contains(s.lib.Members(u.Name, nil), name) {
 			paths = append(paths, repr.UnitName(u.Name)+"."+name)
 		}
 	}
 	return paths
-}
-
-func (s *Scope) ownUnits() []code.Unit {
-	units, _ := s.files.program().Units()
-	return slices.DeleteFunc(slices.Clone(units), func(u code.Unit) bool { return !s.files.isOwn(u.Name) })
 }
 
 // Installed reports whether a unit is from the standard library, or has type files

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -103,10 +104,7 @@ func (f *finder) noteEioPair(b repr.Block, h *eioHeap) {
 
 // spreadSwitches gives each cancellation context the nearest switch around it.
 func (f *finder) spreadSwitches(switches map[repr.Word]repr.Word) {
-	var pending []repr.Word
-	for context := range switches {
-		pending = append(pending, context)
-	}
+	pending := slices.Collect(maps.Keys(switches))
 	for len(pending) > 0 {
 		parent := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -120,7 +121,7 @@ func (f *finder) appliedAt(w repr.Word) (closure, bool) {
 }
 
 // held returns the pointers that a closure holds.
-func (f *finder) held(c closure) func(yield func(repr.Word) bool) {
+func (f *finder) held(c closure) iter.Seq[repr.Word] {
 	return func(yield func(repr.Word) bool) {
 		for i := c.first; i < c.whole.Wosize(); i++ {
 			w, err := f.r.Field(c.whole, i)

@@ -14,8 +14,7 @@ import (
 // The sizes of Lwt's records that end in a ring of waiters.
 const (
 	lwtMutexSize      = 2 // {locked; waiters}
-	lwtMvarSize       = 3 // {contents; writers; readers}
-	lwtChannelSize    = 3 // {state; channel; queued}
+	lwtMvarSize       = 3 // {contents; writers; readers}, and a channel's {state; channel; queued}
 	lwtDescriptorSize = 8 // {fd; ...; hooks_readable; hooks_writable}
 	lwtPoolSize       = 9 // {...; max; count; list; waiters}
 )
@@ -208,12 +207,8 @@ func (f *finder) float(w repr.Word) (float64, bool) {
 // libevDeadline returns when the watcher in a custom block is due, on the monotonic clock.
 func (f *finder) libevDeadline(w repr.Word) (float64, bool) {
 	const atOffset = 32 // in struct ev_timer, after active, pending, priority, data and cb
-	b, err := f.r.Pointee(w)
-	if err != nil || b.Tag() != repr.CustomTag {
-		return 0, false
-	}
-	c, err := f.r.Custom(b)
-	if err != nil || c.ID != "lwt.libev.watcher" {
+	b, ok := f.r.CustomBlock(w, "lwt.libev.watcher")
+	if !ok {
 		return 0, false
 	}
 	watcher, _ := f.r.Field(b, 1) // if it cannot be read, nor can what it points to

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/camlscope/camlscope/decode/ocaml/internal/closures"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 )
 
 // This file reads in a function's source, where there is a .cmt, what memory cannot tell.
@@ -132,17 +132,9 @@ func (f *finder) evaluate(e *typedtree.Expr, c closure) (repr.Word, bool) {
 	case e.Var.Global:
 		return f.global(repr.UnitName(c.layout.Unit) + "." + spelling(e))
 	}
-	return f.capturedVariable(c, c.layout, spelling(e))
-}
-
-func (f *finder) capturedVariable(c closure, layout *closures.Layout, name string) (repr.Word, bool) {
-	for i, field := range layout.Fields {
-		if field.Name == name {
-			w, err := f.r.Field(c.whole, layout.First+i)
-			return w, err == nil
-		}
-	}
-	return 0, false
+	i := slices.IndexFunc(c.layout.Fields, func(field types.Field) bool { return field.Name == spelling(e) })
+	w, err := f.r.Field(c.whole, c.layout.First+i)
+	return w, i >= 0 && err == nil
 }
 
 func (f *finder) global(name string) (repr.Word, bool) {

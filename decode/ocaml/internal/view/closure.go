@@ -41,17 +41,7 @@ func (d *Decoder) closure(b repr.Block, t *types.Type) value.Value {
 	offset := int(b.Addr-c.Block.Addr) / repr.WordSize
 	v.Loose = true
 	shape := sync.OnceValue(func() *types.Shape { return d.fieldsOf(b, t) })
-	return v.Indexed(held, c.Block.Wosize()-c.Env, func(i int) value.Child { return d.variable(c.Block, c.Env+i, offset, shape()) })
-}
-
-// variable returns field i of a closure or an object. Its shape counts from the field at offset.
-func (d *Decoder) variable(b repr.Block, i, offset int, shape *types.Shape) value.Child {
-	decode := func(w repr.Word) value.Value { return d.typed(Ref{Word: w, Type: shape.Type(i - offset)}, 0) }
-	child := value.Child{Step: shape.Step(i - offset), Value: d.field(b, i, decode)}
-	if shape != nil && i-offset < len(shape.Fields) {
-		child.Label = value.Safe(shape.Fields[i-offset].Name)
-	}
-	return child
+	return v.Indexed(held, c.Block.Wosize()-c.Env, func(i int) value.Child { return d.component(c.Block, shape(), c.Env+i, offset) })
 }
 
 func (d *Decoder) partial(b repr.Block, function repr.Word, args []repr.Word) value.Value {

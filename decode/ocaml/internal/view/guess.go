@@ -48,7 +48,7 @@ func (d *Decoder) guess(b repr.Block) value.Value {
 
 func (d *Decoder) guessAnew(b repr.Block) value.Value {
 	if b.Tag() != 0 {
-		return d.block(b, d.untyped)
+		return d.block(b)
 	}
 	if c, ok := d.guesser().Guess(b); ok {
 		return guessed(d.contents(b, collection{Contents: c}), c.Name)
@@ -63,9 +63,9 @@ func (d *Decoder) guessAnew(b repr.Block) value.Value {
 		return guessed(opaque(value.Block, b, "pending promise"), "Lwt promise")
 	}
 	if d.looksLikeArray(b) {
-		return guessed(d.fields(describe(value.Block, b).As(value.SequenceForm), value.Array, b, 0, d.untyped), "array")
+		return guessed(d.fields(describe(value.Block, b).As(value.SequenceForm), value.Array, b, 0), "array")
 	}
-	return d.block(b, d.untyped)
+	return d.block(b)
 }
 
 func (d *Decoder) isPending(b repr.Block) bool {
@@ -127,9 +127,9 @@ func (d *Decoder) exception(b repr.Block) (value.Value, bool) {
 	v := named(value.Block, b, value.Safe(name)).As(value.ConstructorForm)
 	v.Name = name
 	if b.Wosize() == 2 {
-		return d.fields(v, value.Apply, b, 1, d.untyped), true
+		return d.fields(v, value.Apply, b, 1), true
 	}
-	return d.fields(v, value.ApplyMany, b, 1, d.untyped), true
+	return d.fields(v, value.ApplyMany, b, 1), true
 }
 
 // looksLikeArray reports whether b is longer than tuples are, with fields that could share a type.

@@ -23,5 +23,5 @@ func (d *Decoder) lazy(b repr.Block) value.Value {
 			return named(value.Lazy, b, "<lazy, raised>").With(held, exception)
 		}
 	}
-	return d.fields(named(value.Lazy, b, "<lazy, not yet forced>"), held, b, 0, d.untyped)
+	return d.fields(named(value.Lazy, b, "<lazy, not yet forced>"), held, b, 0)
 }

@@ -61,10 +61,8 @@ func (d *Decoder) variables(b repr.Block, t *types.Type) []types.Field {
 		return fields
 	}
 	fields = slices.Clone(d.Variables(b, cmp.Or(d.Reconstructed(b.Addr), t)))
-	whole, refs := b, make([]Ref, len(fields))
-	if b.Tag() == repr.InfixTag {
-		whole, _ = d.Enclosing(b) // it has told the fields
-	}
+	whole, _ := d.Enclosing(b) // it has told the fields
+	refs := make([]Ref, len(fields))
 	for i, f := range fields {
 		w, _ := d.Field(whole, i) // a bad word tells nothing
 		refs[i] = Ref{Word: w, Type: f.Type}

@@ -207,7 +207,7 @@ func blockKind(b repr.Block) value.Kind {
 // components returns v with the fields of b, from the given one on, as its children.
 func (d *Decoder) components(v value.Value, syntax *value.Syntax, b repr.Block, s *types.Shape, from int) value.Value {
 	return v.Indexed(syntax, b.Wosize()-from, func(i int) value.Child {
-		child := d.component(b, s, from+i)
+		child := d.component(b, s, from+i, 0)
 		if syntax == labelledTuple && child.Label != "" {
 			child.Label = "~" + child.Label
 		}
@@ -215,12 +215,13 @@ func (d *Decoder) components(v value.Value, syntax *value.Syntax, b repr.Block, 
 	})
 }
 
-func (d *Decoder) component(b repr.Block, s *types.Shape, i int) value.Child {
-	child := value.Child{Step: s.Step(i), Value: d.field(b, i, func(w repr.Word) value.Value {
-		return d.typed(Ref{Word: w, Type: s.Type(i), Flat: b.Tag() == repr.DoubleArrayTag}, 0)
+// component returns field i of b. The shape, which may be nil, counts from the field at offset.
+func (d *Decoder) component(b repr.Block, s *types.Shape, i, offset int) value.Child {
+	child := value.Child{Step: s.Step(i - offset), Value: d.field(b, i, func(w repr.Word) value.Value {
+		return d.typed(Ref{Word: w, Type: s.Type(i - offset), Flat: b.Tag() == repr.DoubleArrayTag}, 0)
 	})}
-	if i < len(s.Fields) {
-		child.Label = value.Safe(s.Fields[i].Name)
+	if s != nil && i-offset < len(s.Fields) {
+		child.Label = value.Safe(s.Fields[i-offset].Name)
 	}
 	return child
 }
@@ -271,7 +272,7 @@ func extensionName(name string) string {
 
 func (d *Decoder) module(b repr.Block, s *types.Shape) value.Value {
 	return named(value.Block, b, "module").As(value.RecordForm).Indexed(value.Inline, b.Wosize(), func(i int) value.Child {
-		child := d.component(b, s, i)
+		child := d.component(b, s, i, 0)
 		if w, _ := d.Field(b, i); Unset(w, s.Type(i)) {
 			child.Value = d.typed(Ref{Unset: true}, 0)
 		}

@@ -19,9 +19,6 @@ var ErrForeign = errors.New("outside OCaml's memory")
 // running collection has replaced by the address of its copy.
 var ErrMoved = errors.New("points to a block that the collector has moved")
 
-// An element decodes one word of a larger value.
-type element func(repr.Word) value.Value
-
 // held is the syntax of what an opaque thing holds: <fun f> {1; 2}.
 var held = &value.Syntax{Bind: " = ", Open: " {", Sep: ";", Close: "}", Aside: true}
 
@@ -47,7 +44,7 @@ func (d *Decoder) byMemory(w repr.Word) value.Value {
 	case !d.Ordinary(b.Tag()):
 		return d.special(b)
 	case d.Options.Raw:
-		return d.block(b, d.untyped)
+		return d.block(b)
 	}
 	return d.guess(b)
 }
@@ -104,7 +101,7 @@ func leaf(kind value.Kind, b repr.Block, v value.Value) value.Value {
 func step(i int) string { return ".(" + strconv.Itoa(i) + ")" }
 
 // field decodes field i of b. One that cannot be read spoils only itself.
-func (d *Decoder) field(b repr.Block, i int, decode element) value.Value {
+func (d *Decoder) field(b repr.Block, i int, decode func(repr.Word) value.Value) value.Value {
 	w, err := d.Field(b, i)
 	if err != nil {
 		return value.Bad(b.FieldAddr(i), err.Error())
@@ -112,16 +109,16 @@ func (d *Decoder) field(b repr.Block, i int, decode element) value.Value {
 	return decode(w)
 }
 
-// fields returns v with the fields of b, from the given one on, as its children.
-func (d *Decoder) fields(v value.Value, s *value.Syntax, b repr.Block, from int, decode element) value.Value {
+// fields is components for a block of unknown type.
+func (d *Decoder) fields(v value.Value, s *value.Syntax, b repr.Block, from int) value.Value {
 	return v.Indexed(s, b.Wosize()-from, func(i int) value.Child {
-		return value.Child{Step: step(from + i), Value: d.field(b, from+i, decode)}
+		return value.Child{Step: step(from + i), Value: d.field(b, from+i, d.untyped)}
 	})
 }
 
 // block shows a constructor's block for what it is. Tag 0 reads as a tuple,
 // which it may equally be.
-func (d *Decoder) block(b repr.Block, decode element) value.Value {
+func (d *Decoder) block(b repr.Block) value.Value {
 	form := value.ConstructorForm
 	if b.Tag() == 0 {
 		form = value.TupleForm
@@ -129,13 +126,13 @@ func (d *Decoder) block(b repr.Block, decode element) value.Value {
 	constructor := func() value.Value { return named(value.Block, b, "Tag"+strconv.Itoa(int(b.Tag()))).As(form) }
 	switch n := b.Wosize(); {
 	case n == 0 && b.Tag() == 0:
-		return d.fields(describe(value.Block, b).As(value.SequenceForm), value.Array, b, 0, decode)
+		return d.fields(describe(value.Block, b).As(value.SequenceForm), value.Array, b, 0)
 	case n == 1:
-		return d.fields(constructor(), value.Apply, b, 0, decode)
+		return d.fields(constructor(), value.Apply, b, 0)
 	case b.Tag() == 0:
-		return d.fields(describe(value.Block, b).As(form), value.Tuple, b, 0, decode)
+		return d.fields(describe(value.Block, b).As(form), value.Tuple, b, 0)
 	}
-	return d.fields(constructor(), value.ApplyMany, b, 0, decode)
+	return d.fields(constructor(), value.ApplyMany, b, 0)
 }
 
 // special decodes a block whose tag says what it is.
@@ -159,7 +156,7 @@ func (d *Decoder) special(b repr.Block) value.Value {
 	case repr.ObjectTag:
 		return d.object(b)
 	case repr.ForwardTag:
-		return d.fields(named(value.Forward, b, "lazy").As(value.BoxForm), value.Apply, b, 0, d.untyped)
+		return d.fields(named(value.Forward, b, "lazy").As(value.BoxForm), value.Apply, b, 0)
 	case repr.LazyTag:
 		return d.lazy(b)
 	case repr.ForcingTag:
@@ -205,7 +202,7 @@ func (d *Decoder) object(b repr.Block) value.Value {
 		if !d.Options.Raw {
 			return v.As(value.ConstructorForm)
 		}
-		return d.fields(v, nil, b, 0, d.untyped)
+		return d.fields(v, nil, b, 0)
 	}
 	id, err := d.Field(b, 1)
 	if err != nil || !id.IsInt() {
@@ -213,13 +210,10 @@ func (d *Decoder) object(b repr.Block) value.Value {
 	}
 	v := named(value.Object, b, fmt.Sprintf("<object %d>", id.Int()))
 	if d.Options.Raw {
-		return d.fields(v, held, b, 0, d.untyped)
-	}
-	if b.Wosize() <= firstVariable {
-		return d.fields(v, held, b, firstVariable, d.untyped)
+		return d.fields(v, held, b, 0)
 	}
 	shape := sync.OnceValue(func() *types.Shape { return d.fieldsOf(b, nil) })
-	return v.Indexed(held, b.Wosize()-firstVariable, func(i int) value.Child { return d.variable(b, firstVariable+i, 0, shape()) })
+	return v.Indexed(held, b.Wosize()-firstVariable, func(i int) value.Child { return d.component(b, shape(), firstVariable+i, 0) })
 }
 
 func (d *Decoder) abstract(b repr.Block) value.Value {

@@ -81,7 +81,7 @@ func (d *Decoder) Decode(r Ref) value.Value {
 	}
 	if r.Unit && r.Type.Layout().Form == types.Unknown {
 		if b, err := d.pointee(r.Word); err == nil && b.Tag() == 0 {
-			return withoutType(d.fields(describe(value.Block, b).As(value.TupleForm), value.Tuple, b, 0, d.untyped))
+			return withoutType(d.fields(describe(value.Block, b).As(value.TupleForm), value.Tuple, b, 0))
 		}
 	}
 	return d.typed(r, 0)

@@ -166,6 +166,17 @@ func TestTypeVariablesPrintAsWhatTheyStandFor(t *testing.T) {
 	})
 }
 
+func TestAFieldOfASharedClosureHasItsType(t *testing.T) {
+	eachBuild(t, "typing/shared.ml", func(t *testing.T, c fixture.Compiler, program fixture.Program) {
+		target := openTarget(t, c.Build(t, program).Start(t).Target())
+		for expr, want := range map[string]string{"Shared.second.label": `Some "label"`, "Shared.second.limit": "{contents = 3}"} {
+			if got := mustValue(t, target, expr, value.Options{}).String(); got != want {
+				t.Errorf("%s is %s, want %s", expr, got, want)
+			}
+		}
+	})
+}
+
 // The program keeps its state in the frame that runs, or else a library's frame points into the middle of it.
 func TestAProgramStoppedInMidLoop(t *testing.T) {
 	eachBuild(t, "typing/busy.ml", func(t *testing.T, c fixture.Compiler, program fixture.Program) {

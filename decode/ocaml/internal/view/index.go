@@ -19,7 +19,7 @@ func (d *Decoder) Index(r Ref, i int) (Ref, error) {
 		const brief = 200
 		return r, fmt.Errorf("%s has no field %d", value.Summary(d.Decode(r), brief), i)
 	}
-	shape := d.fieldsOf(b, r.Type)
+	typ := d.fieldsOf(b, r.Type).Type(i)
 	if b.Tag() == repr.InfixTag {
 		outer, err := d.Enclosing(b)
 		if err != nil {
@@ -28,7 +28,7 @@ func (d *Decoder) Index(r Ref, i int) (Ref, error) {
 		b, i = outer, i+b.Wosize()
 	}
 	w, err := d.Field(b, i)
-	return Ref{Word: w, Type: shape.Type(i), Flat: b.Tag() == repr.DoubleArrayTag}, err
+	return Ref{Word: w, Type: typ, Flat: b.Tag() == repr.DoubleArrayTag}, err
 }
 
 // fieldsOf returns what is known of the fields of a block of type t, counted from where b points.

@@ -177,6 +177,26 @@ func TestAFieldOfASharedClosureHasItsType(t *testing.T) {
 	})
 }
 
+func TestAMethodListsItsObjectOnce(t *testing.T) {
+	eachBuild(t, "typing/shared.ml", func(t *testing.T, c fixture.Compiler, program fixture.Program) {
+		if program.Bytecode && !c.AtLeast(4, 11) {
+			t.Skip("the variables of this frame are not known in 4.10's bytecode")
+		}
+		selves := 0
+		target := openTarget(t, c.Build(t, program).Start(t).Target())
+		for _, f := range must(target.Stacks(t.Context(), stack.Options{Values: true}))(t).Threads[0].Frames {
+			for _, v := range f.Variables {
+				if v.Name == "self" {
+					selves++
+				}
+			}
+		}
+		if selves != 1 {
+			t.Errorf("self is listed %d times", selves)
+		}
+	})
+}
+
 // The program keeps its state in the frame that runs, or else a library's frame points into the middle of it.
 func TestAProgramStoppedInMidLoop(t *testing.T) {
 	eachBuild(t, "typing/busy.ml", func(t *testing.T, c fixture.Compiler, program fixture.Program) {

@@ -73,7 +73,8 @@ func (f *Function) ScopesAt(pc core.Addr, interrupted bool) (scopes []Scope) {
 func (p *point) variables() (list []Variable) {
 	seen := map[string]bool{}
 	for b := p.scope; b != nil; b = b.outer {
-		if b.Scoped || b.Global || strings.HasPrefix(b.Name, "*") {
+		// A method's object is bound as "self-*" too.
+		if b.Scoped || b.Global || strings.HasPrefix(b.Name, "*") || b.Name == "self-*" {
 			continue
 		}
 		v := Variable{Name: b.Name, Type: b.Type, Role: b.role, Shadowed: seen[b.Name], Var: b.Var, term: b.term, isExact: true}

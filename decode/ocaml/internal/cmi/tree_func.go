@@ -146,16 +146,10 @@ func isTupled(fn *typedtree.Func) bool {
 	if len(fn.Params) != 1 || fn.Params[0].Default != nil {
 		return false
 	}
-	patterns := []*typedtree.Pattern{fn.Params[0].Pattern}
-	if fn.Body.Implicit {
-		patterns = nil
-		for _, c := range fn.Body.Cases {
-			patterns = append(patterns, c.Pattern)
-		}
+	isOther := func(c typedtree.Case) bool {
+		return c.Pattern.Kind != typedtree.Any && c.Pattern.Layout != typedtree.Tuple
 	}
-	return len(patterns) > 0 && patterns[0].Layout == typedtree.Tuple && !slices.ContainsFunc(patterns, func(p *typedtree.Pattern) bool {
-		return p.Kind != typedtree.Any && p.Layout != typedtree.Tuple
-	})
+	return fn.Cases()[0].Pattern.Layout == typedtree.Tuple && !slices.ContainsFunc(fn.Cases(), isOther)
 }
 
 func hasAttribute(expr marshal.Value, name string) bool {

@@ -111,13 +111,8 @@ func fieldName(c *cmmClosure, i int, entries map[string]entry) string {
 	return ""
 }
 
-// compareEnvironments compiles a source, and counts the closures that are predicted
-// rightly and those for which there is no prediction of the right length.
-func compareEnvironments(t *testing.T, c fixture.Compiler, source string, flags ...string) (right, unknown int) {
-	text, err := os.ReadFile(source)
-	if err != nil {
-		t.Fatal(err)
-	}
+// compileUnit returns the typed tree of a source, and what -dcmm prints for it.
+func compileUnit(t *testing.T, c fixture.Compiler, text []byte, flags ...string) (*typedtree.Unit, []byte) {
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "subject.ml"), text, 0o644); err != nil {
 		t.Fatal(err)
@@ -126,12 +121,23 @@ func compareEnvironments(t *testing.T, c fixture.Compiler, source string, flags 
 	compile.Dir = dir
 	out, err := compile.CombinedOutput()
 	if err != nil {
-		t.Fatalf("%s: %v\n%.2000s", source, err, out)
+		t.Fatalf("%v\n%.2000s", err, out)
 	}
 	unit, err := NewLibrary(newFolder(t, dir, c.Stdlib(t)), types.NewEnv(nil)).Tree("Subject")
 	if err != nil {
 		t.Fatal(err)
 	}
+	return unit, out
+}
+
+// compareEnvironments compiles a source, and counts the closures that are predicted
+// rightly and those for which there is no prediction of the right length.
+func compareEnvironments(t *testing.T, c fixture.Compiler, source string, flags ...string) (right, unknown int) {
+	text, err := os.ReadFile(source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	unit, out := compileUnit(t, c, text, flags...)
 	closures, entries := findClosures(parseCmm(string(out)))
 	for _, closure := range closures {
 		i := slices.IndexFunc(unit.Funcs, func(f *typedtree.Func) bool { return closure.at.Is(f.Span) })
@@ -182,6 +188,19 @@ func TestEnvironments(t *testing.T) {
 		t.Logf("in the standard library, %d closures are right, and %d are not predicted", right, unknown)
 		if right < 20 || unknown*50 > right {
 			t.Error("too few are predicted")
+		}
+	})
+}
+
+func TestAFunctionOfAPairIsTupledWhateverItsBody(t *testing.T) {
+	const source = "let o = object (self) method one = 1 method f = Sys.opaque_identity (fun (a, b) -> self#one) end"
+	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		unit, out := compileUnit(t, c, []byte(source))
+		if !c.IsFlambda() && !strings.Contains(string(out), "caml_tuplify2") {
+			t.Fatal("the compiler did not make it tupled")
+		}
+		if arity := unit.Funcs[len(unit.Funcs)-1].Arity(); arity != -2 {
+			t.Errorf("its arity is %d, want -2", arity)
 		}
 	})
 }

@@ -4,13 +4,12 @@ package endpoint
 
 import (
 	"context"
-	"encoding/hex"
-	"fmt"
 	"net"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/camlscope/camlscope/internal/procfs"
 )
 
 // Dial connects to addr.
@@ -72,12 +71,7 @@ func sameUser(conn net.Conn) bool {
 	return false
 }
 
-// isSocket compares addr with one in the kernel's table, where each four bytes of an IP address are reversed.
+// isSocket compares addr with one in the kernel's table, which has no zones.
 func isSocket(text string, addr *net.TCPAddr) bool {
-	digits, port, _ := strings.Cut(text, ":")
-	ip, err := hex.DecodeString(digits)
-	for word := range slices.Chunk(ip, 4) {
-		slices.Reverse(word)
-	}
-	return err == nil && addr.IP.Equal(ip) && port == fmt.Sprintf("%04X", addr.Port)
+	return procfs.ParseAddress(text) == net.JoinHostPort(addr.IP.String(), strconv.Itoa(addr.Port))
 }

@@ -84,14 +84,14 @@ func parseSocket(kind string, fields []string) machine.Descriptor {
 		d.Path, d.Listening = strings.Join(fields[7:], " "), fields[3] == unixListening
 	case kind != "unix" && len(fields) >= 10:
 		d.Inode, _ = strconv.ParseUint(fields[9], 10, 64)
-		d.Local, d.Remote, d.Listening = parseAddress(fields[1]), parseAddress(fields[2]), fields[3] == tcpListening
+		d.Local, d.Remote, d.Listening = ParseAddress(fields[1]), ParseAddress(fields[2]), fields[3] == tcpListening
 	}
 	return d
 }
 
-// parseAddress reads "ADDRESS:PORT" in hexadecimal, where the address is in
+// ParseAddress reads "ADDRESS:PORT" in hexadecimal, where the address is in
 // 32-bit words of the host's order. It returns "" for port 0.
-func parseAddress(field string) string {
+func ParseAddress(field string) string {
 	host, digits, _ := strings.Cut(field, ":")
 	port, _ := strconv.ParseUint(digits, 16, 16)
 	ip, _ := hex.DecodeString(host)

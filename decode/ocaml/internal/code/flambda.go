@@ -38,14 +38,18 @@ func (r *Index) StaticSlots(u Unit) (slots []core.Addr) {
 	return slots
 }
 
+// BareFlow analyses a function's code without its source.
+func (r *Index) BareFlow(s core.Symbol) *flow.Flow {
+	return flow.Analyse(flow.Function{
+		Arch: r.Process().Arch(), Entry: s.Addr, Code: r.Code(s),
+		Callee: r.Callee, CallsItself: func(core.Addr) bool { return false }, Constant: r.Constants(s.Module),
+	})
+}
+
 // appliedName returns the name of the function that s ends by calling, if it makes no other call.
 // Flambda gives that name to the function that it makes for a partial application.
 func (r *Index) appliedName(s core.Symbol) string {
-	calls := flow.Analyse(flow.Function{
-		Arch: r.Process().Arch(), Entry: s.Addr, Code: r.Code(s),
-		Callee: r.Callee, CallsItself: func(core.Addr) bool { return false }, Constant: r.Constants(s.Module),
-	}).Calls
-	calls = slices.DeleteFunc(calls, func(c *flow.Call) bool { return c.SlowPath })
+	calls := slices.DeleteFunc(r.BareFlow(s).Calls, func(c *flow.Call) bool { return c.SlowPath })
 	if len(calls) != 1 || calls[0].Return != 0 || r.CodeKind(calls[0].Target) != OCaml {
 		return ""
 	}

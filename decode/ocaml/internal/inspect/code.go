@@ -98,7 +98,7 @@ func (p *Program) callLines(s core.Symbol) (lines []stack.Frame) {
 		return nil
 	}
 	starts := map[core.Addr]core.Addr{} // by return address
-	for _, c := range p.bareFlow(s).Calls {
+	for _, c := range p.Runtime.BareFlow(s).Calls {
 		if !c.SlowPath {
 			starts[c.Return] = c.PC
 		}
@@ -140,14 +140,6 @@ func (p *Program) Start(pc core.Addr) core.Addr {
 	return cmp.Or(p.Locals.Function(pc).Flow.Reentry, fn.Addr)
 }
 
-// bareFlow analyses a function's code without its source.
-func (p *Program) bareFlow(s core.Symbol) *flow.Flow {
-	return flow.Analyse(flow.Function{
-		Arch: p.Process.Arch(), Entry: s.Addr, Code: p.Runtime.Code(s), Callee: p.Runtime.Callee,
-		CallsItself: func(core.Addr) bool { return false }, Constant: p.Runtime.Constants(s.Module),
-	})
-}
-
 // Statements implements [debuginfo.Program].
 func (p *Program) Statements(pc core.Addr) []stack.Frame {
 	fn := p.functionAt(pc)
@@ -157,14 +149,13 @@ func (p *Program) Statements(pc core.Addr) []stack.Frame {
 	if fn.statements != nil {
 		return fn.statements
 	}
-	own := slices.DeleteFunc(slices.Clone(fn.lines), func(l stack.Frame) bool { return l.Inlined })
 	if analysed := p.Locals.Function(pc); analysed != nil {
 		for _, s := range analysed.Statements() {
 			fn.statements = append(fn.statements, stack.Frame{PC: s.PC, File: p.fullPath(pc, s.File), Line: s.Line})
 		}
 	}
 	if fn.statements == nil {
-		fn.statements = own
+		fn.statements = slices.DeleteFunc(slices.Clone(fn.lines), func(l stack.Frame) bool { return l.Inlined })
 	}
 	return fn.statements
 }

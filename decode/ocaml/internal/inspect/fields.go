@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -101,18 +102,13 @@ func (p *Program) Block(a core.Addr) debuginfo.Block {
 
 func (p *Program) isYoung(a core.Addr) bool {
 	domains, _ := p.Runtime.Domains() // without them nothing is young
-	for _, d := range domains {
-		if d.YoungStart <= a && a < d.YoungEnd {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(domains, func(d *threads.Domain) bool { return d.YoungStart <= a && a < d.YoungEnd })
 }
 
 // Decode implements [debuginfo.Program].
 func (p *Program) Decode(f debuginfo.Field, word uint64) debuginfo.Variable {
 	typ, _ := f.Type.(*types.Type)
-	return debuginfo.Variable{Type: typeName(typ), Value: p.Decoder(value.Options{}).Decode(view.Ref{Word: repr.Word(word), Type: typ, Flat: f.IsFloat})}
+	return p.variable("", view.Ref{Word: repr.Word(word), Type: typ, Flat: f.IsFloat})
 }
 
 // Collects implements [debuginfo.Program].

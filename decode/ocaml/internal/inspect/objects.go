@@ -93,7 +93,7 @@ func (s frameScope) instanceVariables() (list []debuginfo.Variable) {
 	for _, e := range s.declared() {
 		if ref, ok := s.instanceVariable(e.Name); ok {
 			hidden := slices.ContainsFunc(s.Variables, func(v locals.Variable) bool { return v.Name == e.Name })
-			list = append(list, debuginfo.Variable{Name: e.Name, Type: typeName(ref.Type), Value: s.Decoder(value.Options{}).Decode(ref), Shadowed: hidden})
+			list = append(list, debuginfo.Variable{Name: e.Name, Type: typeName(ref.Type), Value: s.decode(ref), Shadowed: hidden})
 		}
 	}
 	return list

@@ -4,14 +4,12 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
-	"github.com/camlscope/camlscope/decode/value"
 	"github.com/camlscope/camlscope/internal/debuginfo"
 )
 
 // Foreign implements [debuginfo.Program].
 func (p *Program) Foreign(v debuginfo.Foreign) debuginfo.Variable {
-	ref := p.foreignRef(v)
-	return debuginfo.Variable{Type: typeName(ref.Type), Value: p.Decoder(value.Options{}).Decode(ref)}
+	return p.variable("", p.foreignRef(v))
 }
 
 // foreignRef gives a stub's parameter the type that its external declares. The stub
@@ -29,7 +27,7 @@ func (p *Program) foreignRef(v debuginfo.Foreign) view.Ref {
 			return view.Ref{Word: ref.Word}
 		}
 	}
-	if ref.Word.IsInt() && !ref.Type.AdmitsInt(ref.Word.Int()) || !ref.Word.IsInt() && p.Decoder(value.Options{}).Decode(ref).Reason != "" {
+	if ref.Word.IsInt() && !ref.Type.AdmitsInt(ref.Word.Int()) || !ref.Word.IsInt() && p.decode(ref).Reason != "" {
 		ref.Type = nil
 	}
 	return ref

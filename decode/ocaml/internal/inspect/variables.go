@@ -62,12 +62,19 @@ func (s frameScope) boxed(contents view.Ref) view.Ref {
 		field = whole.Layout().Fields[0]
 	}
 	contents.Type = field.Type
-	child := value.Child{Label: field.Name, Step: "." + field.Name, Value: s.Decoder(value.Options{}).Decode(contents)}
+	child := value.Child{Label: field.Name, Step: "." + field.Name, Value: s.decode(contents)}
 	record := value.Value{}.As(value.RecordForm).Indexed(value.Record, 1, func(int) value.Child { return child })
 	if field.Name == "contents" {
 		record.Form = value.BoxForm
 	}
 	return view.Ref{Type: whole, Decoded: &record}
+}
+
+// decode reads a value with the default options.
+func (p *Program) decode(ref view.Ref) value.Value { return p.Decoder(value.Options{}).Decode(ref) }
+
+func (p *Program) variable(name string, ref view.Ref) debuginfo.Variable {
+	return debuginfo.Variable{Name: name, Type: typeName(ref.Type), Value: p.decode(ref)}
 }
 
 func typeName(typ *types.Type) string {
@@ -139,7 +146,7 @@ func (f *frame) Locals() []debuginfo.Variable {
 		return list
 	}
 	for _, u := range s.reader.Unnamed(s.Variables) {
-		list = append(list, debuginfo.Variable{Name: "live_" + f.placeName(u.Place), Value: s.Decoder(value.Options{}).Decode(view.Ref{Word: u.Word})})
+		list = append(list, s.variable("live_"+f.placeName(u.Place), view.Ref{Word: u.Word}))
 	}
 	return list
 }
@@ -157,5 +164,5 @@ func (f *frame) Result(callee debuginfo.Frame) debuginfo.Variable {
 	if fn := f.program.Locals.Function(callee.Contents.(*frame).native.Site()); fn != nil && fn.Source != nil && fn.Source.Kind != typedtree.Functor {
 		ref.Type = fn.Source.Result()
 	}
-	return debuginfo.Variable{Name: "result", Type: typeName(ref.Type), Value: f.program.Decoder(value.Options{}).Decode(ref)}
+	return f.program.variable("result", ref)
 }

@@ -83,13 +83,13 @@ func (x *Index) findStatics(r *rt.Runtime, u code.Unit) (statics []Static) {
 		return nil
 	}
 	x.closures.Trace(entry.Addr, func(f *evidence.Function) {
-		statics = tracer{f, x.scope, r, u.Name, tree}.statics(slots)
+		statics = topLevel{f, x.scope, r, u.Name, tree}.statics(slots)
 	})
 	return statics
 }
 
 // statics describes what the top level stores in some slots.
-func (t tracer) statics(slots map[core.Addr]bool) (statics []Static) {
+func (t topLevel) statics(slots map[core.Addr]bool) (statics []Static) {
 	names := topLevelNames(t.top)
 	for _, store := range t.stores() {
 		base, offset := store.Address.Offset()
@@ -134,8 +134,8 @@ func inlinedName(names []topLevelName, vars []*typedtree.Var) string {
 	return ""
 }
 
-// A tracer leads from the values of a unit's top level to its source.
-type tracer struct {
+// A topLevel leads from the values of a unit's top level to its source.
+type topLevel struct {
 	*evidence.Function
 	scope *scope.Scope
 	r     *rt.Runtime
@@ -144,7 +144,7 @@ type tracer struct {
 }
 
 // stores returns the plain stores, and the calls of caml_initialize that OCaml 5 makes of them.
-func (t tracer) stores() []flow.Store {
+func (t topLevel) stores() []flow.Store {
 	stores, args := slices.Clone(t.Flow.Stores), t.r.CArgumentPlaces()
 	for _, c := range t.Flow.Calls {
 		state := t.Flow.Before(c.PC)
@@ -162,7 +162,7 @@ const maxJoins = 4
 
 // sources returns the expressions of the top level that v is the value of, on
 // each path where it is no constant. It returns nil if that is not known of one.
-func (t tracer) sources(v *flow.Value, depth int) (found []*typedtree.Expr) {
+func (t topLevel) sources(v *flow.Value, depth int) (found []*typedtree.Expr) {
 	if v.Op != flow.Phi {
 		if e := t.resultOf(t.siteOf(v)); e != nil {
 			return []*typedtree.Expr{e}
@@ -186,7 +186,7 @@ func (t tracer) sources(v *flow.Value, depth int) (found []*typedtree.Expr) {
 }
 
 // siteOf returns the call or the allocation that gives v, or the zero Site.
-func (t tracer) siteOf(v *flow.Value) code.Site {
+func (t topLevel) siteOf(v *flow.Value) code.Site {
 	base, offset := v.Offset()
 	i := slices.IndexFunc(t.Flow.Calls, func(c *flow.Call) bool { return c.Result == v && !c.SlowPath || c.Heap == base })
 	if i < 0 || t.r.DescriptorAt(t.Flow.Calls[i].Return) == nil {
@@ -203,7 +203,7 @@ func (t tracer) siteOf(v *flow.Value) code.Site {
 
 // resultOf returns the expression of the top level whose value a site gives, or nil. If
 // the site was inlined, it must give the result of every function on the way.
-func (t tracer) resultOf(site code.Site) *typedtree.Expr {
+func (t topLevel) resultOf(site code.Site) *typedtree.Expr {
 	for i, p := range site.Positions {
 		unit, _, _ := strings.Cut(site.Definitions[i], ".")
 		tree, err := t.scope.Tree(t.scope.UnitOf(unit, t.unit))

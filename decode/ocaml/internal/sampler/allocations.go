@@ -11,6 +11,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/release"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // allocations is what sampling allocation keeps between samples.
@@ -20,11 +21,8 @@ type allocations struct {
 	byPC    map[core.Addr]code.Allocation
 }
 
-// Registers of amd64, by DWARF number.
-const (
-	firstArgument = 5  // rdi
-	youngPointer  = 15 // r15
-)
+// youngPointer is the register in which compiled code keeps the allocation pointer.
+const youngPointer = x86.R15
 
 // Nurseries implements [lang.AllocationSampler].
 func (s *Sampler) Nurseries() ([]lang.Nursery, error) {
@@ -137,9 +135,6 @@ func (s *Sampler) Initialised(t core.Thread, a core.Addr) (lang.NewBlock, bool) 
 func (s *Sampler) initialisedByOCaml(t core.Thread, a core.Addr) (lang.NewBlock, bool) {
 	allocation, ok := s.byPC[t.Regs.PC]
 	if !ok {
-		if s.byPC == nil {
-			s.byPC = map[core.Addr]code.Allocation{}
-		}
 		allocation, _ = s.r.AllocationBefore(t.Regs.PC)
 		s.byPC[t.Regs.PC] = allocation
 	}
@@ -239,5 +234,5 @@ func (s *Sampler) Direct() core.Addr { return s.r.Peek().Symbol("caml_alloc_shr"
 
 // DirectBytes implements [lang.AllocationSampler].
 func (s *Sampler) DirectBytes(t core.Thread) int64 {
-	return int64(t.Regs.GP[firstArgument]+1) * repr.WordSize
+	return int64(t.Regs.GP[x86.RDI]+1) * repr.WordSize
 }

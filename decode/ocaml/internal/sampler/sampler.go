@@ -50,6 +50,7 @@ func New(r *rt.Runtime, installed func(module string) bool) (*Sampler, error) {
 		return nil, errors.New("the interpreter has not loaded its program yet")
 	}
 	s := &Sampler{r: r, installed: installed, threads: map[int]*knownThread{}}
+	s.byPC = map[core.Addr]code.Allocation{}
 	if start, err := r.Symbol("caml_program"); err == nil {
 		s.program, _ = r.Process().SymbolAt(start)
 	}
@@ -110,12 +111,10 @@ func (s *Sampler) walk(t threads.Thread, stack *lang.Stack) {
 
 // interprets reports whether the interpreter is among the C frames of a stack.
 func (s *Sampler) interprets(stack *lang.Stack) bool {
-	for _, site := range stack.Sites {
-		if name := s.r.SymbolName(site.PC - 1); name == "caml_interprete" || name == "caml_bytecode_interpreter" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(stack.Sites, func(site lang.Site) bool {
+		name := s.r.SymbolName(site.PC - 1)
+		return name == "caml_interprete" || name == "caml_bytecode_interpreter"
+	})
 }
 
 // lookUp finds a thread among the runtime's by its C frames, since a sample has

@@ -66,7 +66,7 @@ func (tr *trace) load(a core.Addr, through *pointer) *pointer {
 		if !tr.heap.isBlock(word) {
 			return nil
 		}
-		return &pointer{addr: word, block: word, origin: "a field of " + through.origin}
+		return toBlock(word, "a field of "+through.origin)
 	}
 	if tr.heap.inState(a) || through != nil && a < through.block {
 		return nil
@@ -79,7 +79,7 @@ func (tr *trace) load(a core.Addr, through *pointer) *pointer {
 	case !constant && !tr.heap.moves(word):
 		return nil
 	case tr.isRoot(a) && tr.heap.isBlock(word):
-		return &pointer{addr: word, block: word, origin: "a value read from a root"}
+		return toBlock(word, "a value read from a root")
 	case constant:
 		return nil
 	}

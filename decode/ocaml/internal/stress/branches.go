@@ -26,7 +26,7 @@ func (tr *trace) noteBranch(target core.Addr, cpu *x86.CPU) {
 	if _, covered := tr.covered[target]; covered || target == cpu.PC || tr.functionAt(target) == nil {
 		return
 	}
-	cfa := tr.frames[len(tr.frames)-1].cfa
+	cfa := tr.top().cfa
 	b := tr.branches[target]
 	if b == nil {
 		b = &branch{stub: tr.stub, lock: tr.lock, regs: tr.regs, slots: map[core.Addr]*pointer{}}
@@ -105,7 +105,7 @@ func (tr *trace) inherit(b *branch, f *function, cpu *x86.CPU) {
 	for n, p := range b.regs {
 		tr.regs[n] = now(p, cpu.Reg(n))
 	}
-	cfa := tr.frames[len(tr.frames)-1].cfa
+	cfa := tr.top().cfa
 	for distance, then := range b.slots {
 		if p := now(then, tr.t.Word(cfa-distance)); p != nil {
 			tr.slots[cfa-distance] = p

@@ -38,7 +38,7 @@ type outgoing struct {
 // callOut checks a call that the trace does not follow, and waits for its return.
 // The thread is at the callee's first instruction.
 func (tr *trace) callOut(to callee, does effect, cpu *x86.CPU) {
-	callee := tr.frames[len(tr.frames)-1]
+	callee := *tr.top()
 	tr.frames = tr.frames[:len(tr.frames)-1]
 	call := outgoing{resumeAt: callee.ret, sp: callee.cfa, regs: *cpu, callee: cmp.Or(to.name, "a C function"), effect: does, epoch: tr.epoch}
 	if tr.lock != released {
@@ -62,11 +62,10 @@ func (tr *trace) callOut(to callee, does effect, cpu *x86.CPU) {
 
 // checkPermitted checks that the thread may call this function of the runtime now.
 func (tr *trace) checkPermitted(call *outgoing) {
-	unlocked := tr.lock == released && call.effect&needsLock != 0
 	switch {
 	case tr.lock != held && call.effect&(needsLock|acquires) != 0 && tr.stub == nil && !tr.entered && tr.isUnregistered():
 		tr.report(verify.UnregisteredThread, 0, func(w *findingWriter) { w.unregistered(call.callee) })
-	case unlocked:
+	case tr.lock == released && call.effect&needsLock != 0:
 		tr.report(verify.NoLock, 0, func(w *findingWriter) { w.withoutLock("calls " + check.CName(call.callee)) })
 	case tr.lock == held && call.effect&acquires != 0:
 		tr.report(verify.NoLock, 0, (*findingWriter).acquiredTwice)
@@ -131,8 +130,7 @@ func (tr *trace) checkArguments(call *outgoing, cpu *x86.CPU) {
 	case call.effect == 0:
 		tr.handedOut = tr.handedOut || len(call.arguments) > 0 && !strings.HasPrefix(call.callee, "caml_")
 		for _, p := range call.arguments {
-			call.guards = append(call.guards, tr.guardBlock(p.block, true))
-			tr.unfilled = slices.DeleteFunc(tr.unfilled, func(b *unfilledBlock) bool { return b.addr == p.block }) // as by memcpy
+			tr.mayWrite(call, p.block)
 		}
 		for _, reg := range x86.Arguments { // it may assign a variable through its address
 			if tr.slots[cpu.Reg(reg)].isStale() {
@@ -140,6 +138,12 @@ func (tr *trace) checkArguments(call *outgoing, cpu *x86.CPU) {
 			}
 		}
 	}
+}
+
+// mayWrite guards a block that a call is handed. The call may fill it, as memcpy does.
+func (tr *trace) mayWrite(call *outgoing, block core.Addr) {
+	call.guards = append(call.guards, tr.guardBlock(block, true))
+	tr.unfilled = slices.DeleteFunc(tr.unfilled, func(b *unfilledBlock) bool { return b.addr == block })
 }
 
 // checkRoots checks what the collector would find in the local roots.
@@ -160,8 +164,7 @@ func (tr *trace) checkRoots(call *outgoing) {
 func (tr *trace) runRepeated(inst *x86.Inst, cpu *x86.CPU) {
 	call := outgoing{resumeAt: inst.Next(), sp: cpu.SP(), regs: *cpu, passing: true}
 	if p := tr.regs[x86.RDI]; p != nil {
-		call.guards = append(call.guards, tr.guardBlock(p.block, true))
-		tr.unfilled = slices.DeleteFunc(tr.unfilled, func(b *unfilledBlock) bool { return b.addr == p.block })
+		tr.mayWrite(&call, p.block)
 	}
 	if p := tr.regs[x86.RSI]; p != nil && inst.ReadsString() {
 		tr.checkAccess(access{addr: p.addr, through: p})
@@ -248,7 +251,7 @@ func (tr *trace) resume() {
 		}
 	}
 	tr.set(x86.RAX, tr.resultOf(&call, result))
-	if last := tr.frames[len(tr.frames)-1]; last.cfa == cpu.SP() && !tr.done { // it was a tail call
+	if tr.top().cfa == cpu.SP() && !tr.done { // it was a tail call
 		cpu.Regs[x86.RSP] -= wordSize
 		tr.checkReturn(&cpu)
 		tr.returned()
@@ -278,7 +281,7 @@ func (tr *trace) resultOf(call *outgoing, word core.Addr) *pointer {
 		if call.effect&allocates != 0 {
 			tr.noteAllocation(word, call)
 		}
-		return &pointer{addr: word, block: word, origin: "the result of " + call.callee}
+		return toBlock(word, "the result of "+call.callee)
 	}
 	if p := tr.handedBack(word); p != nil && call.effect == 0 {
 		return p

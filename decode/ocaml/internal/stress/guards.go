@@ -2,12 +2,13 @@ package stress
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/verify"
+	"github.com/camlscope/camlscope/internal/machine"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // A guard is a copy of the words that an overrun of a block would change first.
@@ -53,8 +54,8 @@ func (tr *trace) checkGuard(g *guard, callee string) {
 	}
 	fields, _ := memory.Bytes(g.block.Addr, len(g.fields))
 	for at := 0; at < len(fields); at += wordSize {
-		word := core.Addr(binary.LittleEndian.Uint64(fields[at:]))
-		if !bytes.Equal(fields[at:at+wordSize], g.fields[at:at+wordSize]) && tr.heap.isBlock(word) && !tr.mayAssign(g.block.Addr, word) {
+		word := core.Addr(raw.WordAt(fields, at))
+		if word != core.Addr(raw.WordAt(g.fields, at)) && tr.heap.isBlock(word) && !tr.mayAssign(g.block.Addr, word) {
 			slot := g.block.Addr + core.Addr(at)
 			tr.report(verify.MissingBarrier, slot, func(w *findingWriter) { w.missingBarrier(block, slot, callee) })
 			return
@@ -64,9 +65,9 @@ func (tr *trace) checkGuard(g *guard, callee string) {
 
 // neighbourChanged reports whether the word after a block has changed in a way that no allocator explains.
 func (tr *trace) neighbourChanged(g *guard) bool {
-	const colour, pageSize = 0x300, 4096
+	const colour = 0x300
 	now := tr.t.Word(g.block.End())
-	atPage := g.block.End()%pageSize == 0
+	atPage := g.block.End()%machine.PageSize == 0
 	if (now^g.after)&^colour == 0 || atPage && tr.layout.multicore() { // another domain's pool may start there
 		return false
 	}

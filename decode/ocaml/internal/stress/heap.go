@@ -1,7 +1,7 @@
 package stress
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"slices"
 	"sort"
@@ -11,6 +11,7 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/release"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/rt"
+	"github.com/camlscope/camlscope/internal/raw"
 	"github.com/camlscope/camlscope/internal/tracer"
 	"github.com/camlscope/camlscope/internal/x86"
 )
@@ -42,7 +43,7 @@ func contains(spans []span, a core.Addr) bool {
 }
 
 func sorted(spans []span) []span {
-	sort.Slice(spans, func(i, j int) bool { return spans[i].start < spans[j].start })
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	return spans
 }
 
@@ -209,10 +210,7 @@ func (m liveMemory) Bytes(a core.Addr, n int) ([]byte, error) {
 
 func (m liveMemory) Word(a core.Addr) (uint64, error) {
 	data, err := m.Bytes(a, wordSize)
-	if err != nil {
-		return 0, err
-	}
-	return binary.LittleEndian.Uint64(data), nil
+	return raw.WordAt(data, 0), err
 }
 
 func (m liveMemory) CString(a core.Addr, limit int) (string, error) {

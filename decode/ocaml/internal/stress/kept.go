@@ -34,15 +34,19 @@ const (
 	inLibrary                          // wherever a function that is not traced puts its argument
 )
 
+func keyOf(slot, word core.Addr, inBlock bool) keptKey {
+	if inBlock {
+		slot = inOpaqueBlock
+	}
+	return keptKey{slot, word}
+}
+
 // mostKept bounds the pointers that are remembered.
 const mostKept = 1 << 16
 
 // keep records the store of p outside the stack and outside a block of values.
 func (tr *trace) keep(p *pointer, slot core.Addr, inBlock bool) *keptPointer {
-	key := keptKey{slot, p.addr}
-	if inBlock {
-		key.slot = inOpaqueBlock
-	}
+	key := keyOf(slot, p.addr, inBlock)
 	k := &keptPointer{keptKey: key, addr: slot, pointer: p, callStack: tr.here(), epoch: tr.epoch}
 	k.closure = p.addr == p.block && tr.heap.header(p.block).Tag().IsFunction()
 	if len(tr.kept) < mostKept && !tr.registered[slot] {
@@ -71,11 +75,7 @@ func (tr *trace) register(slot core.Addr) {
 
 // loadKept returns the pointer that an earlier store put at slot, or nil.
 func (tr *trace) loadKept(slot, word core.Addr, inBlock bool) *pointer {
-	key := keptKey{slot, word}
-	if inBlock {
-		key.slot = inOpaqueBlock
-	}
-	k := tr.kept[key]
+	k := tr.kept[keyOf(slot, word, inBlock)]
 	if k == nil && slot != inLibrary && !inBlock {
 		return tr.loadLikeKept(slot, word)
 	}

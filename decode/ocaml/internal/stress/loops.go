@@ -19,7 +19,7 @@ type loop struct {
 // leaveLoop ends a trace in a long loop. The trace that starts at the loop's exit checks where it stopped writing.
 func (tr *trace) leaveLoop() {
 	if g := tr.guardBlock(tr.written, false); g != nil {
-		tr.loops[tr.t.ID] = loop{tr.frames[len(tr.frames)-1].cfa, tr.heap.field(release.YoungPtr), g, tr.lastWrite}
+		tr.loops[tr.t.ID] = loop{tr.top().cfa, tr.heap.field(release.YoungPtr), g, tr.lastWrite}
 	}
 }
 
@@ -27,7 +27,7 @@ func (tr *trace) leaveLoop() {
 func (tr *trace) checkLoop() {
 	l, left := tr.loops[tr.t.ID]
 	// With no allocation in between, the block is where it was.
-	if left && l.cfa == tr.frames[len(tr.frames)-1].cfa && tr.lock == held && l.youngPtr == tr.heap.field(release.YoungPtr) {
+	if left && l.cfa == tr.top().cfa && tr.lock == held && l.youngPtr == tr.heap.field(release.YoungPtr) {
 		tr.step = l.step
 		tr.checkGuard(l.guard, "")
 	}

@@ -134,21 +134,21 @@ func (w *findingWriter) missingBarrier(block *pointer, slot core.Addr, callee st
 	if callee != "" {
 		how = "through " + callee + ", " + how
 	}
-	name := w.name(&pointer{addr: block.block, block: block.block, origin: block.origin})
+	name := w.name(toBlock(block.block, block.origin))
 	w.Message = fmt.Sprintf("%v stores a pointer in field %d of %s %s", w.now(), (slot-block.block)/wordSize, name, how)
 	w.Cause = "Field(b, i) = v is safe only in a block from the latest small allocation. Any other can be old, and the collector then misses the pointer."
 	w.Fix = "Use Store_field or caml_modify, or caml_initialize in a block fresh from caml_alloc_shr."
 }
 
 func (w *findingWriter) unfilled(b *unfilledBlock, field int, when string) {
-	name, at := w.name(&pointer{addr: b.addr, block: b.addr, origin: "the block"}), w.locate(b.site)
+	name, at := w.name(toBlock(b.addr, "the block")), w.locate(b.site)
 	w.Message = fmt.Sprintf("%v %s while field %d of %s, from %s%s, is unset", w.now(), when, field, name, b.allocator, at.after(w.now()))
 	w.Cause = b.allocator + " leaves the fields as it finds them, and the collector takes them for values."
 	w.Fix = "Set every field before anything else allocates, or use caml_alloc and Store_field."
 }
 
 func (w *findingWriter) overrun(p *pointer, block repr.Block, verb string, offset core.Addr) {
-	name := w.name(&pointer{addr: block.Addr, block: block.Addr, origin: p.origin})
+	name := w.name(toBlock(block.Addr, p.origin))
 	if block.Tag().Scanned() {
 		w.Message = fmt.Sprintf("%v %s field %d of %s, which has %s", w.now(), verb, offset/wordSize, name, value.Plural(block.Wosize(), "field"))
 		w.Fix = "Allocate as many fields as are used, and compare the indices with the OCaml type."

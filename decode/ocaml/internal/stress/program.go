@@ -1,6 +1,7 @@
 package stress
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"sort"
@@ -95,7 +96,7 @@ func bindingModules(r *rt.Runtime, externals map[core.Addr][]code.Unit) []*core.
 		chosen[proc.ModuleAt(a)] = !lang.IsSystem(proc, a)
 	}
 	modules := slices.DeleteFunc(slices.Clone(proc.Modules()), func(m *core.Module) bool { return !chosen[m] && !check.ImportsRuntime(m) })
-	sort.Slice(modules, func(i, j int) bool { return modules[i].Bias < modules[j].Bias })
+	slices.SortFunc(modules, func(a, b *core.Module) int { return cmp.Compare(a.Bias, b.Bias) })
 	return modules
 }
 

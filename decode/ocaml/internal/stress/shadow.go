@@ -23,6 +23,9 @@ type pointer struct {
 	kept  *keptPointer
 }
 
+// toBlock returns a pointer that is a whole value.
+func toBlock(a core.Addr, origin string) *pointer { return &pointer{addr: a, block: a, origin: origin} }
+
 func (p *pointer) isStale() bool { return p != nil && (p.stale != nil || p.kept != nil) }
 
 // moved returns p after arithmetic has made it addr.
@@ -269,7 +272,7 @@ func (tr *trace) collect(point *gcPoint) {
 			tr.slots[slot] = staled(p, slot)
 		case !p.isStale(): // follow the block, in case the collector did run
 			addr := tr.t.Word(slot)
-			tr.slots[slot] = &pointer{addr: addr, block: addr, origin: p.origin}
+			tr.slots[slot] = toBlock(addr, p.origin)
 			if addr%wordSize != 0 || addr == 0 {
 				delete(tr.slots, slot)
 			}

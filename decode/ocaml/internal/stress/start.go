@@ -86,7 +86,7 @@ func (tr *trace) startStub(f *function, ret core.Addr, cpu *x86.CPU) {
 	tr.noalloc = contains(tr.layout.compiled, ret) && (tr.layout.multicore() || tr.heap.field(release.LastReturn) != ret)
 	for i, reg := range x86.Arguments {
 		if word := cpu.Reg(reg); tr.heap.isBlock(word) {
-			tr.regs[reg] = &pointer{addr: word, block: word, origin: argumentName(i)}
+			tr.regs[reg] = toBlock(word, argumentName(i))
 		}
 	}
 	// The rest are on the stack. A stub with fewer never reads these words.
@@ -94,7 +94,7 @@ func (tr *trace) startStub(f *function, ret core.Addr, cpu *x86.CPU) {
 	for i := range mostOnStack {
 		slot := cpu.SP().Add(int64(i+1) * wordSize)
 		if word := tr.t.Word(slot); tr.heap.isBlock(word) {
-			tr.slots[slot] = &pointer{addr: word, block: word, origin: argumentName(len(x86.Arguments) + i)}
+			tr.slots[slot] = toBlock(word, argumentName(len(x86.Arguments)+i))
 		}
 	}
 }

@@ -13,7 +13,6 @@ package stress
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -112,7 +111,7 @@ func (c *Checker) add(f stubs.Finding) {
 // Report returns what was seen.
 func (c *Checker) Report() stubs.Report {
 	report := c.report
-	for s := range maps.Values(c.stubs) {
+	for _, s := range c.stubs {
 		report.Stubs = append(report.Stubs, *s)
 	}
 	slices.SortFunc(report.Stubs, func(a, b stubs.Stub) int {

@@ -74,6 +74,9 @@ type frame struct {
 	regs x86.CPU
 }
 
+// top returns the innermost frame.
+func (tr *trace) top() *frame { return &tr.frames[len(tr.frames)-1] }
+
 // A callStack is a copy of a trace's frames, from which variables can be named later.
 type callStack struct {
 	frames []frame // outermost first
@@ -171,7 +174,7 @@ func (tr *trace) fetch(pc core.Addr) (*x86.Inst, bool) {
 func (tr *trace) prepare(inst *x86.Inst, cpu *x86.CPU) {
 	memory, hasMemory := tr.accessOf(inst, cpu)
 	tr.step = step{inst: inst, before: *cpu, memory: memory, sources: tr.sources(inst, memory)}
-	tr.frames[len(tr.frames)-1].regs = *cpu
+	tr.top().regs = *cpu
 	tr.recent = append(tr.recent[max(len(tr.recent)-mostRecent, 0):], inst.PC)
 	tr.noteReads(inst)
 	if hasMemory && inst.Accesses() && memory.through != nil {
@@ -210,12 +213,11 @@ func (tr *trace) jumped(inst *x86.Inst, cpu *x86.CPU) {
 			tr.noteBranch(target, cpu)
 		}
 	}
-	switch tail := cpu.SP()+wordSize == tr.frames[len(tr.frames)-1].cfa; {
+	switch tail := cpu.SP()+wordSize == tr.top().cfa; {
 	case from == to:
 	case tail:
 		// The caller's frame is gone, but findings should still name its line.
-		last := tr.frames[len(tr.frames)-1]
-		tr.frames = append(tr.frames, frame{cfa: last.cfa, ret: last.ret})
+		tr.frames = append(tr.frames, frame{cfa: tr.top().cfa, ret: tr.top().ret})
 		tr.enter(cpu)
 	case to == nil: // and not to the cold part of the same function
 		tr.done = true
@@ -241,11 +243,9 @@ func (tr *trace) enter(cpu *x86.CPU) {
 
 // returned leaves the innermost frame, and those that made tail calls to it.
 func (tr *trace) returned() {
-	last := tr.frames[len(tr.frames)-1]
-	tr.frames = slices.DeleteFunc(tr.frames, func(f frame) bool { return f.cfa <= last.cfa })
-	unreadResult := tr.unread[x86.RAX]
-	clear(tr.unread[:])
-	tr.unread[x86.RAX] = unreadResult
+	cfa := tr.top().cfa
+	tr.frames = slices.DeleteFunc(tr.frames, func(f frame) bool { return f.cfa <= cfa })
+	tr.unread = [x86.Registers]bool{x86.RAX: tr.unread[x86.RAX]}
 	if len(tr.frames) == 0 {
 		tr.finish()
 	}
@@ -269,7 +269,7 @@ func (tr *trace) checkReturn(cpu *x86.CPU) {
 		tr.done = true // the next collection or CAMLparam would walk into the dead frame
 		return
 	}
-	if !contains(tr.layout.fromCaml, tr.frames[len(tr.frames)-1].ret) {
+	if !contains(tr.layout.fromCaml, tr.top().ret) {
 		return
 	}
 	result := tr.passed(x86.RAX)

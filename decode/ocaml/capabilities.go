@@ -10,6 +10,8 @@ var (
 	_ lang.Explainer        = (*Target)(nil)
 	_ lang.GlobalLister     = (*Target)(nil)
 	_ lang.StackWalker      = (*Target)(nil)
+	_ lang.TaskLister       = (*Target)(nil)
+	_ lang.Sampled          = (*Target)(nil)
 	_ lang.HeapAnalyzer     = (*Target)(nil)
 	_ lang.MemoryAccountant = (*Target)(nil)
 	_ lang.Verifier         = (*Target)(nil)
@@ -18,6 +20,8 @@ var (
 	_ lang.Settler          = (*Target)(nil)
 	_ lang.Dumper           = (*Target)(nil)
 	_ lang.TypeLoader       = (*Target)(nil)
+	_ lang.TypeSurveyor     = (*Target)(nil)
+	_ lang.SourceReader     = (*Target)(nil)
 	_ lang.CReader          = (*Target)(nil)
 )
 

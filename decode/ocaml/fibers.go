@@ -13,9 +13,9 @@ import (
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
-// parkedFibers groups the continuations that can still be resumed by their
+// addFibers groups the continuations that can still be resumed by their
 // return addresses, and traces one of each group.
-func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
+func (tr *tracer) addFibers(ctx context.Context, report *stack.Report) error {
 	conts, err := tr.continuations(ctx)
 	var gathered lang.FiberGroups
 	var key []byte
@@ -26,7 +26,7 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 	}
 	for _, cont := range conts {
 		if ctx.Err() != nil {
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
 		key, handler = key[:0], 0
 		damaged := tr.rt.WalkFiber(cont, note) != nil // the trace of its group will say how
@@ -40,13 +40,15 @@ func (tr *tracer) parkedFibers(ctx context.Context) ([]stack.Fibers, error) {
 			group.Others = append(group.Others, cont)
 		}
 	}
-	report := stack.Report{Fibers: []stack.Fibers{}}
-	gathered.AddTo(&report)
-	groups := report.Fibers
-	for i := range groups {
-		groups[i].Trace = tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return tr.rt.WalkFiber(groups[i].Addr, visit) })
+	gathered.AddTo(report)
+	for i, group := range report.Fibers {
+		report.Fibers[i].Trace = tr.fiber(ctx, group.Addr)
 	}
-	return groups, err
+	return err
+}
+
+func (tr *tracer) fiber(ctx context.Context, cont core.Addr) stack.Trace {
+	return tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return tr.rt.WalkFiber(cont, visit) })
 }
 
 // continuations returns the reachable blocks that hold a fiber. Looking for

@@ -35,11 +35,8 @@ func (t *Target) withStatics(u code.Unit, globals []lang.Global) []lang.Global {
 		if s.Path == "" {
 			continue
 		}
-		unit := repr.UnitName(u.Name)
-		g := lang.Global{Unit: unit, Path: unit + "." + s.Path, Value: t.decoder(value.Options{}).Decode(t.staticRef(u, s))}
-		if s.Type != nil {
-			g.Type = s.Type.String()
-		}
+		unit, ref := repr.UnitName(u.Name), t.staticRef(u, s)
+		g := lang.Global{Unit: unit, Path: unit + "." + s.Path, Type: typeText(ref), Value: t.decoder(value.Options{}).Decode(ref)}
 		switch i := slices.IndexFunc(globals, func(other lang.Global) bool { return other.Path == g.Path }); {
 		case i < 0:
 			globals = append(globals, g)

@@ -83,10 +83,7 @@ func (l *listing) module(path string, ref view.Ref) {
 			l.module(g.Path, field)
 			continue
 		}
-		g.Value = l.d.Decode(field)
-		if field.Type != nil {
-			g.Type = field.Type.String()
-		}
+		g.Value, g.Type = l.d.Decode(field), typeText(field)
 		if b.Addr == l.block && i >= l.doubtful && field.Word == repr.Unit && field.Type != nil && !field.Unset {
 			g.Value.Reason = "or not set yet"
 		}

@@ -8,9 +8,18 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/bundle"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/scope"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/types"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/view"
 )
 
 func (t *Target) names() *scope.Scope { return t.program.scope }
+
+// typeText returns "" if the type of ref is not known.
+func typeText(ref view.Ref) string {
+	if ref.Type == nil {
+		return ""
+	}
+	return ref.Type.String()
+}
 
 // AddTypes adds a source of types, which goes before those that are found unasked.
 // The path names a folder to search in depth for .cmi, .cmti and .cmt files, one

@@ -34,21 +34,17 @@ func newProgram() *program {
 func (prog *program) at(p *core.Process) (*Target, error) {
 	if prog.latest != nil && prog.latest.Program.RunsIn(p) {
 		prog.latest = prog.latest.Program.At(p)
-		return prog.target(p), nil
+	} else {
+		runtime, err := rt.Detect(p)
+		if err == nil {
+			err = runtime.CheckBuild()
+		}
+		if err != nil {
+			return nil, err
+		}
+		prog.latest, prog.functions = runtime, inspect.NewCode()
 	}
-	runtime, err := rt.Detect(p)
-	if err == nil {
-		err = runtime.CheckBuild()
-	}
-	if err != nil {
-		return nil, err
-	}
-	prog.latest, prog.functions = runtime, inspect.NewCode()
-	return prog.target(p), nil
-}
-
-func (prog *program) target(p *core.Process) *Target {
 	t := &Target{program: prog, proc: p, rt: prog.latest}
 	t.forgetHeap()
-	return t
+	return t, nil
 }

@@ -23,7 +23,7 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 	if err := t.rt.Supported(); err != nil {
 		return stack.Report{}, err
 	}
-	tr := &tracer{Target: t, options: o, described: map[core.Addr][]stack.Frame{}, running: map[core.Addr]bool{}}
+	tr := t.newTracer(o.Values)
 	report := stack.Report{Threads: []stack.Thread{}, Fibers: []stack.Fibers{}}
 	all, err := t.rt.Threads()
 	if err != nil {
@@ -46,8 +46,7 @@ func (t *Target) Stacks(ctx context.Context, o stack.Options) (stack.Report, err
 	}
 	report.Locks, report.Deadlocks = status.locks, stack.Deadlocks(report.Threads)
 	if !o.NoFibers && t.rt.AtLeast(5, 0) {
-		report.Fibers, err = tr.parkedFibers(ctx)
-		if err != nil {
+		if err := tr.addFibers(ctx, &report); err != nil {
 			report.Missing = append(report.Missing, "parked fibers: "+err.Error())
 		}
 	}
@@ -69,9 +68,13 @@ func sortedThreads(all []threads.Thread, pid int) []threads.Thread {
 // A tracer turns the runtime's frames into those of a report.
 type tracer struct {
 	*Target
-	options   stack.Options
+	values    bool                        // frames show what they hold
 	described map[core.Addr][]stack.Frame // by call site
 	running   map[core.Addr]bool          // the handlers of the fibers walked so far
+}
+
+func (t *Target) newTracer(values bool) *tracer {
+	return &tracer{Target: t, values: values, described: map[core.Addr][]stack.Frame{}, running: map[core.Addr]bool{}}
 }
 
 // pollEvery is how many frames or blocks pass between looks at the context.
@@ -109,7 +112,7 @@ func (tr *tracer) describe(f *threads.Frame) []stack.Frame {
 	if f.Handler != 0 {
 		own.Mark = stack.FiberStart
 	}
-	if tr.options.Values && f.Kind != code.Glue {
+	if tr.values && f.Kind != code.Glue {
 		own.Values = tr.frameValues(f)
 		for i := range frames {
 			frames[i].Variables = tr.variables(f, len(frames)-1-i)
@@ -118,9 +121,9 @@ func (tr *tracer) describe(f *threads.Frame) []stack.Frame {
 	return frames
 }
 
-func (tr *tracer) callSite(f *threads.Frame) []stack.Frame {
+func (t *Target) callSite(f *threads.Frame) []stack.Frame {
 	var locations []unwind.Location
-	for _, loc := range tr.rt.Locations(f) {
+	for _, loc := range t.rt.Locations(f) {
 		locations = append(locations, unwind.Location(loc))
 	}
 	lang := stack.C
@@ -128,10 +131,10 @@ func (tr *tracer) callSite(f *threads.Frame) []stack.Frame {
 	if generated := strings.HasPrefix(locations[0].Function, "caml_"); f.Kind == code.Bytecode || f.Kind == code.OCaml && !generated {
 		lang = stack.OCaml
 	}
-	frames := stack.Describe(tr.proc, &f.Frame, lang, locations)
+	frames := stack.Describe(t.proc, &f.Frame, lang, locations)
 	if f.Kind == code.Bytecode {
 		frames[0].Module, frames[0].Offset = "", 0
-		if offset, ok := tr.rt.BytecodeOffset(f.PC); ok {
+		if offset, ok := t.rt.BytecodeOffset(f.PC); ok {
 			frames[0].Module, frames[0].Offset = "bytecode", offset
 		}
 	}
@@ -159,20 +162,19 @@ func (tr *tracer) frameValues(f *threads.Frame) []stack.Slot {
 	decoder := tr.solvingDecoder(value.Options{})
 	decoder.Solve(refs)
 	for i, ref := range refs {
-		slots[i].Value = decoder.Decode(ref)
-		if ref.Type != nil {
-			slots[i].Type = ref.Type.String()
-		}
+		slots[i].Value, slots[i].Type = decoder.Decode(ref), typeText(ref)
 	}
 	return slots
 }
 
+// variableWidth bounds the text of a variable, in bytes.
+const variableWidth = 200
+
 // variables returns those of the call that is inlined level deep in a frame.
 func (tr *tracer) variables(f *threads.Frame, level int) (list []stack.Variable) {
-	const room = 200
 	for _, v := range tr.inspector().Held(f, level) {
 		list = append(list, stack.Variable{
-			Name: v.Name, Type: v.Type, Text: value.Summary(v.Value, room), Shadowed: v.Shadowed, Guesses: v.Guesses(), Value: v.Value,
+			Name: v.Name, Type: v.Type, Text: value.Summary(v.Value, variableWidth), Shadowed: v.Shadowed, Guesses: v.Guesses(), Value: v.Value,
 		})
 	}
 	return list

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/tasks"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
@@ -17,8 +16,6 @@ import (
 	"github.com/camlscope/camlscope/decode/task"
 	"github.com/camlscope/camlscope/decode/value"
 )
-
-var _ lang.TaskLister = (*Target)(nil)
 
 // Tasks returns the chains of pending Lwt promises and the parked fibers, and what
 // each waits for. A live process is first copied and released.
@@ -30,14 +27,12 @@ func (t *Target) Tasks(ctx context.Context, o task.Options) (task.Report, error)
 	if err != nil {
 		return task.Report{}, err
 	}
-	tr := &tracer{Target: t, options: stack.Options{Values: o.Values}, described: map[core.Addr][]stack.Frame{}, running: map[core.Addr]bool{}}
+	tr := t.newTracer(o.Values)
 	target := tasks.Target{
 		Runtime: t.rt, Heap: a, Roots: t.graph.StrongRoots(), RootName: t.graph.RootName,
 		Closures: t.program.closures, Installed: t.isInstalled, Global: t.global,
-		SlotName: t.slotName,
-		TraceFiber: func(cont core.Addr) stack.Trace {
-			return tr.trace(ctx, func(visit func(*threads.Frame) bool) error { return t.rt.WalkFiber(cont, visit) })
-		},
+		SlotName:   func(f *threads.Frame, s threads.Slot) string { return t.program.locals.SiteOf(f).Of(f, s).Name },
+		TraceFiber: func(cont core.Addr) stack.Trace { return tr.fiber(ctx, cont) },
 	}
 	if o.Values {
 		target.Captured = t.captured
@@ -49,10 +44,6 @@ func (t *Target) Tasks(ctx context.Context, o task.Options) (task.Report, error)
 func (t *Target) isInstalled(function string) bool {
 	u, n := t.names().FindUnit(strings.Split(function, "."))
 	return n > 0 && t.names().Installed(repr.UnitName(u.Name))
-}
-
-func (t *Target) slotName(f *threads.Frame, s threads.Slot) string {
-	return t.program.locals.SiteOf(f).Of(f, s).Name
 }
 
 // global returns the value with a dotted name.
@@ -76,13 +67,8 @@ func (t *Target) captured(b repr.Block) (variables []stack.Variable) {
 	}
 	d.Solve(refs)
 	for i, ref := range refs {
-		v := stack.Variable{Name: cmp.Or(layout.Field(c.Env+i).Name, "captured"+strconv.Itoa(i+1)), Value: d.Decode(ref)}
-		if ref.Type != nil {
-			v.Type = ref.Type.String()
-		}
-		const width = 200
-		v.Text = value.Summary(v.Value, width)
-		variables = append(variables, v)
+		name, v := cmp.Or(layout.Field(c.Env+i).Name, "captured"+strconv.Itoa(i+1)), d.Decode(ref)
+		variables = append(variables, stack.Variable{Name: name, Type: typeText(ref), Text: value.Summary(v, variableWidth), Value: v})
 	}
 	return variables
 }

@@ -22,6 +22,9 @@ func (t *Target) TypeFiles(ctx context.Context, bundle string) (lang.TypeFiles, 
 	return survey(ctx, t.names(), bundle)
 }
 
+// Source returns the lines of a source file whose digest is the one in its .cmt.
+func (t *Target) Source(file string) []string { return t.names().Source(file) }
+
 // An Executable is an OCaml program that is not running. It has types, but no values.
 type Executable struct{ scope *scope.Scope }
 
@@ -29,7 +32,6 @@ var (
 	_ lang.Runtime      = Executable{}
 	_ lang.TypeLoader   = Executable{}
 	_ lang.TypeSurveyor = Executable{}
-	_ lang.TypeSurveyor = (*Target)(nil)
 )
 
 // ErrNotExecutable is the error of [OpenExecutable] for anything but an executable, such as a core.

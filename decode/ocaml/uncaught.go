@@ -32,7 +32,6 @@ func (t *Target) Uncaught(fault *core.Thread) (stack.Exception, bool) {
 		return stack.Exception{}, false
 	}
 	exception, pcs := t.rt.Backtrace(domains[0])
-	tr := &tracer{Target: t}
 	var out stack.Exception
 	if t.reachesTop(pcs) {
 		ref := view.Ref{Word: exception, Type: t.names().Env().Builtin("exn").Apply()}
@@ -49,7 +48,7 @@ func (t *Target) Uncaught(fault *core.Thread) (stack.Exception, bool) {
 	if len(pcs) == threads.MaxBacktrace {
 		out.Incomplete = "these are only the innermost frames"
 	}
-	out.Frames = slices.DeleteFunc(tr.traceOf(pcs), func(f stack.Frame) bool { return f.Function == "caml_program" })
+	out.Frames = slices.DeleteFunc(t.traceOf(pcs), func(f stack.Frame) bool { return f.Function == "caml_program" })
 	return out, true
 }
 
@@ -74,10 +73,10 @@ func (t *Target) overflowed(fault core.Thread) (pcs []code.PC) {
 	return pcs
 }
 
-func (tr *tracer) traceOf(pcs []code.PC) (frames []stack.Frame) {
+func (t *Target) traceOf(pcs []code.PC) (frames []stack.Frame) {
 	for _, pc := range pcs {
 		f := threads.Frame{Frame: unwind.Frame{PC: pc.Addr, Interrupted: pc.Interrupted}, Kind: pc.Kind}
-		frames = append(frames, tr.callSite(&f)...)
+		frames = append(frames, t.callSite(&f)...)
 	}
 	return frames
 }

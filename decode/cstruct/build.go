@@ -51,14 +51,14 @@ func (t *Type) Array(n int64) (*Type, error) {
 	case n > a.maxSize()/max(stride, 1):
 		return nil, fmt.Errorf("an array of %d elements of %s is too large for %s", n, t.Name, a)
 	case t.depth >= maxDepth:
-		return nil, errTooDeep()
+		return nil, errTooDeep
 	}
 	array := Type{Kind: Array, ABI: a, Size: max(n, 0) * stride, Align: align, Elem: t, Len: n, Stride: stride}
 	array.variable, array.depth = n < 0, t.depth+1
 	return array.spelt(t.spelling.array(n)), nil
 }
 
-func errTooDeep() error { return fmt.Errorf("types nest more than %d deep", maxDepth) }
+var errTooDeep = fmt.Errorf("types nest more than %d deep", maxDepth)
 
 // pointer returns a pointer, written as s, to the type that to computes.
 func (a ABI) pointer(s spelling, lock *sync.Mutex, to func() (*Type, error)) *Type {
@@ -224,7 +224,7 @@ func (r *record) checkMember(m Member, last bool) error {
 	case m.Type.ABI != r.abi:
 		return fmt.Errorf("its type is laid out for %s, not %s", m.Type.ABI, r.abi)
 	case m.Type.depth >= maxDepth:
-		return errTooDeep()
+		return errTooDeep
 	case m.Type.flexible() && !last && r.keyword != "union" && !r.flowing:
 		return errors.New("its length is not a constant, so the members after it have no fixed offset")
 	case m.BitField:

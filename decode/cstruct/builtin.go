@@ -1,12 +1,12 @@
 package cstruct
 
 import (
-	"regexp"
+	"cmp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/camlscope/camlscope/decode/cstruct/internal/cdecl"
+	"github.com/camlscope/camlscope/internal/lazy"
 )
 
 // scalar returns a nameless type with its natural alignment.
@@ -44,19 +44,16 @@ func (a ABI) cType(name string) *Type {
 	}
 	if plain, ok := strings.CutPrefix(name, "atomic_"); ok {
 		short := map[string]string{"flag": "bool", "schar": "signed char", "llong": "long long", "ullong": "uint64_t"}
-		if t := a.integer(plain); t != nil {
-			return t.atomic()
-		} else if t := a.integer(short[plain]); t != nil {
+		if t := a.integer(cmp.Or(short[plain], plain)); t != nil {
 			return t.atomic()
 		}
 	}
-	if strings.HasSuffix(name, "va_list") {
-		return a.vaList(name)
-	}
-	if t := a.float(name); t != nil {
+	if name == "va_list" || name == "__builtin_va_list" || name == "__gnuc_va_list" {
+		t := a.scalar(Opaque, a.rules().word)
+		t.Size = map[ABI]int64{AMD64: 24, ARM64: 32, I386: 4, ARM: 4}[a]
 		return t
 	}
-	return a.integer(name)
+	return cmp.Or(a.float(name), a.integer(name))
 }
 
 // integer knows C's integers, and the names that people use without an include.
@@ -124,24 +121,11 @@ func (a ABI) float(name string) *Type {
 	return nil
 }
 
-func (a ABI) vaList(name string) *Type {
-	if name != "va_list" && name != "__builtin_va_list" && name != "__gnuc_va_list" {
-		return nil
-	}
-	t := a.scalar(Opaque, a.rules().word)
-	t.Size = map[ABI]int64{AMD64: 24, ARM64: 32, I386: 4, ARM: 4}[a]
-	return t
-}
-
 // Shaders name a vector or a matrix after its scalar (float3, half4x2) or by a
 // prefix (ivec3, dmat4x2). Both ways are read under every shader ABI.
 var (
-	metalName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:simd_|vector_|matrix_)?(packed_)?([a-z]+)([2-4])(?:x([2-4]))?$`)
-	})
-	glslName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^([bdiu]?|f16|f32|f64|[iu](?:8|16|32|64))(vec|mat)([2-4])(?:x([2-4]))?$`)
-	})
+	metalName = lazy.Regexp(`^(?:simd_|vector_|matrix_)?(packed_)?([a-z]+)([2-4])(?:x([2-4]))?$`)
+	glslName  = lazy.Regexp(`^([bdiu]?|f16|f32|f64|[iu](?:8|16|32|64))(vec|mat)([2-4])(?:x([2-4]))?$`)
 )
 
 func (a ABI) shaderType(name string, rowMajor bool) *Type {
@@ -188,12 +172,10 @@ func (a ABI) shaderScalar(name string) *Type {
 	switch {
 	case name == "half", name == "float16_t":
 		t = a.float("_Float16")
-	case name == "float", name == "float32_t":
+	case name == "float", name == "float32_t", a == Metal && name == "atomic_float":
 		t = a.float("float")
 	case a == Metal && name == "bfloat":
 		t = a.float("__bf16")
-	case a == Metal && name == "atomic_float":
-		t = a.float("float")
 	case a == Metal && !strings.Contains(name, "128"):
 		t = a.integer(strings.TrimPrefix(name, "atomic_"))
 	case a == Metal:

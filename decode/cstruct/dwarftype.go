@@ -29,20 +29,7 @@ var errNoSize = errors.New("void and functions have no size")
 
 // convert lays out the type at an offset.
 func (d *debugInfo) convert(offset dwarf.Offset) (*Type, error) {
-	if o, ok := d.done[offset]; ok {
-		if o.t == nil && o.err == nil {
-			return nil, errors.New("a type contains itself")
-		}
-		return o.t, o.err
-	}
-	defer func() { d.file.depth-- }()
-	if err := d.file.descend(); err != nil {
-		return nil, err
-	}
-	d.done[offset] = outcome{}
-	t, err := d.compute(offset)
-	d.done[offset] = outcome{t, err}
-	return t, err
+	return once(d.file, d.done, offset, func() (*Type, error) { return d.compute(offset) })
 }
 
 // typeOf converts the type that e refers to.
@@ -250,7 +237,7 @@ func (d *debugInfo) record(e *dwarf.Entry, tag string, children []*dwarf.Entry) 
 	}
 	t := inferRecord(record{abi: d.abi, keyword: keyword(e.Tag), tag: tag, alignAs: alignAs(e)}, fields, size)
 	if t.depth > maxDepth {
-		return nil, errTooDeep()
+		return nil, errTooDeep
 	}
 	if tag == "" {
 		t.spelling.inline = t

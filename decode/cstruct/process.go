@@ -1,6 +1,7 @@
 package cstruct
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -34,9 +35,7 @@ func Find(p *core.Process, name string, headers ...*File) (*Type, error) {
 		if !errors.Is(err, ErrNoType) {
 			return t, err
 		}
-		if missing == nil {
-			missing = err
-		}
+		missing = cmp.Or(missing, err)
 	}
 	return nil, fmt.Errorf("%w; give the header that declares it with --header, or compile the C code with -g", missing)
 }

@@ -154,7 +154,7 @@ func (r *reader) text(addr core.Addr, n int64, buffer bool) value.Value {
 			b = s
 		}
 	}
-	return value.Value{Kind: value.String, Literal: value.StringLiteral(len(b), func(n int) ([]byte, error) { return b[:n], nil })}
+	return value.Value{Kind: value.String, Literal: value.StringFrom(b).Literal}
 }
 
 func (r *reader) scalar(t *Type, c cell) value.Value {
@@ -205,7 +205,7 @@ func (r *reader) pointer(t *Type, addr core.Addr) value.Value {
 	if target, err := t.target(); err == nil && target.format == character {
 		if s, err := r.process.CString(addr, maxCString); err == nil {
 			v.Literal = func(limit int) (string, bool) {
-				text, cut := value.StringLiteral(len(s), func(n int) ([]byte, error) { return []byte(s[:n]), nil })(limit)
+				text, cut := value.StringFrom([]byte(s)).Literal(limit)
 				return addr.String() + " " + text, cut
 			}
 		}

@@ -31,7 +31,7 @@ type evaluated struct {
 
 type outcome struct {
 	t   *Type
-	err error // both are nil while the type is being laid out
+	err error
 }
 
 func (f *File) resolver(d dialect) *resolver {
@@ -66,21 +66,26 @@ func (f *File) descend() error {
 	return nil
 }
 
+// once lays out the type with some key, unless done has it already.
+func once[K comparable](f *File, done map[K]outcome, key K, compute func() (*Type, error)) (*Type, error) {
+	if o, ok := done[key]; ok {
+		return o.t, o.err
+	}
+	defer func() { f.depth-- }()
+	if err := f.descend(); err != nil {
+		return nil, err
+	}
+	done[key] = outcome{err: errContainsItself} // for as long as it is being laid out
+	t, err := compute()
+	done[key] = outcome{t, err}
+	return t, err
+}
+
+var errContainsItself = errors.New("a type contains itself")
+
 // resolve lays out a type that is used at pos.
 func (r *resolver) resolve(syntax cdecl.Type, pos cpp.Pos) (*Type, error) {
-	if o, ok := r.done[syntax]; ok {
-		if o.t == nil && o.err == nil {
-			o.err = errors.New("a type contains itself")
-		}
-		return o.t, at(pos, o.err)
-	}
-	defer func() { r.file.depth-- }()
-	if err := r.file.descend(); err != nil {
-		return nil, at(pos, err)
-	}
-	r.done[syntax] = outcome{}
-	t, err := r.compute(syntax, pos)
-	r.done[syntax] = outcome{t, err}
+	t, err := once(r.file, r.done, syntax, func() (*Type, error) { return r.compute(syntax, pos) })
 	return t, at(pos, err)
 }
 
@@ -102,7 +107,10 @@ func (r *resolver) compute(syntax cdecl.Type, pos cpp.Pos) (*Type, error) {
 	case *cdecl.Qualified:
 		return r.qualified(s, pos)
 	case *cdecl.Pointer:
-		return r.pointer(s, pos)
+		if r.abi.language() == cdecl.GLSL {
+			return nil, errors.New("GLSL has no pointers")
+		}
+		return r.abi.pointer(r.spell(s), &r.file.mu, func() (*Type, error) { return r.resolve(s.To, pos) }), nil
 	case *cdecl.Array:
 		return r.array(s)
 	case *cdecl.Typeof:
@@ -138,7 +146,7 @@ func (r *resolver) undeclared(name string) (*Type, error) {
 	switch {
 	case name == "void":
 		return nil, errors.New("void has no size")
-	case r.abi.language() == cdecl.C && (Metal.builtin(name, false) != nil):
+	case r.abi.language() == cdecl.C && Metal.builtin(name, false) != nil:
 		return nil, fmt.Errorf("%w: %s belongs to shaders; choose the ABI metal, std140 or std430", ErrNoType, name)
 	case AMD64.builtin(name, false) != nil:
 		return nil, fmt.Errorf("%w: %s does not exist in %s", ErrNoType, name, r.abi)
@@ -169,13 +177,6 @@ func (r *resolver) qualified(q *cdecl.Qualified, pos cpp.Pos) (*Type, error) {
 		return t.atomic(), nil
 	}
 	return t.spelt(t.spelling.qualified(q.Qualifier)), nil
-}
-
-func (r *resolver) pointer(p *cdecl.Pointer, pos cpp.Pos) (*Type, error) {
-	if r.abi.language() == cdecl.GLSL {
-		return nil, errors.New("GLSL has no pointers")
-	}
-	return r.abi.pointer(r.spell(p), &r.file.mu, func() (*Type, error) { return r.resolve(p.To, pos) }), nil
 }
 
 func (r *resolver) array(a *cdecl.Array) (*Type, error) {

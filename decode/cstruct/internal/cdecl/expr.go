@@ -1,5 +1,7 @@
 package cdecl
 
+import "slices"
+
 // constant reads an expression that ends before one of stops or with the
 // enclosing group. One that cannot be read matters only if its value does.
 func (p *parser) constant(stops ...string) Expr {
@@ -23,7 +25,7 @@ func (p *parser) constant(stops ...string) Expr {
 
 func (p *parser) conditional() Expr {
 	defer p.nest()()
-	x := p.binary(1)
+	x := p.binary(0)
 	if !p.accept("?") {
 		return x
 	}
@@ -32,31 +34,14 @@ func (p *parser) conditional() Expr {
 	return &Operation{"?", []Expr{x, yes, p.conditional()}}
 }
 
-// precedence is 0 for anything but a binary operator.
+// operators lists the binary operators, from those that bind least.
+var operators = [][]string{
+	{"||"}, {"&&"}, {"|"}, {"^"}, {"&"}, {"==", "!="}, {"<", ">", "<=", ">="}, {"<<", ">>"}, {"+", "-"}, {"*", "/", "%"},
+}
+
+// precedence is -1 for anything but a binary operator.
 func precedence(op string) int {
-	switch op {
-	case "*", "/", "%":
-		return 10
-	case "+", "-":
-		return 9
-	case "<<", ">>":
-		return 8
-	case "<", ">", "<=", ">=":
-		return 7
-	case "==", "!=":
-		return 6
-	case "&":
-		return 5
-	case "^":
-		return 4
-	case "|":
-		return 3
-	case "&&":
-		return 2
-	case "||":
-		return 1
-	}
-	return 0
+	return slices.IndexFunc(operators, func(level []string) bool { return slices.Contains(level, op) })
 }
 
 func (p *parser) binary(lowest int) Expr {
@@ -68,14 +53,8 @@ func (p *parser) binary(lowest int) Expr {
 	return x
 }
 
-// isOperator reports whether word starts an expression, though it looks like a name.
-func isOperator(word string) bool {
-	switch word {
-	case "sizeof", "_Alignof", "alignof", "__alignof", "__alignof__", "offsetof", "__builtin_offsetof", "__extension__":
-		return true
-	}
-	return false
-}
+// wordOperators start an expression, though they look like names.
+var wordOperators = []string{"sizeof", "_Alignof", "alignof", "__alignof", "__alignof__", "offsetof", "__builtin_offsetof", "__extension__"}
 
 func (p *parser) unary() Expr {
 	defer p.nest()()
@@ -102,18 +81,16 @@ func (p *parser) cast() Expr {
 		return nil
 	}
 	var to Type
-	if p.attempt(func() { to = p.castType() }) != nil {
+	err := p.attempt(func() {
+		to = p.operandType()
+		if p.at == p.end || p.is(")", "/", "<<", ">>", "|", "?") {
+			p.unexpected("an operand") // it was an undeclared name in parentheses
+		}
+	})
+	if err != nil {
 		return nil
 	}
 	return &Cast{to, p.unary()}
-}
-
-func (p *parser) castType() Type {
-	t := p.operandType()
-	if p.at == p.end || p.is(")", "/", "<<", ">>", "|", "?") {
-		p.unexpected("an operand") // it was an undeclared name in parentheses
-	}
-	return t
 }
 
 func (p *parser) offsetof() Expr {

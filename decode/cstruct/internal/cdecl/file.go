@@ -1,6 +1,7 @@
 package cdecl
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/camlscope/camlscope/decode/cstruct/internal/cpp"
@@ -91,7 +92,7 @@ func (p *parser) external() {
 		p.alias()
 	case p.is("_Static_assert", "static_assert", "asm", "__asm__", "using", "template"),
 		p.language == GLSL && p.is("precision"):
-		p.skipDeclaration()
+		p.skipDeclaration(false)
 	default:
 		p.declaration()
 	}
@@ -118,7 +119,7 @@ func (p *parser) declaration() {
 		}
 		d := p.declarator(s)
 		if _, isFunc := d.Type.(*Func); isFunc && !s.typedef && !p.is(";", ",") {
-			p.skipRest(true)
+			p.skipDeclaration(true)
 			return
 		}
 		p.declare(s, d, p.initialiser())
@@ -186,10 +187,8 @@ func isOpaque(t Type) bool {
 }
 
 // skipDeclaration consumes up to a semicolon or the end of a function's body.
-func (p *parser) skipDeclaration() { p.skipRest(false) }
-
-// skipRest is skipDeclaration, told whether a parameter list has gone before.
-func (p *parser) skipRest(function bool) {
+// Function says that a parameter list has gone before.
+func (p *parser) skipDeclaration(function bool) {
 	for {
 		switch text := p.text(); {
 		case text == "" || text == "}" || p.accept(";"):
@@ -210,7 +209,7 @@ func (p *parser) skipRest(function bool) {
 // are spoilt, since what was not understood may have been an attribute.
 func (p *parser) abandon(err error) {
 	start := p.at
-	p.skipDeclaration()
+	p.skipDeclaration(false)
 	if p.at == start {
 		p.next()
 	}
@@ -241,9 +240,8 @@ func (p *parser) spoilTag(tag string, pos cpp.Pos, err error) {
 	if p.tags[tag] == nil {
 		p.tags[tag] = &Record{Tagged: Tagged{Keyword: "struct", Tag: tag, Pos: pos}}
 	}
-	if head := Head(p.tags[tag]); head.Err == nil {
-		head.Err = err
-	}
+	head := Head(p.tags[tag])
+	head.Err = cmp.Or(head.Err, err)
 }
 
 // unreadable returns a type whose every use fails with err.

@@ -1,5 +1,7 @@
 package cdecl
 
+import "cmp"
+
 // record reads what follows the keyword of a struct or a union, and reports
 // whether that included its body.
 func (p *parser) record(keyword string) (*Record, bool) {
@@ -26,13 +28,6 @@ func (p *parser) record(keyword string) (*Record, bool) {
 		}
 	})
 	return r, true
-}
-
-// block reads a GLSL uniform or buffer block.
-func (p *parser) block(keyword string, layout Attrs) *Record {
-	r, _ := p.record(keyword)
-	r.Attrs = append(append(Attrs{}, p.defaults[keyword]...), layout...)
-	return r
 }
 
 // head reads the attributes and the tag that follow struct, union or enum.
@@ -64,12 +59,8 @@ func (p *parser) introduce(t Type) {
 func (p *parser) body(t Type, parse func()) {
 	head, end := Head(t), p.closer[p.at]
 	p.next()
-	if err := p.attempt(parse); head.Err == nil {
-		head.Err = err
-	}
-	if head.Err == nil {
-		head.Err = p.redefined[t]
-	}
+	err := p.attempt(parse)
+	head.Err = cmp.Or(head.Err, err, p.redefined[t])
 	p.at, head.Defined = end+1, true
 	p.Defined = append(p.Defined, t)
 	if p.is("__attribute__", "__attribute") {
@@ -88,7 +79,7 @@ func (p *parser) member(r *Record) {
 	case p.is("using") && p.peek(2) == "=":
 		p.alias()
 	case p.is("_Static_assert", "static_assert"), p.language == Metal && p.atMethod(r):
-		p.skipDeclaration()
+		p.skipDeclaration(false)
 	default:
 		p.fields(r)
 	}

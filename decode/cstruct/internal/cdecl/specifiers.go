@@ -45,10 +45,9 @@ func (p *parser) classify(word string) (wordClass, string) {
 		return arithmetic, "signed"
 	case "__complex__":
 		return arithmetic, "_Complex"
-	case "const", "volatile", "_Atomic", "__const", "__const__", "__volatile", "__volatile__":
-		if word == "_Atomic" {
-			return qualifier, word
-		}
+	case "_Atomic":
+		return qualifier, word
+	case "const", "volatile", "__const", "__const__", "__volatile", "__volatile__":
 		return qualifier, strings.Trim(word, "_")
 	case "static", "typedef":
 		return storage, word
@@ -174,7 +173,9 @@ func (p *parser) namedType(s *specifiers) {
 		p.next()
 		s.base = p.operandType()
 	case p.peek(1) == "{" && (s.storage == "uniform" || s.storage == "buffer"):
-		s.base, s.body = p.block(s.storage, s.attrs), true
+		block, _ := p.record(s.storage)
+		block.Attrs = slices.Concat(p.defaults[s.storage], s.attrs)
+		s.base, s.body = block, true
 	case p.peek(1) == "{" && (s.storage == "in" || s.storage == "out"):
 		s.base = &Basic{p.next(), p.pos()} // stage inputs and outputs have no layout
 		p.skip()
@@ -250,7 +251,7 @@ func (p *parser) typeFollows() bool {
 		return true
 	}
 	// An undeclared name may be a type that needs no header, such as uint32_t.
-	return isIdentifier(word) && p.names[word] == nil && !isOperator(word)
+	return isIdentifier(word) && p.names[word] == nil && !slices.Contains(wordOperators, word)
 }
 
 // operandType reads the operand of sizeof or its kin: a type or an expression.

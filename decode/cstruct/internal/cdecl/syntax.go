@@ -6,7 +6,11 @@
 // so one odd line in a system header does not hide the types around it.
 package cdecl
 
-import "github.com/camlscope/camlscope/decode/cstruct/internal/cpp"
+import (
+	"slices"
+
+	"github.com/camlscope/camlscope/decode/cstruct/internal/cpp"
+)
 
 // A Language decides which words are keywords.
 type Language uint8
@@ -109,11 +113,9 @@ type Attrs []Attr
 
 // Last returns the last attribute that has one of the names, or nil.
 func (as Attrs) Last(names ...string) *Attr {
-	for i := len(as) - 1; i >= 0; i-- {
-		for _, name := range names {
-			if as[i].Name == name {
-				return &as[i]
-			}
+	for i, a := range slices.Backward(as) {
+		if slices.Contains(names, a.Name) {
+			return &as[i]
 		}
 	}
 	return nil

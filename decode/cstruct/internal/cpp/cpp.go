@@ -11,7 +11,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -119,8 +118,6 @@ type collector struct {
 	once   map[string]bool
 	pack   packState
 }
-
-var _ io.Writer = (*collector)(nil)
 
 // Write takes one token, or white space.
 func (c *collector) Write(p []byte) (int, error) {

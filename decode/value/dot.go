@@ -105,18 +105,8 @@ func (g *dotGraph) title(v *Value) string {
 	return head
 }
 
+var dotEscapes = strings.NewReplacer("&", "&amp;", `\`, `\\`, `"`, `\"`, "{", `\{`, "}", `\}`, "|", `\|`, "<", `\<`, ">", `\>`)
+
 // dotEscape keeps s from being read as the structure of a record label, or as an entity.
-func dotEscape(s string) string {
-	var out strings.Builder
-	for _, r := range s {
-		switch {
-		case r == '&':
-			out.WriteString("&amp;")
-		case strings.ContainsRune(`\"{}|<>`, r):
-			out.WriteString(`\` + string(r))
-		default:
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
+// Going through runes replaces each byte that is not UTF-8.
+func dotEscape(s string) string { return dotEscapes.Replace(string([]rune(s))) }

@@ -3,6 +3,7 @@ package value
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -43,11 +44,7 @@ func (j *jsonVisitor) enter(c *Child, head string, parent *level) bool {
 	if parent != nil && parent.shown > 0 {
 		j.buf = append(j.buf, ',')
 	}
-	kind := v.Kind
-	if kind == "" {
-		kind = Block
-	}
-	j.buf = append(append(append(j.buf, `{"kind":"`...), kind...), '"')
+	j.buf = append(append(append(j.buf, `{"kind":"`...), cmp.Or(v.Kind, Block)...), '"')
 	j.text("text", head)
 	if v.Addr != 0 {
 		j.text("addr", v.Addr.String())

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"io"
 	"math"
 	"strings"
@@ -48,10 +49,7 @@ type group struct {
 }
 
 func newWrapper(w io.Writer, width int) *wrapper {
-	if width == 0 {
-		width = math.MaxInt
-	}
-	return &wrapper{w: w, width: width, groups: []group{{}}}
+	return &wrapper{w: w, width: cmp.Or(width, math.MaxInt), groups: []group{{}}}
 }
 
 func (w *wrapper) text(s string) {

@@ -211,7 +211,6 @@ func (s Scope) inferOperator(t *term) (*Type, error) {
 		if err != nil {
 			return nil, err
 		}
-
 		if inner := known.unboxed(); inner != nil && !isOrdered(inner.Form) && t.name != "<>" && strings.ContainsAny(t.name, "<>") {
 			return nil, fmt.Errorf("%s compares numbers, characters and strings, and %s is %s", t.name, left.text, known.describe())
 		}

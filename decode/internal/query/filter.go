@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -77,9 +78,7 @@ func (f *Filter) Admits(t *Type) bool {
 		}
 		return nil, nil, nil
 	})
-	if f.fault == nil {
-		f.fault = err
-	}
+	f.fault = cmp.Or(f.fault, err)
 	return err == nil
 }
 

@@ -50,7 +50,7 @@ func (s Step) From(v value.Value) (value.Value, error) {
 	case s.Kind == Contents && v.Form != value.BoxForm:
 		return v, fmt.Errorf("%s is not a reference", brief(v))
 	case s.Kind == Contents:
-		return selectIndex(v, Step{})
+		return selectIndex(v, 0)
 	case s.Kind == Element:
 		return selectElement(v.Unboxed(), s.Index)
 	case s.Kind == Key:
@@ -58,7 +58,7 @@ func (s Step) From(v value.Value) (value.Value, error) {
 	case s.Name != "":
 		return selectName(v, s.Name)
 	}
-	return selectIndex(v, s)
+	return selectIndex(v, s.Index)
 }
 
 // fewParts is how many children are searched for a label or a step.
@@ -106,9 +106,9 @@ func selectName(v value.Value, name string) (value.Value, error) {
 	return v, fmt.Errorf("%s has no field %s%s", brief(v), name, Suggest(name, slices.Values(labels)))
 }
 
-func selectIndex(v value.Value, s Step) (value.Value, error) {
-	text := Step{Index: s.Index}.String()
-	child, ok := v.Child(s.Index)
+func selectIndex(v value.Value, i int) (value.Value, error) {
+	text := Step{Index: i}.String()
+	child, ok := v.Child(i)
 	if ok && child.Step == text {
 		return child.Value, nil
 	}
@@ -116,7 +116,7 @@ func selectIndex(v value.Value, s Step) (value.Value, error) {
 		return field, nil
 	}
 	if !ok {
-		return v, Absentf("%s has no field %d", brief(v), s.Index)
+		return v, Absentf("%s has no field %d", brief(v), i)
 	}
 	return child.Value, nil
 }

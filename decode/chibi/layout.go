@@ -66,10 +66,10 @@ const (
 
 	contextStack, contextEnv, contextChild, contextGlobals = 1, 2, 4, 5
 	contextProcedure, contextHeap                          = 8, 14
-	contextSaves, contextIP, contextCollections            = 3088, 3090, 3095
+	contextSaves, contextIP                                = 3088, 3090
 	contextSize                                            = 24776
 
-	chunkSize, chunkFree, chunkNext, chunkData = 0, 3, 4, 5
+	chunkSize, chunkNext, chunkData = 0, 4, 5
 )
 
 // The items of a context's vector of globals.

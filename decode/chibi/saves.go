@@ -17,14 +17,6 @@ type save struct {
 	frame          *lang.Frame
 }
 
-// A brokenChain is a chain with a link that no frame owns.
-type brokenChain struct {
-	context object
-	link    core.Addr
-	why     string
-	before  *save // the last sound link, if there is one
-}
-
 // frameAt returns the native frame that holds addr, or nil.
 func (vm *vm) frameAt(addr core.Addr) *lang.Frame {
 	for _, f := range vm.frames() {
@@ -35,23 +27,20 @@ func (vm *vm) frameAt(addr core.Addr) *lang.Frame {
 	return nil
 }
 
-// chainOf returns a context's saves, latest first, as far as they are sound.
-func (vm *vm) chainOf(context object) (saves []save, broken *brokenChain) {
+// chainOf returns a context's saves, latest first, as far as they are sound. If a
+// link is not, it also returns that link and says why.
+func (vm *vm) chainOf(context object) (saves []save, broken core.Addr, why string) {
 	const longest = 1 << 16
 	for link := core.Addr(context.field(contextSaves)); link != 0 && len(saves) < longest; {
 		s, why := vm.readSave(link, saves)
 		if why != "" {
-			broken = &brokenChain{context: context, link: link, why: why}
-			if len(saves) > 0 {
-				broken.before = &saves[len(saves)-1]
-			}
-			break
+			return saves, link, why
 		}
 		next, _ := vm.proc.Word(link + 8) // readSave has read it
 		s.context = context
 		saves, link = append(saves, s), core.Addr(next)
 	}
-	return saves, broken
+	return saves, 0, ""
 }
 
 // readSave says why a link is not sound, if it is not.
@@ -78,7 +67,7 @@ func (vm *vm) readSave(link core.Addr, later []save) (s save, why string) {
 // preserved returns the sound saves of all contexts.
 func (vm *vm) preserved() (all []save) {
 	for _, context := range vm.census().contexts {
-		saves, _ := vm.chainOf(context) // verify reports a broken one
+		saves, _, _ := vm.chainOf(context) // verify reports a broken one
 		all = append(all, saves...)
 	}
 	return all

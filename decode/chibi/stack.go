@@ -193,7 +193,7 @@ func (r runtime) AddFrames(report *stack.Report, o stack.Options) {
 		}
 	}
 	for _, context := range vm.census().contexts {
-		if _, broken := vm.chainOf(context); broken != nil && vm.isCurrent(context) {
+		if _, broken, _ := vm.chainOf(context); broken != 0 && vm.isCurrent(context) {
 			report.Missing = append(report.Missing, "some Scheme frames: a chain of preserved variables is broken; run verify")
 		}
 	}

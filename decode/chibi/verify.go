@@ -76,15 +76,15 @@ func (c *checker) checkChunks() bool {
 func (c *checker) checkChains() bool {
 	sound := true
 	for _, context := range c.census().contexts {
-		_, broken := c.chainOf(context)
-		if broken == nil || !c.IsReachable(context.addr) {
+		saves, broken, why := c.chainOf(context)
+		if broken == 0 || !c.IsReachable(context.addr) {
 			continue
 		}
 		sound = false
-		c.Add(verify.Error, missingRelease, "", broken.link, func(f *verify.Finding) {
-			f.Message = fmt.Sprintf("the context at %v still lists a preserved variable at %v, but %s", context.addr, broken.link, broken.why)
-			if broken.before != nil {
-				f.Evidence = []string{"it was left there before the call of " + c.functionOf(broken.before.frame)}
+		c.Add(verify.Error, missingRelease, "", broken, func(f *verify.Finding) {
+			f.Message = fmt.Sprintf("the context at %v still lists a preserved variable at %v, but %s", context.addr, broken, why)
+			if len(saves) > 0 {
+				f.Evidence = []string{"it was left there before the call of " + c.functionOf(saves[len(saves)-1].frame)}
 			}
 			c.blame(f)
 			f.Cause = "A C function returned without sexp_gc_release. The next collection will take its old frame for a root."

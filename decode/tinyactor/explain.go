@@ -16,8 +16,8 @@ func (vm *VM) Explain(text string, options value.Options, limit int) (value.Pict
 	d := decoder{VM: vm}
 	v := d.decode(h.word, h.area)
 	p := value.Picture{Addr: v.Addr, Kind: v.Kind, Bits: bits(h.word, v), Words: []value.Cell{}}
-	if !h.word.isPointer() {
-		p.Summary = fmt.Sprintf("the %v %v, which is held in the word itself", h.word.tag(), v)
+	if !h.isPointer() {
+		p.Summary = fmt.Sprintf("the %v %v, which is held in the word itself", h.tag(), v)
 		p.Words = append(p.Words, value.Cell{Word: hex(h.word), Role: "value", Meaning: v.String()})
 		return p, nil
 	}

@@ -151,12 +151,12 @@ func (vm *VM) namedRoots(names []string) (roots []heldWord, err error) {
 }
 
 func (vm *VM) step(h heldWord, s query.Step) (heldWord, error) {
-	if !h.word.isPointer() {
+	if !h.isPointer() {
 		return h, fmt.Errorf("%v has no %v", vm.immediate(h.word), s)
 	}
 	o, ar, err := vm.resolve(h.word, h.area)
 	if err != nil {
-		return h, fmt.Errorf("cannot take %v of %v: %w", s, h.word.addr(), err)
+		return h, fmt.Errorf("cannot take %v of %v: %w", s, h.addr(), err)
 	}
 	if s.Name != "" && o.tag == pairTag {
 		s.Index = slices.Index([]string{"car", "cdr"}, s.Name)

@@ -38,23 +38,22 @@ func (a *Analysis) Duplicates(ctx context.Context, content func(*Block) []byte) 
 			*bucket = append(arena.Grow(a.store, *bucket, 1), h>>positionBits<<positionBits|a.space.position(b.Addr))
 		}
 	})
-	d := deduplicator{a: a, content: content}
-	var words []uint64
-	for bucket := range buckets {
-		words = words[:0]
+	found := make([][]Duplicate, buckets)
+	err = cmp.Or(err, a.share(ctx, "Finding duplicates", buckets, func(_, bucket int) {
+		var words []uint64
 		for i := range byWorker {
 			words = append(words, byWorker[i][bucket]...)
 			arena.Free(a.store, byWorker[i][bucket])
 		}
-		if err == nil {
-			d.compare(words)
-			err = ctx.Err()
-		}
-	}
-	slices.SortFunc(d.found, func(x, y Duplicate) int {
+		d := deduplicator{a: a, content: content}
+		d.compare(words)
+		found[bucket] = d.found
+	}))
+	all := slices.Concat(found...)
+	slices.SortFunc(all, func(x, y Duplicate) int {
 		return cmp.Or(cmp.Compare(y.Wasted, x.Wasted), bytes.Compare(x.Content, y.Content))
 	})
-	return d.found, err
+	return all, err
 }
 
 // positionBits is enough for 8 TiB of regions.

@@ -26,20 +26,24 @@ func (a *Analysis) sweep(ctx context.Context, task string, visit func(worker int
 	})
 }
 
-// eachSection shares the sections of the mark bitmap among the workers. With no task, it reports no progress.
+// eachSection shares the sections of the mark bitmap among the workers.
 func (a *Analysis) eachSection(ctx context.Context, task string, work func(worker, section int)) error {
-	sections := int64(a.marked.sections())
+	return a.share(ctx, task, int64(a.marked.sections()), work)
+}
+
+// share divides the numbered parts of a job among the workers. With no task, it reports no progress.
+func (a *Analysis) share(ctx context.Context, task string, parts int64, work func(worker, part int)) error {
 	observer := a.observer
 	if task == "" {
 		observer = core.Observer{}
 	}
-	defer observer.Step(task, sections, sections)
+	defer observer.Step(task, parts, parts)
 	var next atomic.Int64
 	return mapped.Catch(func() error {
 		parallel(func(worker int) {
-			for i := next.Add(1) - 1; i < sections && ctx.Err() == nil; i = next.Add(1) - 1 {
+			for i := next.Add(1) - 1; i < parts && ctx.Err() == nil; i = next.Add(1) - 1 {
 				if worker == 0 {
-					observer.Step(task, i, sections)
+					observer.Step(task, i, parts)
 				}
 				work(worker, int(i))
 			}

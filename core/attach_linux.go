@@ -22,9 +22,15 @@ func (p *Process) attach(ctx context.Context, id int) error {
 		return fmt.Errorf("cannot attach to process %d: it is this one", pid)
 	}
 	if p.opts.WillRelease {
-		if _, err := roomFor(procfs.UsedMemory(id), p.opts.MaxMemory); err != nil {
+		p.freeMemory = availableMemory()
+		if _, err := p.roomFor(procfs.UsedMemory(id)); err != nil {
 			return fmt.Errorf("cannot copy the memory of process %d, so it was not stopped: %w", pid, err)
 		}
+	}
+	p.arch, p.pid = machine.HostArch(), pid
+	p.follow(p.opts.Previous)
+	if p.inherited == nil {
+		p.readProgram(id)
 	}
 	attached, resumed, done := make(chan error), make(chan struct{}), make(chan struct{})
 	ptrace.OnTracerThread(func() {
@@ -46,8 +52,7 @@ func (p *Process) attach(ctx context.Context, id int) error {
 		resume()
 		return err
 	}
-	p.follow(p.opts.Previous)
-	if err := p.loadLive(resume); err != nil {
+	if err := p.loadLive(p.threads[0].ID, resume); err != nil {
 		return err
 	}
 	if p.opts.MaxPause > 0 {
@@ -56,13 +61,26 @@ func (p *Process) attach(ctx context.Context, id int) error {
 	return nil
 }
 
+// readProgram loads the modules of a process that still runs, for its stop to inherit.
+// That would otherwise be half of a short stop. What fails here fails again there, and says so then.
+func (p *Process) readProgram(tid int) {
+	if p.loadLive(tid, func() {}) == nil {
+		p.inherited = p.modules
+		if p.opts.WillRelease { // work on all of the memory looks up many symbols
+			p.exe.symbols().Index()
+		}
+	}
+	p.live.pages.Close()
+	p.live, p.mappings, p.modules, p.exe = nil, nil, nil, nil
+}
+
 // takeThreads gives p the threads that h holds.
 func (p *Process) takeThreads(h *ptrace.Hold) error {
 	threads, err := h.Threads()
 	if err != nil {
 		return err
 	}
-	p.arch, p.pid, p.threads = machine.HostArch(), h.PID, threads
+	p.threads = threads
 	for _, tid := range h.Stuck {
 		p.markPartial("thread %d did not stop within %v: it is in an uninterruptible wait", tid, ptrace.Patience)
 	}

@@ -41,7 +41,7 @@ func Borrow(b Borrowed, o Options) (*Process, error) {
 		slices.SortStableFunc(p.threads, signalledFirst)
 		p.follow(cmp.Or(b.Previous, o.Previous))
 		if b.Memory == nil {
-			return p.loadLive(func() {})
+			return p.loadLive(p.threads[0].ID, func() {})
 		}
 		return p.loadRemote(b)
 	})

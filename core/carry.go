@@ -3,7 +3,6 @@ package core
 import (
 	"debug/elf"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -48,14 +47,7 @@ func (p *Process) carryFiles(s *snapshot.Snapshot, extra map[string][]byte) {
 // isCarriedWhole reports whether a snapshot has a module's code and constants.
 // It is enough to unwind through the C library and its kin, and to name their
 // functions.
-func (m *Module) isCarriedWhole() bool { return m.whole && !m.isPlatform() }
-
-func (m *Module) isPlatform() bool {
-	name := filepath.Base(m.Path)
-	stem := name[:max(0, strings.IndexAny(name, ".-"))]
-	return strings.Contains(name, ".so") &&
-		slices.Contains([]string{"ld", "libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++"}, stem)
-}
+func (m *Module) isCarriedWhole() bool { return m.whole && !m.IsPlatform() }
 
 // sectionFilter accepts the sections, of m's file or of its debug file, that
 // name things, unwind, and find thread-local storage; and, outside the platform's
@@ -74,7 +66,7 @@ func (p *Process) sectionFilter(m *Module, image []byte) func(*elf.Section) bool
 			}
 		}
 	}
-	withDWARF := !m.isPlatform()
+	withDWARF := !m.IsPlatform()
 	if withDWARF && size > maxCarriedDWARF {
 		withDWARF = false
 		p.opts.Observer.Notef("the snapshot leaves out the %d MB of debugging information of %s; keep that file if you need C types and lines", size>>20, m.Path)
@@ -84,9 +76,9 @@ func (p *Process) sectionFilter(m *Module, image []byte) func(*elf.Section) bool
 		case ".symtab", ".strtab", ".eh_frame", ".eh_frame_hdr", ".debug_frame":
 			return true
 		case ".dynsym", ".dynstr":
-			return !m.isPlatform() || m.symbols().Kind == elf.SHT_DYNSYM
+			return !m.IsPlatform() || m.symbols().Kind == elf.SHT_DYNSYM
 		case ".rela.dyn", ".rela.plt":
-			return !m.isPlatform()
+			return !m.IsPlatform()
 		}
 		return withDWARF && isDWARF(s)
 	}

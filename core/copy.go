@@ -65,7 +65,11 @@ func (p *Process) copyMemory(ctx context.Context, progress *copyProgress) ([]reg
 		}
 	}
 	progress.total.Store(int64(plan.used))
-	data, err := plan.run(ctx, &p.live.storage, p.opts.MaxMemory, progress)
+	dir, err := p.roomFor(plan.used)
+	if err != nil {
+		return nil, err
+	}
+	data, err := plan.run(ctx, dir, &p.live.storage, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -132,12 +136,8 @@ func (c *copyPlan) add(pages *procfs.Pages, a procfs.Area) {
 	c.size += a.Size()
 }
 
-// run makes the copy, in memory if it fits and otherwise in a file.
-func (c *copyPlan) run(ctx context.Context, storage *arena.Arena, maxMemory int64, progress *copyProgress) ([]byte, error) {
-	dir, err := roomFor(c.used, maxMemory)
-	if err != nil {
-		return nil, err
-	}
+// run makes the copy, in a file in dir or, if that is empty, in memory.
+func (c *copyPlan) run(ctx context.Context, dir string, storage *arena.Arena, progress *copyProgress) ([]byte, error) {
 	if dir != "" {
 		return c.toFile(ctx, dir, storage, progress)
 	}

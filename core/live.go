@@ -39,10 +39,9 @@ type liveProcess struct {
 // Live reports whether the target is a process rather than a file.
 func (p *Process) Live() bool { return p.live != nil }
 
-// loadLive describes a process on this machine, whose threads are stopped.
-// It goes through one of those, since the main thread may have exited.
-func (p *Process) loadLive(resume func()) error {
-	tid := p.threads[0].ID
+// loadLive describes a process on this machine. It goes through one of its threads,
+// since the main thread may have exited.
+func (p *Process) loadLive(tid int, resume func()) error {
 	l := &liveProcess{dir: procfs.Dir(tid), pages: procfs.OpenPages(tid), resume: resume}
 	p.live = l
 	p.system = l.systemState(tid)

@@ -4,7 +4,9 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -52,6 +54,14 @@ func newModule(path string, base Addr, h elfimage.Headers) *Module {
 	m.dwarf = sync.OnceValues(m.loadDWARF)
 	m.fileSymbols = sync.OnceValue(m.loadSymbols)
 	return m
+}
+
+// IsPlatform reports whether m is the C library or one of its kin, such as libm or the dynamic linker.
+func (m *Module) IsPlatform() bool {
+	name := filepath.Base(m.Path)
+	stem := name[:max(0, strings.IndexAny(name, ".-"))]
+	return strings.Contains(name, ".so") &&
+		slices.Contains([]string{"ld", "libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++"}, stem)
 }
 
 // ELF returns the module's file.

@@ -101,7 +101,9 @@ type Process struct {
 	arena     arena.Arena
 	// inherited are the modules of an earlier stop of the same process.
 	inherited []*Module
-	closed    atomic.Bool
+	// freeMemory, if not zero, is what this machine had just before the stop, so that the process does not wait while that is read.
+	freeMemory uint64
+	closed     atomic.Bool
 }
 
 // Open opens a core file, or attaches to a process given by its id. An existing

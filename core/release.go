@@ -119,10 +119,13 @@ var availableMemory = func() uint64 { return procfs.AvailableMemory(os.DirFS("/"
 var scratchDirs = arena.ScratchDirs
 
 // roomFor returns the folder that a copy of size bytes must go to, or "" if it fits in memory.
-func roomFor(size uint64, maxMemory int64) (string, error) {
-	available := availableMemory()
-	if maxMemory > 0 {
-		available = min(available, uint64(maxMemory))
+func (p *Process) roomFor(size uint64) (string, error) {
+	available := p.freeMemory
+	if available == 0 {
+		available = availableMemory()
+	}
+	if p.opts.MaxMemory > 0 {
+		available = min(available, uint64(p.opts.MaxMemory))
 	}
 	if size <= available/2 { // the analysis needs room too
 		return "", nil

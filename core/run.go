@@ -49,7 +49,7 @@ func copyCrash(t *tracer.Thread, culprit Thread, o Options) (*Process, error) {
 	}
 	return newProcess(o, func(p *Process) error {
 		p.arch, p.pid, p.threads = machine.HostArch(), t.PID, append([]Thread{culprit}, others...)
-		if err := p.loadLive(func() {}); err != nil {
+		if err := p.loadLive(p.threads[0].ID, func() {}); err != nil {
 			return err
 		}
 		return p.Release(context.Background()) // there is no second chance, so nothing cancels this

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -27,12 +29,15 @@ const (
 type Pages struct {
 	tid     int
 	pagemap *os.File // nil where the kernel has none; every page then counts as mapped
+
+	mu     sync.Mutex
+	mapped map[Area][]machine.Extent
 }
 
 // OpenPages returns the pages of the process that has a thread.
 func OpenPages(tid int) *Pages {
 	pagemap, _ := os.Open(Dir(tid) + "/pagemap")
-	return &Pages{tid, pagemap}
+	return &Pages{tid: tid, pagemap: pagemap, mapped: map[Area][]machine.Extent{}}
 }
 
 // Close frees what p holds.
@@ -64,6 +69,17 @@ func (p *Pages) find(e machine.Extent, keep func(entry uint64) bool) []machine.E
 
 func isMapped(entry uint64) bool { return entry&(pagePresent|pageSwapped) != 0 }
 
+// mappedIn returns the pages of an area from smaps that are mapped. The process waits
+// while its page map is read, so that is done once.
+func (p *Pages) mappedIn(a Area) []machine.Extent {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.mapped[a] == nil {
+		p.mapped[a] = slices.Clip(p.find(a.extent(), isMapped))
+	}
+	return p.mapped[a]
+}
+
 // Resident returns the parts of an area from smaps that count in the resident size.
 func (p *Pages) Resident(a Area) []machine.Extent {
 	switch a.Resident {
@@ -71,6 +87,13 @@ func (p *Pages) Resident(a Area) []machine.Extent {
 		return nil
 	case a.Size():
 		return []machine.Extent{a.extent()}
+	}
+	var mapped uint64
+	for _, e := range p.mappedIn(a) {
+		mapped += e.Size()
+	}
+	if mapped == a.Resident {
+		return p.mappedIn(a)
 	}
 	// The kernel's one page of zeroes is present, but neither counted nor exclusive.
 	want := uint64(pagePresent)
@@ -87,7 +110,7 @@ func (p *Pages) Used(a Area) (used []machine.Extent, whole bool) {
 	case a.Shared:
 		f, err := p.openBacking(a)
 		if err != nil {
-			return p.find(a.extent(), isMapped), false
+			return p.mappedIn(a), false
 		}
 		defer f.Close()
 		return dataExtents(f, a), true
@@ -96,7 +119,7 @@ func (p *Pages) Used(a Area) (used []machine.Extent, whole bool) {
 	case a.Private == 0 && p.pagemap != nil:
 		return nil, true
 	}
-	return p.find(a.extent(), isMapped), true
+	return p.mappedIn(a), true
 }
 
 // dataExtents returns the parts of an area where its file has no hole.

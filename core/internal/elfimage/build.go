@@ -3,7 +3,6 @@ package elfimage
 import (
 	"debug/elf"
 	"encoding/binary"
-	"slices"
 
 	"github.com/camlscope/camlscope/internal/machine"
 	"github.com/camlscope/camlscope/internal/raw"
@@ -24,7 +23,11 @@ func Encode[T elf.Header64 | elf.Prog64 | elf.Section64 | elf.Sym64](b []byte, v
 // buildImage returns an ELF file made of prefix, which starts with the headers,
 // and of sections. Those with data go after the prefix; the others lie in it.
 func buildImage(h elf.Header64, prefix []byte, sections []section) []byte {
-	image := slices.Clone(prefix)
+	room := len(prefix)
+	for _, s := range sections {
+		room += len(s.data) + len(s.Name) + 2*SectionSize
+	}
+	image := append(make([]byte, 0, room), prefix...)
 	names := []byte("\x00.shstrtab\x00")
 	var table []byte
 	add := func(data []byte) uint64 {

@@ -61,6 +61,14 @@ func NewSymbolTable(image []byte, kind elf.SectionType) *SymbolTable {
 	return t
 }
 
+// Index makes the indexes now, which look-ups otherwise put off.
+func (t *SymbolTable) Index() {
+	t.nameScans.Store(scansBeforeIndex)
+	t.addrScans.Store(scansBeforeIndex)
+	t.nameOnce.Do(t.indexNames)
+	t.addrOnce.Do(t.indexAddresses)
+}
+
 // Len returns the number of entries, some of which define nothing.
 func (t *SymbolTable) Len() int { return len(t.entries) / elf.Sym64Size }
 

@@ -7,6 +7,7 @@ import (
 	"debug/elf"
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -24,6 +25,12 @@ func (s *Snapshot) LayOut(arch machine.Arch, kernel corefile.Notes, pieces []cor
 		return nil, err
 	}
 	notes := elfimage.AppendNote(kernel.Encode(arch), elfimage.Note{Name: owner, Kind: ntManifest, Desc: manifest})
+	const mostOverhead = 32 // of one note
+	room := 0
+	for _, blob := range s.blobs {
+		room += len(blob) + mostOverhead
+	}
+	notes = slices.Grow(notes, room)
 	for _, blob := range s.blobs {
 		notes = elfimage.AppendNote(notes, elfimage.Note{Name: owner, Kind: ntBlob, Desc: blob})
 	}

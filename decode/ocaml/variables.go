@@ -87,7 +87,10 @@ func (t *Target) bindingsOf(ctx context.Context, function, variable string) ([]g
 // cutFunction turns such a path into an expression that starts at the variable's address.
 // It returns any other text as it is, and nil.
 func (t *Target) cutFunction(text string) (expr string, start *graph.Binding, err error) {
-	parts := fromFunction().FindStringSubmatch(text)
+	var parts []string
+	if strings.ContainsAny(text, "›>") { // compiling the pattern is a large part of a short command
+		parts = fromFunction().FindStringSubmatch(text)
+	}
 	if parts == nil {
 		return text, nil, nil
 	}

@@ -13,7 +13,7 @@ import (
 // --disable-flat-float-array. The runtime then reads an element of an array
 // without first testing its tag.
 func (r *Memory) BoxesFloatArrays() bool {
-	get, _ := r.proc.Lookup("caml_array_unsafe_get")
+	get, _ := r.Lookup("caml_array_unsafe_get")
 	code, err := r.proc.Bytes(get.Addr, int(min(get.Size, maxFunction)))
 	if err != nil || len(code) == 0 {
 		return false

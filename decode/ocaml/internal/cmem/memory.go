@@ -65,15 +65,32 @@ func (r *Memory) Supported() error { return r.build.Unsupported }
 // Multicore reports whether this is the runtime of OCaml 5.
 func (r *Memory) Multicore() bool { return r.Release.Major >= 5 }
 
-// Exports reports whether the program has a symbol.
+// Lookup finds a symbol of the runtime or of OCaml code. It passes over the C library
+// and its kin, whose symbols would take longer to load than a short command does.
+func Lookup(p *core.Process, name string) (core.Symbol, bool) {
+	for _, m := range p.Modules() {
+		if m.IsPlatform() {
+			continue
+		}
+		if s, ok := m.Lookup(name); ok {
+			return s, true
+		}
+	}
+	return core.Symbol{}, false
+}
+
+// Lookup is [Lookup] in the runtime's process.
+func (r *Memory) Lookup(name string) (core.Symbol, bool) { return Lookup(r.proc, name) }
+
+// Exports reports whether Lookup finds a symbol.
 func (r *Memory) Exports(name string) bool {
-	_, ok := r.proc.Lookup(name)
+	_, ok := r.Lookup(name)
 	return ok
 }
 
 // Symbol returns the address of one of the runtime's symbols.
 func (r *Memory) Symbol(name string) (core.Addr, error) {
-	s, ok := r.proc.Lookup(name)
+	s, ok := r.Lookup(name)
 	if !ok {
 		return 0, fmt.Errorf("%s was not found in the OCaml runtime", name)
 	}

@@ -18,8 +18,8 @@ const maxFunction = 4096
 // that the exported function user refers to. Their order is the C compiler's
 // choice, so the score has to come from what they hold.
 func (r *Memory) Static(name, user string, score func(a core.Addr, all []core.Addr) int) core.Addr {
-	if s, ok := r.proc.Lookup(name); ok && s.Kind == core.Data {
-		f, ok := r.proc.Lookup(user)
+	if s, ok := r.Lookup(name); ok && s.Kind == core.Data {
+		f, ok := r.Lookup(user)
 		all := r.VariablesOf(user)
 		if !ok { // a static link drops it if nothing calls it
 			all = []core.Addr{s.Addr}
@@ -53,7 +53,7 @@ func (r *Memory) VariablesOf(function string) []core.Addr {
 		return known.([]core.Addr)
 	}
 	var found []core.Addr
-	if f, ok := r.proc.Lookup(function); ok {
+	if f, ok := r.Lookup(function); ok {
 		found = r.Variables(f)
 	}
 	r.build.variables.Store(function, found)

@@ -21,10 +21,10 @@ func (r *Index) Flambda() bool {
 
 // Entry returns the function that runs a unit's top level.
 func (r *Index) Entry(u Unit) (core.Symbol, bool) {
-	if s, ok := r.Process().Lookup(r.unitSymbol(u.Name, "entry")); ok {
+	if s, ok := r.Lookup(r.unitSymbol(u.Name, "entry")); ok {
 		return s, true
 	}
-	return r.Process().Lookup("caml" + u.Name + ".entry") // as it is recovered
+	return r.Lookup("caml" + u.Name + ".entry") // as it is recovered
 }
 
 // StaticSlots returns the fields of the blocks that flambda gave to a unit's values.

@@ -15,7 +15,7 @@ import (
 // small edit changes none. But the linker records the digests of every unit in
 // writable data, which a core has. Whatever cannot be read passes.
 func (r *Index) CheckBuild() error {
-	s, ok := r.Process().Lookup("caml_globals_map")
+	s, ok := r.Lookup("caml_globals_map")
 	if !ok {
 		return nil
 	}

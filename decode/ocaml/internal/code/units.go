@@ -86,7 +86,7 @@ func (r *Index) linkedUnits() ([]Unit, error) {
 		u := &units[i]
 		u.GCRoots = tables[i]
 		// With flambda the module block need not be the first root, or one at all.
-		if s, ok := r.Process().Lookup("caml" + u.Name); ok {
+		if s, ok := r.Lookup("caml" + u.Name); ok {
 			u.Block = s.Addr
 		} else {
 			u.Block = r.Peek().Addr(u.GCRoots)
@@ -117,6 +117,9 @@ func (r *Index) Plugins() []*core.Module {
 	}
 	var plugins []*core.Module
 	for _, module := range r.Process().Modules() {
+		if module.IsPlatform() {
+			continue
+		}
 		if _, ok := module.Lookup(pluginHeader); ok {
 			plugins = append(plugins, module)
 		}

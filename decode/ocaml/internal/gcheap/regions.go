@@ -214,7 +214,7 @@ func (r *Heap) staticData() []Region {
 			mapping, _ := r.Process().MappingAt(table)
 			add(mapping.Start, mapping.End-repr.WordSize)
 		}
-		if atoms, ok := r.Process().Lookup("caml_atom_table"); ok {
+		if atoms, ok := r.Lookup("caml_atom_table"); ok {
 			if atoms.Size == repr.WordSize { // a pointer, after 4.09.0
 				atoms.Addr = r.Peek().Addr(atoms.Addr)
 			}

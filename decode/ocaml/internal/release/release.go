@@ -5,6 +5,7 @@ package release
 import (
 	"fmt"
 	"maps"
+	"sync"
 )
 
 // A Release is what one minor version of OCaml lays out in its own way.
@@ -84,9 +85,11 @@ const (
 	ExtraParams     Field = "extra_params" // arguments that do not fit in registers; on the stack before 4.14
 )
 
-// Table returns the table of known releases, oldest first. Each row is the
-// one before it, with what changed.
-func Table() []Release {
+// Table returns the known releases, oldest first. The result is shared, and read-only.
+var Table = sync.OnceValue(newTable)
+
+// newTable makes each row from the one before it, with what changed.
+func newTable() []Release {
 	const gone = -1
 	var table []Release
 	var row Release

@@ -47,7 +47,7 @@ func load(p *core.Process, interpreter bool) *Runtime {
 }
 
 func exports(p *core.Process, name string) bool {
-	_, ok := p.Lookup(name)
+	_, ok := cmem.Lookup(p, name)
 	return ok
 }
 
@@ -76,7 +76,7 @@ func isMarked(p *core.Process, rel, older *release.Release) bool {
 	if exports(p, rel.Marker) {
 		return true
 	}
-	if tables, native := p.Lookup("caml_frametable"); native && rel.Message != "" {
+	if tables, native := cmem.Lookup(p, "caml_frametable"); native && rel.Message != "" {
 		constants, _, _ := tables.Module.Section(".rodata")
 		return bytes.Contains(constants, []byte(rel.Message))
 	}
@@ -126,9 +126,9 @@ func versionString(r *cmem.Memory) string {
 	if r.Bytecode() {
 		return interpreterVersion(r)
 	}
-	sys, ok := r.Process().Lookup("camlStdlib__Sys")
+	sys, ok := r.Lookup("camlStdlib__Sys")
 	if !ok {
-		sys, ok = r.Process().Lookup("camlStdlib__sys")
+		sys, ok = r.Lookup("camlStdlib__sys")
 	}
 	if !ok {
 		return ""
@@ -153,7 +153,7 @@ const maxVersion = 64
 
 // interpreterVersion finds the text that "ocamlrun -version" prints.
 func interpreterVersion(r *cmem.Memory) string {
-	start, _ := r.Process().Lookup("caml_start_code")
+	start, _ := r.Lookup("caml_start_code")
 	rodata, _, _ := start.Module.Section(".rodata")
 	_, rest, _ := bytes.Cut(rodata, []byte("The OCaml runtime, version "))
 	version, _, _ := bytes.Cut(rest[:min(len(rest), maxVersion)], []byte{0})
@@ -166,6 +166,9 @@ func interpreterVersion(r *cmem.Memory) string {
 // isVersion reports whether s is three numbers and perhaps a suffix.
 func isVersion(s string) bool {
 	var major, minor, patch uint
+	if strings.Count(s, ".") < 2 || strings.ContainsFunc(s, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		return false
+	}
 	n, _ := fmt.Sscanf(s, "%d.%d.%d", &major, &minor, &patch)
-	return n == 3 && !strings.ContainsFunc(s, func(c rune) bool { return c <= ' ' || c > '~' })
+	return n == 3
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/camlscope/camlscope/decode/ocaml/internal/bundle"
 )
@@ -55,7 +56,7 @@ func (f *files) bundleOf(path string) (*bundle.Bundle, string) {
 // the folders that the environment names. One for this very build wins; failing that,
 // one that is named after the program still has the files that have not changed.
 func (f *files) findBundles() []*location {
-	id := identify(f.program())
+	id := sync.OnceValue(func() string { return identify(f.program()) }) // most programs have no bundle
 	var named, others []string
 	for _, program := range f.programs() {
 		stem, _, _ := strings.Cut(filepath.Base(program), ".")
@@ -69,7 +70,7 @@ func (f *files) findBundles() []*location {
 		}
 	}
 	for _, dir := range filepath.SplitList(os.Getenv(bundleFolders)) {
-		others = slices.Concat([]string{filepath.Join(dir, id+bundleExtension)}, others, listFolder(dir))
+		others = slices.Concat([]string{filepath.Join(dir, id()+bundleExtension)}, others, listFolder(dir))
 	}
 	var older *bundle.Bundle
 	for _, path := range distinct(slices.Concat(named, others)) {
@@ -79,7 +80,7 @@ func (f *files) findBundles() []*location {
 		switch b, err := bundle.Open(path); {
 		case err != nil:
 			f.note(err.Error())
-		case b.ID == id:
+		case b.ID == id():
 			return f.mount(b)
 		case older == nil && slices.Contains(named, path):
 			older = b

@@ -195,7 +195,7 @@ func (r *Stacks) DomainOf(t core.Thread) *Domain {
 	if !r.Multicore() {
 		return domains[0]
 	}
-	runtime, _ := r.Process().Lookup("caml_minor_heaps_start") // which the domains were found by
+	runtime, _ := r.Lookup("caml_minor_heaps_start") // which the domains were found by
 	block, err := r.Process().ThreadLocal(t, core.Symbol{Kind: core.TLS, Module: runtime.Module})
 	if err != nil {
 		return nil

@@ -2,7 +2,6 @@ package threads
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
@@ -33,19 +32,14 @@ func (r *Stacks) RunsC(t Thread, s Status) bool {
 	if s.Activity == InOCaml && !r.Bytecode() {
 		return false
 	}
-	getsMemory := []string{"caml_alloc_shr", "caml_shared_try_alloc", "caml_realloc_", "caml_stat_", "caml_modify", "caml_initialize"}
-	return !r.atSystemCall(t.Regs) || slices.ContainsFunc(s.Frames, func(f Frame) bool {
-		name := r.Unwinder().Function(f.Site())
-		return slices.ContainsFunc(getsMemory, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	})
+	return !r.inSystemCall(t.Regs) ||
+		r.callsPrefix(s, "caml_alloc_shr", "caml_shared_try_alloc", "caml_realloc_", "caml_stat_", "caml_modify", "caml_initialize")
 }
 
-// atSystemCall allows for the kernel stepping back over a call that it will restart.
-func (r *Stacks) atSystemCall(regs core.Regs) bool {
+// inSystemCall allows for the kernel stepping back over a call that it will restart.
+func (r *Stacks) inSystemCall(regs core.Regs) bool {
 	if r.Process().Arch() == core.ARM64 {
-		const svc = "\x01\x00\x00\xd4"
-		text, err := r.Process().Bytes(regs.PC-4, 8)
-		return err == nil && (string(text[:4]) == svc || string(text[4:]) == svc)
+		return r.atSyscall(regs.PC)
 	}
 	// A snapshot lacks the C library's code, but syscall leaves its return address in rcx.
 	const dwarfRCX = 2

@@ -49,7 +49,7 @@ func (w *stackWalker) bytecodeThread(t Thread) {
 }
 
 func (r *Stacks) isInterpreter(f *unwind.Frame) bool {
-	name := r.SymbolName(f.Site())
+	name := r.functionOf(f)
 	return name == "caml_bytecode_interpreter" || name == "caml_interprete" && !r.AtLeast(5, 3)
 }
 

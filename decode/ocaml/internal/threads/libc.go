@@ -23,6 +23,12 @@ const (
 	muslWaiterFutex = 20
 )
 
+// libcSymbol returns the address of a symbol of the C library, or 0.
+func (r *Stacks) libcSymbol(name string) core.Addr {
+	s, _ := r.Process().Lookup(name)
+	return s.Addr
+}
+
 // isMusl tells the C library by its ring of threads, since it may have no symbols.
 func (r *Stacks) isMusl() bool {
 	self, m := r.Process().Threads()[0].Regs.TLS, r.Peek()
@@ -42,7 +48,7 @@ func (r *Stacks) futexOf(s Status) (futex, mutex core.Addr, ok bool) {
 	operation, _ := r.Register(top, "rsi", "x1")
 	expected, _ := r.Register(top, "rdx", "x2")
 	plainWait := uint32(operation)&^futexFlags == futexWait
-	if r.Exports("pthread_mutex_lock") {
+	if r.libcSymbol("pthread_mutex_lock") != 0 {
 		ok = slices.ContainsFunc(s.Frames, r.isPthreadFunction)
 	} else { // the C library has no symbols, so the arguments must do
 		_, err := r.Process().Uint32(futex)
@@ -101,7 +107,7 @@ func (r *Stacks) mutexOwner(mutex core.Addr) (id int, alive bool) {
 		if m.Int32(mutex)&muslKind != 0 { // a plain mutex records none, but OCaml's check for errors
 			owner = m.Int32(mutex+muslLock) & muslOwner
 		}
-	case r.Process().Arch() == core.AMD64 || r.Exports("gnu_get_libc_version"):
+	case r.Process().Arch() == core.AMD64 || r.libcSymbol("gnu_get_libc_version") != 0:
 		owner = m.Int32(mutex + glibcOwner)
 	}
 	if owner <= 0 {
@@ -126,11 +132,11 @@ func (r *Stacks) ownID(t core.Thread) int {
 	switch amd64 := r.Process().Arch() == core.AMD64; {
 	case r.isMusl():
 		return m.Int32(pthread + muslThreadID)
-	case amd64 && !r.Exports("_thread_db_pthread_tid"):
+	case amd64 && r.libcSymbol("_thread_db_pthread_tid") == 0:
 		return m.Int32(pthread + glibcThreadID)
 	case !amd64:
-		pthread = pthread.Add(-int64(m.Int32(m.Symbol("_thread_db_sizeof_pthread"))))
+		pthread = pthread.Add(-int64(m.Int32(r.libcSymbol("_thread_db_sizeof_pthread"))))
 	}
 	// glibc publishes the offset for debuggers.
-	return m.Int32(pthread.Add(int64(m.Int32(m.Symbol("_thread_db_pthread_tid") + offsetInDescriptor))))
+	return m.Int32(pthread.Add(int64(m.Int32(r.libcSymbol("_thread_db_pthread_tid") + offsetInDescriptor))))
 }

@@ -2,9 +2,6 @@ package threads
 
 import (
 	"slices"
-	"strings"
-
-	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 )
 
 // Moving reports whether the collector may have been moving blocks, or a domain
@@ -48,8 +45,5 @@ func (r *Stacks) seemsToPromote() bool {
 
 // stopsTheWorld reports whether a thread is in a section that all domains run together.
 func (r *Stacks) stopsTheWorld(s Status) bool {
-	return slices.ContainsFunc(s.Frames, func(f Frame) bool {
-		name := r.SymbolName(f.Site())
-		return f.Kind == code.C && (strings.HasPrefix(name, "caml_try_run_on_all_domains") || name == "caml_handle_incoming_interrupts")
-	})
+	return r.callsPrefix(s, "caml_try_run_on_all_domains", "caml_handle_incoming_interrupts")
 }

@@ -2,8 +2,10 @@ package threads
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
@@ -78,10 +80,27 @@ func activity(frames []Frame) Activity {
 	return InC
 }
 
-// calls reports whether one of the thread's C frames is in one of the functions.
+// functionOf returns the name of a frame's function, or "" in the C library and its kin.
+// They have no function of the runtime, and their symbols are slow to load.
+func (r *Stacks) functionOf(f *unwind.Frame) string {
+	if m := r.Process().ModuleAt(f.Site()); m == nil || m.IsPlatform() {
+		return ""
+	}
+	return r.SymbolName(f.Site())
+}
+
+// calls reports whether one of the thread's C frames is in one of the runtime's functions.
 func (r *Stacks) calls(s Status, functions ...string) bool {
 	return slices.ContainsFunc(s.Frames, func(f Frame) bool {
-		return f.Kind != code.OCaml && slices.Contains(functions, r.SymbolName(f.Site()))
+		return f.Kind != code.OCaml && slices.Contains(functions, r.functionOf(&f.Frame))
+	})
+}
+
+// callsPrefix is calls for the functions whose names start in some ways.
+func (r *Stacks) callsPrefix(s Status, prefixes ...string) bool {
+	return slices.ContainsFunc(s.Frames, func(f Frame) bool {
+		name := r.functionOf(&f.Frame)
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
 }
 
@@ -112,7 +131,7 @@ func (r *Stacks) CollectionOf(s Status) Collection {
 	var running [Compaction + 1]bool
 	for _, f := range s.Frames {
 		if f.Kind != code.OCaml {
-			running[CollectionIn(r.SymbolName(f.Site()))] = true
+			running[CollectionIn(r.functionOf(&f.Frame))] = true
 		}
 	}
 	for _, c := range collectors {

@@ -2,7 +2,6 @@ package threads
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
@@ -51,7 +50,7 @@ func (r *Stacks) WaitOf(t Thread, s Status) Wait {
 	case mutex != 0:
 		owner, alive := r.mutexOwner(mutex)
 		w := Wait{Kind: MutexWait, Addr: mutex, Thread: owner, Abandoned: owner != 0 && !alive}
-		if slices.ContainsFunc(s.Frames, r.isChannelPrimitive) {
+		if r.callsPrefix(s, "caml_channel_lock", "caml_ml_output", "caml_ml_input", "caml_ml_flush", "caml_ml_close_channel") {
 			w.Kind = ChannelWait
 		}
 		return w
@@ -83,12 +82,6 @@ func (r *Stacks) awaitedDomains(t Thread, s Status) (late []*Domain) {
 		return nil
 	}
 	return late
-}
-
-func (r *Stacks) isChannelPrimitive(f Frame) bool {
-	name := r.SymbolName(f.Site())
-	return slices.ContainsFunc([]string{"caml_channel_lock", "caml_ml_output", "caml_ml_input", "caml_ml_flush", "caml_ml_close_channel"},
-		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // joinedThread returns the systhread whose end is signalled through futex, or 0.
@@ -135,7 +128,7 @@ func (t Thread) IsBackup() bool {
 // library's other functions and calls only the C library.
 func (r *Stacks) IsTick(t Thread, s Status) bool {
 	const librarySize = 16 << 10
-	near, ok := r.Process().Lookup("caml_thread_self")
+	near, ok := r.Lookup("caml_thread_self")
 	if !ok || t.Systhread != nil || s.Activity != OutsideOCaml {
 		return false
 	}
@@ -149,8 +142,7 @@ func (r *Stacks) IsTick(t Thread, s Status) bool {
 		if r.SymbolName(f.Site()) != "" {
 			return false
 		}
-		sleeps := !slices.ContainsFunc(s.Frames, func(f Frame) bool { return strings.HasPrefix(r.SymbolName(f.Site()), "caml_") })
-		return sleeps && max(f.PC, near.Addr)-min(f.PC, near.Addr) < librarySize && r.WaitOf(t, s).Kind == NoWait
+		return !r.callsPrefix(s, "caml_") && max(f.PC, near.Addr)-min(f.PC, near.Addr) < librarySize && r.WaitOf(t, s).Kind == NoWait
 	}
 	return false
 }

@@ -143,7 +143,7 @@ func parseLink(link string) (view string, parameters url.Values) {
 // canonical is equal for links that differ only in the order and encoding of their parameters.
 func canonical(link string) string {
 	view, parameters := parseLink(link)
-	return render.Link{View: cmp.Or(view, "/"), Params: parameters}.URL()
+	return strings.TrimSuffix("#/"+cmp.Or(view, "/")+"?"+parameters.Encode(), "?")
 }
 
 // kindOf is equal for links that the page takes in the same way.

@@ -76,11 +76,8 @@ type Resolver struct {
 
 // NewDocument lays out a report in some columns. The notes are those that its command made while it ran.
 func NewDocument(ctx context.Context, report Report, notes []string, width int, r Resolver) (Document, error) {
-	b := &documentBuilder{Resolver: r, links: map[string]Link{}, started: map[string]bool{}}
+	b := &documentBuilder{Resolver: r, started: map[string]bool{}}
 	p := &Page{Width: width, ctx: ctx, w: b, out: bufio.NewWriter(b), doc: b, notes: notes}
-	if linked, ok := report.(Linked); ok {
-		linked.Links(p)
-	}
 	err := p.Text(report)
 	if b.line.Len() > 0 {
 		b.endLine()
@@ -93,10 +90,17 @@ func NewDocument(ctx context.Context, report Report, notes []string, width int, 
 	return doc, err
 }
 
+// document returns the page's document once it has all that was written, or nil for a terminal.
+func (p *Page) document() *documentBuilder {
+	if p.doc != nil {
+		p.Fail(p.out.Flush())
+	}
+	return p.doc
+}
+
 // A documentBuilder receives what a page would write to a terminal.
 type documentBuilder struct {
 	Resolver
-	links    map[string]Link
 	started  map[string]bool // the positions at which paths have started
 	sections []Section
 	section  Section
@@ -146,22 +150,14 @@ func (b *documentBuilder) endLine() {
 	b.add(block)
 }
 
+func (b *documentBuilder) add(block Block) { b.section.Blocks = append(b.section.Blocks, block) }
+
 func textOf(spans []Span) string {
 	var text strings.Builder
 	for _, s := range spans {
 		text.WriteString(s.Text)
 	}
 	return text.String()
-}
-
-func (b *documentBuilder) add(block Block) {
-	// Rows that follow each other often name the same line.
-	for i := len(block.Rows) - 1; i > 0; i-- {
-		if block.Rows[i].Source == block.Rows[i-1].Source {
-			block.Rows[i].Source = ""
-		}
-	}
-	b.section.Blocks = append(b.section.Blocks, block)
 }
 
 func (b *documentBuilder) endSection() {
@@ -171,43 +167,25 @@ func (b *documentBuilder) endSection() {
 	b.section = Section{}
 }
 
-func (b *documentBuilder) paragraph(indent string, text Styled) {
-	b.add(Block{Kind: "paragraph", Indent: len(indent), Spans: b.spans(text)})
-}
-
-// row makes a row. A first cell of text that starts with spaces is that much deeper.
-func (b *documentBuilder) row(depth int, cells ...Styled) Row {
-	row := Row{Depth: depth}
-	for _, cell := range cells {
-		if text := strings.TrimLeft(cell.text, " "); len(text) < len(cell.text) {
-			row.Depth, cell.text = depth+(len(cell.text)-len(text))/2, text
-		}
-		spans := b.spans(cell)
-		row.Cells = append(row.Cells, append([]Span{}, spans...))
-		row.Source = cmp.Or(row.Source, b.source(spans, false))
-	}
-	return row
-}
-
+// table adds a table. A cell that starts with spaces makes its row that much deeper.
 func (b *documentBuilder) table(layout string, heading []string, rows [][]Styled) {
 	block := Block{Kind: "table", Layout: layout, Heading: heading}
+	previous := ""
 	for _, cells := range rows {
-		block.Rows = append(block.Rows, b.row(0, cells...))
-	}
-	b.add(block)
-}
-
-// pathTable adds a table of paths.
-func (b *documentBuilder) pathTable(heading PathRow, rows []PathRow) {
-	block := Block{Kind: "table", Layout: strings.Repeat("r", len(heading.Figures)) + "ll"}
-	block.Heading = append(append(block.Heading, heading.Figures...), heading.Path, heading.What)
-	for _, row := range rows {
-		path, what := Plain(row.Path).To(row.PathLink), Dim(row.What).To(row.WhatLink).With(row.Mentions...)
-		if row.whole != "" {
-			// The page draws the tree itself.
-			path = Plain(strings.TrimLeft(row.Path, " │├└")).To(b.links[row.whole])
+		var row Row
+		for _, cell := range cells {
+			text := strings.TrimLeft(cell.text, " ")
+			row.Depth, cell.text = row.Depth+(len(cell.text)-len(text))/2, text
+			spans := b.spans(cell)
+			row.Cells = append(row.Cells, append([]Span{}, spans...))
+			row.Source = cmp.Or(row.Source, b.source(spans, false))
 		}
-		block.Rows = append(block.Rows, b.row(row.depth, append(Cells(row.Figures...), path, what)...))
+		if row.Source == previous { // rows that follow each other often name the same line
+			row.Source = ""
+		} else {
+			previous = row.Source
+		}
+		block.Rows = append(block.Rows, row)
 	}
 	b.add(block)
 }
@@ -251,9 +229,6 @@ func (b *documentBuilder) spans(s Styled) (spans []Span) {
 	}
 	text, style := value.Safe(s.text), styles[s.sgr]
 	b.section.Alarm = b.section.Alarm || style == "red"
-	if s.link.View == "" {
-		s.link = b.links[s.text]
-	}
 	if url := b.url(s.link); url != "" {
 		return []Span{{Text: text, Style: style, Link: url}}
 	}
@@ -290,7 +265,7 @@ func (b *documentBuilder) spans(s Styled) (spans []Span) {
 }
 
 func (b *documentBuilder) url(link Link) string {
-	expr := link.Params.Get("expr")
+	expr := link.query().Get("expr")
 	switch {
 	case link.Addr != 0 && b.Readable != nil && !b.Readable(link.Addr):
 		return ""

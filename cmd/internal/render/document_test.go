@@ -14,11 +14,9 @@ func (w written) WriteText(p *Page) { w(p) }
 
 func TestDocument(t *testing.T) {
 	report := written(func(p *Page) {
-		p.Link("M.x", BlockLink("M.x", 0x100000))
-		p.Link("M.(…)", BlockLink("M.(…)", 0x200000))
 		p.Printf("%s at 0x7f3a10, in libc+0x123456%s\n\n", Red("error"), Showing(1, 2))
 		p.Printf("  f  m.ml:2  %s\n", `"0x7f3a10 m.ml:1 --limit 0 shows all"`+"\x00")
-		p.Table("ll", nil, [][]string{{"  M.x", "M.(…)"}})
+		p.Table("ll", nil, [][]Styled{{Plain("  M.x").To(BlockLink("M.x", 0x100000)), Plain("M.(…)").To(BlockLink("M.(…)", 0x200000))}})
 		p.Printf("\nFree:   1 B\nf (m.ml:3) › x\nf (m.ml:3) › y\n")
 		p.Notef("top says more with --all, `camlscope top`, %q", "top says --all")
 	})

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -13,8 +14,9 @@ import (
 
 // A Link is a place in the explorer. The zero Link leads nowhere. A terminal shows no links.
 type Link struct {
-	View   string
-	Params url.Values
+	View string
+	// params has names and values in turn. They are encoded only if the link is shown.
+	params []string
 	// Addr is the block that the parameter "expr" should give. If it does not, as
 	// a shortened path does not, the link goes by this address instead.
 	Addr core.Addr
@@ -23,14 +25,22 @@ type Link struct {
 }
 
 // ViewLink leads to a view. Its parameters come in pairs, and empty ones are left out.
-func ViewLink(view string, params ...string) Link {
-	link := Link{View: view, Params: url.Values{}}
-	for i := 0; i+1 < len(params); i += 2 {
-		if params[i+1] != "" {
-			link.Params.Add(params[i], params[i+1])
+func ViewLink(view string, params ...string) Link { return Link{View: view, params: params} }
+
+// With returns the link with one more parameter.
+func (l Link) With(name, value string) Link {
+	l.params = append(slices.Clip(l.params), name, value)
+	return l
+}
+
+func (l Link) query() url.Values {
+	query := url.Values{}
+	for pair := range slices.Chunk(l.params, 2) {
+		if pair[1] != "" {
+			query.Add(pair[0], pair[1])
 		}
 	}
-	return link
+	return query
 }
 
 // ValueLink leads to the value of an expression.
@@ -62,13 +72,10 @@ func EntryLink(path, id string) Link { return ViewLink("memory", "at", path, "id
 
 // URL returns the link as the explorer's router reads it, or "".
 func (l Link) URL() string {
-	switch {
-	case l.View == "":
+	if l.View == "" {
 		return ""
-	case len(l.Params) == 0:
-		return "#/" + l.View
 	}
-	return "#/" + l.View + "?" + l.Params.Encode()
+	return strings.TrimSuffix("#/"+l.View+"?"+l.query().Encode(), "?")
 }
 
 // To returns the text with a link.
@@ -108,28 +115,9 @@ func (m Mention) cut(text string) (before, after string, found bool) {
 	return text, "", false
 }
 
-// A Linked report says where its text leads. That is asked just before it is written.
-type Linked interface {
-	Report
-	Links(p *Page)
-}
-
-// ShowsLinks reports whether links are worth making: only the explorer shows them.
-func (p *Page) ShowsLinks() bool { return p.doc != nil }
-
-// Link says that text leads somewhere, wherever it is from now on a whole cell,
-// path or argument. An address needs no link.
-func (p *Page) Link(text string, link Link) {
-	if p.doc != nil && text != "" {
-		p.doc.links[text] = link
-	}
-}
-
 // Aside adds a list of addresses that only the explorer has room for.
 func (p *Page) Aside(title string, addrs []core.Addr) {
-	if p.doc == nil || len(addrs) == 0 {
-		return
+	if doc := p.document(); doc != nil && len(addrs) > 0 {
+		doc.add(Block{Kind: "aside", Spans: []Span{{Text: title}}, Addrs: addrs})
 	}
-	p.Fail(p.out.Flush())
-	p.doc.add(Block{Kind: "aside", Spans: []Span{{Text: title}}, Addrs: addrs})
 }

@@ -98,9 +98,6 @@ func (p *Page) Printf(format string, args ...any) {
 			safe[i] = p.paint(arg)
 		case string:
 			safe[i] = value.Safe(arg)
-			if p.doc != nil && p.doc.links[arg].View != "" {
-				safe[i] = p.paint(Plain(arg))
-			}
 		default:
 			safe[i] = arg
 		}
@@ -111,9 +108,8 @@ func (p *Page) Printf(format string, args ...any) {
 // Paragraph writes text wrapped to the page, with each line indented.
 func (p *Page) Paragraph(indent, text string, mentions ...Mention) {
 	const widest = 100
-	if p.doc != nil {
-		p.Fail(p.out.Flush())
-		p.doc.paragraph(indent, Plain(text).With(mentions...))
+	if doc := p.document(); doc != nil {
+		doc.add(Block{Kind: "paragraph", Indent: len(indent), Spans: doc.spans(Plain(text).With(mentions...))})
 		return
 	}
 	line := ""
@@ -156,9 +152,6 @@ func Yellow(s string) Styled { return Styled{sgr: "33", text: s} }
 
 func (p *Page) paint(s Styled) string {
 	if p.doc != nil {
-		if s.link.View == "" { // a later line may give the same text another link
-			s.link = p.doc.links[s.text]
-		}
 		return p.doc.mark(s)
 	}
 	if !p.colour || s.sgr == "" {
@@ -170,16 +163,6 @@ func (p *Page) paint(s Styled) string {
 // Columns returns the width of s on a terminal.
 func Columns(s string) int { return utf8.RuneCountInString(s) }
 
-// Table writes rows in aligned columns under a heading, which may be nil.
-// The layout has a letter for each column: l aligns it left, r right.
-func (p *Page) Table(layout string, heading []string, rows [][]string) {
-	cells := make([][]Styled, len(rows))
-	for i, row := range rows {
-		cells[i] = Cells(row...)
-	}
-	p.LinkedTable(layout, heading, cells)
-}
-
 // Cells returns texts as plain cells.
 func Cells(texts ...string) []Styled {
 	cells := make([]Styled, len(texts))
@@ -189,11 +172,18 @@ func Cells(texts ...string) []Styled {
 	return cells
 }
 
-// LinkedTable is [Page.Table] for cells that may have links.
-func (p *Page) LinkedTable(layout string, heading []string, rows [][]Styled) {
-	if p.doc != nil {
-		p.Fail(p.out.Flush())
-		p.doc.table(layout, heading, rows)
+// CellsTo is [Cells] for a row whose last cell has a link.
+func CellsTo(link Link, texts ...string) []Styled {
+	cells := Cells(texts...)
+	cells[len(cells)-1].link = link
+	return cells
+}
+
+// Table writes rows in aligned columns under a heading, which may be nil.
+// The layout has a letter for each column: l aligns it left, r right.
+func (p *Page) Table(layout string, heading []string, rows [][]Styled) {
+	if doc := p.document(); doc != nil {
+		doc.table(layout, heading, rows)
 		return
 	}
 	if heading != nil {

@@ -3,40 +3,42 @@ package render
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 )
 
 // A PathRow is a line of figures, a path, and what is there.
 type PathRow struct {
 	Figures    []string
-	Path, What string
-	// PathLink and WhatLink, if set, take the place of what [Page.Link] says.
-	PathLink, WhatLink Link
-	// Mentions are the names in What that lead elsewhere.
-	Mentions []Mention
+	Path, What Styled
+	// ID and Parent place the row in a [PathTree]. One whose parent is absent is at the top.
+	ID, Parent string
 
-	guides string // the lines of a tree that run on below the row
-	whole  string // in a tree, the path before it was cut
-	depth  int
+	twig   string // the lines of a tree that lead to the path
+	guides string // and those that run on below it
 }
 
-// PathRows is a table in which a long row pushes only itself out of shape.
-// On a terminal it may take two lines, and what is wider still loses its middle.
-// In a pipe, a row is always one whole line.
-func PathRows(p *Page, heading PathRow, rows []PathRow) {
+// PathRows is a table in which a long row pushes only itself out of shape. The
+// heading names the figures. On a terminal a row may take two lines, and what is
+// wider still loses its middle. In a pipe, a row is always one whole line.
+func PathRows(p *Page, heading []string, rows []PathRow) {
 	if p.doc != nil {
-		p.Fail(p.out.Flush())
-		p.doc.pathTable(heading, rows)
+		var cells [][]Styled
+		for _, row := range rows {
+			row.Path.text = strings.Repeat(" ", Columns(row.twig)) + row.Path.text // the page draws the tree itself
+			cells = append(cells, append(Cells(row.Figures...), row.Path, row.What))
+		}
+		p.Table(strings.Repeat("r", len(heading))+"ll", append(slices.Clip(heading), "PATH", "WHAT"), cells)
 		return
 	}
-	rows = append([]PathRow{heading}, rows...)
-	widths := make([]int, len(heading.Figures))
+	rows = append([]PathRow{{Figures: heading, Path: Plain("PATH"), What: Dim("WHAT")}}, rows...)
+	widths := make([]int, len(heading))
 	pathWidth := 0
 	for _, row := range rows {
 		for i, figure := range row.Figures {
 			widths[i] = max(widths[i], Columns(figure))
 		}
-		if n := Columns(row.Path); n <= p.Width*2/5 {
+		if n := Columns(row.twig + row.Path.text); n <= p.Width*2/5 {
 			pathWidth = max(pathWidth, n)
 		}
 	}
@@ -45,30 +47,29 @@ func PathRows(p *Page, heading PathRow, rows []PathRow) {
 		for i, figure := range row.Figures {
 			figures += fmt.Sprintf("%*s  ", widths[i], figure)
 		}
+		path, what := row.twig+row.Path.text, row.What
+		room := math.MaxInt // for the path
 		if p.wraps {
-			row.Path = shorten(row.Path, p.Width-Columns(figures))
-			row.What = shorten(row.What, p.Width-Columns(figures+row.guides+"  "))
+			path = shortenMiddle(path, p.Width-Columns(figures))
+			what.text = shortenMiddle(what.text, p.Width-Columns(figures+row.guides+"  "))
+			room = p.Width - Columns(figures+"  "+what.text)
 		}
-		room := p.Width - Columns(figures+"  "+row.What) // for the path
-		if !p.wraps {
-			room = math.MaxInt
-		}
-		line := fmt.Sprintf("%s%-*s  ", figures, max(0, min(pathWidth, room)), row.Path)
+		line := fmt.Sprintf("%s%-*s  ", figures, max(0, min(pathWidth, room)), path)
 		switch {
 		case n == 0:
-			p.Printf("%s\n", Dim(line+row.What))
-		case row.What == "":
+			p.Printf("%s\n", Dim(line+what.text))
+		case what.text == "":
 			p.Printf("%s\n", strings.TrimRight(line, " "))
-		case Columns(row.Path) <= room:
-			p.Printf("%s%s\n", line, Dim(row.What))
+		case Columns(path) <= room:
+			p.Printf("%s%s\n", line, what)
 		default:
-			p.Printf("%s\n%*s%s  %s\n", figures+row.Path, Columns(figures), "", row.guides, Dim(row.What))
+			p.Printf("%s\n%*s%s  %s\n", figures+path, Columns(figures), "", row.guides, what)
 		}
 	}
 }
 
-// shorten replaces the middle of a text that is wider than some columns.
-func shorten(text string, columns int) string {
+// shortenMiddle replaces the middle of a text that is wider than some columns.
+func shortenMiddle(text string, columns int) string {
 	const least = 20
 	runes, columns := []rune(text), max(columns, least)
 	if len(runes) <= columns {
@@ -77,49 +78,43 @@ func shorten(text string, columns int) string {
 	return string(runes[:columns/2]) + "…" + string(runes[len(runes)-(columns-1)/2:])
 }
 
-// A Branch is a row in a tree. One whose parent is absent is at the top.
-type Branch struct {
-	ID, Parent string
-	PathRow
-}
-
 // PathTree writes rows under their parents. A path that stands for many blocks,
 // or starts at no global, shows only what it adds to its parent's.
-func PathTree(p *Page, heading PathRow, branches []Branch) {
+func PathTree(p *Page, heading []string, rows []PathRow) {
 	present := map[string]bool{}
-	for _, b := range branches {
-		present[b.ID] = true
+	for _, row := range rows {
+		present[row.ID] = true
 	}
-	children := map[string][]Branch{}
-	for _, b := range branches {
-		if !present[b.Parent] {
-			b.Parent = ""
+	children := map[string][]PathRow{}
+	for _, row := range rows {
+		if !present[row.Parent] {
+			row.Parent = ""
 		}
-		children[b.Parent] = append(children[b.Parent], b)
+		children[row.Parent] = append(children[row.Parent], row)
 	}
-	var rows []PathRow
-	var add func(parent Branch, indent string)
-	add = func(parent Branch, indent string) {
-		for i, b := range children[parent.ID] {
-			row, twig, below := b.PathRow, "├ ", "│ "
-			if parent.ID == "" {
+	var ordered []PathRow
+	var add func(id, path, indent string)
+	add = func(id, path, indent string) {
+		for i, row := range children[id] {
+			twig, below := "├ ", "│ "
+			if id == "" {
 				twig, below = "", ""
-			} else if i == len(children[parent.ID])-1 {
+			} else if i == len(children[id])-1 {
 				twig, below = "└ ", "  "
 			}
-			if rest, ok := strings.CutPrefix(b.Path, parent.Path); ok && rest != "" && strings.ContainsAny(b.Path, "…<›") {
-				row.Path = strings.TrimPrefix(rest, " ")
+			whole := row.Path.text
+			if rest, ok := strings.CutPrefix(whole, path); ok && rest != "" && strings.ContainsAny(whole, "…<›") {
+				row.Path.text = strings.TrimPrefix(rest, " ")
 			}
-			row.whole, row.depth = b.Path, Columns(indent+twig)/2
-			row.Path = indent + twig + strings.TrimPrefix(row.Path, "shared: ")
-			row.guides = indent + below + "  "
-			if len(children[b.ID]) > 0 {
+			row.Path.text = strings.TrimPrefix(row.Path.text, "shared: ")
+			row.twig, row.guides = indent+twig, indent+below+"  "
+			if len(children[row.ID]) > 0 {
 				row.guides = indent + below + "│ "
 			}
-			rows = append(rows, row)
-			add(b, indent+below)
+			ordered = append(ordered, row)
+			add(row.ID, whole, indent+below)
 		}
 	}
-	add(Branch{}, "")
-	PathRows(p, heading, rows)
+	add("", "", "")
+	PathRows(p, heading, ordered)
 }

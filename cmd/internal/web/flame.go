@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 
@@ -59,7 +60,7 @@ func draw(r *http.Request, trail []vertex, depth int, amount func(int64) string)
 	}
 	f := flame{Boxes: []box{}}
 	finish := func(v vertex, parent int) box {
-		v.Parent, v.Link, v.Amount = parent, v.link.URL(), amount(v.Value)
+		v.Parent, v.Link, v.Amount = parent, cmp.Or(v.Link, v.link.URL()), amount(v.Value)
 		v.Label, v.Title, v.What = value.Safe(v.Label), value.Safe(v.Title), value.Safe(v.What)
 		return v.box
 	}
@@ -108,12 +109,8 @@ func draw(r *http.Request, trail []vertex, depth int, amount func(int64) string)
 // others stands for count children of v, which follow its first "from".
 func others(v vertex, from, count int, sum int64) vertex {
 	label := value.Plural(count, "other")
-	rest := vertex{box: box{Label: label, Title: label, Value: sum, Shade: "others"}, count: count, below: sum}
-	rest.link = render.ViewLink(v.link.View)
-	for name := range v.link.Params {
-		rest.link.Params.Set(name, v.link.Params.Get(name))
-	}
-	rest.link.Params.Set("from", strconv.Itoa(from))
+	rest := vertex{box: box{Label: label, Title: label, Value: sum, Shade: "others"}, link: v.link, count: count, below: sum}
+	rest.Link = v.link.With("from", strconv.Itoa(from)).URL()
 	return rest
 }
 

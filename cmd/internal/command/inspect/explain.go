@@ -58,16 +58,16 @@ func (r explainReport) WriteText(p *render.Page) {
 		p.Printf("\n")
 		drawBits(p, r.Bits)
 	}
-	var rows [][]string
+	var rows [][]render.Styled
 	for i, cell := range r.Words {
 		if r.Omitted > 0 && i == len(r.Words)-1 {
-			rows = append(rows, []string{"", "...", "", value.Plural(r.Omitted, "more word") + "; --limit 0 shows all"})
+			rows = append(rows, render.Cells("", "...", "", value.Plural(r.Omitted, "more word")+"; --limit 0 shows all"))
 		}
 		addr := ""
 		if cell.Addr != 0 {
 			addr = cell.Addr.String()
 		}
-		rows = append(rows, []string{addr, cell.Word, cell.Role, cell.Meaning})
+		rows = append(rows, render.Cells(addr, cell.Word, cell.Role, cell.Meaning))
 	}
 	if rows != nil {
 		p.Printf("\n")

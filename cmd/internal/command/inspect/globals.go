@@ -98,16 +98,16 @@ type globalRow struct {
 
 func (r globalsReport) WriteText(p *render.Page) {
 	for _, g := range r.Globals {
-		head := g.Path
+		typ := ""
 		if g.Type != "" {
-			head += " : " + g.Type
+			typ = " : " + g.Type
 		}
 		// The name and type are never cut, so the value keeps some room past them.
-		const room = 24
-		text := g.Text
-		if p.Width > 0 {
-			text = render.Shorten(text, max(p.Width-render.Columns(head)-len(" = "), room))
+		text := render.Shorten(g.Text, p.Width-render.Columns(g.Path+typ+" = "))
+		link := render.ValueLink(g.Path)
+		if r.partial { // the value may be missing, or a module on the way to it
+			link.Addr, link.Tentative = g.addr, g.addr == 0
 		}
-		p.Printf("%s%s = %s\n", render.Bold(g.Path), render.Dim(head[len(g.Path):]), text)
+		p.Printf("%s%s = %s\n", render.Bold(g.Path).To(link), render.Dim(typ), text)
 	}
 }

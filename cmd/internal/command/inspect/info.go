@@ -86,9 +86,9 @@ func (r infoReport) WriteText(p *render.Page) {
 		row(fact.Name, render.Plain(fact.Text))
 	}
 	if len(r.Memory) > 0 {
-		var rows [][]string
+		var rows [][]render.Styled
 		for _, part := range r.Memory {
-			rows = append(rows, []string{value.Bytes(part.Bytes), part.Name})
+			rows = append(rows, render.CellsTo(render.ViewLink("resident"), value.Bytes(part.Bytes), part.Name))
 		}
 		p.Printf("\n")
 		p.Table("rl", []string{"mapped", "memory"}, rows)
@@ -96,9 +96,9 @@ func (r infoReport) WriteText(p *render.Page) {
 	if r.Resident > 0 {
 		p.Printf("\n%s is resident; the memory command says where.\n", value.Bytes(r.Resident))
 	}
-	var largest [][]string
+	var largest [][]render.Styled
 	for _, part := range r.Largest {
-		largest = append(largest, []string{"  " + value.Bytes(part.Resident), part.Name})
+		largest = append(largest, render.CellsTo(render.ViewLink("resident", "part", part.Name), "  "+value.Bytes(part.Resident), part.Name))
 	}
 	p.Table("rl", nil, largest)
 	for _, note := range r.Notes {

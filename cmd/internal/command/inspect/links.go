@@ -12,31 +12,6 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// These say where the text of each report leads in the explorer.
-var (
-	_ render.Linked = globalsReport{}
-	_ render.Linked = infoReport{}
-)
-
-func (r infoReport) Links(p *render.Page) {
-	for _, part := range r.Memory {
-		p.Link(part.Name, render.ViewLink("resident"))
-	}
-	for _, part := range r.Largest {
-		p.Link(part.Name, render.ViewLink("resident", "part", part.Name))
-	}
-}
-
-func (r globalsReport) Links(p *render.Page) {
-	for _, g := range r.Globals {
-		link := render.ValueLink(g.Path)
-		if r.partial { // the value may be missing, or a module on the way to it
-			link.Addr, link.Tentative = g.addr, g.addr == 0
-		}
-		p.Link(g.Path, link)
-	}
-}
-
 // summary is a value on one line, which in the explorer leads to that value.
 func summary(v value.Value, width int) render.Styled {
 	return render.Plain(value.Summary(v, width)).To(render.BlockLink("", render.BlockOf(v)))

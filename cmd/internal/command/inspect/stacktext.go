@@ -204,16 +204,12 @@ func writeFrame(p *render.Page, f stack.Frame, langWidth, width int) {
 	case stack.OCaml:
 		lang = "OCaml"
 	}
-	var mentions []render.Mention
-	if p.ShowsLinks() {
-		mentions = append(mentions, frameMention(f))
-	}
 	line, place := fmt.Sprintf("  %-*s  %-*s  ", langWidth, lang, width, frameName(f)), framePlace(f)
 	if path.IsAbs(f.File) && render.Columns(line)+render.Columns(place) > p.Width {
 		f.File = ".../" + path.Base(f.File) // the folder of some build
 		place = framePlace(f)
 	}
-	p.Printf("%s\n", style(strings.TrimRight(line+place, " ")).With(mentions...))
+	p.Printf("%s\n", style(strings.TrimRight(line+place, " ")).With(frameMention(f)))
 	indent := strings.Repeat(" ", langWidth+4) // as far as the function's name
 	writeFrameValues(p, f, indent+"  ")
 	if f.Fold != nil {

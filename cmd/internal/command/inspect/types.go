@@ -102,7 +102,7 @@ func (r typesReport) WriteText(p *render.Page) {
 	}
 	p.Printf("%s: %s with all their types, %s without a .cmt, %s without any.\n\n", value.Plural(len(r.Units), "unit"),
 		value.Count(counts[fullyTyped]), value.Count(counts[interfaceOnly]), value.Count(counts[untyped]))
-	p.LinkedTable("lll", []string{"UNITS", "HAVE", "FROM"}, r.rows())
+	p.Table("lll", []string{"UNITS", "HAVE", "FROM"}, r.rows())
 	if i := slices.IndexFunc(r.Units, func(u lang.UnitTypes) bool { return u.Refused != "" && u.Own }); i >= 0 {
 		p.Notef("%s", r.Units[i].Refused)
 	}

@@ -174,9 +174,9 @@ func (r *layoutReport) WriteText(p *render.Page) {
 		}
 	}
 	if len(r.Others) > 0 {
-		rows := make([][]string, len(r.Others))
+		rows := make([][]render.Styled, len(r.Others))
 		for i, t := range r.Others {
-			rows[i] = []string{fmt.Sprint(t.Size), fmt.Sprint(t.Align), t.Name}
+			rows[i] = render.Cells(fmt.Sprint(t.Size), fmt.Sprint(t.Align), t.Name)
 		}
 		if len(r.Types) > 0 {
 			p.Printf("\n")

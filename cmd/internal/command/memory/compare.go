@@ -80,7 +80,7 @@ func (r comparisonReport) entry(ctx context.Context) (heap.Entry, bool) {
 	if r.path == "" {
 		return heap.Entry{}, false
 	}
-	entries, _ := r.after.tree.Top(ctx, searched) // then there is merely no link
+	entries, _ := r.tree.Top(ctx, searched) // then there is merely no link
 	i := slices.IndexFunc(entries, func(e heap.Entry) bool { return e.Path == r.path })
 	if i < 0 {
 		return heap.Entry{}, false

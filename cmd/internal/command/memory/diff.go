@@ -91,7 +91,7 @@ func diff(ctx context.Context, s *cli.Session, before, after side, limit int) (d
 	changes, err := heap.Diff(ctx, before.tree, after.tree)
 	r := diffReport{
 		Old: before.Bytes + before.ExternalBytes, New: after.Bytes + after.ExternalBytes,
-		Entries: changes, after: after, completeness: completenessOf(before.Missing, after.Missing),
+		Entries: changes, tree: after.tree, completeness: completenessOf(before.Missing, after.Missing),
 	}
 	r.Delta = r.New - r.Old
 	if before.coverage != nil && after.coverage != nil {
@@ -99,14 +99,14 @@ func diff(ctx context.Context, s *cli.Session, before, after side, limit int) (d
 		r.ResidentDelta, r.ExplainedDelta, r.Estimated = &r.growth.Resident, &r.growth.Listed, r.growth.Estimated
 	}
 	types := map[string]typeChange{}
-	add := func(sign int64, groups []heap.Group) {
-		for _, g := range groups {
-			c := types[g.Name]
-			types[g.Name] = typeChange{g.Name, c.Bytes + sign*g.Bytes, c.Blocks + sign*g.Blocks}
-		}
+	for _, g := range slices.Concat(before.types, before.External) {
+		c := types[g.Name]
+		types[g.Name] = typeChange{g.Name, c.Bytes - g.Bytes, c.Blocks - g.Blocks, render.Link{}}
 	}
-	add(-1, slices.Concat(before.types, before.External))
-	add(+1, slices.Concat(after.types, after.External))
+	for _, g := range slices.Concat(after.types, after.External) {
+		c := types[g.Name]
+		types[g.Name] = typeChange{g.Name, c.Bytes + g.Bytes, c.Blocks + g.Blocks, groupLink(after.by, g.Name)}
+	}
 	maps.DeleteFunc(types, func(_ string, c typeChange) bool { return c.Bytes == 0 })
 	r.Types = slices.AppendSeq([]typeChange{}, maps.Values(types))
 	slices.SortFunc(r.Types, func(a, b typeChange) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
@@ -131,13 +131,14 @@ type diffReport struct {
 	ExplainedDelta *int64 `json:"explained_delta_bytes,omitempty"`
 	Estimated      bool   `json:"resident_estimated,omitempty"`
 	growth         *coverage
-	after          side
+	tree           *heap.Tree // of the later heap
 }
 
 type typeChange struct {
-	Name   string `json:"name"`
-	Bytes  int64  `json:"delta_bytes"`
-	Blocks int64  `json:"delta_blocks"`
+	Name   string      `json:"name"`
+	Bytes  int64       `json:"delta_bytes"`
+	Blocks int64       `json:"delta_blocks"`
+	link   render.Link // to its blocks, if the later heap has any
 }
 
 func signed(n int64, format func(int64) string) string {
@@ -165,19 +166,20 @@ func (r diffReport) WriteText(p *render.Page) {
 		p.Printf("Every root retains as much as before.\n")
 		return
 	}
-	var branches []render.Branch
+	var paths []render.PathRow
 	for _, c := range r.Entries {
-		row := render.PathRow{Figures: []string{signed(c.Delta, value.Bytes), value.Bytes(c.New)}, Path: c.Path, What: changeWhat(c)}
-		row.WhatLink = render.BlockLink("", c.Addr)
-		branches = append(branches, render.Branch{ID: c.Path, Parent: c.Parent, PathRow: row})
+		paths = append(paths, render.PathRow{
+			ID: c.Path, Parent: c.Parent, Figures: []string{signed(c.Delta, value.Bytes), value.Bytes(c.New)},
+			Path: render.Plain(c.Path).To(render.ViewLink("growth", "at", c.Path)), What: render.Dim(changeWhat(c)).To(render.BlockLink("", c.Addr)),
+		})
 	}
-	render.PathTree(p, render.PathRow{Figures: []string{"CHANGE", "NOW"}, Path: "PATH", What: "WHAT"}, branches)
+	render.PathTree(p, []string{"CHANGE", "NOW"}, paths)
 	if len(r.Types) == 0 {
 		return
 	}
-	var rows [][]string
+	var rows [][]render.Styled
 	for _, c := range r.Types {
-		rows = append(rows, []string{signed(c.Bytes, value.Bytes), signed(c.Blocks, value.Count), c.Name})
+		rows = append(rows, render.CellsTo(c.link, signed(c.Bytes, value.Bytes), signed(c.Blocks, value.Count), c.Name))
 	}
 	p.Printf("\n")
 	p.Table("rrl", []string{"CHANGE", "BLOCKS", "TYPE"}, rows)

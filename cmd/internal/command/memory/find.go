@@ -130,7 +130,7 @@ func findGroup(ctx context.Context, s *cli.Session, by, name string, limit int) 
 
 // newFindReport describes what was found. Text is what strings were searched for, or nil.
 func newFindReport(s *cli.Session, a *heap.Analysis, found heap.Matches, text *string) findReport {
-	r := findReport{Blocks: found.Blocks, Bytes: found.Bytes, Matches: []findMatch{}, completeness: completenessOf(a.Missing), list: found.List}
+	r := findReport{Blocks: found.Blocks, Bytes: found.Bytes, Matches: []findMatch{}, completeness: completenessOf(a.Missing)}
 	nameStatic(s, found.List)
 	for _, m := range found.List {
 		r.Matches = append(r.Matches, findMatch{m, glimpse(s, m, text)})
@@ -179,7 +179,6 @@ type findReport struct {
 	Matches []findMatch `json:"matches"`
 	completeness
 
-	list    []heap.Match
 	garbage bool
 	pieces  int64 // counts the allocations, if the matches are owners of memory outside the heap
 }
@@ -205,17 +204,26 @@ func (r findReport) WriteText(p *render.Page) {
 		p.Printf("%s, %s", render.Bold(value.Plural(r.Blocks, "block")), value.Bytes(r.Bytes))
 	}
 	p.Printf("%s\n\n", render.Showing(len(r.Matches), r.Blocks))
-	writeMatches(p, r.list, func(i int) string { return r.Matches[i].Text })
+	writeMatches(p, r.Matches)
 }
 
-func writeMatches(p *render.Page, matches []heap.Match, what func(i int) string) {
-	var rows []render.PathRow
-	for i, m := range matches {
-		path := cmp.Or(m.Path, "(static data)")
-		if m.Garbage {
-			path = "(garbage)"
-		}
-		rows = append(rows, render.PathRow{Figures: []string{m.Addr.String(), value.Bytes(m.Bytes)}, Path: path, What: what(i)})
+func writeMatches(p *render.Page, matches []findMatch) {
+	uses := map[string]int{}
+	for _, m := range matches {
+		uses[m.Path]++
 	}
-	render.PathRows(p, render.PathRow{Figures: []string{"ADDRESS", "BYTES"}, Path: "PATH", What: "WHAT"}, rows)
+	var rows []render.PathRow
+	for _, m := range matches {
+		path := render.Plain(m.Path)
+		switch {
+		case m.Garbage:
+			path = render.Plain("(garbage)")
+		case m.Path == "":
+			path = render.Plain("(static data)")
+		case uses[m.Path] == 1: // several blocks may have the same shortened path, and their addresses lead to each
+			path = path.To(render.BlockLink(m.Path, m.Addr))
+		}
+		rows = append(rows, render.PathRow{Figures: []string{m.Addr.String(), value.Bytes(m.Bytes)}, Path: path, What: render.Dim(m.Text)})
+	}
+	render.PathRows(p, []string{"ADDRESS", "BYTES"}, rows)
 }

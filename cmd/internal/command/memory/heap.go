@@ -144,32 +144,35 @@ func (r *heapReport) WriteText(p *render.Page) {
 		p.Printf("Unreached: %s, some of which may be live\n", value.Bytes(r.Unreached))
 	}
 	p.Printf("Free:      %s\n\n", value.Bytes(r.Free))
-	groups := r.Groups
-	if rest := r.all[len(groups):]; len(rest) > 0 {
+	rows := r.groupRows(r.Groups, r.Bytes)
+	if rest := r.all[len(r.Groups):]; len(rest) > 0 {
 		others := heap.Group{Name: "(" + value.Count(len(rest)) + " more; --limit 0 shows all)"}
 		for _, g := range rest {
 			others.Blocks, others.Bytes = others.Blocks+g.Blocks, others.Bytes+g.Bytes
 		}
-		groups = append(slices.Clip(groups), others)
+		rows = append(rows, groupRow(others, r.Bytes, render.Link{}))
 	}
-	writeGroups(p, "BLOCKS", strings.ToUpper(r.By), groups, r.Bytes)
+	p.Table("rrrl", []string{"BYTES", "%", "BLOCKS", strings.ToUpper(r.By)}, rows)
 	if r.Untyped != nil {
 		p.Printf("\n%s (%s) stayed untyped.\n", value.Bytes(*r.Untyped), render.Share(*r.Untyped, r.Bytes))
 	}
 	if len(r.External) > 0 && r.By == "kind" {
 		p.Printf("\n")
-		writeGroups(p, "COUNT", "OUTSIDE THE HEAP", r.External, r.ExternalBytes)
+		p.Table("rrrl", []string{"BYTES", "%", "COUNT", "OUTSIDE THE HEAP"}, r.groupRows(r.External, r.ExternalBytes))
 	}
 	r.writeDuplicates(p)
 	r.warn(p)
 }
 
-func writeGroups(p *render.Page, counted, name string, groups []heap.Group, total int64) {
-	var rows [][]string
+func (r *heapReport) groupRows(groups []heap.Group, total int64) (rows [][]render.Styled) {
 	for _, g := range groups {
-		rows = append(rows, []string{value.Bytes(g.Bytes), render.Share(g.Bytes, total), value.Count(g.Blocks), g.Name})
+		rows = append(rows, groupRow(g, total, groupLink(r.By, g.Name)))
 	}
-	p.Table("rrrl", []string{"BYTES", "%", counted, name}, rows)
+	return rows
+}
+
+func groupRow(g heap.Group, total int64, link render.Link) []render.Styled {
+	return render.CellsTo(link, value.Bytes(g.Bytes), render.Share(g.Bytes, total), value.Count(g.Blocks), g.Name)
 }
 
 func (r *heapReport) writeDuplicates(p *render.Page) {
@@ -180,9 +183,9 @@ func (r *heapReport) writeDuplicates(p *render.Page) {
 		return
 	}
 	p.Printf("\nDuplicate strings waste %s.\n", value.Bytes(r.Duplicates.Wasted))
-	var rows [][]string
+	var rows [][]render.Styled
 	for _, d := range r.Duplicates.Strings {
-		rows = append(rows, []string{value.Bytes(d.Wasted), value.Count(d.Copies), d.Addr.String(), d.Text})
+		rows = append(rows, render.Cells(value.Bytes(d.Wasted), value.Count(d.Copies), d.Addr.String(), d.Text))
 	}
 	if len(rows) > 0 {
 		p.Table("rrll", []string{"WASTED", "COPIES", "ONE IS AT", "STRING"}, rows)

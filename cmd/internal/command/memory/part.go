@@ -56,15 +56,15 @@ func (r partReport) writeDetails(p *render.Page) {
 	var rows [][]render.Styled
 	rest := r.Resident
 	for _, d := range r.Details {
-		row := render.Cells(value.Bytes(d.Resident), render.Share(d.Resident, r.Resident), value.Bytes(d.Size), d.Addr.String())
-		rows = append(rows, append(row, render.Plain(detailText(d)).To(r.whole.ownersLink(r.MemoryPart, d.Name))))
+		link := r.whole.ownersLink(r.MemoryPart, d.Name)
+		rows = append(rows, render.CellsTo(link, value.Bytes(d.Resident), render.Share(d.Resident, r.Resident), value.Bytes(d.Size), d.Addr.String(), detailText(d)))
 		rest -= d.Resident
 	}
 	if rows == nil {
 		return
 	}
 	p.Printf("\n")
-	p.LinkedTable("rrrll", []string{"RESIDENT", "%", "SIZE", "ONE IS AT", "WHAT"}, rows)
+	p.Table("rrrll", []string{"RESIDENT", "%", "SIZE", "ONE IS AT", "WHAT"}, rows)
 	if rest > 0 {
 		p.Printf("Another %s is in smaller or unnamed pieces.\n", value.Bytes(rest))
 	}
@@ -80,14 +80,11 @@ func (r residentReport) partLink(part info.MemoryPart) render.Link {
 	case info.Stacks:
 		return render.ViewLink("stacks")
 	}
-	if link := r.ownersLink(part, part.Buffers); link.View != "" {
-		return link
-	}
-	return render.ViewLink("resident", "part", part.Name)
+	return r.detailLink(part, part.Buffers)
 }
 
-func (r residentReport) detailLink(part info.MemoryPart, d info.MemoryDetail) render.Link {
-	if link := r.ownersLink(part, d.Name); link.View != "" {
+func (r residentReport) detailLink(part info.MemoryPart, name string) render.Link {
+	if link := r.ownersLink(part, name); link.View != "" {
 		return link
 	}
 	return render.ViewLink("resident", "part", part.Name)

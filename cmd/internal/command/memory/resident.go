@@ -78,13 +78,12 @@ func (r residentReport) WriteText(p *render.Page) {
 	p.Printf("Resident: %s\n\n", render.Bold(residentText(r.Resident, r.Estimated)))
 	var rows [][]render.Styled
 	row := func(resident int64, size, name string, link render.Link) {
-		figures := render.Cells(value.Bytes(resident), render.Share(resident, r.Resident), size)
-		rows = append(rows, append(figures, render.Plain(name).To(link)))
+		rows = append(rows, render.CellsTo(link, value.Bytes(resident), render.Share(resident, r.Resident), size, name))
 	}
 	addDetails := func(part info.MemoryPart) {
 		for _, d := range cli.FirstOf(part.Details, r.limit) {
 			if !r.isMinor(d.Resident) {
-				row(d.Resident, value.Bytes(d.Size), "  "+detailText(d), r.detailLink(part, d))
+				row(d.Resident, value.Bytes(d.Size), "  "+detailText(d), r.detailLink(part, d.Name))
 			}
 		}
 	}
@@ -106,7 +105,7 @@ func (r residentReport) WriteText(p *render.Page) {
 	rest := r.unexplained()
 	row(rest.Resident, "", rest.Name, r.partLink(rest))
 	addDetails(rest)
-	p.LinkedTable("rrrl", []string{"RESIDENT", "%", "SIZE", "WHAT"}, rows)
+	p.Table("rrrl", []string{"RESIDENT", "%", "SIZE", "WHAT"}, rows)
 	r.writeAdvice(p)
 	r.writeNotes(p)
 }
@@ -155,9 +154,7 @@ func (r residentReport) writeNotes(p *render.Page) {
 	if r.Estimated {
 		p.Notef("a core does not record which pages were resident: those that are not all zeroes are counted, and files that are only read are not; dump makes a snapshot that does record it")
 	}
-	for _, reason := range r.Missing {
-		p.Notef("incomplete: %s", reason)
-	}
+	completenessOf(r.Missing).warn(p)
 }
 
 const conservativeText = "found by taking every word of C's that looks like a pointer for one; a chunk goes to the owner nearest to it"

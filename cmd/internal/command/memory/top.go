@@ -87,12 +87,17 @@ func (r topReport) WriteText(p *render.Page) {
 	for i, s := range cli.FirstOf(r.Suspects, mostSuspects) {
 		r.writeSuspect(p, i+1, s)
 	}
-	var branches []render.Branch
+	var rows []render.PathRow
+	shown := map[string]bool{"": true}
 	for _, e := range r.shown {
-		branches = append(branches, r.branch(e))
+		row := entryRow(e, r.total())
+		// It goes under the nearest of its ancestors that is shown.
+		for row.Parent = e.ID; !shown[row.Parent]; {
+			row.Parent = row.Parent[:max(0, strings.LastIndexByte(row.Parent, '.'))]
+		}
+		shown[e.ID], rows = true, append(rows, row)
 	}
-	adoptOrphans(branches)
-	render.PathTree(p, render.PathRow{Figures: []string{"RETAINED", "%"}, Path: "PATH", What: "WHAT"}, branches)
+	render.PathTree(p, []string{"RETAINED", "%"}, rows)
 	r.writeNotes(p)
 }
 
@@ -106,39 +111,35 @@ func (r topReport) writeNotes(p *render.Page) {
 	r.warn(p)
 }
 
-// adoptOrphans puts each branch under the nearest of its ancestors that is shown.
-func adoptOrphans(branches []render.Branch) {
-	shown := map[string]bool{"": true}
-	for i := range branches {
-		b := &branches[i]
-		for b.Parent = b.ID; !shown[b.Parent]; {
-			b.Parent = b.Parent[:max(0, strings.LastIndexByte(b.Parent, '.'))]
-		}
-		shown[b.ID] = true
+// entryRow returns the row of an entry, with its share of a total.
+func entryRow(e heap.Entry, total int64) render.PathRow {
+	what := render.Dim(EntryText(e))
+	if otherHolders(e) != "" {
+		what = what.With(rootMentions(e.Holders[1:]...)...)
+	}
+	return render.PathRow{
+		ID: e.ID, Figures: []string{value.Bytes(e.Retained), render.Share(e.Retained, total)},
+		Path: render.Plain(e.Path).To(render.EntryLink(e.Path, e.ID)), What: what,
 	}
 }
 
-func (r topReport) branch(e heap.Entry) render.Branch {
-	what := entryText(e)
-	others := otherHolders(e)
-	if others != "" {
-		what += "; also held by " + others
+// EntryText says what an entry is and who else holds it, as the table of top does.
+func EntryText(e heap.Entry) string {
+	if others := otherHolders(e); others != "" {
+		return contentsText(e) + "; also held by " + others
 	}
-	row := render.PathRow{Figures: []string{value.Bytes(e.Retained), render.Share(e.Retained, r.total())}, Path: e.Path, What: what}
-	if others != "" {
-		row.Mentions = rootMentions(e.Holders[1:]...)
-	}
-	return render.Branch{ID: e.ID, PathRow: row}
+	return contentsText(e)
 }
 
 func (r topReport) writeSuspect(p *render.Page, n int, s heap.Suspect) {
 	const indent = "   "
 	path, shared := strings.CutPrefix(s.Path, "shared: ")
 	size := fmt.Sprintf("%s (%s)", value.Bytes(s.Retained), render.Share(s.Retained, r.total()))
+	name := render.Bold(path).To(render.EntryLink(s.Path, s.ID))
 	if s.Count == 0 {
-		p.Printf("%d. %s is %s.\n", n, render.Bold(size), render.Bold(path))
+		p.Printf("%d. %s is %s.\n", n, render.Bold(size), name)
 	} else {
-		p.Printf("%d. %s holds %s.\n", n, render.Bold(path), render.Bold(size))
+		p.Printf("%d. %s holds %s.\n", n, name, render.Bold(size))
 		p.Paragraph(indent, "It is "+entryPhrase(s.Entry)+".")
 	}
 	if s.Remark != "" {
@@ -161,8 +162,8 @@ func (r topReport) writeSuspect(p *render.Page, n int, s heap.Suspect) {
 	p.Printf("\n")
 }
 
-// entryText says what an entry is, in the manner of a table.
-func entryText(e heap.Entry) string {
+// contentsText says what an entry is, in the manner of a table.
+func contentsText(e heap.Entry) string {
 	text := e.Name
 	if e.Guess {
 		text += "?"
@@ -187,15 +188,15 @@ func entryText(e heap.Entry) string {
 	return text
 }
 
-// entryPhrase is entryText for a sentence.
+// entryPhrase is contentsText for a sentence.
 func entryPhrase(e heap.Entry) string {
 	if e.External && e.Pieces == 0 {
 		e.Name += " outside the heap"
 	}
 	if max(e.Count, e.Pieces) == 1 {
-		return "one " + entryText(e)
+		return "one " + contentsText(e)
 	}
-	return entryText(e)
+	return contentsText(e)
 }
 
 // otherHolders names who else holds an entry that goes by its first holder's name.

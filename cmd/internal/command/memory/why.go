@@ -135,14 +135,17 @@ func (r whyReport) WriteText(p *render.Page) {
 		p.Printf("It is reached from %s%s.\n", value.Plural(r.Roots, "root"), render.Showing(r.shownRoots(), int64(r.Roots)))
 	}
 	for _, path := range r.Paths {
-		p.Printf("\n%s\n", render.Bold(path.Expr))
-		var rows [][]string
+		p.Printf("\n%s\n", render.Bold(path.Expr).To(render.BlockLink(path.Expr, b.Addr)))
+		var rows [][]render.Styled
 		for _, hop := range path.Hops {
 			step := "  " + hop.Step
 			if hop.Times > 1 {
 				step += " × " + value.Count(hop.Times)
 			}
-			rows = append(rows, []string{step, hop.Addr.String(), hop.Name})
+			rows = append(rows, render.Cells(step, hop.Addr.String(), hop.Name))
+		}
+		if len(rows) > 0 { // the first step is the root's name
+			rows[0][0] = rows[0][0].To(render.NameLink(path.Hops[0].Step))
 		}
 		p.Table("lll", nil, rows)
 		if len(path.Alike) > 0 {
@@ -151,6 +154,10 @@ func (r whyReport) WriteText(p *render.Page) {
 	}
 	if n := r.Referrers.Blocks; n > 0 {
 		p.Printf("\nIt is referred to by %s%s:\n", value.Plural(n, "block"), render.Showing(len(r.Referrers.List), n))
-		writeMatches(p, r.Referrers.List, func(i int) string { return r.Referrers.List[i].Name })
+		var referrers []findMatch
+		for _, m := range r.Referrers.List {
+			referrers = append(referrers, findMatch{m, m.Name})
+		}
+		writeMatches(p, referrers)
 	}
 }

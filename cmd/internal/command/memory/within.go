@@ -8,9 +8,6 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// EntryText says what an entry is, as the table of top does.
-func EntryText(e heap.Entry) string { return topReport{}.branch(e).What }
-
 // Within returns a report like top's on the children of one entry: at most limit
 // of them, after the first from.
 func Within(ctx context.Context, a *heap.Analysis, tree *heap.Tree, e heap.Entry, from, limit int) (render.Report, error) {
@@ -45,13 +42,12 @@ func (r withinReport) WriteText(p *render.Page) {
 	}
 	var rows []render.PathRow
 	for _, child := range r.top.shown {
-		row := r.top.branch(child).PathRow
-		row.Figures[1] = render.Share(child.Retained, e.Retained)
-		row.PathLink, row.WhatLink = render.EntryLink(child.Path, child.ID), render.BlockLink(child.Path, child.Addr)
+		row := entryRow(child, e.Retained)
+		row.What = row.What.To(render.BlockLink(child.Path, child.Addr))
 		rows = append(rows, row)
 	}
 	if rows != nil {
-		render.PathRows(p, render.PathRow{Figures: []string{"RETAINED", "%"}, Path: "PATH", What: "WHAT"}, rows)
+		render.PathRows(p, []string{"RETAINED", "%"}, rows)
 	}
 	r.top.shown = append(r.top.shown, e)
 	r.top.writeNotes(p)

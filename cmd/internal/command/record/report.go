@@ -51,16 +51,6 @@ func NewPartReport(whole, part *recording.Profile, limit int) Report {
 	return r
 }
 
-// Links implements [render.Linked].
-func (r Report) Links(p *render.Page) {
-	for _, f := range r.Functions {
-		p.Link(f.Name, render.ViewLink("profile", "function", f.Name))
-	}
-	for _, l := range slices.Concat(r.Lines, r.Survivors) {
-		p.Link(describe(l), render.ViewLink("profile", "function", l.Function))
-	}
-}
-
 func (r Report) amount(n int64) string { return r.Event.Amount(n) }
 
 func (r Report) share(n int64) string { return percent(n, r.Total) }
@@ -134,33 +124,33 @@ func (r Report) WriteText(p *render.Page) {
 }
 
 func (r Report) writeTables(p *render.Page) {
-	table := func(layout string, heading []string, rows [][]string) {
+	table := func(layout string, heading []string, rows [][]render.Styled) {
 		if len(rows) > 0 {
 			p.Printf("\n")
 			p.Table(layout, heading, rows)
 		}
 	}
-	var rows [][]string
+	var rows [][]render.Styled
 	if r.Event == recording.Wall {
-		rows = [][]string{{r.share(r.Total - sum(r.Waits)), "running, or ready to"}}
+		rows = append(rows, render.Cells(r.share(r.Total-sum(r.Waits)), "running, or ready to"))
 		for _, wait := range r.Waits {
-			rows = append(rows, []string{r.share(wait.Value), "waiting for " + wait.Name})
+			rows = append(rows, render.Cells(r.share(wait.Value), "waiting for "+wait.Name))
 		}
 		table("rl", []string{"Share", "State"}, rows)
 	}
 	rows = nil
 	for _, f := range r.Functions {
-		rows = append(rows, []string{r.share(f.Self), r.share(f.Total), f.Name})
+		rows = append(rows, render.CellsTo(functionLink(f.Name), r.share(f.Self), r.share(f.Total), f.Name))
 	}
 	table("rrl", []string{"Self", "Total", "Function"}, rows)
 	rows = nil
 	for _, l := range r.Lines {
-		rows = append(rows, []string{r.share(l.Value), r.amount(l.Value), l.Position, describe(l)})
+		rows = append(rows, render.CellsTo(functionLink(l.Function), r.share(l.Value), r.amount(l.Value), l.Position, describe(l)))
 	}
 	table("rrll", []string{"Share", "Amount", "Line", "Function"}, rows)
 	rows = nil
 	for _, l := range r.Survivors {
-		rows = append(rows, []string{percent(l.Survived, r.Survived), r.amount(l.Survived), l.Position, describe(l)})
+		rows = append(rows, render.CellsTo(functionLink(l.Function), percent(l.Survived, r.Survived), r.amount(l.Survived), l.Position, describe(l)))
 	}
 	table("rrll", []string{"Share", "Survived", "Line", "Function"}, rows)
 }
@@ -171,3 +161,5 @@ func describe(l recording.Line) string {
 	}
 	return l.Function + ", in " + l.In
 }
+
+func functionLink(name string) render.Link { return render.ViewLink("profile", "function", name) }

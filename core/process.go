@@ -56,10 +56,13 @@ type Options struct {
 const DefaultMaxUnpacked = 64 << 30
 
 // An Observer hears what happens during long or doubtful work.
-// Either function may be nil.
+// Any function may be nil.
 type Observer struct {
 	// Note receives a warning for the user.
 	Note func(string)
+	// Remark receives those warnings that are about one expression or request, and
+	// not about the target as a whole. If it is nil, Note does.
+	Remark func(string)
 	// Progress is called as a task advances, last with done equal to total.
 	Progress func(task string, done, total int64)
 }
@@ -69,6 +72,14 @@ func (o Observer) Notef(format string, args ...any) {
 	if o.Note != nil {
 		o.Note(fmt.Sprintf(format, args...))
 	}
+}
+
+// Remarkf is Notef for a warning about one expression or request.
+func (o Observer) Remarkf(format string, args ...any) {
+	if o.Remark != nil {
+		o.Note = o.Remark
+	}
+	o.Notef(format, args...)
 }
 
 // Step reports that done of total units of a task are finished.

@@ -127,7 +127,7 @@ func (a *analyzer) Find(ctx context.Context, q heap.Query, limit int) (heap.Matc
 	note, err := filter.Outcome()
 	// Without a type, most blocks are not what the condition is about.
 	if note != "" && q.Type != "" {
-		a.proc.Observer().Notef("%s", note)
+		a.proc.Observer().Remarkf("%s", note)
 	}
 	return found, err
 }

@@ -246,7 +246,7 @@ func (t *Target) load(v cmi.Value) (view.Ref, error) {
 	}
 	unset := !u.Initialised && view.Unset(ref.Word, v.Type)
 	if !unset && ref.Word == repr.Unit && v.Slots[0] >= t.firstDoubtful(u) {
-		t.proc.Observer().Notef("%s has not finished its top level, so this value may only be unset", repr.UnitName(u.Name))
+		t.proc.Observer().Remarkf("%s has not finished its top level, so this value may only be unset", repr.UnitName(u.Name))
 	}
 	return view.Ref{Word: ref.Word, Type: v.Type, Unset: unset}, nil
 }

@@ -49,7 +49,7 @@ func (s *search) prepare(ctx context.Context, a *heap.Analysis, q heap.Query) (e
 		if err != nil {
 			return fmt.Errorf("in the type, %w", err)
 		}
-		s.proc.Observer().Notef("nothing gives garbage a type, so these blocks are only known to have the shape of %v", typ)
+		s.proc.Observer().Remarkf("nothing gives garbage a type, so these blocks are only known to have the shape of %v", typ)
 		q.Type, s.fits, s.typeOf = "", true, func(core.Addr) *types.Type { return typ }
 	case !q.Garbage && q.Where != "":
 		all, err := s.typing(ctx)

@@ -38,10 +38,10 @@ func (t *Target) CValue(expr string, ctype *cstruct.Type, o value.Options) (valu
 		if err != nil {
 			return value.Value{}, err
 		}
-		t.proc.Observer().Notef("%s is a Bigarray; reading its %s of data at %v", expr, value.Bytes(array.Bytes()), array.Data)
+		t.proc.Observer().Remarkf("%s is a Bigarray; reading its %s of data at %v", expr, value.Bytes(array.Bytes()), array.Data)
 		return t.readC(ctype, array.Data), nil
 	}
-	t.proc.Observer().Notef("%s is a custom block; reading its payload at %v", expr, c.Data())
+	t.proc.Observer().Remarkf("%s is a custom block; reading its payload at %v", expr, c.Data())
 	return t.readPayload(ctype, c), nil
 }
 

@@ -77,7 +77,7 @@ func (t *Target) Value(expr string, o value.Options) (value.Value, error) {
 			return
 		}
 		if advice := t.decoder(o).Slip(of, i); advice != "" {
-			t.proc.Observer().Notef("%s", advice)
+			t.proc.Observer().Remarkf("%s", advice)
 		}
 	})
 	if err != nil {

@@ -35,12 +35,12 @@ func (t *Target) typeAt(ref view.Ref) view.Ref {
 	}
 	all, err := t.typing(context.Background())
 	if err != nil {
-		t.proc.Observer().Notef("the type at %v is not known, as the heap cannot be analysed: %v", b.Addr, err)
+		t.proc.Observer().Remarkf("the type at %v is not known, as the heap cannot be analysed: %v", b.Addr, err)
 		return ref
 	}
 	typ, guess := all.Of(b.Addr)
 	if guess {
-		t.proc.Observer().Notef("the type %v is a guess: no other type of the program fits the block at %v", typ, b.Addr)
+		t.proc.Observer().Remarkf("the type %v is a guess: no other type of the program fits the block at %v", typ, b.Addr)
 	}
 	ref.Type = cmp.Or(typ, ref.Type)
 	return ref
@@ -118,7 +118,7 @@ func (t *Target) cutFunction(text string) (expr string, start *graph.Binding, er
 			y, _ := tree.Retained(b.Word.Addr())
 			return cmp.Compare(x, y)
 		})
-		t.proc.Observer().Notef("%s stands for %s; taking the one that retains most, at %v",
+		t.proc.Observer().Remarkf("%s stands for %s; taking the one that retains most, at %v",
 			function+heap.Within+variable, value.Plural(len(found), "value"), best.Word.Addr())
 	}
 	rest = laterFunction().ReplaceAllStringFunc(rest, func(match string) string {

@@ -78,7 +78,7 @@ func (s *Session) open(ctx context.Context, target string, need Need) (*Session,
 		opened.Use(p, nil)
 		if !p.Live() || search.accepts(&opened) || search.stops >= maxAttempts && time.Now().After(deadline) {
 			for _, reason := range p.Partial() {
-				s.Notef("results are partial: %s", reason)
+				s.Observer().Notef("results are partial: %s", reason)
 			}
 			return &opened, nil
 		}

@@ -60,6 +60,14 @@ func (s *Session) WithFlags(options core.Options, types TypeFlags) *Session {
 	return &other
 }
 
+// WithNotes returns a session like s that hands its notes and remarks, and those of
+// the targets that it opens, to two functions. See [core.Observer].
+func (s *Session) WithNotes(note, remark func(string)) *Session {
+	other := *s
+	other.options.Observer.Note, other.options.Observer.Remark = note, remark
+	return &other
+}
+
 // Process returns the target, or nil for a command that has none.
 func (s *Session) Process() *core.Process { return s.proc }
 
@@ -103,8 +111,8 @@ func (s *Session) Partial() []string {
 // Say writes a message on standard error.
 func (s *Session) Say(text string) { s.status.Say(text) }
 
-// Notef tells the user something on standard error.
-func (s *Session) Notef(format string, args ...any) { s.Observer().Notef(format, args...) }
+// Notef tells the user something about the command, on standard error.
+func (s *Session) Notef(format string, args ...any) { s.Observer().Remarkf(format, args...) }
 
 // ValueOptions returns what the flags that all commands share say about values.
 func (s *Session) ValueOptions() value.Options { return value.Options{Thread: s.thread} }

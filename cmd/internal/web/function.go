@@ -3,12 +3,10 @@ package web
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/cmd/internal/command/inspect"
 	"github.com/camlscope/camlscope/cmd/internal/command/memory"
-	"github.com/camlscope/camlscope/cmd/internal/render"
 	"github.com/camlscope/camlscope/decode/lang"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -29,7 +27,7 @@ type sourceLine struct {
 type traces struct {
 	inspect.Traces
 	command string
-	notes   []string
+	remarks []string
 }
 
 // function serves the function "name", with the source around "line" of "file".
@@ -54,18 +52,13 @@ func (s *server) function(r *http.Request) (function, error) {
 		if !found {
 			continue
 		}
-		s.target.notes.current = slices.Clip(t.notes)
-		f.Uses[t.command], err = s.target.document(s.ctx, part, fullWidth)
+		f.Uses[t.command], err = s.target.document(s.ctx, part, t.remarks, fullWidth)
 		if err != nil {
 			return f, err
 		}
 	}
-	s.target.notes.current = nil
-	var closures render.Report
-	var found bool
-	s.target.notes.during(func() { closures, found = memory.Closures(s.ctx, s.target.session, name, limit) })
-	if found {
-		f.Uses["closures"], err = s.target.document(s.ctx, closures, fullWidth)
+	if closures, found := memory.Closures(s.ctx, s.target.session, name, limit); found {
+		f.Uses["closures"], err = s.target.document(s.ctx, closures, nil, fullWidth)
 	}
 	if len(f.Uses) == 0 {
 		return f, fmt.Errorf("no stack, task or closure of this target has the function %s; the link may be for another snapshot", name)
@@ -83,16 +76,16 @@ func (s *server) allTraces() ([]traces, error) {
 		commands = append(commands, "tasks")
 	}
 	for _, command := range commands {
-		s.target.notes.current = nil
-		report, err := s.target.run(s.ctx, command, "--values")
+		s.target.remarks = nil
+		report, err := s.target.session.Report(s.ctx, command, "--values")
 		if err != nil && s.traces == nil {
 			return nil, err
 		}
 		if err != nil {
-			s.traces[0].notes = append(s.traces[0].notes, "tasks were not searched: "+err.Error())
+			s.traces[0].remarks = append(s.traces[0].remarks, "tasks were not searched: "+err.Error())
 			continue
 		}
-		s.traces = append(s.traces, traces{report.(inspect.Traces), command, s.target.notes.current})
+		s.traces = append(s.traces, traces{report.(inspect.Traces), command, s.target.remarks})
 	}
 	return s.traces, nil
 }

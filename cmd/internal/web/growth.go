@@ -15,7 +15,7 @@ import (
 // growth is the comparison of two targets, as a tree of the paths that changed.
 type growth struct {
 	memory.Comparison
-	notes    []string
+	remarks  []string
 	byPath   map[string]heap.Change
 	children map[string][]heap.Change // by parent, the largest now first
 }
@@ -28,7 +28,7 @@ func (s *server) compare() (*growth, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &growth{Comparison: c, notes: s.target.notes.current, byPath: map[string]heap.Change{"": c.Whole()}, children: map[string][]heap.Change{}}
+	g := &growth{Comparison: c, remarks: s.target.remarks, byPath: map[string]heap.Change{"": c.Whole()}, children: map[string][]heap.Change{}}
 	for _, change := range c.Changes() {
 		g.byPath[change.Path] = change
 	}
@@ -73,8 +73,7 @@ func (s *server) growthFlame(r *http.Request) (flame, error) {
 	if err != nil {
 		return f, err
 	}
-	s.target.notes.current = slices.Clip(g.notes)
-	f.Page, err = s.target.document(s.ctx, g.Report(at, limit), fullWidth)
+	f.Page, err = s.target.document(s.ctx, g.Report(at, limit), g.remarks, fullWidth)
 	return f, err
 }
 

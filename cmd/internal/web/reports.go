@@ -40,7 +40,7 @@ func (s *server) run(r *http.Request) (render.Report, error) {
 			return nil, fmt.Errorf("the explorer has no flag --%s", name)
 		}
 	}
-	return s.target.run(s.ctx, command, slices.Concat(args, []string{"--"}, query["arg"])...)
+	return s.target.session.Report(s.ctx, command, slices.Concat(args, []string{"--"}, query["arg"])...)
 }
 
 // cached keeps the answers to requests without parameters, of which there are few.
@@ -93,7 +93,7 @@ func (s *server) page(r *http.Request) (json.RawMessage, error) {
 		if r.PathValue("command") == "print" || r.URL.Query().Has("narrow") {
 			width = halfWidth
 		}
-		doc, err := s.target.document(s.ctx, report, width)
+		doc, err := s.target.document(s.ctx, report, s.target.remarks, width)
 		if err != nil {
 			return nil, err
 		}
@@ -107,5 +107,5 @@ func (s *server) residentPart(r *http.Request) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	return s.target.document(s.ctx, report, fullWidth)
+	return s.target.document(s.ctx, report, s.target.remarks, fullWidth)
 }

@@ -48,7 +48,7 @@ func (s *server) retainedFlame(r *http.Request) (flame, error) {
 	if err != nil {
 		return f, err
 	}
-	f.Page, err = s.target.document(s.ctx, within, fullWidth)
+	f.Page, err = s.target.document(s.ctx, within, s.target.remarks, fullWidth)
 	return f, err
 }
 

@@ -20,22 +20,29 @@ type Target struct {
 	session *cli.Session
 	earlier *Target             // nil unless there is one to compare with
 	sources map[string][]string // the lines of each file that has been asked for
-	notes   notes
+	// notes are about the target as a whole. The runtime makes each only once, so they are kept.
+	notes []string
+	// remarks are about the request that is being served.
+	remarks []string
 }
 
 // Open opens a target for a long stay: a live process is copied, and runs on.
 func Open(ctx context.Context, s *cli.Session, name string) (*Target, error) {
 	t := &Target{name: name, sources: map[string][]string{}}
-	t.notes.say = func(note string) { s.Notef("%s", note) }
-	defer t.notes.keepGeneral()
-	opened, err := s.WithNotes(func(note string) { t.notes.runtime = append(t.notes.runtime, note) }).Open(ctx, name)
+	note := func(text string) {
+		if !slices.Contains(t.notes, text) {
+			t.notes = append(t.notes, text)
+			s.Notef("%s", text)
+		}
+	}
+	opened, err := s.WithNotes(note, func(text string) { t.remarks = append(t.remarks, text) }).Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	if err := opened.KeepTarget(ctx); err != nil {
 		return nil, errors.Join(err, opened.Process().Close())
 	}
-	t.session = opened.WithNotes(func(note string) { t.notes.current = append(t.notes.current, note) })
+	t.session = opened
 	return t, nil
 }
 
@@ -56,32 +63,19 @@ func (t *Target) CompareWith(earlier *Target) { t.earlier = earlier }
 
 // guard runs work, and fails if the files of either target changed under it.
 func (t *Target) guard(work func() error) error {
-	t.notes.current = nil
-	defer t.notes.keepGeneral()
+	t.remarks = nil
 	if t.earlier != nil {
 		return t.earlier.guard(func() error { return t.session.Guard(work) })
 	}
 	return t.session.Guard(work)
 }
 
-// value evaluates an expression. It drops the notes on that, which the report of print has.
-func (t *Target) value(expr string, raw bool) (v value.Value, err error) {
+// value evaluates an expression. It drops the remarks on that, which the report of print has.
+func (t *Target) value(expr string, raw bool) (value.Value, error) {
+	defer func(earlier []string) { t.remarks = earlier }(t.remarks)
 	options := t.session.ValueOptions()
 	options.Raw = raw
-	t.notes.during(func() { v, err = t.session.Runtime().Value(expr, options) })
-	return v, err
-}
-
-// run runs a command, and keeps its notes for its document.
-func (t *Target) run(ctx context.Context, command string, args ...string) (report render.Report, err error) {
-	work := func() { report, err = t.session.Report(ctx, command, args...) }
-	if !slices.Contains([]string{"print", "explain", "size", "why", "find"}, command) {
-		work()
-		return report, err
-	}
-	onExpression := t.notes.during(work)
-	t.notes.current = append(onExpression, t.notes.current...)
-	return report, err
+	return t.session.Runtime().Value(expr, options)
 }
 
 // readable reports whether the target has the memory at an address.
@@ -105,17 +99,16 @@ type document struct {
 // The columns of a document that fills the window, and of one beside the tree of a value.
 const fullWidth, halfWidth = 140, 68
 
-// document lays out a report, with the notes that its command made.
-func (t *Target) document(ctx context.Context, report render.Report, width int) (document, error) {
+// document lays out a report, with the remarks that its command made.
+func (t *Target) document(ctx context.Context, report render.Report, remarks []string, width int) (document, error) {
 	resolver := render.Resolver{Gives: t.gives, Readable: t.readable, Source: t.sourceLine}
-	doc, err := render.NewDocument(ctx, report, t.notes.current, width, resolver)
+	doc, err := render.NewDocument(ctx, report, slices.Compact(slices.Clone(remarks)), width, resolver)
 	return document{doc, t.generalNotes()}, err
 }
 
 // generalNotes returns the notes on the target, less those that say what it lacks: every view starts with that.
 func (t *Target) generalNotes() []string {
-	t.notes.keepGeneral()
-	return slices.DeleteFunc(slices.Clone(t.notes.general), func(note string) bool {
+	return slices.DeleteFunc(slices.Clone(t.notes), func(note string) bool {
 		return slices.ContainsFunc(t.session.Partial(), func(reason string) bool { return strings.Contains(note, reason) })
 	})
 }

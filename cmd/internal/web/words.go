@@ -34,10 +34,7 @@ func (s *server) words(r *http.Request) (picture, error) {
 	if err != nil {
 		return picture{}, err
 	}
-	var drawn value.Picture
-	s.target.notes.during(func() {
-		drawn, err = runtime.Explain(r.URL.Query().Get("expr"), s.target.session.ValueOptions(), limit)
-	})
+	drawn, err := runtime.Explain(r.URL.Query().Get("expr"), s.target.session.ValueOptions(), limit)
 	if err != nil {
 		return picture{}, err
 	}
@@ -50,6 +47,6 @@ func (s *server) words(r *http.Request) (picture, error) {
 		}
 		p.Words = append(p.Words, w)
 	}
-	p.Heading, err = s.target.document(s.ctx, inspect.PictureHeading(drawn), halfWidth)
+	p.Heading, err = s.target.document(s.ctx, inspect.PictureHeading(drawn), nil, halfWidth)
 	return p, err
 }

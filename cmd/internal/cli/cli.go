@@ -25,11 +25,7 @@ func (s *Session) RunLine(ctx context.Context, line string) int {
 
 // complain reports err, if there is anything to say, and returns the exit status for it.
 func (s *Session) complain(prefix string, err error) int {
-	var status ExitStatus
-	switch {
-	case err == nil:
-		return 0
-	case errors.As(err, &status):
+	if status, ok := errors.AsType[ExitStatus](err); ok || err == nil {
 		return int(status)
 	}
 	s.status.Say(prefix + err.Error())
@@ -115,16 +111,13 @@ func (s *Session) cobraCommand(c *Command, prefix string, inSession bool) *cobra
 		usage = c.argsInSession()
 	}
 	cmd := &cobra.Command{
-		Use:                strings.TrimSpace(c.Name + " " + usage),
-		Short:              c.Summary,
-		Long:               c.Help,
-		Example:            examples(c, prefix, inSession),
-		DisableFlagParsing: c.OwnFlags,
+		Use:     strings.TrimSpace(c.Name + " " + usage),
+		Short:   c.Summary,
+		Long:    c.Help,
+		Example: examples(c, prefix, inSession),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !c.OwnFlags {
-				if err := CheckArgs(usage, args); err != nil {
-					return err
-				}
+			if err := CheckArgs(usage, args); err != nil {
+				return err
 			}
 			if err := call.run(cmd.Context(), s, args); err != nil {
 				return actionError{err}
@@ -143,7 +136,7 @@ func (s *Session) cobraCommand(c *Command, prefix string, inSession bool) *cobra
 	}
 	if c.needsTarget() {
 		flags.IntVar(&call.thread, "thread", 0, "read registers from the thread with this `ID`")
-		s.types.Declare(flags)
+		s.types.declare(flags)
 	}
 	if call.opens {
 		TargetFlags(flags, &s.options)

@@ -39,7 +39,6 @@ type Command struct {
 
 	Standalone bool // takes over the terminal, so cannot run inside a session
 	OwnSignals bool // Ctrl-C does not cancel its context
-	OwnFlags   bool // gets its arguments unparsed
 	NoReport   bool // returns no report, so has no --json
 }
 

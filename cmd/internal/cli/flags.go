@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -16,6 +17,21 @@ func TargetFlags(flags *pflag.FlagSet, o *core.Options) {
 	o.MaxUnpacked = core.DefaultMaxUnpacked
 	flags.Var((*Size)(&o.MaxUnpacked), "max-unpacked", "refuse a compressed core that unpacks to more than `SIZE`")
 	flags.Var((*Size)(&o.MaxMemory), "max-memory", "keep within `SIZE` of memory, by using temporary files (default: what is free)")
+}
+
+// OpenFlags declares the flags of a command that opens its targets itself. It returns
+// a function that derives, from the command's session, the one to open them with.
+func OpenFlags(flags *pflag.FlagSet) func(*Session) *Session {
+	var options core.Options
+	var types typeFlags
+	types.declare(flags)
+	TargetFlags(flags, &options)
+	return func(s *Session) *Session {
+		other := *s
+		other.options, other.types = options, types
+		other.options.Observer, other.types.paths = s.Observer(), slices.Concat(s.types.paths, types.paths)
+		return &other
+	}
 }
 
 // CountFlag declares a flag whose value cannot be negative.
@@ -49,4 +65,13 @@ func FirstOf[T any](list []T, limit int) []T {
 		return list[:limit]
 	}
 	return list
+}
+
+// Limited is [FirstOf], with a note if it leaves out any of the things.
+func Limited[T any](s *Session, list []T, limit int, things string) []T {
+	first := FirstOf(list, limit)
+	if len(first) < len(list) {
+		s.Notef("showing %d of %d %s; --limit 0 shows all", limit, len(list), things)
+	}
+	return first
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"io"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -28,7 +27,7 @@ type Session struct {
 	status  *render.Status
 	options core.Options // from the flags, for each target that is opened
 	thread  int          // from --thread
-	types   TypeFlags
+	types   typeFlags
 
 	proc      *core.Process  // nil for a command that has no TARGET
 	runtime   lang.Runtime   // nil until a command needs it
@@ -50,14 +49,6 @@ func (s *Session) WithStreams(streams Streams) *Session {
 	other := NewSession(s.table, streams)
 	other.thread, other.types, other.proc, other.runtime = s.thread, s.types, s.proc, s.runtime
 	return other
-}
-
-// WithFlags returns a session like s that opens targets with other options, and adds types.
-func (s *Session) WithFlags(options core.Options, types TypeFlags) *Session {
-	other := *s
-	options.Observer, types.paths = s.Observer(), slices.Concat(s.types.paths, types.paths)
-	other.options, other.types = options, types
-	return &other
 }
 
 // WithNotes returns a session like s that hands its notes and remarks, and those of

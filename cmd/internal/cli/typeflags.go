@@ -11,9 +11,9 @@ import (
 	"github.com/camlscope/camlscope/decode/lang"
 )
 
-// TypeFlags say where types come from, and whose they are. Every command with a target has them, and in
+// typeFlags say where types come from, and whose they are. Every command with a target has them, and in
 // a shell what one command adds stays for the next.
-type TypeFlags struct {
+type typeFlags struct {
 	paths       []string
 	headers     headerFlags
 	runtimeName runtimeFlag
@@ -33,8 +33,7 @@ func (l pathList) Set(path string) error {
 	return nil
 }
 
-// Declare declares the flags.
-func (f *TypeFlags) Declare(flags *pflag.FlagSet) {
+func (f *typeFlags) declare(flags *pflag.FlagSet) {
 	flags.Var(pathList{&f.paths}, "types", "also look for .cmi and .cmt files under `DIR` (repeatable)")
 	flags.Var(pathList{&f.paths}, "hints", "read type declarations from `FILE` (repeatable)")
 	f.headers.declare(flags)
@@ -42,7 +41,7 @@ func (f *TypeFlags) Declare(flags *pflag.FlagSet) {
 }
 
 // apply hands the runtime what the flags have named since the last call.
-func (f *TypeFlags) apply(p *core.Process, runtime lang.Runtime) error {
+func (f *typeFlags) apply(p *core.Process, runtime lang.Runtime) error {
 	if err := f.headers.apply(p, runtime); err != nil {
 		return err
 	}

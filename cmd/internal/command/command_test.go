@@ -33,7 +33,7 @@ func checkExample(c *cli.Command, example string) error {
 		words = words[:i]
 	}
 	cmd, args, err := Tree().Find(words)
-	if err != nil || c.OwnFlags {
+	if err != nil {
 		return err
 	}
 	if err := cmd.ParseFlags(args); err != nil {

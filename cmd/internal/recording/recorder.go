@@ -3,6 +3,7 @@
 package recording
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,8 +37,8 @@ type Options struct {
 // MaxRate is the highest rate that may be asked for.
 const MaxRate = 10000
 
-// DefaultRate is prime for time, so that it keeps step with no timer of the program.
-func (e Event) DefaultRate() int {
+// defaultRate is prime for time, so that it keeps step with no timer of the program.
+func (e Event) defaultRate() int {
 	if e == Alloc {
 		return 50
 	}
@@ -73,9 +74,7 @@ func Record(ctx context.Context, id int, o Options) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Rate == 0 {
-		o.Rate = o.Event.DefaultRate()
-	}
+	o.Rate = cmp.Or(o.Rate, o.Event.defaultRate())
 	r := &recorder{Options: o, period: time.Second / time.Duration(o.Rate), target: target, sites: newSiteTable(), threads: map[int]*thread{}}
 	defer target.Close()
 	// A reader that wakes must not wait for Go to take a processor from one that sleeps.

@@ -57,8 +57,7 @@ type Line struct {
 func (p *Profile) Summarise() Summary {
 	sum := Summary{Event: p.Event, Program: p.Program, Duration: p.Duration.Seconds(), Counts: p.Counts, Notes: p.Notes}
 	collector, waits, self := totals{}, totals{}, totals{}
-	total := map[string]*Function{}
-	lastStack := map[*Function]int{}
+	total, lastStack := map[string]int64{}, map[string]int{}
 	lines := map[Frame]*lineTotals{}
 	for _, s := range p.Stacks {
 		sum.Idle += s.Value
@@ -74,21 +73,17 @@ func (p *Profile) Summarise() Summary {
 		}
 		waits.add(s.Wait, s.Value)
 		self.add(p.innermost(s), s.Value)
-		for _, frame := range s.Frames {
-			f := total[frame.Function]
-			if f == nil {
-				f = &Function{Name: frame.Function}
-				total[f.Name] = f
-			}
-			if lastStack[f] != i+1 { // a function that recurses counts once
-				f.Total, lastStack[f] = f.Total+s.Value, i+1
+		for _, f := range s.Frames {
+			if lastStack[f.Function] != i+1 { // a function that recurses counts once
+				lastStack[f.Function] = i + 1
+				total[f.Function] += s.Value
 			}
 		}
 		addLine(lines, s)
 	}
 	sum.Collector, sum.Waits, sum.Functions, sum.Lines = collector.sorted(), waits.sorted(), []Function{}, sortedLines(lines)
 	for _, part := range self.sorted() {
-		sum.Functions = append(sum.Functions, Function{Name: part.Name, Self: part.Value, Total: total[part.Name].Total})
+		sum.Functions = append(sum.Functions, Function{Name: part.Name, Self: part.Value, Total: total[part.Name]})
 	}
 	return sum
 }

@@ -3,6 +3,9 @@ package render
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
+
+	"github.com/camlscope/camlscope/core"
 )
 
 // A Report is the result of a command. As JSON it goes through encoding/json.
@@ -60,4 +63,13 @@ func Showing(shown int, all int64) string {
 		return ""
 	}
 	return fmt.Sprintf(" (%d shown; --limit 0 shows all)", shown)
+}
+
+// Join is [strings.Join] for numbers and addresses.
+func Join[T int | core.Addr](list []T, separator string) string {
+	texts := make([]string, len(list))
+	for i, element := range list {
+		texts[i] = fmt.Sprint(element)
+	}
+	return strings.Join(texts, separator)
 }

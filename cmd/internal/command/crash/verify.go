@@ -39,10 +39,7 @@ The exit status is 3 if there are errors. Warnings do not change it.`,
 			limit := cli.CountFlag(flags, "limit", 0, "show the first `N` findings; 0 means all")
 			return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
 				report, err := check(ctx, s)
-				if n := len(report.Findings); *limit > 0 && n > *limit {
-					report.Findings = report.Findings[:*limit]
-					s.Notef("showing %d of %d findings; --limit 0 shows all", *limit, n)
-				}
+				report.Findings = cli.Limited(s, report.Findings, *limit, "findings")
 				return report, err
 			}
 		},
@@ -111,9 +108,9 @@ func writeFinding(p *render.Page, f verify.Finding) {
 		p.Paragraph("  ", sentence(evidence))
 	}
 	if f.Count > 1 {
-		others := strings.Trim(fmt.Sprint(f.Others[:min(len(f.Others), 3)]), "[]")
-		p.Paragraph("  ", fmt.Sprintf("And %s more like it, such as at %s.", value.Count(f.Count-1), strings.ReplaceAll(others, " ", ", ")))
-		p.Aside("More of them", f.Others[min(len(f.Others), 3):])
+		named := cli.FirstOf(f.Others, 3)
+		p.Paragraph("  ", fmt.Sprintf("And %s more like it, such as at %s.", value.Count(f.Count-1), render.Join(named, ", ")))
+		p.Aside("More of them", f.Others[len(named):])
 	}
 	if f.Cause != "" {
 		p.Paragraph("  ", "Likely cause: "+f.Cause)

@@ -12,7 +12,6 @@ import (
 	"github.com/camlscope/camlscope/cmd/internal/recording"
 	"github.com/camlscope/camlscope/cmd/internal/render"
 	"github.com/camlscope/camlscope/cmd/internal/web"
-	"github.com/camlscope/camlscope/core"
 )
 
 // Web returns the web command.
@@ -44,10 +43,7 @@ func webFlags(flags *pflag.FlagSet) cli.Action {
 	}
 	server.Flag(flags, "127.0.0.1:0")
 	thread := flags.Int("thread", 0, "read registers from the thread with this `ID`, and show it first")
-	var options core.Options
-	var types cli.TypeFlags
-	types.Declare(flags)
-	cli.TargetFlags(flags, &options)
+	opener := cli.OpenFlags(flags)
 	return func(ctx context.Context, s *cli.Session, args []string) (_ render.Report, err error) {
 		if err := server.Check(); err != nil {
 			return nil, err
@@ -63,7 +59,7 @@ func webFlags(flags *pflag.FlagSet) cli.Action {
 		}
 		var targets []*web.Target
 		for _, name := range args {
-			target, openErr := web.Open(ctx, s.WithFlags(options, types), name)
+			target, openErr := web.Open(ctx, opener(s), name)
 			if openErr != nil && len(args) > 1 {
 				openErr = fmt.Errorf("%s: %w", name, openErr)
 			}
@@ -73,12 +69,12 @@ func webFlags(flags *pflag.FlagSet) cli.Action {
 			defer func() { err = errors.Join(err, target.Close()) }()
 			targets = append(targets, target)
 		}
-		target, earlier := targets[len(targets)-1], targets[:len(targets)-1]
+		target := targets[len(targets)-1]
 		if err := target.SelectThread(*thread); err != nil {
 			return nil, err
 		}
-		if len(earlier) > 0 {
-			target.CompareWith(earlier[0])
+		if len(targets) > 1 {
+			target.CompareWith(targets[0])
 		}
 		return nil, server.Run(ctx, s, web.Handler(ctx, target))
 	}

@@ -114,9 +114,9 @@ func (r infoReport) process() string {
 	if r.Live {
 		text += " (live)"
 	}
-	text += ", " + value.Plural(int64(r.Threads), "thread")
+	text += ", " + value.Plural(r.Threads, "thread")
 	if r.Domains > 1 {
-		text += ", " + value.Plural(int64(r.Domains), "domain")
+		text += ", " + value.Plural(r.Domains, "domain")
 	}
 	return text
 }

@@ -25,20 +25,13 @@ func frameMention(f stack.Frame) render.Mention {
 	}
 	link := render.ViewLink("function", "name", name)
 	if f.File != "" && f.Line > 0 {
-		link = render.ViewLink("function", "name", name, "file", f.File, "line", strconv.Itoa(f.Line))
+		link = link.With("file", f.File).With("line", strconv.Itoa(f.Line))
 	}
 	return render.Mention{Text: name, Link: link}
 }
 
-func foldMentions(f *stack.Fold) (mentions []render.Mention) {
-	for _, c := range cli.FirstOf(f.Calls, foldNames) {
-		mentions = append(mentions, render.Mention{Text: c.Function, Link: render.ViewLink("function", "name", c.Function)})
-	}
-	return mentions
-}
-
 // waitMentions are the mutex that a thread waits for, and the thread that must act first.
-func (r StackReport) waitMentions(t stack.Thread) (mentions []render.Mention) {
+func waitMentions(t stack.Thread) (mentions []render.Mention) {
 	if t.Wait == nil {
 		return nil
 	}

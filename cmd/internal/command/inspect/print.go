@@ -1,7 +1,9 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
+	"io"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -121,7 +123,7 @@ func (r printReport) WriteText(p *render.Page) {
 	if r.dot {
 		outcome, err = value.WriteDOT(p.Context(), p, r.value, r.limits(value.Limits{Depth: 20, Length: 20, Nodes: 200}))
 	} else {
-		outcome, err = r.writeSource(p, p.Width)
+		outcome, err = r.writeSource(p.Context(), p, p.Width)
 		p.Printf("\n")
 	}
 	p.Fail(err)
@@ -132,28 +134,20 @@ func (r printReport) WriteText(p *render.Page) {
 }
 
 // writeSource writes the value in its language's syntax.
-func (r printReport) writeSource(w *render.Page, width int) (value.Outcome, error) {
+func (r printReport) writeSource(ctx context.Context, w io.Writer, width int) (value.Outcome, error) {
 	if r.depth == nil && r.length == nil {
 		return value.WriteScreen(w, r.value, width)
 	}
-	return value.WriteText(w.Context(), w, r.value, r.limits(value.Limits{Depth: 100, Length: 100}), width)
+	return value.WriteText(ctx, w, r.value, r.limits(value.Limits{Depth: 100, Length: 100}), width)
 }
 
 func (r printReport) WriteJSON(p *render.Page) {
 	var text strings.Builder
-	page := render.NewPage(p.Context(), &text, &text)
-	source, err := r.writeSource(page, 0)
+	source, err := r.writeSource(p.Context(), &text, 0)
 	p.Fail(err)
-	p.Fail(page.Flush())
 
 	root := r.memory
-	root.Text, root.Literal, root.Guess = text.String(), nil, strings.Join(source.Guesses, ", ")
-	if root.Reason == "" {
-		root.Reason = r.value.Reason
-	}
-	if r.memory.Literal != nil {
-		root.Literal = r.memory.Literal // JSON has its own limit for strings
-	}
+	root.Text, root.Guess, root.Reason = text.String(), strings.Join(source.Guesses, ", "), cmp.Or(root.Reason, r.value.Reason)
 	outcome, err := value.WriteJSON(p.Context(), p, root, r.limits(value.Limits{Depth: 200, Length: 1000, Nodes: 20000}))
 	p.Fail(err)
 	p.Printf("\n")

@@ -69,10 +69,7 @@ func stackFlags(flags *pflag.FlagSet) cli.Action {
 			}
 			report.Threads, report.full = report.Threads[i:i+1], report.full || report.Threads[i].Idle
 		}
-		if n := len(report.Fibers); *limit > 0 && n > *limit {
-			report.Fibers = report.Fibers[:*limit]
-			s.Notef("showing %d of %d groups of parked fibers; --limit 0 shows all", *limit, n)
-		}
+		report.Fibers = cli.Limited(s, report.Fibers, *limit, "groups of parked fibers")
 		for _, what := range report.Missing {
 			s.Notef("could not find %s", what)
 		}

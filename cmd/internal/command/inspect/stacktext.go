@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/render"
-	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -36,7 +36,7 @@ func (r StackReport) WriteText(p *render.Page) {
 	}
 	for _, f := range r.Fibers {
 		sections = append(sections, func() {
-			p.Printf("%s, such as %s\n", render.Bold(value.Plural(int64(f.Count), cmp.Or(f.Noun, "parked fiber"))), cmp.Or(f.Example, f.Addr.String()))
+			p.Printf("%s, such as %s\n", render.Bold(value.Plural(f.Count, cmp.Or(f.Noun, "parked fiber"))), cmp.Or(f.Example, f.Addr.String()))
 			r.writeTrace(p, f.Trace)
 			p.Aside("The other "+value.Count(len(f.Others)), f.Others)
 		})
@@ -110,7 +110,7 @@ func (r StackReport) writeThread(p *render.Page, t stack.Thread, shown map[strin
 		style = render.Red
 	}
 	if state := cmp.Or(r.waiting(t), t.State); state != "" {
-		p.Printf(": %s", style(state).With(r.waitMentions(t)...))
+		p.Printf(": %s", style(state).With(waitMentions(t)...))
 	}
 	p.Printf("\n")
 	if held := r.heldBy(t.ID); held != nil && t.ID != 0 {
@@ -161,24 +161,22 @@ func (r StackReport) waiting(t stack.Thread) string {
 }
 
 func (r StackReport) writeDeadlock(p *render.Page, cycle []int) {
-	ids := make([]string, len(cycle)+1)
-	for i := range ids {
-		ids[i] = strconv.Itoa(cycle[i%len(cycle)])
-	}
-	p.Printf("%s %s\n", render.Red("Deadlock:"), strings.Join(ids, " -> "))
+	p.Printf("%s %s -> %d\n", render.Red("Deadlock:"), render.Join(cycle, " -> "), cycle[0])
 	for _, id := range cycle {
 		if i := slices.IndexFunc(r.Threads, func(t stack.Thread) bool { return t.ID == id }); i >= 0 {
-			mentions := append([]render.Mention{threadMention(id)}, r.waitMentions(r.Threads[i])...)
+			mentions := append([]render.Mention{threadMention(id)}, waitMentions(r.Threads[i])...)
 			p.Printf("  %s\n", render.Plain(fmt.Sprintf("thread %d %s", id, r.waiting(r.Threads[i]))).With(mentions...))
 		}
 	}
 }
 
+// widestName is the most columns that the names of frames are padded to.
+const widestName = 44
+
 // WriteTrace writes one stack as the stack command does, with its recursions folded.
 func WriteTrace(p *render.Page, t stack.Trace) { StackReport{}.writeTrace(p, t) }
 
 func (r StackReport) writeTrace(p *render.Page, t stack.Trace) {
-	const widestName = 44
 	frames := t.Frames
 	if !r.full {
 		frames = t.Folded()
@@ -204,17 +202,19 @@ func writeFrame(p *render.Page, f stack.Frame, langWidth, width int) {
 	case stack.OCaml:
 		lang = "OCaml"
 	}
-	line, place := fmt.Sprintf("  %-*s  %-*s  ", langWidth, lang, width, frameName(f)), framePlace(f)
-	if path.IsAbs(f.File) && render.Columns(line)+render.Columns(place) > p.Width {
-		f.File = ".../" + path.Base(f.File) // the folder of some build
-		place = framePlace(f)
-	}
-	p.Printf("%s\n", style(strings.TrimRight(line+place, " ")).With(frameMention(f)))
+	p.Printf("%s\n", style(frameLine(p, fmt.Sprintf("  %-*s  ", langWidth, lang), f, width, "")).With(frameMention(f)))
 	indent := strings.Repeat(" ", langWidth+4) // as far as the function's name
 	writeFrameValues(p, f, indent+"  ")
-	if f.Fold != nil {
-		p.Printf("%s%s\n", indent, render.Yellow(foldText(f.Fold)).With(foldMentions(f.Fold)...))
+	writeFold(p, indent, f.Fold)
+}
+
+// frameLine returns a frame's name, padded to some width, and its place, between two texts.
+func frameLine(p *render.Page, before string, f stack.Frame, width int, after string) string {
+	line := fmt.Sprintf("%s%-*s  ", before, width, frameName(f))
+	if path.IsAbs(f.File) && render.Columns(line+framePlace(f)) > p.Width {
+		f.File = ".../" + path.Base(f.File) // the folder of some build
 	}
+	return strings.TrimRight(line+framePlace(f)+after, " ")
 }
 
 func frameName(f stack.Frame) string {
@@ -225,15 +225,10 @@ func frameName(f stack.Frame) string {
 		return f.Function
 	case f.Inlined:
 		return "?"
+	case f.Module != "":
+		return f.Module + "+" + f.Offset.String()
 	}
-	return codeAddress(f.Module, f.Offset, f.PC)
-}
-
-func codeAddress(module string, offset, pc core.Addr) string {
-	if module == "" {
-		return pc.String()
-	}
-	return module + "+" + offset.String()
+	return f.PC.String()
 }
 
 func framePlace(f stack.Frame) string {
@@ -253,16 +248,21 @@ func framePlace(f stack.Frame) string {
 	return strings.Join(parts, " ")
 }
 
-// foldNames is how many functions of a fold are named.
-const foldNames = 4
-
-func foldText(f *stack.Fold) string {
+// writeFold says which frames were left out, if any were.
+func writeFold(p *render.Page, indent string, f *stack.Fold) {
+	const named = 4
+	if f == nil {
+		return
+	}
 	var names []string
-	for _, c := range f.Calls[:min(foldNames, len(f.Calls))] {
+	var mentions []render.Mention
+	for _, c := range cli.FirstOf(f.Calls, named) {
 		names = append(names, cmp.Or(c.Function, "?"))
+		mentions = append(mentions, render.Mention{Text: c.Function, Link: render.ViewLink("function", "name", c.Function)})
 	}
-	if len(f.Calls) > foldNames {
-		names = append(names, value.Plural(int64(len(f.Calls)-foldNames), "other"))
+	if len(f.Calls) > named {
+		names = append(names, value.Plural(len(f.Calls)-named, "other"))
 	}
-	return fmt.Sprintf("... %s of %s", value.Plural(int64(f.Frames), "more frame"), strings.Join(names, ", "))
+	text := fmt.Sprintf("... %s of %s", value.Plural(f.Frames, "more frame"), strings.Join(names, ", "))
+	p.Printf("%s%s\n", indent, render.Yellow(text).With(mentions...))
 }

@@ -52,10 +52,7 @@ func tasksFlags(flags *pflag.FlagSet) cli.Action {
 			return nil, err
 		}
 		all := report.Tasks
-		if *limit > 0 && len(all) > *limit {
-			report.Tasks = all[:*limit]
-			s.Notef("showing %d of %d groups of tasks; --limit 0 shows all", *limit, len(all))
-		}
+		report.Tasks = cli.Limited(s, all, *limit, "groups of tasks")
 		for _, what := range report.Missing {
 			s.Notef("incomplete: %s", what)
 		}

@@ -1,12 +1,13 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/render"
 	"github.com/camlscope/camlscope/decode/stack"
 	"github.com/camlscope/camlscope/decode/task"
@@ -57,10 +58,7 @@ func (r tasksReport) writeNone(p *render.Page) {
 }
 
 func (r tasksReport) writeGroup(p *render.Page, g task.Group) {
-	noun := map[string]string{"lwt": "Lwt task", "eio": "Eio fiber"}[g.Library]
-	if noun == "" {
-		noun = "fiber"
-	}
+	noun := cmp.Or(map[string]string{"lwt": "Lwt task", "eio": "Eio fiber"}[g.Library], "fiber")
 	verb := "wait"
 	if g.Count == 1 {
 		verb = "waits"
@@ -93,17 +91,14 @@ func (r tasksReport) writeGroup(p *render.Page, g task.Group) {
 const listedTasks = 8
 
 func taskList(ids []int) string {
-	var texts []string
-	for _, id := range ids[:min(len(ids), listedTasks)] {
-		texts = append(texts, strconv.Itoa(id))
+	text := render.Join(cli.FirstOf(ids, listedTasks), ", ")
+	switch {
+	case len(ids) == 1:
+		return "task " + text
+	case len(ids) > listedTasks:
+		text += ", ..."
 	}
-	if len(ids) > listedTasks {
-		texts = append(texts, "...")
-	}
-	if len(ids) == 1 {
-		return "task " + texts[0]
-	}
-	return "tasks " + strings.Join(texts, ", ")
+	return "tasks " + text
 }
 
 // blockerText says who must act before a wait can end.
@@ -157,7 +152,6 @@ func fateText(g task.Group) string {
 }
 
 func (r tasksReport) writeFrames(p *render.Page, g task.Group) {
-	const widestName = 44
 	width := 0
 	for _, f := range g.Frames {
 		if r.full || !f.Library {
@@ -211,32 +205,21 @@ func libraryText(frames []task.Frame) string {
 var roleTexts = map[task.Role]string{task.Handler: " (on an exception)", task.Finaliser: " (finally)", task.Callback: " (yet to be called)"}
 
 func writeTaskFrame(p *render.Page, f task.Frame, width int) {
-	name := frameMention(f.Frame)
-	line := fmt.Sprintf("    %-*s  ", width, frameName(f.Frame))
-	if render.Columns(line+framePlace(f.Frame)) > p.Width && path.IsAbs(f.File) {
-		f.File = ".../" + path.Base(f.File) // the folder of some build
-	}
-	p.Printf("%s\n", render.Plain(strings.TrimRight(line+framePlace(f.Frame)+roleTexts[f.Role], " ")).With(name))
+	p.Printf("%s\n", render.Plain(frameLine(p, "    ", f.Frame, width, roleTexts[f.Role])).With(frameMention(f.Frame)))
 	const leastRoom = 30
 	for _, v := range f.Variables {
 		label := "      " + v.Name + " ="
 		p.Printf("%s %s\n", render.Dim(label), summary(v.Value, max(p.Width-len(label)-1, leastRoom)))
 	}
-	if f.Fold != nil {
-		p.Printf("    %s\n", render.Yellow(foldText(f.Fold)).With(foldMentions(f.Fold)...))
-	}
+	writeFold(p, "    ", f.Fold)
 }
 
 func (r tasksReport) writeDeadlock(p *render.Page, cycle []int) {
 	heading := "Deadlock:"
-	var ids []string
-	for _, id := range append(slices.Clip(cycle), cycle[0]) {
-		ids = append(ids, strconv.Itoa(id))
-		if r.all[id-1].WaitsFor.Guess {
-			heading = "Probable deadlock:"
-		}
+	if slices.ContainsFunc(cycle, func(id int) bool { return r.all[id-1].WaitsFor.Guess }) {
+		heading = "Probable deadlock:"
 	}
-	p.Printf("\n%s %s\n", render.Red(heading), strings.Join(ids, " -> "))
+	p.Printf("\n%s %s -> %d\n", render.Red(heading), render.Join(cycle, " -> "), cycle[0])
 	for _, id := range cycle {
 		g := r.all[id-1]
 		waiter := render.Plain(strconv.Itoa(id)).With(taskMention(id))

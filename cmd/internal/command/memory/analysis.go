@@ -13,18 +13,19 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// analysis returns the reachable blocks of the target, for the command named.
-func analysis(ctx context.Context, s *cli.Session, command string) (*heap.Analysis, error) {
+// analysis returns the target's runtime and its reachable blocks, for the command named.
+func analysis(ctx context.Context, s *cli.Session, command string) (lang.HeapAnalyzer, *heap.Analysis, error) {
 	runtime, err := cli.As[lang.HeapAnalyzer](s, command)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return runtime.Heap(ctx)
+	a, err := runtime.Heap(ctx)
+	return runtime, a, err
 }
 
 // Dominators is analysis with the dominator tree.
 func Dominators(ctx context.Context, s *cli.Session, command string) (*heap.Analysis, *heap.Tree, error) {
-	a, err := analysis(ctx, s, command)
+	_, a, err := analysis(ctx, s, command)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -23,7 +23,7 @@ func Compare(ctx context.Context, earlier, later *cli.Session) (Comparison, erro
 	if err != nil {
 		return Comparison{}, err
 	}
-	all, err := diff(ctx, later, before, after, 0)
+	all, err := diff(ctx, later, before, after)
 	return Comparison{all}, err
 }
 

@@ -71,28 +71,22 @@ func (c *coverage) largest(format func(int64) string) string {
 
 // writeShare says how much of the resident size top explains.
 func (c *coverage) writeShare(p *render.Page) {
-	text := fmt.Sprintf("Resident: %s, of which that is %s.", residentText(c.Resident, c.Estimated), render.Share(c.Listed, c.Resident))
-	c.write(p, text, c.largest(value.Bytes))
+	c.write(p, value.Bytes, render.Share(c.Listed, c.Resident))
 }
 
 // writeGrowth says how much of a change in the resident size diff explains.
 func (c *coverage) writeGrowth(p *render.Page) {
 	format := func(n int64) string { return signed(n, value.Bytes) }
-	text := "Resident: " + format(c.Resident)
-	if c.Estimated {
-		text = "Resident: about " + format(c.Resident)
+	explained := format(c.Listed)
+	if c.Resident > 0 && c.Listed >= 0 && c.Listed <= c.Resident {
+		explained = render.Share(c.Listed, c.Resident)
 	}
-	switch {
-	case c.Resident > 0 && c.Listed >= 0 && c.Listed <= c.Resident:
-		text += fmt.Sprintf(", of which that is %s.", render.Share(c.Listed, c.Resident))
-	default:
-		text += fmt.Sprintf(", of which that is %s.", format(c.Listed))
-	}
-	c.write(p, text, c.largest(format))
+	c.write(p, format, explained)
 }
 
-func (c *coverage) write(p *render.Page, text, rest string) {
-	if rest != "" {
+func (c *coverage) write(p *render.Page, format func(int64) string, explained string) {
+	text := fmt.Sprintf("Resident: %s, of which that is %s.", aboutIf(c.Estimated, format(c.Resident)), explained)
+	if rest := c.largest(format); rest != "" {
 		text += " The largest of the rest: " + rest + "; see memory."
 	}
 	p.Paragraph("", text, render.Mention{Text: "see memory", Link: render.ViewLink("resident")})

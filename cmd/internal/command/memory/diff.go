@@ -13,7 +13,6 @@ import (
 
 	"github.com/camlscope/camlscope/cmd/internal/cli"
 	"github.com/camlscope/camlscope/cmd/internal/render"
-	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/heap"
 	"github.com/camlscope/camlscope/decode/value"
 )
@@ -34,15 +33,11 @@ moved everything in between. Without type files, blocks are grouped by shape.`,
 
 func diffFlags(flags *pflag.FlagSet) cli.Action {
 	limit := cli.LimitFlag(flags, 15)
-	var options core.Options
-	var types cli.TypeFlags
-	types.Declare(flags)
-	cli.TargetFlags(flags, &options)
+	opener := cli.OpenFlags(flags)
 	return func(ctx context.Context, s *cli.Session, args []string) (_ render.Report, err error) {
-		opener := s.WithFlags(options, types)
 		var sides [2]side
 		for i, target := range args {
-			other, openErr := opener.Open(ctx, target)
+			other, openErr := opener(s).Open(ctx, target)
 			if openErr != nil {
 				return nil, openErr
 			}
@@ -52,7 +47,8 @@ func diffFlags(flags *pflag.FlagSet) cli.Action {
 				return nil, fmt.Errorf("%s: %w", target, err)
 			}
 		}
-		return diff(ctx, s, sides[0], sides[1], *limit)
+		report, err := diff(ctx, s, sides[0], sides[1])
+		return report.firstOf(*limit), err
 	}
 }
 
@@ -84,7 +80,7 @@ func sideOf(ctx context.Context, s *cli.Session) (side, error) {
 	return side{a, tree, types, by, filepath.Base(s.Process().Executable().Path), covered}, err
 }
 
-func diff(ctx context.Context, s *cli.Session, before, after side, limit int) (diffReport, error) {
+func diff(ctx context.Context, s *cli.Session, before, after side) (diffReport, error) {
 	if before.program != after.program {
 		s.Notef("the targets run different programs, %s and %s", before.program, after.program)
 	}
@@ -110,7 +106,7 @@ func diff(ctx context.Context, s *cli.Session, before, after side, limit int) (d
 	maps.DeleteFunc(types, func(_ string, c typeChange) bool { return c.Bytes == 0 })
 	r.Types = slices.AppendSeq([]typeChange{}, maps.Values(types))
 	slices.SortFunc(r.Types, func(a, b typeChange) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
-	return r.firstOf(limit), err
+	return r, err
 }
 
 func (r diffReport) firstOf(limit int) diffReport {

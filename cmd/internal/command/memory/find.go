@@ -81,11 +81,7 @@ func findFlags(flags *pflag.FlagSet) cli.Action {
 }
 
 func find(ctx context.Context, s *cli.Session, q heap.Query, limit int) (render.Report, error) {
-	runtime, err := cli.As[lang.HeapAnalyzer](s, "find")
-	if err != nil {
-		return nil, err
-	}
-	a, err := analysis(ctx, s, "find")
+	runtime, a, err := analysis(ctx, s, "find")
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +106,7 @@ func Closures(ctx context.Context, s *cli.Session, function string, limit int) (
 }
 
 func findGroup(ctx context.Context, s *cli.Session, by, name string, limit int) (render.Report, error) {
-	a, err := analysis(ctx, s, "find")
+	_, a, err := analysis(ctx, s, "find")
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func heapFlags(flags *pflag.FlagSet) cli.Action {
 		if !slices.Contains([]string{"kind", "shape", "closure", "type"}, *by) {
 			return nil, cli.Usagef("--by takes kind, shape, closure or type, not %q", *by)
 		}
-		a, err := analysis(ctx, s, "heap")
+		runtime, a, err := analysis(ctx, s, "heap")
 		if err != nil {
 			return nil, err
 		}
@@ -66,9 +66,9 @@ func heapFlags(flags *pflag.FlagSet) cli.Action {
 			return g.Name == "string" && g.Blocks > 250_000
 		})
 		if *duplicates {
-			r.Duplicates, err = findDuplicates(ctx, s, *limit)
+			r.Duplicates, err = findDuplicates(ctx, runtime, *limit)
 		} else if *by == "kind" && !r.skipped {
-			r.Duplicates, err = findDuplicates(ctx, s, 3)
+			r.Duplicates, err = findDuplicates(ctx, runtime, 3)
 		}
 		return r, err
 	}
@@ -120,11 +120,7 @@ func bothEnds(text []byte) string {
 	return value.Quote(text[:head]) + "..." + value.Quote(text[len(text)-tail:])
 }
 
-func findDuplicates(ctx context.Context, s *cli.Session, limit int) (*duplicateStrings, error) {
-	runtime, err := cli.As[lang.HeapAnalyzer](s, "heap")
-	if err != nil {
-		return nil, err
-	}
+func findDuplicates(ctx context.Context, runtime lang.HeapAnalyzer, limit int) (*duplicateStrings, error) {
 	all, err := runtime.DuplicateStrings(ctx)
 	r := &duplicateStrings{Strings: []duplicateString{}}
 	for _, d := range all {
@@ -169,6 +165,11 @@ func (r *heapReport) groupRows(groups []heap.Group, total int64) (rows [][]rende
 		rows = append(rows, groupRow(g, total, groupLink(r.By, g.Name)))
 	}
 	return rows
+}
+
+// groupLink leads to the blocks of a group.
+func groupLink(by, name string) render.Link {
+	return render.ViewLink("search", "by", "group", "grouping", by, "text", name)
 }
 
 func groupRow(g heap.Group, total int64, link render.Link) []render.Styled {

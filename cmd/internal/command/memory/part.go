@@ -33,7 +33,7 @@ type partReport struct {
 
 func (r partReport) WriteText(p *render.Page) {
 	p.Printf("%s: %s resident, or %s of the process's.\n", render.Bold(partText(r.MemoryPart)),
-		residentText(r.Resident, r.whole.Estimated), render.Share(r.Resident, r.whole.Resident))
+		aboutIf(r.whole.Estimated, value.Bytes(r.Resident)), render.Share(r.Resident, r.whole.Resident))
 	if r.Size > 0 {
 		p.Printf("%s is allocated or mapped.\n", value.Bytes(r.Size))
 	}

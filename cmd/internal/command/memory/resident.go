@@ -75,7 +75,7 @@ type residentReport struct {
 }
 
 func (r residentReport) WriteText(p *render.Page) {
-	p.Printf("Resident: %s\n\n", render.Bold(residentText(r.Resident, r.Estimated)))
+	p.Printf("Resident: %s\n\n", render.Bold(aboutIf(r.Estimated, value.Bytes(r.Resident))))
 	var rows [][]render.Styled
 	row := func(resident int64, size, name string, link render.Link) {
 		rows = append(rows, render.CellsTo(link, value.Bytes(resident), render.Share(resident, r.Resident), size, name))
@@ -159,9 +159,9 @@ func (r residentReport) writeNotes(p *render.Page) {
 
 const conservativeText = "found by taking every word of C's that looks like a pointer for one; a chunk goes to the owner nearest to it"
 
-func residentText(bytes int64, estimated bool) string {
+func aboutIf(estimated bool, amount string) string {
 	if estimated {
-		return "about " + value.Bytes(bytes)
+		return "about " + amount
 	}
-	return value.Bytes(bytes)
+	return amount
 }

@@ -42,7 +42,7 @@ func whyFlags(flags *pflag.FlagSet) cli.Action {
 		if addr == 0 {
 			return nil, notBlock
 		}
-		a, err := analysis(ctx, s, "why")
+		_, a, err := analysis(ctx, s, "why")
 		if err != nil {
 			return nil, err
 		}
@@ -103,6 +103,14 @@ func (r whyReport) shownRoots() (n int) {
 		n += 1 + len(path.Alike)
 	}
 	return n
+}
+
+// rootMentions are the names of roots, each of which leads to its value if it is a global.
+func rootMentions(names ...string) (mentions []render.Mention) {
+	for _, name := range names {
+		mentions = append(mentions, render.Mention{Text: name, Link: render.NameLink(name)})
+	}
+	return mentions
 }
 
 func alikeText(roots []string) string {

@@ -19,6 +19,7 @@ import (
 	"github.com/camlscope/camlscope/cmd/internal/listen"
 	"github.com/camlscope/camlscope/cmd/internal/recording"
 	"github.com/camlscope/camlscope/cmd/internal/render"
+	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/sample"
 )
 
@@ -55,12 +56,9 @@ func serveFlags(flags *pflag.FlagSet) cli.Action {
 	}
 	server.Flag(flags, "127.0.0.1:6060")
 	p := &profiler{}
-	p.options.Guard = p.guardStop
 	flags.DurationVar(&p.maxDuration, "max-duration", 2*time.Minute, "refuse a recording longer than `TIME`")
 	flags.DurationVar(&p.heapInterval, "heap-interval", time.Minute, "pause the process for a heap profile at most once in `TIME`")
-	var types cli.TypeFlags
-	types.Declare(flags)
-	cli.TargetFlags(flags, &p.options.Open)
+	opener := cli.OpenFlags(flags)
 	return func(ctx context.Context, s *cli.Session, args []string) (render.Report, error) {
 		pid, err := parsePID(args[0])
 		if err := errors.Join(err, server.Check()); err != nil {
@@ -69,7 +67,9 @@ func serveFlags(flags *pflag.FlagSet) cli.Action {
 		if p.maxDuration < time.Second || p.heapInterval < 0 {
 			return nil, cli.Usagef("--max-duration wants 1s or more, and --heap-interval 0s or more")
 		}
-		p.session = s.WithFlags(p.options.Open, types)
+		p.session = opener(s)
+		p.options = recording.Options{Guard: p.guardStop, Open: p.session.Options()}
+		p.options.Open.Observer = core.Observer{} // each recording would repeat its notes
 		return nil, p.serve(ctx, &server, pid)
 	}
 }

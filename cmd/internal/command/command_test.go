@@ -10,7 +10,7 @@ import (
 )
 
 func TestExamplesAreGoodUsage(t *testing.T) {
-	for _, g := range table() {
+	for _, g := range table {
 		for _, c := range g.Commands {
 			if len(c.Examples) == 0 {
 				t.Errorf("%s has no example", c.Name)

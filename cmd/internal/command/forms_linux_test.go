@@ -104,7 +104,7 @@ var variants = map[string][]string{
 
 // questions returns a line for each report in the table of commands.
 func questions(t *testing.T) (lines []string) {
-	for _, g := range table() {
+	for _, g := range table {
 		for _, c := range g.Commands {
 			args := strings.Fields(strings.Replace(c.Args, "OLD NEW", "TARGET TARGET", 1))
 			// Those that write a file are compared by what is read from it.

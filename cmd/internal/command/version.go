@@ -24,17 +24,15 @@ func version() string {
 	return "(devel)"
 }
 
-func versionCommand() *cli.Command {
-	return &cli.Command{
-		Name:     "version",
-		Summary:  "Show camlscope's own version",
-		Examples: []string{"version"},
-		Flags: func(*pflag.FlagSet) cli.Action {
-			return func(context.Context, *cli.Session, []string) (render.Report, error) {
-				return versionReport{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}, nil
-			}
-		},
-	}
+var versionCommand = &cli.Command{
+	Name:     "version",
+	Summary:  "Show camlscope's own version",
+	Examples: []string{"version"},
+	Flags: func(*pflag.FlagSet) cli.Action {
+		return func(context.Context, *cli.Session, []string) (render.Report, error) {
+			return versionReport{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}, nil
+		}
+	},
 }
 
 type versionReport struct {

@@ -24,13 +24,12 @@ import (
 	"github.com/camlscope/camlscope/internal/tracer"
 )
 
-// Run returns the run command.
-func Run() *cli.Command {
-	return &cli.Command{
-		Name:    "run",
-		Args:    "-- PROGRAM [ARG...]",
-		Summary: "Run a program, and diagnose its crash or check its C stubs",
-		Help: `Run a program with its own input, output and exit status. If a signal such as
+// Run is the run command.
+var Run = &cli.Command{
+	Name:    "run",
+	Args:    "-- PROGRAM [ARG...]",
+	Summary: "Run a program, and diagnose its crash or check its C stubs",
+	Help: `Run a program with its own input, output and exit status. If a signal such as
 SIGSEGV or SIGABRT ends it, save a snapshot whatever the system's core settings
 are, and show its stacks and what verify finds. The exit status is then 128 plus
 the signal's number, as in a shell.
@@ -49,35 +48,34 @@ collector is named at once, with its line and variable, and the exit status is 3
 The processes that the program starts are followed too. This is the only mode
 that writes to its target: it sets breakpoints. With --json, the program's
 standard output goes to standard error.`,
-		Examples: []string{
-			"run -- ./server.exe --port 8080",
-			"run -o crash.core.zst -- ./tests.exe",
-			"run --stress -- dune test --force",
-			"run --stress --stub 'db_*' --keep-going -- ./tests.exe",
-		},
-		Standalone: true,
-		OwnSignals: true,
-		Flags: func(flags *pflag.FlagSet) cli.Action {
-			flags.SetInterspersed(false)
-			output := flags.StringP("output", "o", "", "save the snapshot in `FILE` (default PROGRAM.PID.core)")
-			stress := declareStress(flags)
-			return func(ctx context.Context, s *cli.Session, args []string) (render.Report, error) {
-				if err := stress.validate(); err != nil {
-					return nil, err
-				}
-				// A crash may take hours to come, so a bad folder must not wait for it.
-				if _, err := os.Stat(filepath.Dir(*output) + "/."); err != nil {
-					return nil, fmt.Errorf("cannot save a snapshot in %s: %w", filepath.Dir(*output), errors.Unwrap(err))
-				}
-				r := &runner{session: s, output: *output, cmd: exec.Command(args[0], args[1:]...)}
-				r.cmd.Stdin, r.cmd.Stdout, r.cmd.Stderr = s.Streams.In, s.Streams.Out, s.Streams.Err
-				if stress.on {
-					return r.stress(ctx, stress)
-				}
-				return r.supervise(ctx)
+	Examples: []string{
+		"run -- ./server.exe --port 8080",
+		"run -o crash.core.zst -- ./tests.exe",
+		"run --stress -- dune test --force",
+		"run --stress --stub 'db_*' --keep-going -- ./tests.exe",
+	},
+	Standalone: true,
+	OwnSignals: true,
+	Flags: func(flags *pflag.FlagSet) cli.Action {
+		flags.SetInterspersed(false)
+		output := flags.StringP("output", "o", "", "save the snapshot in `FILE` (default PROGRAM.PID.core)")
+		stress := declareStress(flags)
+		return func(ctx context.Context, s *cli.Session, args []string) (render.Report, error) {
+			if err := stress.validate(); err != nil {
+				return nil, err
 			}
-		},
-	}
+			// A crash may take hours to come, so a bad folder must not wait for it.
+			if _, err := os.Stat(filepath.Dir(*output) + "/."); err != nil {
+				return nil, fmt.Errorf("cannot save a snapshot in %s: %w", filepath.Dir(*output), errors.Unwrap(err))
+			}
+			r := &runner{session: s, output: *output, cmd: exec.Command(args[0], args[1:]...)}
+			r.cmd.Stdin, r.cmd.Stdout, r.cmd.Stderr = s.Streams.In, s.Streams.Out, s.Streams.Err
+			if stress.on {
+				return r.stress(ctx, stress)
+			}
+			return r.supervise(ctx)
+		}
+	},
 }
 
 // A runner runs one program, and keeps the first of its processes that crashes.

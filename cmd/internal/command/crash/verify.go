@@ -16,13 +16,12 @@ import (
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
-// Verify returns the verify command.
-func Verify() *cli.Command {
-	return &cli.Command{
-		Name:    "verify",
-		Args:    "TARGET",
-		Summary: "Check the heap for damage done by C code",
-		Help: `Check every block and root for dangling pointers, missing write barriers,
+// Verify is the verify command.
+var Verify = &cli.Command{
+	Name:    "verify",
+	Args:    "TARGET",
+	Summary: "Check the heap for damage done by C code",
+	Help: `Check every block and root for dangling pointers, missing write barriers,
 overruns, bad C roots and values that contradict their types. Each finding says
 where it is, the likely mistake and its fix. Findings of one cause are grouped,
 and the likeliest cause comes first.
@@ -33,17 +32,16 @@ checks that this rules out are listed. A live process that is stopped in the
 collector or in C code is let go and stopped again.
 
 The exit status is 3 if there are errors. Warnings do not change it.`,
-		Examples: []string{"verify core", "verify 4242 --json"},
-		Needs:    cli.SettledHeap,
-		Flags: func(flags *pflag.FlagSet) cli.Action {
-			limit := cli.CountFlag(flags, "limit", 0, "show the first `N` findings; 0 means all")
-			return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
-				report, err := check(ctx, s)
-				report.Findings = cli.Limited(s, report.Findings, *limit, "findings")
-				return report, err
-			}
-		},
-	}
+	Examples: []string{"verify core", "verify 4242 --json"},
+	Needs:    cli.SettledHeap,
+	Flags: func(flags *pflag.FlagSet) cli.Action {
+		limit := cli.CountFlag(flags, "limit", 0, "show the first `N` findings; 0 means all")
+		return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
+			report, err := check(ctx, s)
+			report.Findings = cli.Limited(s, report.Findings, *limit, "findings")
+			return report, err
+		}
+	},
 }
 
 func check(ctx context.Context, s *cli.Session) (verifyReport, error) {

@@ -16,13 +16,12 @@ import (
 	"github.com/camlscope/camlscope/delveplug"
 )
 
-// Command returns the dlv command.
-func Command() *cli.Command {
-	return &cli.Command{
-		Name:    "dlv",
-		Args:    "exec|attach|core|connect|dap|bridge [ARG...]",
-		Summary: "Debug with Delve: breakpoints, watchpoints, stepping and typed variables",
-		Help: `Run Delve, the Go debugger, taught to speak OCaml.
+// Command is the dlv command.
+var Command = &cli.Command{
+	Name:    "dlv",
+	Args:    "exec|attach|core|connect|dap|bridge [ARG...]",
+	Summary: "Debug with Delve: breakpoints, watchpoints, stepping and typed variables",
+	Help: `Run Delve, the Go debugger, taught to speak OCaml.
 
   exec PROGRAM [-- ARG...]   start a native executable
   attach PID                 attach to a process; it runs on when you quit
@@ -37,21 +36,20 @@ next, step and stepout understand OCaml; "catch NAME" stops where an exception
 is raised; and "ocaml COMMAND" runs any other command of camlscope on the
 stopped process. Build with -g for lines, and with -bin-annot for the names and
 types of variables.`,
-		Examples: []string{
-			"dlv exec _build/default/bin/main.exe -- --port 8080",
-			"dlv attach 4242 --init commands.txt",
-			"dlv dap --listen 127.0.0.1:4711",
-			"dlv bridge -- dlv exec ./server",
-		},
-		Standalone: true, OwnSignals: true, NoReport: true,
-		Flags: func(flags *pflag.FlagSet) cli.Action {
-			var d dlv
-			d.declare(flags)
-			return func(ctx context.Context, s *cli.Session, args []string) (render.Report, error) {
-				return nil, d.run(ctx, s, args)
-			}
-		},
-	}
+	Examples: []string{
+		"dlv exec _build/default/bin/main.exe -- --port 8080",
+		"dlv attach 4242 --init commands.txt",
+		"dlv dap --listen 127.0.0.1:4711",
+		"dlv bridge -- dlv exec ./server",
+	},
+	Standalone: true, OwnSignals: true, NoReport: true,
+	Flags: func(flags *pflag.FlagSet) cli.Action {
+		var d dlv
+		d.declare(flags)
+		return func(ctx context.Context, s *cli.Session, args []string) (render.Report, error) {
+			return nil, d.run(ctx, s, args)
+		}
+	},
 }
 
 // dlv holds the flags of the dlv command, which are named as Delve names them.

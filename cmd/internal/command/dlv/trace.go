@@ -16,35 +16,33 @@ import (
 	"github.com/camlscope/camlscope/delveplug"
 )
 
-// Trace returns the trace command.
-func Trace() *cli.Command {
-	return &cli.Command{
-		Name:    "trace",
-		Args:    "PID FUNCTION...",
-		Summary: "Log the calls of a function in a running program, with arguments and results",
-		Help: `Attach to a process, and print a line for each call of the functions and for each
+// Trace is the trace command.
+var Trace = &cli.Command{
+	Name:    "trace",
+	Args:    "PID FUNCTION...",
+	Summary: "Log the calls of a function in a running program, with arguments and results",
+	Help: `Attach to a process, and print a line for each call of the functions and for each
 result or exception. A FUNCTION is named as for break in "camlscope dlv".
 
 Ctrl-C, --duration, --limit or the program's exit ends the trace, and the process
 runs on. It stops for a moment at each call, so trace what is called seldom, or
 give a condition. With --json, each line is an object.`,
-		Examples: []string{
-			"trace 4242 Server.handle", `trace 4242 Server.handle --if 'request.path = "/cart"' --limit 10`,
-		},
-		Standalone: true, NoReport: true,
-		Flags: func(flags *pflag.FlagSet) cli.Action {
-			var t tracer
-			flags.StringVar(&t.condition, "if", "", "log only the calls at which `CONDITION` holds")
-			flags.IntVar(&t.limit, "limit", 0, "stop when `N` calls have ended; 0 means no limit")
-			flags.DurationVar(&t.duration, "duration", 0, "stop after this `TIME`, such as 10s or 2m")
-			flags.BoolVar(&t.json, "json", false, "write a line of JSON for each event")
-			flags.StringArrayVar(&t.config.Types, "types", nil, "also look for .cmi and .cmt files under `DIR`")
-			cli.TargetFlags(flags, &t.config.Options)
-			return func(ctx context.Context, s *cli.Session, args []string) (render.Report, error) {
-				return nil, t.run(ctx, s, args)
-			}
-		},
-	}
+	Examples: []string{
+		"trace 4242 Server.handle", `trace 4242 Server.handle --if 'request.path = "/cart"' --limit 10`,
+	},
+	Standalone: true, NoReport: true,
+	Flags: func(flags *pflag.FlagSet) cli.Action {
+		var t tracer
+		flags.StringVar(&t.condition, "if", "", "log only the calls at which `CONDITION` holds")
+		flags.IntVar(&t.limit, "limit", 0, "stop when `N` calls have ended; 0 means no limit")
+		flags.DurationVar(&t.duration, "duration", 0, "stop after this `TIME`, such as 10s or 2m")
+		flags.BoolVar(&t.json, "json", false, "write a line of JSON for each event")
+		flags.StringArrayVar(&t.config.Types, "types", nil, "also look for .cmi and .cmt files under `DIR`")
+		cli.TargetFlags(flags, &t.config.Options)
+		return func(ctx context.Context, s *cli.Session, args []string) (render.Report, error) {
+			return nil, t.run(ctx, s, args)
+		}
+	},
 }
 
 // A tracer holds the flags of the trace command.

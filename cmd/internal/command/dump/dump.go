@@ -15,25 +15,23 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Command returns the dump command.
-func Command() *cli.Command {
-	return &cli.Command{
-		Name:    "dump",
-		Args:    "TARGET",
-		Summary: "Save a snapshot that needs no other file",
-		Help: `Save a process, or a core, as a snapshot: an ELF core that also carries the
+// Command is the dump command.
+var Command = &cli.Command{
+	Name:    "dump",
+	Args:    "TARGET",
+	Summary: "Save a snapshot that needs no other file",
+	Help: `Save a process, or a core, as a snapshot: an ELF core that also carries the
 executable's symbols and code, so that it opens on any machine. Memory that was
 never touched is left out. A live process stops only while its memory is copied.
 
 A snapshot holds all that the process held, passwords and keys included, so only
 you can read the file.`,
-		Examples: []string{
-			"dump 4242 -o before.core",
-			"dump core --exe ./server.exe -o crash.core.zst",
-		},
-		Needs: cli.SettledHeap,
-		Flags: dumpFlags,
-	}
+	Examples: []string{
+		"dump 4242 -o before.core",
+		"dump core --exe ./server.exe -o crash.core.zst",
+	},
+	Needs: cli.SettledHeap,
+	Flags: dumpFlags,
 }
 
 func dumpFlags(flags *pflag.FlagSet) cli.Action {

@@ -40,25 +40,23 @@ var tour = []stop{
 	{"It also crashes now and then. Did C code break the collector's rules?", "verify", ""},
 }
 
-// Demo returns the demo command.
-func Demo() *cli.Command {
-	return &cli.Command{
-		Name:    "demo",
-		Summary: "Take a short tour of a built-in snapshot",
-		Help: `Run the main commands on a built-in snapshot of a small Lwt server, which
+// Demo is the demo command.
+var Demo = &cli.Command{
+	Name:    "demo",
+	Summary: "Take a short tour of a built-in snapshot",
+	Help: `Run the main commands on a built-in snapshot of a small Lwt server, which
 has a leak and a faulty C stub. It needs no OCaml installed.`,
-		Examples:   []string{"demo", "demo --save " + demoName},
-		Standalone: true, NoReport: true,
-		Flags: func(flags *pflag.FlagSet) cli.Action {
-			save := flags.String("save", "", "instead of the tour, write its snapshot to `FILE`")
-			return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
-				if *save == "" {
-					return nil, demo(ctx, s)
-				}
-				return nil, saveDemo(s, *save)
+	Examples:   []string{"demo", "demo --save " + demoName},
+	Standalone: true, NoReport: true,
+	Flags: func(flags *pflag.FlagSet) cli.Action {
+		save := flags.String("save", "", "instead of the tour, write its snapshot to `FILE`")
+		return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
+			if *save == "" {
+				return nil, demo(ctx, s)
 			}
-		},
-	}
+			return nil, saveDemo(s, *save)
+		}
+	},
 }
 
 func saveDemo(s *cli.Session, path string) error {

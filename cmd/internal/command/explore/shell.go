@@ -21,24 +21,22 @@ import (
 	"github.com/camlscope/camlscope/cmd/internal/render"
 )
 
-// Shell returns the shell command.
-func Shell() *cli.Command {
-	return &cli.Command{
-		Name:    "shell",
-		Args:    "TARGET",
-		Summary: "Run commands on one target, keeping the analysis between them",
-		Help: `Read commands, without their TARGET, until "quit" or the end of input. Tab
+// Shell is the shell command.
+var Shell = &cli.Command{
+	Name:    "shell",
+	Args:    "TARGET",
+	Summary: "Run commands on one target, keeping the analysis between them",
+	Help: `Read commands, without their TARGET, until "quit" or the end of input. Tab
 completes commands, flags and names, and Ctrl-C stops a long command.
 
 A live process is paused once, while its memory is copied, and then runs on:
 the shell sees it as it was at that instant.
 
 Commands can also be piped in. The exit status is then that of the last one to fail.`,
-		Examples:   []string{"shell core", "shell 4242 < commands.txt"},
-		Needs:      cli.SettledHeap,
-		Standalone: true, OwnSignals: true, NoReport: true,
-		Flags: func(*pflag.FlagSet) cli.Action { return runShell },
-	}
+	Examples:   []string{"shell core", "shell 4242 < commands.txt"},
+	Needs:      cli.SettledHeap,
+	Standalone: true, OwnSignals: true, NoReport: true,
+	Flags: func(*pflag.FlagSet) cli.Action { return runShell },
 }
 
 func runShell(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {

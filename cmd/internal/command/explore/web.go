@@ -14,13 +14,12 @@ import (
 	"github.com/camlscope/camlscope/cmd/internal/web"
 )
 
-// Web returns the web command.
-func Web() *cli.Command {
-	return &cli.Command{
-		Name:    "web",
-		Args:    "[OLD] TARGET",
-		Summary: "Explore a target, its growth or a recorded profile in the browser",
-		Help: `Serve an explorer, and print its address. It has all that the commands say, with
+// Web is the web command.
+var Web = &cli.Command{
+	Name:    "web",
+	Args:    "[OLD] TARGET",
+	Summary: "Explore a target, its growth or a recorded profile in the browser",
+	Help: `Serve an explorer, and print its address. It has all that the commands say, with
 links: the likeliest trouble, a flame graph of retained memory, histograms,
 values, stacks, tasks and search. Ctrl-C stops it.
 
@@ -30,10 +29,9 @@ profile that record or profile saved, it draws that.
 It has no login, and memory holds secrets: whoever can reach the port can read
 them. To look at another machine, keep it on loopback and forward the port with
 ssh -L. A live process is paused once, while its memory is copied.`,
-		Examples:   []string{"web core", "web 4242 --listen 127.0.0.1:8080", "web before.core after.core", "web cpu.pb.gz"},
-		Standalone: true, NoReport: true,
-		Flags: webFlags,
-	}
+	Examples:   []string{"web core", "web 4242 --listen 127.0.0.1:8080", "web before.core after.core", "web cpu.pb.gz"},
+	Standalone: true, NoReport: true,
+	Flags: webFlags,
 }
 
 func webFlags(flags *pflag.FlagSet) cli.Action {

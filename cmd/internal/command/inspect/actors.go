@@ -16,24 +16,22 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Actors returns the actors command.
-func Actors() *cli.Command {
-	return &cli.Command{
-		Name:    "actors",
-		Args:    "TARGET",
-		Summary: "List the actors of a tinyactor VM",
-		Help: `List each actor of a tinyactor VM: its state, how much of its heap is used and
+// Actors is the actors command.
+var Actors = &cli.Command{
+	Name:    "actors",
+	Args:    "TARGET",
+	Summary: "List the actors of a tinyactor VM",
+	Help: `List each actor of a tinyactor VM: its state, how much of its heap is used and
 how much is live, its calls, its queued messages and, inside a C call, its arena.
 
 Text shows 20 actors and the start of each list; JSON shows every actor. For
 one message in full, use: print TARGET 'actor5.mailbox.(0)'.`,
-		Examples: []string{
-			"actors core",
-			"actors 4242 --sort mailbox --limit 5",
-			"actors core --pid 5 --length 0",
-		},
-		Flags: actorFlags,
-	}
+	Examples: []string{
+		"actors core",
+		"actors 4242 --sort mailbox --limit 5",
+		"actors core --pid 5 --length 0",
+	},
+	Flags: actorFlags,
 }
 
 func actorFlags(flags *pflag.FlagSet) cli.Action {

@@ -13,30 +13,28 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Explain returns the explain command.
-func Explain() *cli.Command {
-	return &cli.Command{
-		Name:    "explain",
-		Args:    "TARGET EXPR",
-		Summary: "Draw one block, word by word",
-		Help: `Draw one block as it lies in memory: the bits of its header, each word, a
+// Explain is the explain command.
+var Explain = &cli.Command{
+	Name:    "explain",
+	Args:    "TARGET EXPR",
+	Summary: "Draw one block, word by word",
+	Help: `Draw one block as it lies in memory: the bits of its header, each word, a
 string's padding, and the region that holds it. For an address that is no
 value, say what lies there instead. EXPR is as for print.`,
-		Examples:  []string{"explain core Server.banner", "explain core 0x7f3a10 --limit 0"},
-		Completes: cli.CompleteExpression,
-		Needs:     cli.FewValues,
-		Flags: func(flags *pflag.FlagSet) cli.Action {
-			limit := cli.CountFlag(flags, "limit", 24, "show at most `N` words; 0 means all")
-			return func(_ context.Context, s *cli.Session, args []string) (render.Report, error) {
-				runtime, err := cli.As[lang.Explainer](s, "explain")
-				if err != nil {
-					return nil, err
-				}
-				picture, err := runtime.Explain(args[0], s.ValueOptions(), *limit)
-				return explainReport(picture), err
+	Examples:  []string{"explain core Server.banner", "explain core 0x7f3a10 --limit 0"},
+	Completes: cli.CompleteExpression,
+	Needs:     cli.FewValues,
+	Flags: func(flags *pflag.FlagSet) cli.Action {
+		limit := cli.CountFlag(flags, "limit", 24, "show at most `N` words; 0 means all")
+		return func(_ context.Context, s *cli.Session, args []string) (render.Report, error) {
+			runtime, err := cli.As[lang.Explainer](s, "explain")
+			if err != nil {
+				return nil, err
 			}
-		},
-	}
+			picture, err := runtime.Explain(args[0], s.ValueOptions(), *limit)
+			return explainReport(picture), err
+		}
+	},
 }
 
 type explainReport value.Picture

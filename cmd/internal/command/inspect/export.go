@@ -12,13 +12,12 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Export returns the export command.
-func Export() *cli.Command {
-	return &cli.Command{
-		Name:    "export",
-		Args:    "TARGET EXPR",
-		Summary: "Write a value as plain JSON, a line for each element",
-		Help: `Write a value whole, as JSON for jq and the like. A list, array, table or other
+// Export is the export command.
+var Export = &cli.Command{
+	Name:    "export",
+	Args:    "TARGET EXPR",
+	Summary: "Write a value as plain JSON, a line for each element",
+	Help: `Write a value whole, as JSON for jq and the like. A list, array, table or other
 collection gives one line for each element, and any other value one line.
 
 The forms are those of ppx_deriving_yojson: a record is an object; a list, array
@@ -33,13 +32,12 @@ A binding of a map or table is {"key": K, "value": V}. The rest is marked:
   {"$invalid": REASON}            damaged memory
 
 EXPR is as for print.`,
-		Examples: []string{
-			"export core Server.sessions | jq -r 'select(.value.age > 3600) | .value.user'",
-			"export 4242 'Server.(3)' --type '(string * int) list'",
-		},
-		Completes: cli.CompleteExpression,
-		Flags:     exportFlags,
-	}
+	Examples: []string{
+		"export core Server.sessions | jq -r 'select(.value.age > 3600) | .value.user'",
+		"export 4242 'Server.(3)' --type '(string * int) list'",
+	},
+	Completes: cli.CompleteExpression,
+	Flags:     exportFlags,
 }
 
 func exportFlags(flags *pflag.FlagSet) cli.Action {

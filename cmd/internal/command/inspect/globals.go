@@ -17,30 +17,28 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Globals returns the globals command.
-func Globals() *cli.Command {
-	return &cli.Command{
-		Name:    "globals",
-		Args:    "TARGET [PATTERN]",
-		Summary: "List the units and their top-level values",
-		Help: `List top-level values, each under an expression that print accepts, with
+// Globals is the globals command.
+var Globals = &cli.Command{
+	Name:    "globals",
+	Args:    "TARGET [PATTERN]",
+	Summary: "List the units and their top-level values",
+	Help: `List top-level values, each under an expression that print accepts, with
 their names and types where the build's .cmi and .cmt files are found.
 
 PATTERN is part of a name, or a glob such as 'Server.*'. Without one, the
 units of the standard library and of other installed libraries are left out.`,
-		Examples:  []string{"globals core", "globals core Server", "globals core '*cache*'"},
-		Completes: cli.CompleteExpression,
-		Needs:     cli.FewValues,
-		Flags: func(*pflag.FlagSet) cli.Action {
-			return func(_ context.Context, s *cli.Session, args []string) (render.Report, error) {
-				t, err := cli.As[lang.GlobalLister](s, "globals")
-				if err != nil {
-					return nil, err
-				}
-				return listGlobals(s, t, strings.Join(args, ""))
+	Examples:  []string{"globals core", "globals core Server", "globals core '*cache*'"},
+	Completes: cli.CompleteExpression,
+	Needs:     cli.FewValues,
+	Flags: func(*pflag.FlagSet) cli.Action {
+		return func(_ context.Context, s *cli.Session, args []string) (render.Report, error) {
+			t, err := cli.As[lang.GlobalLister](s, "globals")
+			if err != nil {
+				return nil, err
 			}
-		},
-	}
+			return listGlobals(s, t, strings.Join(args, ""))
+		}
+	},
 }
 
 func listGlobals(s *cli.Session, t lang.GlobalLister, pattern string) (render.Report, error) {

@@ -16,35 +16,33 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Info returns the info command.
-func Info() *cli.Command {
-	return &cli.Command{
-		Name:    "info",
-		Args:    "TARGET",
-		Summary: "Say what ran, how it stopped and where its memory is",
-		Help: `Show the executable, the release and backend, the fatal signal, threads and
+// Info is the info command.
+var Info = &cli.Command{
+	Name:    "info",
+	Args:    "TARGET",
+	Summary: "Say what ran, how it stopped and where its memory is",
+	Help: `Show the executable, the release and backend, the fatal signal, threads and
 domains, what the collector was doing, and how the process's memory divides.
 
 Sizes are the runtime's own counts of what is mapped, so blocks include those
 that are dead and not yet swept. For what is reachable, use heap; for all of the
 resident size, use memory.`,
-		Examples: []string{"info core", "info 4242 --json"},
-		Needs:    cli.AsFound,
-		Flags: func(*pflag.FlagSet) cli.Action {
-			return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
-				t, err := cli.As[lang.Describer](s, "info")
-				if err != nil {
-					return nil, err
-				}
-				report := infoReport{Report: t.Info(), title: s.Runtime().Name()}
-				for _, other := range s.Runtimes()[1:] {
-					report.Facts = append(report.Facts, info.Fact{Name: "also runs", Text: other.Name() + "; choose it with --runtime"})
-				}
-				report.Largest, err = largestParts(ctx, s, report.Report)
-				return report, err
+	Examples: []string{"info core", "info 4242 --json"},
+	Needs:    cli.AsFound,
+	Flags: func(*pflag.FlagSet) cli.Action {
+		return func(ctx context.Context, s *cli.Session, _ []string) (render.Report, error) {
+			t, err := cli.As[lang.Describer](s, "info")
+			if err != nil {
+				return nil, err
 			}
-		},
-	}
+			report := infoReport{Report: t.Info(), title: s.Runtime().Name()}
+			for _, other := range s.Runtimes()[1:] {
+				report.Facts = append(report.Facts, info.Fact{Name: "also runs", Text: other.Name() + "; choose it with --runtime"})
+			}
+			report.Largest, err = largestParts(ctx, s, report.Report)
+			return report, err
+		}
+	},
 }
 
 // largestParts says what the resident size is made of, if much lies outside the

@@ -30,29 +30,27 @@ const ExpressionHelp = `An EXPR is one of:
   E.{"ada"}            what a map or table binds to this key
   (E : T)              E, read at the type T`
 
-// Print returns the print command.
-func Print() *cli.Command {
-	return &cli.Command{
-		Name:    "print",
-		Args:    "TARGET EXPR",
-		Summary: "Show a value",
-		Help: `Show a value in OCaml's syntax: by its type where the build's .cmi and .cmt
+// Print is the print command.
+var Print = &cli.Command{
+	Name:    "print",
+	Args:    "TARGET EXPR",
+	Summary: "Show a value",
+	Help: `Show a value in OCaml's syntax: by its type where the build's .cmi and .cmt
 files or a hint give one, and otherwise by what its memory looks like. A note
 names any guess. Without --depth or --length it is cut to a screen or two.
 
 ` + ExpressionHelp + `
 
 With --json, "fields" follow memory block by block, whatever the type.`,
-		Examples: []string{
-			"print core Server.sessions",
-			"print 4242 'Server.(3)' --type '(string * int) list'",
-			"print core '$rax' --raw --depth 0 --length 0",
-			"print core Server.routes --dot | dot -Tsvg > routes.svg",
-		},
-		Completes: cli.CompleteExpression,
-		Needs:     cli.FewValues,
-		Flags:     printFlags,
-	}
+	Examples: []string{
+		"print core Server.sessions",
+		"print 4242 'Server.(3)' --type '(string * int) list'",
+		"print core '$rax' --raw --depth 0 --length 0",
+		"print core Server.routes --dot | dot -Tsvg > routes.svg",
+	},
+	Completes: cli.CompleteExpression,
+	Needs:     cli.FewValues,
+	Flags:     printFlags,
 }
 
 func printFlags(flags *pflag.FlagSet) cli.Action {

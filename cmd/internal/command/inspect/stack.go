@@ -15,13 +15,12 @@ import (
 	"github.com/camlscope/camlscope/decode/stack"
 )
 
-// Stack returns the stack command.
-func Stack() *cli.Command {
-	return &cli.Command{
-		Name:    "stack",
-		Args:    "TARGET",
-		Summary: "Show what every thread and parked fiber is doing",
-		Help: `Show the stack of every thread, innermost call first, with OCaml and C frames
+// Stack is the stack command.
+var Stack = &cli.Command{
+	Name:    "stack",
+	Args:    "TARGET",
+	Summary: "Show what every thread and parked fiber is doing",
+	Help: `Show the stack of every thread, innermost call first, with OCaml and C frames
 in their order. A thread that crashed comes first. Each heading says what the
 thread waits for and which locks it holds, and any deadlock is named at the end.
 Parked fibers with equal stacks are counted and shown once.
@@ -32,14 +31,13 @@ it was compiled with -g. Bytecode must also be linked with -g.
 Recursion is folded. --full and --json keep the first 10,000 frames of each.
 With --values, a word marked ? may be left over from earlier work; each word
 is an EXPR for print.`,
-		Examples: []string{
-			"stack core",
-			"stack 4242 --values --thread 4250",
-			"stack core --json | jq '.fibers[0]'",
-		},
-		Needs: cli.AsFound,
-		Flags: stackFlags,
-	}
+	Examples: []string{
+		"stack core",
+		"stack 4242 --values --thread 4250",
+		"stack core --json | jq '.fibers[0]'",
+	},
+	Needs: cli.AsFound,
+	Flags: stackFlags,
 }
 
 func stackFlags(flags *pflag.FlagSet) cli.Action {

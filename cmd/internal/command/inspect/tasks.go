@@ -11,13 +11,12 @@ import (
 	"github.com/camlscope/camlscope/decode/task"
 )
 
-// Tasks returns the tasks command.
-func Tasks() *cli.Command {
-	return &cli.Command{
-		Name:    "tasks",
-		Args:    "TARGET",
-		Summary: "Show what every Lwt promise and Eio fiber waits for",
-		Help: `Show every suspended task: a chain of pending Lwt promises, or a fiber parked by
+// Tasks is the tasks command.
+var Tasks = &cli.Command{
+	Name:    "tasks",
+	Args:    "TARGET",
+	Summary: "Show what every Lwt promise and Eio fiber waits for",
+	Help: `Show every suspended task: a chain of pending Lwt promises, or a fiber parked by
 Eio or by any other handler of effects. Equal tasks are counted and shown once.
 
 Each heading says what the task waits for, and who must act first. Under it are
@@ -28,13 +27,12 @@ A task "can never wake" if nothing that can still run is able to end its wait,
 short of cancelling it. Cycles of such tasks are named at the end as deadlocks.
 
 Frames of libraries are folded; --full and --json have them all.`,
-		Examples: []string{
-			"tasks 4242",
-			"tasks core --values",
-			"tasks core --json | jq '.tasks[] | select(.never_wakes)'",
-		},
-		Flags: tasksFlags,
-	}
+	Examples: []string{
+		"tasks 4242",
+		"tasks core --values",
+		"tasks core --json | jq '.tasks[] | select(.never_wakes)'",
+	},
+	Flags: tasksFlags,
 }
 
 func tasksFlags(flags *pflag.FlagSet) cli.Action {

@@ -19,13 +19,12 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Types returns the types command.
-func Types() *cli.Command {
-	return &cli.Command{
-		Name:    "types",
-		Args:    "TARGET|EXECUTABLE",
-		Summary: "Say which units have type files, and bundle them",
-		Help: `Say which of a program's units have their .cmi and .cmt files, which lack them,
+// Types is the types command.
+var Types = &cli.Command{
+	Name:    "types",
+	Args:    "TARGET|EXECUTABLE",
+	Summary: "Say which units have type files, and bundle them",
+	Help: `Say which of a program's units have their .cmi and .cmt files, which lack them,
 and what would make them. A .cmi types what a unit exports. A .cmt also types
 its hidden values, its abstract types, its closures and its frames.
 
@@ -33,15 +32,14 @@ its hidden values, its abstract types, its closures and its frames.
 compressed file. Every command finds it if it lies beside the executable as
 EXECUTABLE.types, or in a folder that $CAMLSCOPE_BUNDLES names; --types takes it
 from anywhere. Guard it like source text: a .cmt has a whole syntax tree.`,
-		Examples: []string{
-			"types 4242",
-			"types _build/default/bin/main.exe --bundle server.types",
-			"types server --bundle /srv/bundles/",
-		},
-		Needs:    cli.AsFound,
-		OpenFile: openExecutable,
-		Flags:    typesFlags,
-	}
+	Examples: []string{
+		"types 4242",
+		"types _build/default/bin/main.exe --bundle server.types",
+		"types server --bundle /srv/bundles/",
+	},
+	Needs:    cli.AsFound,
+	OpenFile: openExecutable,
+	Flags:    typesFlags,
 }
 
 func openExecutable(path string, o core.Options) (lang.Runtime, error) {

@@ -14,13 +14,12 @@ import (
 	"github.com/camlscope/camlscope/decode/cstruct"
 )
 
-// Command returns the layout command.
-func Command() *cli.Command {
-	return &cli.Command{
-		Name:    "layout",
-		Args:    "FILE [NAME]",
-		Summary: "Show, shrink or read through the layout of a C or shader struct",
-		Help: `Show where each field of a struct lies: offsets, sizes, alignments, holes and
+// Command is the layout command.
+var Command = &cli.Command{
+	Name:    "layout",
+	Args:    "FILE [NAME]",
+	Summary: "Show, shrink or read through the layout of a C or shader struct",
+	Help: `Show where each field of a struct lies: offsets, sizes, alignments, holes and
 cache lines. No compiler is needed.
 
 FILE holds C, Metal or GLSL declarations ("-" is standard input), or is an ELF
@@ -29,15 +28,14 @@ loose uniforms are gathered into a struct called Uniforms.
 
 With --read, the records in a binary file are decoded through the type. An array
 declared as "char text[len]" or "char text[]" takes its length from the record.`,
-		Examples: []string{
-			"layout conn.h 'struct conn' -I include -D NDEBUG",
-			"layout /usr/include/netinet/ip.h iphdr --abi i386",
-			"layout scene.frag --abi std140",
-			"layout stubs.o --reorder",
-			"layout log.h entry --read log.bin",
-		},
-		Flags: layoutFlags,
-	}
+	Examples: []string{
+		"layout conn.h 'struct conn' -I include -D NDEBUG",
+		"layout /usr/include/netinet/ip.h iphdr --abi i386",
+		"layout scene.frag --abi std140",
+		"layout stubs.o --reorder",
+		"layout log.h entry --read log.bin",
+	},
+	Flags: layoutFlags,
 }
 
 func layoutFlags(flags *pflag.FlagSet) cli.Action {

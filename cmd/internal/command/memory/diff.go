@@ -17,18 +17,16 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Diff returns the diff command.
-func Diff() *cli.Command {
-	return &cli.Command{
-		Name:    "diff",
-		Args:    "OLD NEW",
-		Summary: "Show what grew between two targets",
-		Help: `Compare two cores, snapshots or processes of one program, by the paths that
+// Diff is the diff command.
+var Diff = &cli.Command{
+	Name:    "diff",
+	Args:    "OLD NEW",
+	Summary: "Show what grew between two targets",
+	Help: `Compare two cores, snapshots or processes of one program, by the paths that
 retain memory and by type. Addresses play no part, so the collector may have
 moved everything in between. Without type files, blocks are grouped by shape.`,
-		Examples: []string{"diff before.core after.core", "diff before.core 4242"},
-		Flags:    diffFlags,
-	}
+	Examples: []string{"diff before.core after.core", "diff before.core 4242"},
+	Flags:    diffFlags,
 }
 
 func diffFlags(flags *pflag.FlagSet) cli.Action {

@@ -16,13 +16,12 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Find returns the find command.
-func Find() *cli.Command {
-	return &cli.Command{
-		Name:    "find",
-		Args:    "TARGET",
-		Summary: "Search the blocks of the heap",
-		Help: `List the reachable blocks that meet every condition given, largest first, each
+// Find is the find command.
+var Find = &cli.Command{
+	Name:    "find",
+	Args:    "TARGET",
+	Summary: "Search the blocks of the heap",
+	Help: `List the reachable blocks that meet every condition given, largest first, each
 with a shortest path from a root. Give an address to why to see all the paths.
 
 In --where, a name is a field of the block, and "it" is the block itself. The
@@ -31,15 +30,14 @@ arithmetic, length, and patterns such as Some _ or {user = "ada"}.
 
 --garbage searches the blocks that are unreachable but not yet collected instead.
 They have no path, and match a --type if they have its shape.`,
-		Examples: []string{
-			"find core --string 'session-42'",
-			"find core --closure server.ml:88",
-			"find core --custom _bigarr --min-size 1000000",
-			"find 4242 --type Server.session --where 'length cart > 10 && state = Active _'",
-			"find core --garbage --string password",
-		},
-		Flags: findFlags,
-	}
+	Examples: []string{
+		"find core --string 'session-42'",
+		"find core --closure server.ml:88",
+		"find core --custom _bigarr --min-size 1000000",
+		"find 4242 --type Server.session --where 'length cart > 10 && state = Active _'",
+		"find core --garbage --string password",
+	},
+	Flags: findFlags,
 }
 
 func findFlags(flags *pflag.FlagSet) cli.Action {

@@ -14,13 +14,12 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Heap returns the heap command.
-func Heap() *cli.Command {
-	return &cli.Command{
-		Name:    "heap",
-		Args:    "TARGET",
-		Summary: "Count what is reachable, by kind, shape, closure or type",
-		Help: `Count the blocks that the roots keep alive, and the memory that those keep
+// Heap is the heap command.
+var Heap = &cli.Command{
+	Name:    "heap",
+	Args:    "TARGET",
+	Summary: "Count what is reachable, by kind, shape, closure or type",
+	Help: `Count the blocks that the roots keep alive, and the memory that those keep
 outside the heap. Also say how much is garbage that the collector has not yet
 freed, and how much is free.
 
@@ -31,9 +30,8 @@ freed, and how much is free.
 
 Duplicate strings are looked for if there are up to 250,000 strings, and
 otherwise with --duplicates. A live process stops only while it is copied.`,
-		Examples: []string{"heap 4242", "heap core --by closure", "heap core --by type --types _build/default"},
-		Flags:    heapFlags,
-	}
+	Examples: []string{"heap 4242", "heap core --by closure", "heap core --by type --types _build/default"},
+	Flags:    heapFlags,
 }
 
 func heapFlags(flags *pflag.FlagSet) cli.Action {

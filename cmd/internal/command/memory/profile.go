@@ -13,18 +13,16 @@ import (
 	"github.com/camlscope/camlscope/internal/outfile"
 )
 
-// Profile returns the profile command.
-func Profile() *cli.Command {
-	return &cli.Command{
-		Name:    "profile",
-		Args:    "TARGET",
-		Summary: "Save retained memory as a pprof profile",
-		Help: `Save what top shows as a pprof profile whose stacks are retaining paths, so
+// Profile is the profile command.
+var Profile = &cli.Command{
+	Name:    "profile",
+	Args:    "TARGET",
+	Summary: "Save retained memory as a pprof profile",
+	Help: `Save what top shows as a pprof profile whose stacks are retaining paths, so
 that "go tool pprof -http localhost:8080 FILE" draws a flame graph. Given several
 files, pprof adds up the profiles of several processes.`,
-		Examples: []string{"profile 4242 -o heap.pb.gz"},
-		Flags:    profileFlags,
-	}
+	Examples: []string{"profile 4242 -o heap.pb.gz"},
+	Flags:    profileFlags,
 }
 
 func profileFlags(flags *pflag.FlagSet) cli.Action {

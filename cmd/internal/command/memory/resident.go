@@ -16,13 +16,12 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Resident returns the memory command.
-func Resident() *cli.Command {
-	return &cli.Command{
-		Name:    "memory",
-		Args:    "TARGET",
-		Summary: "Show where the resident memory is, inside and outside the heap",
-		Help: `Divide the resident size (RSS) into parts that add up: the collector's heaps,
+// Resident is the memory command.
+var Resident = &cli.Command{
+	Name:    "memory",
+	Args:    "TARGET",
+	Summary: "Show where the resident memory is, inside and outside the heap",
+	Help: `Divide the resident size (RSS) into parts that add up: the collector's heaps,
 stacks, what malloc has handed out and to whom, what it keeps free, and files.
 Then say what is worth trying. Start here when a process is too big.
 
@@ -30,9 +29,8 @@ RESIDENT is what is in physical memory, and SIZE what is allocated or mapped.
 A part marked ~ is found by taking every word of C's that looks like a pointer
 for one. A core does not record which pages were resident, so its figures are
 estimates; a process, and a snapshot made by dump, are exact.`,
-		Examples: []string{"memory 4242", "memory before.core --limit 0"},
-		Flags:    residentFlags,
-	}
+	Examples: []string{"memory 4242", "memory before.core --limit 0"},
+	Flags:    residentFlags,
 }
 
 func residentFlags(flags *pflag.FlagSet) cli.Action {

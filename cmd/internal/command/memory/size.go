@@ -12,21 +12,19 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Size returns the size command.
-func Size() *cli.Command {
-	return &cli.Command{
-		Name:    "size",
-		Args:    "TARGET EXPR",
-		Summary: "Measure what is reachable from one value",
-		Help: `Measure everything that a value leads to, whoever else holds it too. The bytes
+// Size is the size command.
+var Size = &cli.Command{
+	Name:    "size",
+	Args:    "TARGET EXPR",
+	Summary: "Measure what is reachable from one value",
+	Help: `Measure everything that a value leads to, whoever else holds it too. The bytes
 are those that Obj.reachable_words would count, except that size also looks
 into the stacks of continuations. Buffers outside the heap are counted apart.
 
 For what would be freed with the value, see why and top.`,
-		Examples:  []string{"size core Server.sessions", "size 4242 'Server.(3)' --json"},
-		Completes: cli.CompleteExpression,
-		Flags:     func(*pflag.FlagSet) cli.Action { return size },
-	}
+	Examples:  []string{"size core Server.sessions", "size 4242 'Server.(3)' --json"},
+	Completes: cli.CompleteExpression,
+	Flags:     func(*pflag.FlagSet) cli.Action { return size },
 }
 
 func size(ctx context.Context, s *cli.Session, args []string) (render.Report, error) {

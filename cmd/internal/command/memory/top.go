@@ -14,13 +14,12 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Top returns the top command.
-func Top() *cli.Command {
-	return &cli.Command{
-		Name:    "top",
-		Args:    "TARGET",
-		Summary: "Show who retains the memory",
-		Help: `Name the places where memory piles up, then list what each root retains: the
+// Top is the top command.
+var Top = &cli.Command{
+	Name:    "top",
+	Args:    "TARGET",
+	Summary: "Show who retains the memory",
+	Help: `Name the places where memory piles up, then list what each root retains: the
 bytes that would be freed without it, buffers outside the heap included.
 
 A list, Map or Hashtbl is one entry, and its elements are grouped below it. A
@@ -31,9 +30,8 @@ given to print, size and why, unless it starts at a root in <...>.
 
 Memory that several roots hold is retained by none of them, and is listed as
 shared. If just one of them is a global, it goes by that global's name.`,
-		Examples: []string{"top 4242", "top core --types _build/default --limit 50"},
-		Flags:    topFlags,
-	}
+	Examples: []string{"top 4242", "top core --types _build/default --limit 50"},
+	Flags:    topFlags,
 }
 
 func topFlags(flags *pflag.FlagSet) cli.Action {

@@ -16,22 +16,20 @@ import (
 	"github.com/camlscope/camlscope/decode/value"
 )
 
-// Why returns the why command.
-func Why() *cli.Command {
-	return &cli.Command{
-		Name:    "why",
-		Args:    "TARGET EXPR",
-		Summary: "Show the paths from the roots to a block",
-		Help: `Say why a block is alive: the shortest path to it from each root that reaches
+// Why is the why command.
+var Why = &cli.Command{
+	Name:    "why",
+	Args:    "TARGET EXPR",
+	Summary: "Show the paths from the roots to a block",
+	Help: `Say why a block is alive: the shortest path to it from each root that reaches
 it, globals first, with repeated steps folded and paths that end alike merged.
 Then list the blocks that point straight at it.
 The block is freed only when every path is cut.
 
 Addresses come from find, top --json and explain.`,
-		Examples:  []string{"why core 0x7f3a10", "why 4242 'Server.sessions.data.(17)' --limit 0"},
-		Completes: cli.CompleteExpression,
-		Flags:     whyFlags,
-	}
+	Examples:  []string{"why core 0x7f3a10", "why 4242 'Server.sessions.data.(17)' --limit 0"},
+	Completes: cli.CompleteExpression,
+	Flags:     whyFlags,
 }
 
 func whyFlags(flags *pflag.FlagSet) cli.Action {

@@ -23,13 +23,12 @@ import (
 	"github.com/camlscope/camlscope/cmd/internal/render"
 )
 
-// Record returns the record command.
-func Record() *cli.Command {
-	return &cli.Command{
-		Name:    "record",
-		Args:    "[PID] [-- PROGRAM...]",
-		Summary: "Record where a running program spends its time, or what it allocates",
-		Help: `Sample a running process, or a program that it starts, and print the hottest
+// Record is the record command.
+var Record = &cli.Command{
+	Name:    "record",
+	Args:    "[PID] [-- PROGRAM...]",
+	Summary: "Record where a running program spends its time, or what it allocates",
+	Help: `Sample a running process, or a program that it starts, and print the hottest
 functions and lines. It needs no rebuild, and works on stripped programs.
 
   --event cpu     time on a processor, with the collector's share
@@ -42,13 +41,12 @@ program that record started is then sent SIGTERM, if it still runs.
 With -o the profile is saved: as folded stacks if FILE ends in .folded, and
 otherwise for pprof. "camlscope web FILE" draws its flame graph. Without -o, on
 a terminal, the table is shown live.`,
-		Examples: []string{
-			"record 4242", "record 4242 --duration 30s -o cpu.pb.gz", "record 4242 --event alloc --duration 10s",
-			"record -o tests.folded -- ./tests.exe --quick",
-		},
-		Standalone: true,
-		Flags:      recordFlags,
-	}
+	Examples: []string{
+		"record 4242", "record 4242 --duration 30s -o cpu.pb.gz", "record 4242 --event alloc --duration 10s",
+		"record -o tests.folded -- ./tests.exe --quick",
+	},
+	Standalone: true,
+	Flags:      recordFlags,
 }
 
 // A request is what the flags of record ask for.

@@ -29,13 +29,12 @@ const profiles = `  /debug/pprof/profile?seconds=30   time on a processor
   /debug/pprof/heap                 retained memory, by path
 `
 
-// Serve returns the serve command.
-func Serve() *cli.Command {
-	return &cli.Command{
-		Name:    "serve",
-		Args:    "PID",
-		Summary: "Offer a running program's profiles over HTTP, as Go programs do",
-		Help: `Serve pprof profiles of a process until it ends, for "go tool pprof URL",
+// Serve is the serve command.
+var Serve = &cli.Command{
+	Name:    "serve",
+	Args:    "PID",
+	Summary: "Offer a running program's profiles over HTTP, as Go programs do",
+	Help: `Serve pprof profiles of a process until it ends, for "go tool pprof URL",
 Pyroscope or Parca:
 
 ` + profiles + `
@@ -43,10 +42,9 @@ It takes one recording at a time, and refuses a second with status 429. The heap
 profile pauses the process, so the last one is served again until
 --heap-interval has passed. Profiles hold names and sizes, and no contents of
 memory. There is no login.`,
-		Examples:   []string{"serve 4242", "serve 4242 --listen 0.0.0.0:6060 --heap-interval 10m"},
-		Standalone: true, NoReport: true,
-		Flags: serveFlags,
-	}
+	Examples:   []string{"serve 4242", "serve 4242 --listen 0.0.0.0:6060 --heap-interval 10m"},
+	Standalone: true, NoReport: true,
+	Flags: serveFlags,
 }
 
 func serveFlags(flags *pflag.FlagSet) cli.Action {

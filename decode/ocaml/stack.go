@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/tasks"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
@@ -122,16 +120,7 @@ func (tr *tracer) describe(f *threads.Frame) []stack.Frame {
 }
 
 func (t *Target) callSite(f *threads.Frame) []stack.Frame {
-	var locations []unwind.Location
-	for _, loc := range t.rt.Locations(f) {
-		locations = append(locations, unwind.Location(loc))
-	}
-	lang := stack.C
-	// The linker's caml_program, caml_apply2 and their like belong to the runtime.
-	if generated := strings.HasPrefix(locations[0].Function, "caml_"); f.Kind == code.Bytecode || f.Kind == code.OCaml && !generated {
-		lang = stack.OCaml
-	}
-	frames := stack.Describe(t.proc, &f.Frame, lang, locations)
+	frames := t.rt.Describe(&f.Frame, f.Kind, t.rt.Locations(f))
 	if f.Kind == code.Bytecode {
 		frames[0].Module, frames[0].Offset = "", 0
 		if offset, ok := t.rt.BytecodeOffset(f.PC); ok {

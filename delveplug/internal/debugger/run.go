@@ -311,8 +311,7 @@ func (d *Debugger) watch(words []server.Watchpoint) error {
 func (d *Debugger) forgetPlanted() {
 	d.watched = nil
 	_ = d.plant(nil, nil) // if the server cannot clear them, a restart drops them
-	d.planted, d.watched = nil, nil
-	d.returns, d.hits, d.compaction = nil, nil, nil
+	d.planted, d.returns, d.hits, d.compaction = nil, nil, nil, nil
 }
 
 // delegate runs a command of Delve's own, during which our breakpoints still work.

@@ -10,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/core/unwind"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/decode/stack"
 )
 
 // A Location is a place in the source. Function is the definition's name as
@@ -235,4 +236,18 @@ func (r *Index) Calls(start, end core.Addr) []Call {
 		}
 	}
 	return calls
+}
+
+// Describe returns the locations of a frame as a report shows them.
+func (r *Index) Describe(f *unwind.Frame, kind Kind, found []Location) []stack.Frame {
+	language := stack.C
+	// The linker's caml_program, caml_apply2 and their like belong to the runtime.
+	if kind == Bytecode || kind == OCaml && !strings.HasPrefix(found[0].Function, "caml_") {
+		language = stack.OCaml
+	}
+	locations := make([]unwind.Location, len(found))
+	for i, loc := range found {
+		locations[i] = unwind.Location(loc)
+	}
+	return stack.Describe(r.Process(), f, language, locations)
 }

@@ -48,22 +48,16 @@ func (s *Sampler) Describe(site lang.Site) lang.SiteInfo {
 	if own := &found[len(found)-1]; strings.HasSuffix(s.r.SymbolName(frame.Site()), "entry") {
 		own.Function = strings.TrimSuffix(own.Function, ".entry")
 	}
-	language := stack.C
-	// The linker's caml_program, caml_apply2 and their like belong to the runtime.
-	if pc.Kind == code.Bytecode || pc.Kind == code.OCaml && !strings.HasPrefix(found[0].Function, "caml_") {
-		language = stack.OCaml
-	}
-	locations := make([]unwind.Location, len(found))
+	info.Frames = s.r.Describe(&frame, pc.Kind, found)
+	inOCaml := info.Frames[0].Lang == stack.OCaml
 	for i, loc := range found {
-		if language == stack.OCaml {
-			loc.Function = loc.Name()
+		if inOCaml {
+			info.Frames[i].Function = loc.Name()
 		}
-		module, _, _ := strings.Cut(loc.Function, ".")
+		module, _, _ := strings.Cut(info.Frames[i].Function, ".")
 		info.Installed = append(info.Installed, s.installed(module))
-		locations[i] = unwind.Location(loc)
 	}
-	info.Frames = stack.Describe(s.r.Process(), &frame, language, locations)
-	if language == stack.C {
+	if !inOCaml {
 		name := s.r.SymbolName(frame.Site())
 		info.Collector, info.Wait = collectorWork(name), waitUnder(name)
 	}

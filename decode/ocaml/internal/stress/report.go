@@ -262,20 +262,12 @@ func (w *findingWriter) addFrames() {
 		if f.Kind == code.Glue {
 			return true
 		}
-		var locations []unwind.Location
-		for _, l := range w.rt.Locations(f) {
-			locations = append(locations, unwind.Location(l))
-		}
-		language := stack.C
-		if f.Kind != code.C && !strings.HasPrefix(locations[0].Function, "caml_") {
-			language = stack.OCaml
-		} else if depth > 0 {
-			return false
-		}
-		frames := stack.Describe(w.rt.Process(), &f.Frame, language, locations)
-		if language == stack.OCaml {
+		frames := w.rt.Describe(&f.Frame, f.Kind, w.rt.Locations(f))
+		if frames[0].Lang == stack.OCaml {
 			depth++
 			w.Caller = cmp.Or(w.Caller, &frames[0])
+		} else if depth > 0 {
+			return false
 		}
 		w.Frames = append(w.Frames, frames...)
 		return depth < mostOCaml && len(w.Frames) < mostC+mostOCaml

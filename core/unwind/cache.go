@@ -15,7 +15,7 @@ type cache struct {
 	mu      sync.Mutex
 	tables  map[*core.Module]*table
 	rows    map[core.Addr]*row
-	sources map[*core.Module]*sourceIndex
+	sources map[*core.Module][]unitSpan
 }
 
 // maxRows bounds the cache for a sampler, which may in time see every instruction.
@@ -26,7 +26,7 @@ func newCache(modules []*core.Module) *cache {
 		modules: modules,
 		tables:  map[*core.Module]*table{},
 		rows:    map[core.Addr]*row{},
-		sources: map[*core.Module]*sourceIndex{},
+		sources: map[*core.Module][]unitSpan{},
 	}
 }
 

@@ -10,9 +10,7 @@ import (
 // has call-frame information. It needs no symbols.
 func (u *Unwinder) Extents(m *core.Module) iter.Seq2[core.Addr, core.Addr] {
 	return func(yield func(start, end core.Addr) bool) {
-		t := &table{}
-		t.frames, t.framesAddr, _ = m.Section(".eh_frame")
-		t.header, t.headerAddr, _ = m.Section(".eh_frame_hdr")
+		t := newTable(m)
 		n, entry := t.entries()
 		for i := range n {
 			if f, err := t.fde(entry(i).offset); err == nil && f.start < f.end && !yield(f.start, f.end) {

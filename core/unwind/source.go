@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"path"
 	"slices"
@@ -107,9 +108,7 @@ func (u *Unwinder) Lines(start, end core.Addr) []Row {
 	return rows
 }
 
-// A sourceIndex finds the compilation units of one module by address.
-type sourceIndex struct{ spans []unitSpan }
-
+// A unitSpan is a range of code that one compilation unit covers.
 type unitSpan struct {
 	low, high uint64
 	unit      *sourceUnit
@@ -136,17 +135,17 @@ func (u *Unwinder) unitAt(pc core.Addr) (*sourceUnit, uint64) {
 	if m == nil {
 		return nil, 0
 	}
-	index, ok := u.sources[m]
+	spans, ok := u.sources[m]
 	if !ok {
-		index = indexUnits(m)
-		u.sources[m] = index
+		spans = indexUnits(m)
+		u.sources[m] = spans
 	}
 	at := uint64(pc - m.Bias)
-	i := sort.Search(len(index.spans), func(i int) bool { return index.spans[i].low > at })
-	if i == 0 || at >= index.spans[i-1].high {
+	i := sort.Search(len(spans), func(i int) bool { return spans[i].low > at })
+	if i == 0 || at >= spans[i-1].high {
 		return nil, 0
 	}
-	unit := index.spans[i-1].unit
+	unit := spans[i-1].unit
 	if unit.lines == nil {
 		unit.readLines()
 	}
@@ -154,15 +153,14 @@ func (u *Unwinder) unitAt(pc core.Addr) (*sourceUnit, uint64) {
 }
 
 // indexUnits indexes what it can: a stack is still useful without source lines.
-func indexUnits(m *core.Module) *sourceIndex {
-	index := &sourceIndex{}
+func indexUnits(m *core.Module) (spans []unitSpan) {
 	// Unpacking the C library's DWARF takes longer than all else, and its symbols say enough.
 	if strings.HasPrefix(path.Base(m.Path), "libc.so") {
-		return index
+		return nil
 	}
 	data, err := m.DWARF()
 	if err != nil {
-		return index
+		return nil
 	}
 	for r := data.Reader(); ; r.SkipChildren() {
 		entry, err := dwarfscan.Next(r)
@@ -172,11 +170,11 @@ func indexUnits(m *core.Module) *sourceIndex {
 		unit := &sourceUnit{data: data, entry: entry}
 		ranges, _ := data.Ranges(entry)
 		for _, span := range ranges {
-			index.spans = append(index.spans, unitSpan{span[0], span[1], unit})
+			spans = append(spans, unitSpan{span[0], span[1], unit})
 		}
 	}
-	sort.Slice(index.spans, func(i, j int) bool { return index.spans[i].low < index.spans[j].low })
-	return index
+	slices.SortFunc(spans, func(a, b unitSpan) int { return cmp.Compare(a.low, b.low) })
+	return spans
 }
 
 // after returns the index of the first row past pc.

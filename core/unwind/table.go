@@ -21,6 +21,13 @@ type table struct {
 	index                  []indexEntry // built only if header has no search table
 }
 
+func newTable(m *core.Module) *table {
+	t := &table{}
+	t.frames, t.framesAddr, _ = m.Section(".eh_frame")
+	t.header, t.headerAddr, _ = m.Section(".eh_frame_hdr")
+	return t
+}
+
 type indexEntry struct {
 	start  core.Addr
 	offset uint64
@@ -47,11 +54,12 @@ func (t *table) rowAt(pc core.Addr) (*row, error) {
 	if len(t.frames) == 0 {
 		return nil, errors.New("the file is missing or has no .eh_frame")
 	}
-	offset, ok := t.search(pc)
-	if !ok {
+	n, entry := t.entries()
+	after := sort.Search(n, func(i int) bool { return entry(i).start > pc })
+	if after == 0 {
 		return nil, errNoEntry
 	}
-	f, err := t.fde(offset)
+	f, err := t.fde(entry(after - 1).offset)
 	if err != nil {
 		return nil, err
 	}
@@ -59,16 +67,6 @@ func (t *table) rowAt(pc core.Addr) (*row, error) {
 		return nil, errNoEntry
 	}
 	return f.rowAt(pc)
-}
-
-// search returns the offset of the last entry that starts at or before pc.
-func (t *table) search(pc core.Addr) (offset uint64, ok bool) {
-	n, entry := t.entries()
-	i := sort.Search(n, func(i int) bool { return entry(i).start > pc })
-	if i == 0 {
-		return 0, false
-	}
-	return entry(i - 1).offset, true
 }
 
 // entries gives access to the entries in address order. Linkers leave such a

@@ -194,14 +194,10 @@ func (u *Unwinder) rowAt(pc core.Addr) (*row, error) {
 	if m == nil {
 		return nil, fmt.Errorf("%v is not in the code of any file", pc)
 	}
-	t, ok := u.tables[m]
-	if !ok {
-		t = &table{}
-		t.frames, t.framesAddr, _ = m.Section(".eh_frame")
-		t.header, t.headerAddr, _ = m.Section(".eh_frame_hdr")
-		u.tables[m] = t
+	if u.tables[m] == nil {
+		u.tables[m] = newTable(m)
 	}
-	r, err := t.rowAt(pc)
+	r, err := u.tables[m].rowAt(pc)
 	if err != nil {
 		return nil, fmt.Errorf("cannot unwind %v in %s: %w", pc, m.Path, err)
 	}

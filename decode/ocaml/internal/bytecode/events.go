@@ -29,7 +29,7 @@ type fragment struct {
 
 // fragments returns the program's code, then the other fragments in address order.
 func (r *Image) fragments() []fragment {
-	fragments, _ := r.loaded.Get(func() ([]fragment, error) {
+	return r.loaded.Value(func() []fragment {
 		m := r.Peek()
 		start := m.Global("caml_start_code")
 		fragments := []fragment{{start: start, end: start + m.Global("caml_code_size")}}
@@ -42,9 +42,8 @@ func (r *Image) fragments() []fragment {
 			}
 		}
 		slices.SortFunc(fragments[1:], func(a, b fragment) int { return cmp.Compare(a.start, b.start) })
-		return fragments, nil
+		return fragments
 	})
-	return fragments
 }
 
 // fragmentAt returns the index of the fragment that holds pc.
@@ -90,10 +89,9 @@ const (
 // GRAB that starts a function lies before that function's first event.
 func (r *Image) RunningLocation(pc core.Addr) unwind.Location {
 	const opGrab = 42
-	offset, linked := r.BytecodeOffset(pc)
-	code, _ := r.BytecodeSection("CODE")
+	offset, code, _ := r.linkedAt(pc)
 	// The code pointer may have passed the opcode already.
-	for back := core.Addr(0); linked && back <= min(OpcodeSize, offset) && int(offset)+OpcodeSize <= len(code); back += OpcodeSize {
+	for back := core.Addr(0); back <= min(OpcodeSize, offset) && int(offset)+OpcodeSize <= len(code); back += OpcodeSize {
 		if binary.LittleEndian.Uint32(code[offset-back:]) == opGrab {
 			return r.EntryLocation(pc - back)
 		}
@@ -137,10 +135,8 @@ func (r *Image) eventLocation(pc, slack core.Addr) unwind.Location {
 // another function's. It is known by a call of C that a RETURN follows.
 func (r *Image) ReturnLocation(pc core.Addr) unwind.Location {
 	const opReturn, opCCall1, opCCall5 = 40, 93, 97
-	offset, linked := r.BytecodeOffset(pc)
-	code, _ := r.BytecodeSection("CODE") // memory holds addresses in place of opcodes
-	u := r.debugUnitAt(offset)
-	if !linked || u == nil || offset < 2*OpcodeSize || int(offset)+OpcodeSize > len(code) {
+	offset, code, u := r.linkedAt(pc)
+	if u == nil || offset < 2*OpcodeSize || int(offset)+OpcodeSize > len(code) {
 		return r.eventLocation(pc, returnSlack)
 	}
 	call, next := binary.LittleEndian.Uint32(code[offset-2*OpcodeSize:]), binary.LittleEndian.Uint32(code[offset:])
@@ -251,8 +247,8 @@ func parseDebugSection(data []byte) (units []*debugUnit, err error) {
 // decode returns the unit's events, by offset in the program's code. Events
 // name their definition from 4.11; before, the module has to do.
 func (u *debugUnit) decode(named bool) []event {
-	events, _ := u.events.Get(func() ([]event, error) {
-		list, _, err := marshal.Decode(u.data)
+	return u.events.Value(func() []event {
+		list, _, _ := marshal.Decode(u.data) // a damaged list has no events
 		var events []event
 		for e := range list.List() {
 			start := e.Field(2).Field(0)
@@ -263,7 +259,18 @@ func (u *debugUnit) decode(named bool) []event {
 			events = append(events, event{u.offset.Add(int64(e.Field(0).Int())), loc, functionEvent(e, named)})
 		}
 		slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.pc, b.pc) })
-		return events, err
+		return events
 	})
-	return events
+}
+
+// linkedAt returns the offset of pc in the CODE section, that section, and the unit whose
+// events may cover it. The unit is nil if there is none, as for code that was loaded later.
+// The section is needed because memory holds addresses in place of opcodes.
+func (r *Image) linkedAt(pc core.Addr) (offset core.Addr, code []byte, u *debugUnit) {
+	offset, linked := r.BytecodeOffset(pc)
+	if !linked {
+		return 0, nil, nil
+	}
+	code, _ = r.BytecodeSection("CODE") // without it, no instruction is recognised
+	return offset, code, r.debugUnitAt(offset)
 }

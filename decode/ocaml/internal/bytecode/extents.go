@@ -23,9 +23,9 @@ func (r *Image) unitLocation(pc core.Addr) unwind.Location {
 	if err != nil || !linked {
 		return unwind.Location{}
 	}
-	ends, _ := f.unitEnds.Get(func() ([]unitEnd, error) {
-		units, err := r.BytecodeUnits()
-		return findUnitEnds(f.sections["CODE"], units), err
+	ends := f.unitEnds.Value(func() []unitEnd {
+		units, _ := r.BytecodeUnits() // without them, no code has a name
+		return findUnitEnds(f.sections["CODE"], units)
 	})
 	if i := sort.Search(len(ends), func(i int) bool { return ends[i].offset >= offset }); i < len(ends) {
 		return unwind.Location{Function: ends[i].name + "." + repr.Unnamed}

@@ -29,10 +29,8 @@ type Variable struct {
 // FrameAt describes the frames that return to pc. It fails where there is no event.
 func (r *Image) FrameAt(pc core.Addr) (Frame, bool) {
 	const opPush = 9
-	offset, linked := r.BytecodeOffset(pc)
-	code, _ := r.BytecodeSection("CODE") // memory holds addresses in place of opcodes
-	u := r.debugUnitAt(offset)
-	if !linked || u == nil || int(offset)+OpcodeSize > len(code) {
+	offset, code, u := r.linkedAt(pc)
+	if u == nil || int(offset)+OpcodeSize > len(code) {
 		return Frame{}, false
 	}
 	start, events := u.offset, u.decode(r.AtLeast(4, 11))
@@ -101,15 +99,14 @@ func savedWords(code []byte, start, end int) (after, all int, ok bool) {
 
 // whole returns the unit's events as the compiler wrote them, by offset in the program's code.
 func (u *debugUnit) whole() map[core.Addr]marshal.Value {
-	events, _ := u.marshalled.Get(func() (map[core.Addr]marshal.Value, error) {
-		list, _, err := marshal.Decode(u.data)
+	return u.marshalled.Value(func() map[core.Addr]marshal.Value {
+		list, _, _ := marshal.Decode(u.data) // a damaged list has no events
 		events := map[core.Addr]marshal.Value{}
 		for e := range list.List() {
 			events[u.offset.Add(int64(e.Field(0).Int()))] = e
 		}
-		return events, err
+		return events
 	})
-	return events
 }
 
 func asPosition(v marshal.Value) (int, bool) { return v.Int(), true }

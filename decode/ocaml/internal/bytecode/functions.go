@@ -30,10 +30,8 @@ func (r *Image) FunctionEvent(pc core.Addr) (FunctionEvent, bool) {
 // leadingEvents returns those of the function whose code is at pc, as far as its first way out. A
 // function that the compiler made up, as for a lazy value or an external, has none at its start.
 func (r *Image) leadingEvents(pc core.Addr) (*debugUnit, []event) {
-	offset, linked := r.BytecodeOffset(pc)
-	code, _ := r.BytecodeSection("CODE") // memory holds addresses in place of opcodes
-	u := r.debugUnitAt(offset)
-	if !linked || u == nil {
+	offset, code, u := r.linkedAt(pc)
+	if u == nil {
 		return nil, nil
 	}
 	end := int(offset)

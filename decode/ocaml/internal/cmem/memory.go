@@ -148,3 +148,9 @@ func (o *Once[T]) Get(compute func() (T, error)) (T, error) {
 	o.Do(func() { o.value, o.err = compute() })
 	return o.value, o.err
 }
+
+// Value is Get for what cannot fail.
+func (o *Once[T]) Value(compute func() T) T {
+	o.Do(func() { o.value = compute() })
+	return o.value
+}

@@ -24,7 +24,7 @@ func (r *Index) AllocationBefore(pc core.Addr) (a Allocation, ok bool) {
 		return a, false
 	}
 	var nearest core.Addr
-	calls := r.Descriptors(s.Addr, s.Addr+core.Addr(s.Size))
+	calls := r.callsOf(s)
 	for i := range calls {
 		words := r.allocatedWords(&calls[i])
 		if len(words) == 0 {
@@ -85,11 +85,15 @@ func afterBranch(pc core.Addr, inst int) core.Addr {
 // BlockLocations describes where one block of an allocation is in the source, as
 // [Index.LocationsAt] does a frame. It returns nil if the compiler did not record that.
 func (r *Index) BlockLocations(d *Descriptor, block int) []Location {
+	return r.debugLocations(d.ofBlock(block))
+}
+
+// ofBlock returns d with the debug information of one block of its allocation.
+func (d *Descriptor) ofBlock(block int) *Descriptor {
 	const referenceSize = 4
-	if d.debug == 0 {
-		return nil
-	}
 	own := *d
-	own.debug += uint32(block * referenceSize)
-	return r.debugLocations(&own)
+	if d.debug != 0 {
+		own.debug += uint32(block * referenceSize)
+	}
+	return &own
 }

@@ -59,15 +59,15 @@ type closureSite struct {
 }
 
 func (r *Index) closureSite(entry core.Addr) (closureSite, bool) {
-	sites, _ := r.codeAt(entry).closureSites.Get(func() (map[core.Addr]closureSite, error) {
+	sites := r.codeAt(entry).closureSites.Value(func() map[core.Addr]closureSite {
 		found := map[core.Addr]closureSite{}
-		table, err := r.FrametableAt(entry)
+		table, _ := r.FrametableAt(entry) // what is left of a damaged one will do
 		for i := 0; i < len(table) && r.AtLeast(4, 11); i++ {
 			if len(r.allocatedWords(&table[i])) > 0 {
 				r.findDefinitions(found, &table[i])
 			}
 		}
-		return found, err
+		return found
 	})
 	site, ok := sites[entry]
 	return site, ok

@@ -41,8 +41,7 @@ func (p *Program) At(m *cmem.Memory) *Index { return &Index{Image: p.bytecode.At
 
 // Unwinder returns the reader of the process's native frames.
 func (r *Index) Unwinder() *unwind.Unwinder {
-	u, _ := r.unwinder.Get(func() (*unwind.Unwinder, error) { return r.program.unwinder.At(r.Process()), nil })
-	return u
+	return r.unwinder.Value(func() *unwind.Unwinder { return r.program.unwinder.At(r.Process()) })
 }
 
 // A Kind says who wrote the code at an address.
@@ -85,15 +84,14 @@ func (r *Index) CodeKind(pc core.Addr) Kind { return r.codeAt(pc).kind }
 func (r *Index) codeAt(pc core.Addr) *codeRange { return r.codeMap().at(pc) }
 
 func (r *Index) codeMap() *codeMap {
-	m, _ := r.program.ranges.Get(func() (*codeMap, error) {
+	return r.program.ranges.Value(func() *codeMap {
 		m := &codeMap{}
 		if !r.Bytecode() {
 			m.ranges = r.codeRanges()
 			r.assignTables(m)
 		}
-		return m, nil
+		return m
 	})
-	return m
 }
 
 func (r *Index) codeRanges() []*codeRange {

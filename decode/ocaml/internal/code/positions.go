@@ -29,7 +29,6 @@ func (s Site) Own() (typedtree.Position, bool) {
 // Sites returns what a descriptor stands for: one call, or from 4.11 the blocks of an
 // allocation, lowest address first. The code fills in the last of them first.
 func (r *Index) Sites(d *Descriptor) []Site {
-	const referenceSize = 4
 	var words []int64
 	if r.AtLeast(4, 11) {
 		words = r.allocatedWords(d)
@@ -39,13 +38,10 @@ func (r *Index) Sites(d *Descriptor) []Site {
 		if i < len(words) {
 			sites[i].Words = words[i]
 		}
-		if block := *d; d.debug != 0 {
-			block.debug += uint32(i * referenceSize)
-			r.debugRecords(&block, func(m *cmem.Peeker, at core.Addr, loc Location) {
-				sites[i].Definitions = append(sites[i].Definitions, loc.Function)
-				sites[i].Positions = append(sites[i].Positions, r.position(m, at, loc))
-			})
-		}
+		r.debugRecords(d.ofBlock(i), func(m *cmem.Peeker, at core.Addr, loc Location) {
+			sites[i].Definitions = append(sites[i].Definitions, loc.Function)
+			sites[i].Positions = append(sites[i].Positions, r.position(m, at, loc))
+		})
 	}
 	return sites
 }

@@ -30,11 +30,11 @@ func UnitLists(data []byte) iter.Seq[int] {
 // ParseUnitList returns the names and digests in caml_globals_map, in link order.
 // It returns none if data does not start with such a list.
 func ParseUnitList(data []byte) []Unit {
-	list, _, err := marshal.Decode(data)
-	if err != nil {
-		return nil
-	}
-	var units []Unit
+	list, _, _ := marshal.Decode(data) // a damaged list has no entries
+	return unitsIn(list)
+}
+
+func unitsIn(list marshal.Value) (units []Unit) {
 	for entry := range list.List() {
 		units = appendDefined(units, entry.Field(0).Text(), entry.Field(1).Field(0).Text(), entry.Field(3))
 	}

@@ -71,13 +71,9 @@ func (r *Index) nativeUnits() ([]Unit, error) {
 func (r *Index) linkedUnits() ([]Unit, error) {
 	m := r.Peek()
 	tables := slices.Collect(m.Table(m.Symbol("caml_globals")))
-	globalsMap := m.Marshalled(m.Symbol("caml_globals_map"))
+	units := unitsIn(m.Marshalled(m.Symbol("caml_globals_map")))
 	if m.Err != nil {
 		return nil, m.Err
-	}
-	var units []Unit
-	for entry := range globalsMap.List() {
-		units = appendDefined(units, entry.Field(0).Text(), entry.Field(1).Field(0).Text(), entry.Field(3))
 	}
 	if len(units) != len(tables) {
 		return nil, errors.New("caml_globals and caml_globals_map disagree")

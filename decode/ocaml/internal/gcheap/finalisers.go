@@ -36,18 +36,18 @@ func (r *Heap) finaliserRoots(set *RootSet, domains []*threads.Domain) {
 			m.Failf("their tables were not found")
 		}
 		r.finalisers(m, set, first, last, todo)
-		set.note(m, "finalisers")
+		set.Missing.take(m, "finalisers")
 		return
 	}
+	add := func(info core.Addr) { r.finalisers(m, set, info+infoFirst, info+infoLast, info+infoTodo) }
 	for _, d := range domains {
-		info := m.Field(d.State, release.FinalInfo)
-		r.finalisers(m, set, info+infoFirst, info+infoLast, info+infoTodo)
-		set.note(m, "finalisers")
+		add(m.Field(d.State, release.FinalInfo))
+		set.Missing.take(m, "finalisers")
 	}
 	for info := range m.List(r.orphanedFinalisers(), infoNext) {
-		r.finalisers(m, set, info+infoFirst, info+infoLast, info+infoTodo)
+		add(info)
 	}
-	set.note(m, "finalisers of finished domains")
+	set.Missing.take(m, "finalisers of finished domains")
 }
 
 // finalisers adds the functions of two sets, whose values are not roots, and

@@ -23,9 +23,9 @@ type promotion struct{ start, end, original core.Addr }
 // a block that looks forwarded is left from an earlier one, in an allocation that
 // an exception cut short.
 func (r *Heap) Copies() Copies {
-	copies, _ := r.copies.Get(func() (Copies, error) {
+	return r.copies.Value(func() Copies {
 		if r.Collecting() != threads.MinorCollection || !r.Promoting() {
-			return nil, nil
+			return nil
 		}
 		var copies Copies
 		for _, g := range r.minorHeaps() {
@@ -38,9 +38,8 @@ func (r *Heap) Copies() Copies {
 			}
 		}
 		slices.SortFunc(copies, func(a, b promotion) int { return cmp.Compare(a.start, b.start) })
-		return copies, nil
+		return copies
 	})
-	return copies
 }
 
 // Source returns where the word that belongs at a is to be read.

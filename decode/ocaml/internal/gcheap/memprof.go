@@ -36,7 +36,7 @@ func (r *Heap) memprofRoots(set *RootSet, domains []*threads.Domain) {
 	case r.AtLeast(4, 11) && !r.Multicore():
 		r.memprofRoots4(m, set, domains[0])
 	}
-	set.note(m, "those of Gc.Memprof")
+	set.Missing.take(m, "those of Gc.Memprof")
 }
 
 func (r *Heap) memprofRoots4(m *cmem.Peeker, set *RootSet, d *threads.Domain) {

@@ -13,20 +13,6 @@ func (g Region) Pool() (start, end core.Addr) {
 	return start, start + poolSize
 }
 
-// GlobalRootCells yields the cells of the lists of registered roots, which the runtime has from malloc.
-func (r *Heap) GlobalRootCells() iter.Seq[core.Addr] {
-	return func(yield func(core.Addr) bool) {
-		for _, list := range []string{"caml_global_roots", "caml_global_roots_young", "caml_global_roots_old"} {
-			m := r.Peek() // Roots reports a broken list
-			for cell := range m.List(m.Addr(m.Symbol(list).Add(r.Release.RootFirst)), r.Release.RootNext) {
-				if !yield(cell) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // Offsets in a struct channel. In OCaml 5 its mutex is inline, and moves what follows.
 const (
 	channelEnd        = 16

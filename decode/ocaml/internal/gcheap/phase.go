@@ -30,7 +30,7 @@ type liveness struct {
 }
 
 func (r *Heap) colours() liveness {
-	live, _ := r.liveness.Get(func() (liveness, error) {
+	return r.liveness.Value(func() liveness {
 		m, live := r.Peek(), liveness{garbage: noColour}
 		switch {
 		case r.Multicore():
@@ -45,9 +45,8 @@ func (r *Heap) colours() liveness {
 		if m.Err != nil {
 			live.garbage = noColour
 		}
-		return live, nil
+		return live
 	})
-	return live
 }
 
 // Phase says where the major collector is in its cycle, whether or not it is

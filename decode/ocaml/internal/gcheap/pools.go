@@ -69,7 +69,7 @@ func (r *Heap) listSharedHeap(heap *heapMap, domains []*threads.Domain) {
 func (r *Heap) listPoolsInUse(heap *heapMap, domains []*threads.Domain) {
 	all, _ := r.Threads() // what is lost is among the missing roots
 	for _, t := range all {
-		if t.Domain == nil || t.Systhread != nil && !t.Systhread.Active {
+		if t.Domain == nil || t.HasYielded() {
 			continue
 		}
 		for _, f := range r.StatusOf(t).Frames {
@@ -102,13 +102,13 @@ func (r *Heap) listPools(heap *heapMap, heads core.Addr, count int, domain int, 
 	m := r.Peek()
 	for i := range count {
 		for pool := range m.List(m.Addr(heads.Add(int64(i)*repr.WordSize)), poolNext) {
-			if pool%pageSize != 0 || !r.mapped(pool, pool+poolSize) {
+			if pool%pageSize != 0 || !r.Reader().Mapped(pool, pool+poolSize) {
 				m.Failf("%v is not a pool", pool)
 				break
 			}
 			heap.regions = append(heap.regions, r.poolRegion(pool, i%sizeClasses, domain))
 		}
-		heap.note(m, "pools of "+owner)
+		heap.missing.take(m, "pools of "+owner)
 	}
 }
 
@@ -142,7 +142,7 @@ func (r *Heap) listLarge(heap *heapMap, head core.Addr, domain int, owner string
 	for large := range m.List(m.Addr(head), largeNext) {
 		heap.regions = append(heap.regions, r.largeRegion(large, domain))
 	}
-	heap.note(m, "large blocks of "+owner)
+	heap.missing.take(m, "large blocks of "+owner)
 }
 
 // largeRegion returns the region of a large block. Only its header gives its
@@ -151,7 +151,7 @@ func (r *Heap) largeRegion(large core.Addr, domain int) Region {
 	start := large + largeHeader
 	wosize := repr.Header(r.Peek().Word(start)).Wosize()
 	g := Region{Kind: LargeRegion, Start: start, End: start.Add(int64(wosize+1) * repr.WordSize), Domain: domain}
-	if int64(wosize) < r.Release.SlotWords[sizeClasses-1] || !r.mapped(g.Start, g.End) {
+	if int64(wosize) < r.Release.SlotWords[sizeClasses-1] || !r.Reader().Mapped(g.Start, g.End) {
 		g.End = start + 2*repr.WordSize
 	}
 	return g
@@ -202,7 +202,7 @@ const maxLargeSearch = 2048
 // mayBeListed reports whether a large block is on a domain's lists, or those
 // are too long to tell.
 func (r *Heap) mayBeListed(large core.Addr, domains []*threads.Domain) bool {
-	listed, _ := r.someLarge.Get(func() ([]core.Addr, error) {
+	listed := r.someLarge.Value(func() []core.Addr {
 		var listed []core.Addr
 		m := r.Peek()
 		for _, d := range domains {
@@ -210,13 +210,13 @@ func (r *Heap) mayBeListed(large core.Addr, domains []*threads.Domain) bool {
 				for a := range m.List(m.Addr(head), largeNext) {
 					listed = append(listed, a)
 					if len(listed) > maxLargeSearch {
-						return listed, nil
+						return listed
 					}
 				}
 			}
 		}
 		slices.Sort(listed)
-		return listed, nil
+		return listed
 	})
 	_, found := slices.BinarySearch(listed, large)
 	return found || len(listed) > maxLargeSearch

@@ -78,15 +78,22 @@ func (g Region) Major() bool {
 // A heapMap is the major heap: its regions by address, and why some are absent.
 type heapMap struct {
 	regions []Region
-	missing []string
+	missing Gaps
 }
 
-// note records the failure of m, if any, and clears it.
-func (h *heapMap) note(m *cmem.Peeker, what string) {
-	if m.Err != nil {
-		h.missing = append(h.missing, fmt.Sprintf("%s: %v", what, m.Err))
-		m.Err = nil
+// Gaps says what could not be listed, and why.
+type Gaps []string
+
+func (g *Gaps) add(what string, err error) {
+	if err != nil {
+		*g = append(*g, fmt.Sprintf("%s: %v", what, err))
 	}
+}
+
+// take adds the failure of m, if any, and clears it.
+func (g *Gaps) take(m *cmem.Peeker, what string) {
+	g.add(what, m.Err)
+	m.Err = nil
 }
 
 // Regions returns every region, in order of address and without overlap.
@@ -148,60 +155,47 @@ func regionAt(regions []Region, a core.Addr) (Region, bool) {
 	return Region{}, false
 }
 
-// mapped reports whether the process had memory all the way from start to end.
-func (r *Heap) mapped(start, end core.Addr) bool {
-	for a := start; a < end; {
-		mapping, ok := r.Process().MappingAt(a)
-		if !ok {
-			return false
-		}
-		a = mapping.End
-	}
-	return start <= end
-}
-
 // listChunks follows the 4.x list of chunks. Each has its head just below it.
 func (r *Heap) listChunks(heap *heapMap) {
 	m := r.Peek()
-	size, next := 16-r.Release.ChunkHead, 24-r.Release.ChunkHead
+	size, next := chunkSize-r.Release.ChunkHead, chunkNext-r.Release.ChunkHead
 	for chunk := range m.List(m.Global("caml_heap_start"), next) {
 		end := chunk + m.Addr(chunk.Add(size))
-		if (chunk|end)%repr.WordSize != 0 || !r.mapped(chunk, end) {
+		if (chunk|end)%repr.WordSize != 0 || !r.Reader().Mapped(chunk, end) {
 			m.Failf("the chunk at %v has a damaged head", chunk)
 			break
 		}
 		heap.regions = append(heap.regions, Region{Kind: ChunkRegion, Start: chunk, End: end})
 	}
-	heap.note(m, "the rest of the major heap")
+	heap.missing.take(m, "the rest of the major heap")
 }
 
 // minorHeaps returns the allocated part of each domain's minor heap, in the
 // order of Domains.
 func (r *Heap) minorHeaps() []Region {
-	regions, _ := r.young.Get(func() ([]Region, error) {
+	return r.young.Value(func() []Region {
 		domains, _ := r.Domains()
 		var regions []Region
 		for _, d := range domains {
 			ptr, exact := r.YoungPtr(d)
 			g := Region{Kind: MinorRegion, Start: d.YoungEnd, End: d.YoungEnd, Domain: d.ID, Allocating: !exact}
-			if ptr%repr.WordSize == 0 && r.mapped(d.YoungStart, d.YoungEnd) {
+			if ptr%repr.WordSize == 0 && r.Reader().Mapped(d.YoungStart, d.YoungEnd) {
 				// An allocation that does not fit leaves the pointer below the heap.
 				g.Start = min(max(ptr, d.YoungStart), d.YoungEnd)
 			}
 			regions = append(regions, g)
 		}
-		return regions, nil
+		return regions
 	})
-	return regions
 }
 
 // staticData returns the data segments of all units, and the 4.x atoms.
 func (r *Heap) staticData() []Region {
-	regions, _ := r.statics.Get(func() ([]Region, error) {
+	return r.statics.Value(func() []Region {
 		var regions []Region
 		// A segment ends with a padding word, so that an atom can point to it.
 		add := func(begin, end core.Addr) {
-			if begin != 0 && r.mapped(begin, end) {
+			if begin != 0 && r.Reader().Mapped(begin, end) {
 				regions = append(regions, Region{Kind: StaticRegion, Start: begin, End: end + repr.WordSize, Domain: NoDomain})
 			}
 		}
@@ -220,7 +214,6 @@ func (r *Heap) staticData() []Region {
 			}
 			add(atoms.Addr, atoms.Addr+256*repr.WordSize)
 		}
-		return disjoint(regions), nil
+		return disjoint(regions)
 	})
-	return regions
 }

@@ -56,7 +56,7 @@ const WholeUnit = -1
 // A RootSet is the roots of a process. Those that hold integers are left out.
 type RootSet struct {
 	Roots   []Root
-	Missing []string // which roots could not be listed, and why
+	Missing Gaps
 
 	// Unreadable are C global roots whose slots are not there to be read, and
 	// the heads of broken lists of local roots.
@@ -72,14 +72,6 @@ func (s *RootSet) add(m *cmem.Peeker, root Root) {
 	root.Value = repr.Word(m.Word(root.Slot))
 	if m.Err == nil && !root.Value.IsInt() {
 		s.Roots = append(s.Roots, root)
-	}
-}
-
-// note records the failure of m, if any, and clears it.
-func (s *RootSet) note(m *cmem.Peeker, what string) {
-	if m.Err != nil {
-		s.Missing = append(s.Missing, fmt.Sprintf("%s: %v", what, m.Err))
-		m.Err = nil
 	}
 }
 
@@ -116,9 +108,8 @@ func (r *Heap) roots(ctx context.Context, set RootSet) (RootSet, error) {
 
 func (r *Heap) nativeGlobals(set *RootSet) {
 	units, err := r.Units()
+	set.Missing.add("global values", err)
 	m := r.Peek()
-	m.Err = err
-	set.note(m, "global values")
 	for _, u := range units {
 		for slot := range m.Fields(u.Block) {
 			i := int(slot-u.Block) / repr.WordSize
@@ -133,7 +124,7 @@ func (r *Heap) nativeGlobals(set *RootSet) {
 				set.add(m, Root{Kind: GlobalRoot, Name: r.hiddenName(block, slot), Slot: slot})
 			}
 		}
-		set.note(m, "global values of "+u.Name)
+		set.Missing.take(m, "global values of "+u.Name)
 	}
 }
 
@@ -165,15 +156,14 @@ func (r *Heap) bytecodeGlobals(set *RootSet) {
 	}
 	set.Roots = append(set.Roots, unnamed.Roots...)
 	set.add(m, Root{Kind: RuntimeRoot, Name: "the bytecode's table of globals", Slot: m.Symbol("caml_global_data")})
-	set.note(m, "global values")
+	set.Missing.take(m, "global values")
 }
 
 // threadRoots adds what the threads of a domain hold outside their stacks.
 func (r *Heap) threadRoots(set *RootSet, d *threads.Domain) {
 	all, err := r.Systhreads(d)
+	set.Missing.add("some threads", err)
 	m := r.Peek()
-	m.Err = err
-	set.note(m, "some threads")
 	for _, t := range all {
 		name := r.threadName(d, t)
 		r.localRoots(m, set, t.LocalRoots, "a C local root of "+name)
@@ -185,7 +175,7 @@ func (r *Heap) threadRoots(set *RootSet, d *threads.Domain) {
 			set.add(m, Root{Kind: RuntimeRoot, Name: "the handle of " + name, Slot: handle})
 			set.add(m, Root{Kind: RuntimeRoot, Name: "the last exception of " + name, Slot: lastException})
 		}
-		set.note(m, "C local roots of "+name)
+		set.Missing.take(m, "C local roots of "+name)
 	}
 }
 

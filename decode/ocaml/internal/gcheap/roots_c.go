@@ -2,22 +2,39 @@ package gcheap
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/decode/ocaml/internal/cmem"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/release"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/threads"
 )
+
+// A root is on both generational lists while it moves, and young must come first.
+var globalRootLists = []string{"caml_global_roots", "caml_global_roots_young", "caml_global_roots_old"}
+
+func (r *Heap) rootCells(m *cmem.Peeker, list string) iter.Seq[core.Addr] {
+	return m.List(m.Addr(m.Symbol(list).Add(r.Release.RootFirst)), r.Release.RootNext)
+}
+
+// GlobalRootCells returns the cells of the lists of registered roots, which the runtime has from malloc.
+func (r *Heap) GlobalRootCells() (cells []core.Addr) {
+	for _, list := range globalRootLists {
+		cells = slices.AppendSeq(cells, r.rootCells(r.Peek(), list)) // Roots reports a broken list
+	}
+	return cells
+}
 
 // cGlobalRoots adds the three lists of registered roots.
 func (r *Heap) cGlobalRoots(set *RootSet, domains []*threads.Domain) {
 	known := r.knownGlobalRoots(domains)
 	seen := map[core.Addr]bool{}
 	m := r.Peek()
-	// A root is on both generational lists while it moves: young must win.
-	for _, list := range []string{"caml_global_roots", "caml_global_roots_young", "caml_global_roots_old"} {
-		for cell := range m.List(m.Addr(m.Symbol(list).Add(r.Release.RootFirst)), r.Release.RootNext) {
+	for _, list := range globalRootLists {
+		for cell := range r.rootCells(m, list) {
 			slot := m.Addr(cell)
 			if seen[slot] {
 				continue
@@ -33,9 +50,9 @@ func (r *Heap) cGlobalRoots(set *RootSet, domains []*threads.Domain) {
 			if one.Err != nil {
 				set.Unreadable = append(set.Unreadable, root)
 			}
-			set.note(one, root.Name)
+			set.Missing.take(one, root.Name)
 		}
-		set.note(m, "some C global roots")
+		set.Missing.take(m, "some C global roots")
 	}
 }
 

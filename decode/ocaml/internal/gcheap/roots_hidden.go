@@ -53,9 +53,8 @@ func (r *Heap) namelessTables() ([]core.Addr, error) {
 
 func (r *Heap) namelessGlobals(set *RootSet) {
 	tables, err := r.namelessTables()
+	set.Missing.add("global values of plugins", err)
 	m := r.Peek()
-	m.Err = err
-	set.note(m, "global values of plugins")
 	for _, table := range tables {
 		mapping, _ := r.Process().MappingAt(table)
 		name := "a global of the plugin " + path.Base(mapping.File)
@@ -64,7 +63,7 @@ func (r *Heap) namelessGlobals(set *RootSet) {
 				set.add(m, Root{Kind: RuntimeRoot, Name: name, Slot: slot})
 			}
 		}
-		set.note(m, name)
+		set.Missing.take(m, name)
 	}
 }
 

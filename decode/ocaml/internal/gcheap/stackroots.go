@@ -2,7 +2,6 @@ package gcheap
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/code"
@@ -15,7 +14,7 @@ func (r *Heap) stackRoots(ctx context.Context, set *RootSet) {
 	all, _ := r.Threads() // the ring's damage is reported with its local roots
 	for _, t := range all {
 		if err := r.frameRoots(ctx, t, set); threads.CostsRoots(err) {
-			set.Missing = append(set.Missing, fmt.Sprintf("part of the stack of %s: %v", t.Label(), err))
+			set.Missing.add("part of the stack of "+t.Label(), err)
 		}
 	}
 }

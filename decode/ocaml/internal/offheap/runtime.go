@@ -17,7 +17,7 @@ import (
 // assignRuntime assigns what the runtime allocated for threads, and the cells that
 // register global roots. Those point into C's structures without owning them.
 func (x *Accountant) assignRuntime() {
-	for cell := range x.rt.GlobalRootCells() {
+	for _, cell := range x.rt.GlobalRootCells() {
 		x.ledger.Assign(x.owner(runtimeTables, ""), span(cell, repr.WordSize))
 	}
 	all, _ := x.rt.Threads() // a broken ring is among what the heap misses

@@ -52,7 +52,9 @@ func (r *Reader) Block(a core.Addr) (Block, error) {
 	if !r.Possible(b.Header) {
 		return b, fmt.Errorf("impossible header %#x: tag %d with %d words", word, b.Tag(), b.Wosize())
 	}
-	if b.Tag() != InfixTag && !r.mapped(b) {
+	const page = 4096
+	endsInHeadersPage := (b.End()-1)/page == (a-WordSize)/page
+	if b.Tag() != InfixTag && !endsInHeadersPage && !r.Mapped(a, b.End()) {
 		return b, fmt.Errorf("impossible header %#x: %d words run past the end of mapped memory", word, b.Wosize())
 	}
 	return b, nil
@@ -74,24 +76,16 @@ func (r *Reader) Possible(h Header) bool {
 	}
 }
 
-// mapped reports whether the whole block is. It may span mappings that touch.
-func (r *Reader) mapped(b Block) bool {
-	const page = 4096
-	end := b.End()
-	if end < b.Addr {
-		return false
-	}
-	if (end-1)/page == (b.Addr-WordSize)/page {
-		return true
-	}
-	for a := b.Addr; a < end; {
+// Mapped reports whether the process had memory all the way from start to end.
+func (r *Reader) Mapped(start, end core.Addr) bool {
+	for a := start; a < end; {
 		m, ok := r.MappingAt(a)
 		if !ok {
 			return false
 		}
 		a = m.End
 	}
-	return true
+	return start <= end
 }
 
 // Enclosing returns the closure that an infix pointer points into, and any other block as it is.

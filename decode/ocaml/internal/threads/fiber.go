@@ -40,7 +40,8 @@ func (r *Stacks) WalkStack(stack core.Addr, visit func(*Frame) bool) error {
 	defer r.walkers.Put(w)
 	*w = stackWalker{r: r, visit: visit}
 	if r.Bytecode() {
-		w.bytecodeFibers(stack)
+		s := r.vmFiber(stack)
+		w.vmFrames(&s, false)
 	} else {
 		w.chunks(w.enterFiber(stack))
 	}
@@ -104,10 +105,7 @@ func (r *Stacks) StackIn(a core.Addr, size int64) (isStack, suspended bool) {
 }
 
 // IsParked reports whether a continuation has not been resumed yet.
-func (r *Stacks) IsParked(cont core.Addr) bool {
-	stack, _ := r.contStack(cont)
-	return stack != 0
-}
+func (r *Stacks) IsParked(cont core.Addr) bool { return r.FirstStack(cont) != 0 }
 
 // contStack returns the first stack_info of a continuation, or 0 once it is resumed.
 func (r *Stacks) contStack(cont core.Addr) (core.Addr, error) {
@@ -208,6 +206,5 @@ func (r *Stacks) stackIn(cont core.Addr) core.Addr {
 	if cont%repr.WordSize != 0 || h.Tag() != repr.ContTag || !r.Reader().Possible(h) {
 		return 0
 	}
-	stack, _ := r.contStack(cont)
-	return stack
+	return r.FirstStack(cont)
 }

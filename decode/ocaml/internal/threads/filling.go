@@ -15,7 +15,7 @@ func (r *Stacks) Filling() bool {
 	all, _ := r.Threads() // what is lost is among the missing roots
 	return slices.ContainsFunc(all, func(t Thread) bool {
 		crashed := t.Signal != nil && t.Signal.Fault
-		if t.ID == 0 || crashed || t.Domain == nil || t.Systhread != nil && !t.Systhread.Active {
+		if t.ID == 0 || crashed || t.Domain == nil || t.HasYielded() {
 			return false
 		}
 		s := r.StatusOf(t)

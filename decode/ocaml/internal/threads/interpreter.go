@@ -40,7 +40,7 @@ func (w *stackWalker) bytecodeThread(t Thread) {
 			w.vmFrames(&s, i != last)
 			w.lastEntry = f.SP
 		}
-		w.frame = (Frame{Frame: f, unmapped: running})
+		w.frame = Frame{Frame: f, unmapped: running}
 		if !w.emit() {
 			return
 		}
@@ -69,11 +69,6 @@ func (s vmStack) couldHold(r *Stacks, sp core.Addr) bool {
 func (r *Stacks) vmFiber(stack core.Addr) vmStack {
 	m := r.Peek()
 	return vmStack{sp: m.Addr(stack + stackSP), high: m.Addr(stack + stackHandler)}
-}
-
-func (w *stackWalker) bytecodeFibers(stack core.Addr) {
-	s := w.r.vmFiber(stack)
-	w.vmFrames(&s, false)
 }
 
 // maxVMStack is above the size that the interpreter lets a stack grow to.

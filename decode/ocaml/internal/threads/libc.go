@@ -114,12 +114,12 @@ func (r *Stacks) mutexOwner(mutex core.Addr) (id int, alive bool) {
 		return 0, false
 	}
 	// In a container, a thread knows itself by another number than the one we see.
-	ids, _ := r.threadIDs.Get(func() (map[int]int, error) {
+	ids := r.threadIDs.Value(func() map[int]int {
 		ids := map[int]int{}
 		for _, t := range r.Process().Threads() {
 			ids[cmp.Or(r.ownID(t), t.ID)] = t.ID
 		}
-		return ids, nil
+		return ids
 	})
 	id, alive = ids[owner]
 	return cmp.Or(id, owner), alive

@@ -13,8 +13,7 @@ func (r *Stacks) Moving() bool {
 
 // Promoting reports whether a minor collection may have been copying blocks.
 func (r *Stacks) Promoting() bool {
-	promoting, _ := r.promoting.Get(func() (bool, error) { return !r.AwaitsDomain() && r.seemsToPromote(), nil })
-	return promoting
+	return r.promoting.Value(func() bool { return !r.AwaitsDomain() && r.seemsToPromote() })
 }
 
 // AwaitsDomain reports whether a domain has been asked to stop the world, and has yet to answer.
@@ -29,7 +28,7 @@ func (r *Stacks) seemsToPromote() bool {
 	all, _ := r.Threads() // what is lost is among the missing roots
 	moving := r.Collecting() == MinorCollection
 	for _, t := range all {
-		if !r.Multicore() || t.Domain == nil || t.ID == 0 || t.Systhread != nil && !t.Systhread.Active {
+		if !r.Multicore() || t.Domain == nil || t.ID == 0 || t.HasYielded() {
 			continue
 		}
 		s := r.StatusOf(t)

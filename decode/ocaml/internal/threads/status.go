@@ -155,23 +155,22 @@ func CollectionIn(function string) Collection {
 // Collecting returns the collection that the process was stopped in. If domains differ, a
 // compaction comes first, then a minor collection, then a major one.
 func (r *Stacks) Collecting() Collection {
-	c, _ := r.collecting.Get(func() (Collection, error) {
+	return r.collecting.Value(func() Collection {
 		var running [Compaction + 1]bool
 		threads, _ := r.Threads()
 		for _, t := range threads {
-			if t.Systhread == nil || t.Systhread.Active {
+			if !t.HasYielded() {
 				running[r.CollectionOf(r.StatusOf(t))] = true
 			}
 			running[MinorCollection] = running[MinorCollection] || t.Domain != nil && t.Domain.InMinorGC
 		}
 		for _, c := range []Collection{Compaction, MinorCollection, MajorCollection} {
 			if running[c] {
-				return c, nil
+				return c
 			}
 		}
-		return NoCollection, nil
+		return NoCollection
 	})
-	return c
 }
 
 // YoungPtr returns the allocation pointer of a domain. OCaml code keeps it in

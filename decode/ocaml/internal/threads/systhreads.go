@@ -121,12 +121,12 @@ func (r *Stacks) activeThread(d *Domain) core.Addr {
 
 // threadEntry returns where the active thread of a domain is stored, or 0.
 func (r *Stacks) threadEntry(domain int) core.Addr {
-	first, _ := r.threadTable.Get(func() (core.Addr, error) {
+	first := r.threadTable.Value(func() core.Addr {
 		if r.Multicore() {
-			return r.staticTable("thread_table", "caml_thread_self", r.holdsThread), nil
+			return r.staticTable("thread_table", "caml_thread_self", r.holdsThread)
 		}
 		// It may point to freed memory, but the function uses no other variable.
-		return r.Static("curr_thread", "caml_thread_self", func(core.Addr, []core.Addr) int { return 1 }), nil
+		return r.Static("curr_thread", "caml_thread_self", func(core.Addr, []core.Addr) int { return 1 })
 	})
 	if first == 0 {
 		return 0

@@ -100,6 +100,9 @@ func (s *Saved) onSystemStack() core.Addr {
 	return cmp.Or(s.ExternalRaise, s.CStack, s.BottomOfStack, s.TopOfStack, s.LocalRoots)
 }
 
+// HasYielded reports whether another systhread has held the runtime lock since t did.
+func (t Thread) HasYielded() bool { return t.Systhread != nil && !t.Systhread.Active }
+
 // Label names a thread in a sentence.
 func (t Thread) Label() string {
 	if t.ID == 0 && t.Systhread != nil {

@@ -169,7 +169,7 @@ func (w *stackWalker) foreignFrames(f unwind.Frame, gcRegs core.Addr) (c chunk, 
 		if unmapped {
 			gcRegs = 0
 		}
-		w.frame = (Frame{Frame: f, Kind: kind, unmapped: unmapped})
+		w.frame = Frame{Frame: f, Kind: kind, unmapped: unmapped}
 		if !w.emit() || errors.Is(err, unwind.ErrOutermost) {
 			return chunk{}, false
 		}
@@ -186,7 +186,8 @@ func (w *stackWalker) foreignFrames(f unwind.Frame, gcRegs core.Addr) (c chunk, 
 // boundary with C. It returns the C frame there, and the next chunk.
 func (w *stackWalker) chunk(c chunk) (entry unwind.Frame, next chunk) {
 	var d *code.Descriptor
-	for w.frame = (Frame{}); c.sp != 0; {
+	w.frame = Frame{}
+	for c.sp != 0 {
 		if d == nil || d.PC != c.pc { // deep stacks repeat themselves
 			d = w.r.DescriptorAt(c.pc)
 		}
@@ -207,7 +208,7 @@ func (w *stackWalker) chunk(c chunk) (entry unwind.Frame, next chunk) {
 			if err != nil {
 				w.warnf("%w", err)
 			}
-			c = (chunk{pc: core.Addr(pc), sp: f.CFA})
+			c = chunk{pc: core.Addr(pc), sp: f.CFA}
 			if !w.emit() || err != nil {
 				return unwind.Frame{}, chunk{}
 			}

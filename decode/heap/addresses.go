@@ -37,18 +37,12 @@ type Fetched struct {
 func (a *Analysis) Fetch(found []Fetched, addrs []uint64, table []uint32) {
 	var targets [markBatch]target
 	var memory [markBatch]*uint64
-	s, marked := a.space, &a.marked
+	marked := &a.marked
 	for batch := range slices.Chunk(addrs, markBatch) {
-		for i, p := range batch {
-			addr := core.Addr(p)
-			position := s.position(addr)
-			r := s.firstRegion(position)
-			if !r.contains(addr) {
-				r = s.region(addr, position)
-			}
-			targets[i], memory[i] = target{addr, position, r}, nil
-			if r != nil {
-				memory[i] = &r.words[r.index(addr)]
+		for i, t := range a.space.locate(&targets, batch) {
+			memory[i] = nil
+			if t.region != nil {
+				memory[i] = &t.region.words[t.region.index(t.addr)]
 			}
 		}
 		prefetch.Blocks(memory[:len(batch)])

@@ -23,6 +23,20 @@ type target struct {
 	region   *region
 }
 
+// locate returns the targets of a batch of pointers. One that leads out of the regions has none.
+func (s *space) locate(batch *[markBatch]target, pointers []uint64) []target {
+	for i, p := range pointers {
+		a := core.Addr(p)
+		position := s.position(a)
+		r := s.firstRegion(position) // spares nearly every pointer a call
+		if !r.contains(a) {
+			r = s.region(a, position)
+		}
+		batch[i] = target{a, position, r}
+	}
+	return batch[:len(pointers)]
+}
+
 // drain marks until the frontier is empty. It takes each step for a whole batch
 // of pointers, so that their cache misses overlap.
 func (w *marker) drain(ctx context.Context) {
@@ -57,21 +71,15 @@ func (w *marker) drain(ctx context.Context) {
 func (w *marker) claim(pointers []uint64, batch *[markBatch]target) []target {
 	var repeats [markBatch]uint64
 	var fresh, repeated uint64
-	s, marked := w.space, w.marked.words
-	for _, p := range pointers {
-		a := core.Addr(p)
-		position := s.position(a)
-		r := s.firstRegion(position)
-		if !r.contains(a) {
-			r = s.region(a, position)
-		}
-		if r == nil {
-			w.strays.note(a)
+	marked := w.marked.words
+	for _, t := range w.space.locate(batch, pointers) {
+		if t.region == nil {
+			w.strays.note(t.addr)
 			continue
 		}
 		// Storing to both lists and keeping one has no branch to mispredict.
-		batch[fresh%markBatch], repeats[repeated%markBatch] = target{a, position, r}, position
-		isMarked := atomic.LoadUint64(&marked[position/64]) >> (position % 64) & 1
+		batch[fresh%markBatch], repeats[repeated%markBatch] = t, t.position
+		isMarked := atomic.LoadUint64(&marked[t.position/64]) >> (t.position % 64) & 1
 		fresh, repeated = fresh+1-isMarked, repeated+isMarked
 	}
 	for _, position := range repeats[:repeated] {

@@ -31,7 +31,7 @@ func (a *Analysis) Duplicates(ctx context.Context, content func(*Block) []byte) 
 	const buckets = 256
 	byWorker := make([][buckets][]uint64, workers())
 	seed := maphash.MakeSeed()
-	err := a.sweep(ctx, "Comparing contents", func(worker int, _ node, b *Block) {
+	err := a.sweep(ctx, "Comparing contents", func(worker int, b *Block) {
 		if c := content(b); c != nil && !b.Static {
 			h := maphash.Bytes(seed, c)
 			bucket := &byWorker[worker][h%buckets]

@@ -87,11 +87,21 @@ func (f *finder) trim(limit int) {
 	}
 }
 
+// matches lists the largest, as describe puts each.
+func (f *finder) matches(ctx context.Context, limit int, describe func(tally) Match) (Matches, error) {
+	f.trim(limit)
+	found := Matches{f.total.blocks, f.total.bytes, []Match{}}
+	for i := 0; i < len(f.best) && ctx.Err() == nil; i++ {
+		found.List = append(found.List, describe(f.best[i]))
+	}
+	return found, ctx.Err()
+}
+
 // Find returns the reachable blocks that match, listing the largest up to
 // limit, or all if that is zero. It calls match from several goroutines at once.
 func (a *Analysis) Find(ctx context.Context, match func(*Block) bool, limit int) (Matches, error) {
 	finders := make([]finder, workers())
-	err := a.sweep(ctx, "Searching the heap", func(worker int, _ node, b *Block) {
+	err := a.sweep(ctx, "Searching the heap", func(worker int, b *Block) {
 		if b.Size > 0 && match(b) {
 			finders[worker].add(b, limit)
 		}
@@ -101,19 +111,16 @@ func (a *Analysis) Find(ctx context.Context, match func(*Block) bool, limit int)
 		all.total.add(f.total)
 		all.best = append(all.best, f.best...)
 	}
-	all.trim(limit)
-	found := Matches{all.total.blocks, all.total.bytes, []Match{}}
-	if err != nil || found.Blocks == 0 {
-		return found, err
-	}
+	var l *links
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	l, err := a.linked(ctx)
-	for i := 0; i < len(all.best) && err == nil; i++ {
-		found.List = append(found.List, l.names.match(all.best[i].example))
-		err = ctx.Err()
+	if err == nil && all.total.blocks > 0 {
+		l, err = a.linked(ctx)
 	}
-	return found, err
+	if err != nil {
+		return Matches{}, err
+	}
+	return all.matches(ctx, limit, func(t tally) Match { return l.names.match(t.example) })
 }
 
 func (n *namer) match(addr core.Addr) Match {

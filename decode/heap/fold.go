@@ -120,8 +120,9 @@ func (t *Tree) foldTop() *entry {
 		switch {
 		case t.weights[v].bytes() == 0:
 		case t.a.isHolder(v):
-			name := t.a.holders[v-1].name
-			if h := &t.a.holders[v-1]; len(h.roots) == 1 && h.repeats == nil {
+			h := &t.a.holders[v-1]
+			name := h.name
+			if len(h.roots) == 1 && h.repeats == nil {
 				v, name = t.children.of(v)[0], h.roots[0].Name
 			}
 			e := t.single(v)
@@ -158,7 +159,7 @@ func groupOf(groups map[uint16]*entry, shape uint16) *entry {
 // only a tie for the best rank gets an entry that names them all.
 func (t *Tree) foldShared(owners uint32, groups map[uint16]*entry) []*entry {
 	var parts []*entry
-	for group := range maps.Values(groups) {
+	for _, group := range groups {
 		parts = append(parts, t.split(group)...)
 	}
 	for _, p := range parts {

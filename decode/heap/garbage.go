@@ -29,10 +29,7 @@ func (a *Analysis) FindGarbage(ctx context.Context, allocated iter.Seq[core.Addr
 			f.add(&b, limit)
 		}
 	}
-	f.trim(limit)
-	found := Matches{f.total.blocks, f.total.bytes, []Match{}}
-	for _, t := range f.best {
-		found.List = append(found.List, Match{Addr: t.example, Bytes: t.bytes, Name: a.rt.Describe(t.example, 0).Name, Garbage: true})
-	}
-	return found, nil
+	return f.matches(ctx, limit, func(t tally) Match {
+		return Match{Addr: t.example, Bytes: t.bytes, Name: a.rt.Describe(t.example, 0).Name, Garbage: true}
+	})
 }

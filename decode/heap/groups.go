@@ -8,31 +8,43 @@ import (
 // Groups returns the reachable blocks of the heap grouped by "kind", "shape" or
 // whatever else the runtime offers as a [Grouper], largest first.
 func (a *Analysis) Groups(ctx context.Context, by string) ([]Group, error) {
-	if by == "kind" || by == "shape" {
-		return a.groupShapes(by), nil
-	}
-	g, counters, err := a.countKeys(ctx, by)
 	groups := groupSet{}
-	for i := range counters {
-		for key, t := range counters[i].all {
-			groups.add(g.Name(key, t.example), *t)
-		}
-	}
+	_, err := a.eachKey(ctx, by, func(_ uint64, name string, t tally) { groups.add(name, t) })
 	return groups.sorted(), err
 }
 
-// countKeys counts the heap's blocks by the keys of the runtime's grouping, with a counter for each worker.
-func (a *Analysis) countKeys(ctx context.Context, by string) (Grouping, []counter, error) {
+// InGroup returns a test for the blocks that [Analysis.Groups] counts under a name.
+func (a *Analysis) InGroup(ctx context.Context, by, name string) (func(*Block) bool, error) {
+	members := map[uint64]bool{}
+	keyOf, err := a.eachKey(ctx, by, func(key uint64, group string, _ tally) { members[key] = group == name })
+	return func(b *Block) bool {
+		key, ok := keyOf(b)
+		return ok && !b.Static && members[key]
+	}, err
+}
+
+// eachKey counts the heap's blocks by the keys of a grouping, and may visit a key more than once.
+// It returns the function that gives a block's key.
+func (a *Analysis) eachKey(ctx context.Context, by string, visit func(key uint64, group string, t tally)) (func(*Block) (uint64, bool), error) {
+	if by == "kind" || by == "shape" { // marking has counted these
+		for shape := range a.shapes {
+			if t := a.shapes[shape]; t.blocks > 0 {
+				d := a.rt.Describe(t.example, 0)
+				visit(uint64(shape), map[string]string{"kind": d.Kind, "shape": d.Shape}[by], t)
+			}
+		}
+		return func(b *Block) (uint64, bool) { return uint64(b.Shape), true }, nil
+	}
 	grouper, ok := a.rt.(Grouper)
 	if !ok {
-		return Grouping{}, nil, fmt.Errorf("this runtime's blocks cannot be grouped by %s; use kind or shape", by)
+		return nil, fmt.Errorf("this runtime's blocks cannot be grouped by %s; use kind or shape", by)
 	}
 	g, err := grouper.Grouping(ctx, a, by)
 	if err != nil {
-		return g, nil, err
+		return nil, err
 	}
 	counters := make([]counter, workers())
-	err = a.sweep(ctx, "Grouping by "+by, func(worker int, _ node, b *Block) {
+	err = a.sweep(ctx, "Grouping by "+by, func(worker int, b *Block) {
 		if b.Size == 0 || b.Static {
 			return
 		}
@@ -40,23 +52,12 @@ func (a *Analysis) countKeys(ctx context.Context, by string) (Grouping, []counte
 			counters[worker].of(key).add(tally{1, b.Size, b.Addr})
 		}
 	})
-	return g, counters, err
-}
-
-// groupShapes needs only the counts that marking made.
-func (a *Analysis) groupShapes(by string) []Group {
-	groups := groupSet{}
-	for i := range a.shapes {
-		if t := a.shapes[i]; t.blocks > 0 {
-			d := a.rt.Describe(t.example, 0)
-			if by == "kind" {
-				groups.add(d.Kind, t)
-			} else {
-				groups.add(d.Shape, t)
-			}
+	for i := range counters {
+		for key, t := range counters[i].all {
+			visit(key, g.Name(key, t.example), *t)
 		}
 	}
-	return groups.sorted()
+	return g.Key, err
 }
 
 // A counter is a map of tallies behind a cache, since neighbouring blocks

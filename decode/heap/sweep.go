@@ -13,15 +13,15 @@ import (
 // Each calls visit for every reachable block, static ones included, from
 // several goroutines at once. The task names the work in progress reports.
 func (a *Analysis) Each(ctx context.Context, task string, visit func(*Block)) error {
-	return a.sweep(ctx, task, func(_ int, _ node, b *Block) { visit(b) })
+	return a.sweep(ctx, task, func(_ int, b *Block) { visit(b) })
 }
 
 // sweep calls visit for every reachable block, from several goroutines that
 // it tells apart by a number below workers(). Each gets rising addresses.
-func (a *Analysis) sweep(ctx context.Context, task string, visit func(worker int, v node, b *Block)) error {
+func (a *Analysis) sweep(ctx context.Context, task string, visit func(worker int, b *Block)) error {
 	return a.eachSection(ctx, task, func(worker, section int) {
 		for c := a.cursorAt(section); c.next(); {
-			visit(worker, c.node, &c.Block)
+			visit(worker, &c.Block)
 		}
 	})
 }

@@ -153,12 +153,7 @@ func (a *Analysis) referrers(ctx context.Context, v node, limit int) (Matches, e
 			f.add(&b, limit)
 		}
 	}
-	f.trim(limit)
-	found := Matches{f.total.blocks, f.total.bytes, []Match{}}
-	for i := 0; i < len(f.best) && ctx.Err() == nil; i++ {
-		found.List = append(found.List, l.names.match(f.best[i].example))
-	}
-	return found, ctx.Err()
+	return f.matches(ctx, limit, func(t tally) Match { return l.names.match(t.example) })
 }
 
 func cut[T any](list []T, limit int) []T {
@@ -218,11 +213,9 @@ func (n *namer) path(route []node) (Path, ending) {
 		end = ending{through: route[len(route)-1-sharedSteps]}
 	}
 	p := Path{Expr: t.String(), Steps: t.steps}
-	if t.function {
-		p.Steps = len(steps) - 1
-	}
 	maxRuns := 24
 	if t.function {
+		p.Steps = len(steps) - 1
 		maxRuns = 200 // this is the one place that shows the way to the function
 	}
 	for _, r := range foldSteps(steps, maxRuns) {

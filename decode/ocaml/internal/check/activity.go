@@ -67,7 +67,7 @@ func (c *checker) readActivity() activity {
 			}
 			continue
 		}
-		if t.Systhread != nil && !t.Systhread.Active {
+		if t.HasYielded() {
 			continue // it has given up the runtime lock, and with it the heap
 		}
 		if anyHasPrefix(names, "caml_try_run_on_all_domains", "caml_handle_incoming_interrupts") {

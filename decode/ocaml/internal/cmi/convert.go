@@ -93,7 +93,7 @@ func (c converter) all(list marshal.Value) []*types.Type { return mapList(list, 
 
 // argumentLabel reads an Asttypes.arg_label.
 func argumentLabel(label marshal.Value) string {
-	if optional := label.Tag() == 1; optional {
+	if label.Tag() == 1 { // Optional
 		return "?" + label.Field(0).Text()
 	}
 	return label.Field(0).Text()
@@ -161,7 +161,7 @@ func (c converter) tags(t *types.Type, row marshal.Value) {
 		for pair := range row.Field(0).List() {
 			// Present holds an option of a type and Either a list: in both it is field 0 of that.
 			field := pair.Field(1)
-			if absent := !field.IsBlock(); absent {
+			if !field.IsBlock() { // Absent
 				continue
 			}
 			var arg *types.Type
@@ -181,7 +181,7 @@ func (c converter) tags(t *types.Type, row marshal.Value) {
 // still exactly that. A recursive row has no other finite name.
 func (c converter) nameRow(t *types.Type, row marshal.Value) {
 	name, more := last(row, 0).Field(0), canonical(row.Field(1)).Field(0)
-	if isNil := !more.IsBlock(); c.abstract == nil || !name.Valid() || t.Open || !isNil {
+	if c.abstract == nil || !name.Valid() || t.Open || more.IsBlock() { // Tnil is no block
 		return
 	}
 	args := c.all(name.Field(1))

@@ -147,7 +147,7 @@ func (c converter) labels(list marshal.Value) (fields []types.Field) {
 // constructor reads a name, a Types.constructor_arguments and an optional result type.
 func (c converter) constructor(id, arguments, result marshal.Value) types.Constructor {
 	con := types.Constructor{Name: identOf(id).name}
-	if inlineRecord := arguments.Tag() == 1; inlineRecord {
+	if arguments.Tag() == 1 { // Cstr_record
 		con.Fields = c.labels(arguments.Field(0))
 	} else {
 		for _, t := range c.all(arguments.Field(0)) {

@@ -101,7 +101,7 @@ func (f *frame) instantiate(signature marshal.Value, owner *module) *frame {
 			slots++
 		}
 		inner.items, inner.byIdent[it.ident] = append(inner.items, it), it
-		if exported := last(raw, 0).Int() == 0; exported {
+		if last(raw, 0).Int() == 0 { // Exported
 			inner.byName[itemName{it.kind, it.name}] = it
 		}
 	}

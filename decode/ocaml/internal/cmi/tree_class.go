@@ -11,7 +11,7 @@ func (r *treeReader) objectExpr(e *typedtree.Expr, tag int, desc marshal.Value) 
 	case texpSend:
 		method := desc.Field(1)
 		e.Kind, e.Args, e.Name = typedtree.Send, r.exprs(desc.Field(0)), method.Field(0).Text()
-		if ofSelf := method.Tag() != 0; ofSelf {
+		if method.Tag() != 0 { // not Tmeth_name, so it is one of self
 			e.Name, e.Implicit = identOf(method.Field(0)).name, true
 		}
 	case texpNew:

@@ -14,18 +14,14 @@ var vectors = []*Descriptor{
 
 // batDynArray reads {arr; len; resize}.
 func (r *Reader) batDynArray(b repr.Block) (Contents, bool) {
-	f, ok := r.fields(b, 0, 3)
-	if !ok {
-		return Contents{}, false
-	}
-	return r.prefix(f[0], f[1])
+	f, isRecord := r.fields(b, 0, 3)
+	c, ok := r.prefix(f[0], f[1])
+	return c, isRecord && ok
 }
 
 // ccVector reads {size; vec}.
 func (r *Reader) ccVector(b repr.Block) (Contents, bool) {
-	f, ok := r.fields(b, 0, 2)
-	if !ok {
-		return Contents{}, false
-	}
-	return r.prefix(f[1], f[0])
+	f, isRecord := r.fields(b, 0, 2)
+	c, ok := r.prefix(f[1], f[0])
+	return c, isRecord && ok
 }

@@ -29,8 +29,7 @@ func (f *finder) frames(e int32) (frames []task.Frame, incomplete string) {
 		if steps == mostSteps {
 			return frames, fmt.Sprintf("only the first %d steps of the chain are shown", mostSteps)
 		}
-		calls := f.callsOf(e)
-		for _, c := range calls {
+		for _, c := range f.callsOf(e) {
 			frames = append(frames, f.frameOf(c))
 		}
 		if more := int(f.edges[e].repeats - 1); more > 0 {
@@ -72,10 +71,7 @@ func isSignalled(k task.Kind) bool {
 
 // describeWait describes the wait of the task that starts at an edge.
 func (f *finder) describeWait(e int32) task.Wait {
-	w := f.waitOf(e)
-	if w == nil {
-		w = &wait{kind: task.Promise, object: f.objectOf(e), fd: none, reach: unreached}
-	}
+	w := f.awaited(e)
 	out := task.Wait{Kind: w.kind, Addr: w.object.Addr()}
 	if w.kind != task.Promise && out.Addr == f.nodes[f.edges[e].from].addr {
 		out.Addr = 0 // only the task itself is known
@@ -87,21 +83,19 @@ func (f *finder) describeWait(e int32) task.Wait {
 		out.HeldBy = f.describeReach(w.reach)
 	}
 	if w.fd != none {
-		fd := int(w.fd)
-		out.FD = &fd
-		if d, ok := f.Runtime.Process().Descriptor(fd); ok {
+		out.FD = new(int(w.fd))
+		if d, ok := f.Runtime.Process().Descriptor(*out.FD); ok {
 			out.Descriptor = d.String()
 		}
 	}
 	if w.hasDue {
-		due := math.Round(w.due*1000) / 1000
-		out.DueSeconds = &due
+		out.DueSeconds = new(math.Round(w.due*1000) / 1000)
 	}
 	out.Text = waitText(w, out)
 	return out
 }
 
-func waitText(w *wait, out task.Wait) string {
+func waitText(w wait, out task.Wait) string {
 	thing := string(w.kind) + " " + cmp.Or(out.Name, out.Addr.String())
 	if out.Addr == 0 {
 		thing = "a " + string(w.kind)
@@ -136,7 +130,7 @@ func waitText(w *wait, out task.Wait) string {
 	}
 }
 
-func ioText(w *wait, out task.Wait) string {
+func ioText(w wait, out task.Wait) string {
 	text := map[string]string{"read": "input", "write": "room to write", "": "input or output"}[w.action]
 	if out.FD != nil {
 		text += fmt.Sprintf(" on fd %d", *out.FD)
@@ -147,7 +141,7 @@ func ioText(w *wait, out task.Wait) string {
 	return text
 }
 
-func timerText(w *wait) string {
+func timerText(w wait) string {
 	duration := func(seconds float64) string {
 		const longest = 1e9 // a Duration ends at 292 years
 		if seconds > longest {
@@ -173,7 +167,7 @@ func timerText(w *wait) string {
 }
 
 // nameOf returns what the program calls the thing that the task at e waits for, or "".
-func (f *finder) nameOf(e int32, w *wait) string {
+func (f *finder) nameOf(e int32, w wait) string {
 	if name := f.nameByReach(w); name != "" {
 		return name
 	}
@@ -191,7 +185,7 @@ func (f *finder) nameOf(e int32, w *wait) string {
 }
 
 // nameByReach returns the variable through which the marker came to a wait, if that is the wait's object itself.
-func (f *finder) nameByReach(w *wait) string {
+func (f *finder) nameByReach(w wait) string {
 	// The first thing to reach a promise is as likely its resolver.
 	if w.kind == task.Promise {
 		return ""

@@ -53,7 +53,7 @@ func (f *finder) group() {
 		key := f.keyOf(e, deadlocked[e])
 		// A cycle is easier to follow if its tasks are apart, unless there are many.
 		if deadlocked[e] && len(members) <= mostDeadlocked {
-			key.object = f.objectOf(e)
+			key.object = f.awaited(e).object
 		}
 		if byKey[key] == nil {
 			byKey[key] = &group{groupKey: key}
@@ -171,7 +171,7 @@ func (f *finder) describeGroup(g *group) {
 	objects, scopes, blockers := map[repr.Word]bool{}, map[repr.Word]bool{}, map[int]bool{}
 	for _, e := range g.tasks {
 		scopes[f.switches[e]] = true
-		object := f.objectOf(e)
+		object := f.awaited(e).object
 		if objects[object] {
 			continue
 		}
@@ -190,13 +190,6 @@ func (f *finder) describeGroup(g *group) {
 	}
 	w.Distinct, w.Tasks = len(objects), slices.Sorted(maps.Keys(blockers))
 	g.report.Switch = f.describeSwitch(g.tasks[0], len(scopes))
-}
-
-func (f *finder) objectOf(e int32) repr.Word {
-	if w := f.waitOf(e); w != nil {
-		return w.object
-	}
-	return repr.Word(f.nodes[f.edges[e].from].addr)
 }
 
 // blockersOf returns the edges that hold, or will resolve, what the task that starts at e waits for.

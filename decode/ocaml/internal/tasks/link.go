@@ -3,6 +3,7 @@ package tasks
 import (
 	"slices"
 
+	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/task"
 )
 
@@ -121,7 +122,7 @@ func (f *finder) weight(e int32) int {
 	if f.nodes[edge.from].canWake == f.nodes[edge.to].canWake {
 		weight += 4
 	}
-	switch f.kindOf(edge.task) {
+	switch f.awaited(edge.task).kind {
 	case task.Promise:
 		weight++
 	case task.Timer:
@@ -139,11 +140,12 @@ func (f *finder) waitOf(e int32) *wait {
 	return nil
 }
 
-func (f *finder) kindOf(e int32) task.Kind {
+// awaited is waitOf, except that a promise which another task computes is a wait too.
+func (f *finder) awaited(e int32) wait {
 	if w := f.waitOf(e); w != nil {
-		return w.kind
+		return *w
 	}
-	return task.Promise
+	return wait{kind: task.Promise, object: repr.Word(f.nodes[f.edges[e].from].addr), fd: none, reach: unreached}
 }
 
 // next returns the edge that follows e in its task, or none.
@@ -186,14 +188,14 @@ func (f *finder) numberStack(e *edge, stacks map[[2]int32]int32) {
 // a bare promise that competes with input or output, as in every read of an Lwt_io channel.
 func (f *finder) dropIdleBranches() {
 	for _, e := range f.edges {
-		if !e.competes || e.to == none || e.ownBefore || f.kindOf(e.task) != task.Promise || f.waitOf(e.task) == nil {
+		if !e.competes || e.to == none || e.ownBefore || f.awaited(e.task).kind != task.Promise || f.waitOf(e.task) == nil {
 			continue
 		}
 		rival := f.edges[f.nodes[e.to].input]
 		after := f.edgesOf(e.to)
 		inLibrary := len(after) == 0 || !f.sites[after[0].site].own
 		isAbandoned := !f.nodes[e.from].canWake && f.nodes[e.to].canWake
-		if kind := f.kindOf(rival.task); isAbandoned || inLibrary && (kind == task.IO || kind == task.Job) {
+		if kind := f.awaited(rival.task).kind; isAbandoned || inLibrary && (kind == task.IO || kind == task.Job) {
 			f.edges[e.task].dropped = true
 		}
 	}

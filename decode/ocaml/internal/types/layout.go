@@ -15,6 +15,7 @@ type Layout struct {
 	// Shapes are those of its blocks: by tag for a variant, and none for a polymorphic variant.
 	Shapes []Shape
 
+	expansion *Type          // the type that has the definition
 	constants []*Constructor // by their integer
 	tags      map[int64]*Shape
 }
@@ -48,14 +49,14 @@ func (t *Type) expand() *Layout {
 		}
 		if def.Form != Alias {
 			def.Maker, def.Partial = maker, partial
-			return &Layout{Definition: def, Type: named, Names: names}
+			return &Layout{Definition: def, Type: named, Names: names, expansion: t}
 		}
 		t = def.Elem
 		if t == nil {
 			break
 		}
 	}
-	return &Layout{Type: named, Names: names}
+	return &Layout{Type: named, Names: names, expansion: t}
 }
 
 // define returns what t stands for, one step down.

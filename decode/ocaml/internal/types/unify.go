@@ -1,6 +1,7 @@
 package types
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -163,19 +164,7 @@ func (t *Type) IsGround() bool {
 }
 
 // expansion returns what an abbreviation stands for, or else t.
-func (t *Type) expansion() *Type {
-	for n := 0; n < maxExpansions && t != nil && t.Kind == KindNamed; n++ {
-		def := t.define()
-		if def.Form != Alias {
-			break
-		}
-		t = def.Elem
-	}
-	if t == nil {
-		return Hole
-	}
-	return t
-}
+func (t *Type) expansion() *Type { return cmp.Or(t.Layout().expansion, Hole) }
 
 // sameHead reports whether the arguments of two types correspond.
 func sameHead(a, b *Type) bool {

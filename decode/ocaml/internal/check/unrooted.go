@@ -17,8 +17,8 @@ import (
 	"github.com/camlscope/camlscope/decode/verify"
 )
 
-// A holder is a place in C's memory or registers where a word is kept.
-type holder struct {
+// A keptWord is a word in C's memory or registers.
+type keptWord struct {
 	name string
 	slot core.Addr // 0 for a register
 	word core.Addr
@@ -51,21 +51,21 @@ func (c *checker) checkUnrooted() {
 	}
 }
 
-// uncovered reports whether h holds a pointer that the collector would have to
+// uncovered reports whether k holds a pointer that the collector would have to
 // update, or has failed to.
-func (s *unrootedSearch) uncovered(h holder) bool {
-	if _, rooted := slices.BinarySearch(s.slots, h.slot); rooted && h.slot != 0 {
+func (s *unrootedSearch) uncovered(k keptWord) bool {
+	if _, rooted := slices.BinarySearch(s.slots, k.slot); rooted && k.slot != 0 {
 		return false
 	}
-	return s.starts.has(h.word) || h.word%wordSize == 0 && s.isYoung(h.word) && h.word != s.youngStart
+	return s.starts.has(k.word) || k.word%wordSize == 0 && s.isYoung(k.word) && k.word != s.youngStart
 }
 
-func (s *unrootedSearch) describe(out *verify.Finding, h holder) {
-	out.Path, out.Message = h.name, fmt.Sprintf("%s holds %v, and no root covers it", h.name, h.word)
-	if b, err := s.reader.Block(h.word); err == nil && s.starts.has(h.word) {
+func (s *unrootedSearch) describe(out *verify.Finding, k keptWord) {
+	out.Path, out.Message = k.name, fmt.Sprintf("%s holds %v, and no root covers it", k.name, k.word)
+	if b, err := s.reader.Block(k.word); err == nil && s.starts.has(k.word) {
 		out.Evidence = []string{"it points to " + s.identify(b)}
 	} else {
-		out.Evidence = []string{fmt.Sprintf("it is stale already: that is %v", s.Runtime.Locate(h.word))}
+		out.Evidence = []string{fmt.Sprintf("it is stale already: that is %v", s.Runtime.Locate(k.word))}
 	}
 }
 
@@ -76,18 +76,18 @@ func (s *unrootedSearch) searchVariables(module *core.Module) {
 		data, _ := s.proc.Bytes(start, int(end-start))
 		runtimeStart := RuntimeStart(s.proc, start, end)
 		for i := range len(data) / wordSize {
-			h := holder{slot: start + core.Addr(i)*wordSize, word: wordAt(data, i).Addr()}
-			if s.uncovered(h) && s.Runtime.Locate(h.slot).State == gcheap.Outside {
-				s.warnOfVariable(h, h.slot >= runtimeStart, users)
+			k := keptWord{slot: start + core.Addr(i)*wordSize, word: wordAt(data, i).Addr()}
+			if s.uncovered(k) && s.Runtime.Locate(k.slot).State == gcheap.Outside {
+				s.warnOfVariable(k, k.slot >= runtimeStart, users)
 			}
 		}
 	}
 }
 
-func (s *unrootedSearch) warnOfVariable(h holder, amongRuntime bool, users func() map[core.Addr]string) {
-	sym, named := s.proc.SymbolAt(h.slot)
+func (s *unrootedSearch) warnOfVariable(k keptWord, amongRuntime bool, users func() map[core.Addr]string) {
+	sym, named := s.proc.SymbolAt(k.slot)
 	origin := sym.Name
-	named = named && uint64(h.slot-sym.Addr) < sym.Size
+	named = named && uint64(k.slot-sym.Addr) < sym.Size
 	switch {
 	// Old C compilers put a program's own globals after the runtime's, as common symbols.
 	case amongRuntime && (!named || strings.HasPrefix(strings.ToLower(sym.Name), "caml") || !s.isExported(sym)):
@@ -96,17 +96,17 @@ func (s *unrootedSearch) warnOfVariable(h holder, amongRuntime bool, users func(
 		return // Str leaves its cursors in these
 	case !named:
 		// Only the code that uses it can tell a stub's variable from scratch space like Str's.
-		origin = users()[h.slot]
+		origin = users()[k.slot]
 		if origin == "" {
 			return
 		}
 	}
-	s.groups.Add(verify.Warning, verify.Unrooted, origin, h.slot, func(out *verify.Finding) {
-		h.name = fmt.Sprintf("the C variable at %v that %s uses", h.slot, core.Demangle(origin))
+	s.groups.Add(verify.Warning, verify.Unrooted, origin, k.slot, func(out *verify.Finding) {
+		k.name = fmt.Sprintf("the C variable at %v that %s uses", k.slot, core.Demangle(origin))
 		if named {
-			h.name = "the C variable " + GlobalName(sym, h.slot)
+			k.name = "the C variable " + GlobalName(sym, k.slot)
 		}
-		s.describe(out, h)
+		s.describe(out, k)
 		out.Cause = "C code keeps a value between calls without telling the collector, which will move or free its block."
 		out.Fix = "Call caml_register_global_root on its address, unless it is never read again."
 	})
@@ -152,7 +152,7 @@ func inPassing(t threads.Thread, functions []string) bool {
 
 // frameWords returns what a frame without debug information may be keeping. If
 // it has registered any root, its other words are taken for dead copies.
-func (s *unrootedSearch) frameWords(f *threads.Frame) (holders []holder) {
+func (s *unrootedSearch) frameWords(f *threads.Frame) (words []keptWord) {
 	i, _ := slices.BinarySearch(s.slots, f.SP)
 	frame := f.Frame
 	caller, err := s.Runtime.Unwinder().Step(&frame)
@@ -160,36 +160,36 @@ func (s *unrootedSearch) frameWords(f *threads.Frame) (holders []holder) {
 		return nil
 	}
 	for _, w := range cflow.LiveWords(s.proc, &frame) {
-		h := holder{name: "a stack slot", slot: w.Slot, word: core.Addr(w.Value)}
+		k := keptWord{name: "a stack slot", slot: w.Slot, word: core.Addr(w.Value)}
 		if w.Slot == 0 {
-			h.name = "a register"
+			k.name = "a register"
 		}
-		holders = append(holders, h)
+		words = append(words, k)
 	}
-	return holders
+	return words
 }
 
 func (s *unrootedSearch) searchFrame(f *threads.Frame, function string) {
-	var holders []holder
+	var words []keptWord
 	variables, described := FrameVariables(s.proc, &f.Frame, s.word)
 	for _, v := range variables {
 		if v.IsValue || v.Pointer {
-			holders = append(holders, holder{name: "the variable " + v.Name, slot: v.Slot, word: v.Word, raw: v.Pointer})
+			words = append(words, keptWord{name: "the variable " + v.Name, slot: v.Slot, word: v.Word, raw: v.Pointer})
 		}
 	}
 	if !described {
-		holders = s.frameWords(f)
+		words = s.frameWords(f)
 	}
-	for _, h := range holders {
-		if !s.uncovered(h) {
+	for _, k := range words {
+		if !s.uncovered(k) {
 			continue
 		}
-		s.groups.Add(verify.Warning, verify.Unrooted, function, cmp.Or(h.slot, f.SP), func(out *verify.Finding) {
-			h.name += " in " + core.Demangle(function)
-			s.describe(out, h)
+		s.groups.Add(verify.Warning, verify.Unrooted, function, cmp.Or(k.slot, f.SP), func(out *verify.Finding) {
+			k.name += " in " + core.Demangle(function)
+			s.describe(out, k)
 			out.Cause = "The stub keeps a value unregistered across a call in which the collector can move its block."
 			out.Fix = "Declare it with CAMLparam or CAMLlocal, unless it is not used after the call."
-			if h.raw {
+			if k.raw {
 				out.Cause = "The stub keeps a pointer to a block's contents across a call in which the collector can move the block."
 				out.Fix = "Copy the contents to C's memory before releasing the runtime or calling back, or use a Bigarray."
 			}

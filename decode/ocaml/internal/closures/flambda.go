@@ -33,7 +33,7 @@ func (x *Index) findOptimised(o *origin, s core.Symbol, name string) bool {
 		candidates = definedAt(o.tree, p)
 	}
 	if len(candidates) != 1 {
-		users := x.holders(o, s)
+		users := x.sourcesOfSites(o, s)
 		if len(candidates) == 0 || len(users) == 1 && slices.Contains(candidates, users[0]) {
 			candidates = users
 		}
@@ -79,10 +79,10 @@ func definedAt(tree *typedtree.Unit, p typedtree.Position) (funcs []*typedtree.F
 	return funcs
 }
 
-// holders returns the functions whose text has the calls and allocations of a compiled one.
-func (x *Index) holders(o *origin, s core.Symbol) (funcs []*typedtree.Func) {
+// sourcesOfSites returns the functions whose text has the calls and allocations of a compiled one.
+func (x *Index) sourcesOfSites(o *origin, s core.Symbol) (funcs []*typedtree.Func) {
 	for _, site := range x.sitesOf(s) {
-		f := x.holder(site, x.Unit(s.Addr))
+		f := x.sourceOfSite(site, x.Unit(s.Addr))
 		if f != nil && !slices.Contains(funcs, f) {
 			funcs = append(funcs, f)
 			x.moveTo(o, site.Definitions[len(site.Definitions)-1], s)
@@ -126,8 +126,8 @@ func (x *Index) Author(entry core.Addr, isUsers func(unit string) bool) (*typedt
 	return nil, isUsers(o.unit)
 }
 
-// holder returns the function that must have been compiled to the code of a site, or nil.
-func (x *Index) holder(site code.Site, from string) (f *typedtree.Func) {
+// sourceOfSite returns the function that must have been compiled to the code of a site, or nil.
+func (x *Index) sourceOfSite(site code.Site, from string) (f *typedtree.Func) {
 	p, ok := site.Own()
 	if !ok {
 		return nil

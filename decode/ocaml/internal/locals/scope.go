@@ -111,7 +111,7 @@ func (fr *Frame) withoutSource() (list []Variable) {
 			closure, arity = c, i
 		}
 	}
-	if arity == 0 && !fr.IsTopLevel() {
+	if arity == 0 && !fr.isTopLevel() {
 		arity = max(1, fr.Flow.Used)
 	}
 	for i := range min(arity, len(fr.Flow.Args)) {
@@ -129,5 +129,5 @@ func (fr *Frame) withoutSource() (list []Variable) {
 // OwnClosure returns the closure that the function was called through, as a variable.
 func (f *Function) OwnClosure() Variable { return Variable{term: f.closure} }
 
-// IsTopLevel reports whether f is a unit's top level. Other symbols end in a number.
-func (f *Function) IsTopLevel() bool { return strings.HasSuffix(f.Symbol.Name, "entry") }
+// isTopLevel reports whether f is a unit's top level. Other symbols end in a number.
+func (f *Function) isTopLevel() bool { return strings.HasSuffix(f.Symbol.Name, "entry") }

@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// function binds the parameters of f, to the holders given where there are any, and visits
-// its body. It returns the holder of each compiled parameter.
-func (c *closer) function(f *Func, given []*holder) []*holder {
+// function binds the parameters of f, to the idents given where there are any, and visits
+// its body. It returns the ident of each compiled parameter.
+func (c *closer) function(f *Func, given []*ident) []*ident {
 	if f.Tupled && c.native {
 		return c.tupled(f, given)
 	}
-	params := make([]*holder, len(f.Params))
+	params := make([]*ident, len(f.Params))
 	for i, p := range f.Params {
 		switch whole := p.Pattern.Whole(); {
 		case p.Default == nil && i < len(given) && given[i] != nil:
@@ -30,14 +30,14 @@ func (c *closer) function(f *Func, given []*holder) []*holder {
 	}
 	if c.native && given == nil && f.HasDefaults() {
 		c.restamp(closureConversion, params...)
-		for _, h := range params {
-			h.isDoubtful = !c.splits(f) // it still does if the other bindings are optimised away
+		for _, id := range params {
+			id.isDoubtful = !c.splits(f) // it still does if the other bindings are optimised away
 		}
 	}
 	c.expr(f.Body)
 	if f.Kind == Functor && c.native {
-		for _, h := range slices.Backward(params) {
-			c.restamp(translation, h)
+		for _, id := range slices.Backward(params) {
+			c.restamp(translation, id)
 		}
 	}
 	return params
@@ -62,8 +62,8 @@ func (c Compiler) splits(f *Func) bool {
 	return defaults && (!binds || !c.DelaysDefaults)
 }
 
-func (c *closer) tupled(f *Func, given []*holder) []*holder {
-	params := make([]*holder, -f.Arity())
+func (c *closer) tupled(f *Func, given []*ident) []*ident {
+	params := make([]*ident, -f.Arity())
 	copy(params, given)
 	for i := range params {
 		if params[i] == nil {
@@ -77,7 +77,7 @@ func (c *closer) tupled(f *Func, given []*holder) []*holder {
 
 // let binds the variables of e, and then calls body.
 func (c *closer) let(e *Expr, body func()) {
-	var made []*holder
+	var made []*ident
 	if e.Recursive {
 		c.recursive(e.Bindings)
 	} else {
@@ -88,7 +88,7 @@ func (c *closer) let(e *Expr, body func()) {
 	for _, b := range e.Bindings {
 		b.Pattern.Variables(func(v *Var) {
 			if v.Global && c.native {
-				c.holders[v] = &holder{global: true}
+				c.idents[v] = &ident{global: true}
 			}
 		})
 	}
@@ -109,13 +109,13 @@ func (c *closer) recursive(bindings []Binding) {
 	}
 }
 
-// binding visits one definition. It returns the holders that translation makes for it.
-func (c *closer) binding(b Binding) []*holder {
+// binding visits one definition. It returns the idents that translation makes for it.
+func (c *closer) binding(b Binding) []*ident {
 	m := &matcher{closer: c}
 	if b.Value == nil {
 		m.bind(b.Pattern, nil, "")
 		if v := b.Pattern.Whole(); v != nil && !v.Scoped { // it is included from a module
-			c.holders[v].load = &load{region: c.region}
+			c.idents[v].load = &load{region: c.region}
 		}
 		return nil
 	}
@@ -158,7 +158,7 @@ func (e *Expr) appendResults(results []*Expr) []*Expr {
 }
 
 // assign binds "let (a, b) = (x, y)", for which no tuple is built, and every variable is made anew.
-func (c *closer) assign(p *Pattern, value *Expr) (made []*holder) {
+func (c *closer) assign(p *Pattern, value *Expr) (made []*ident) {
 	if p.Layout == Tuple && value.Layout == Tuple && len(p.Args) == len(value.Args) {
 		for i, part := range p.Args {
 			made = append(made, c.assign(part, value.Args[i])...)
@@ -168,11 +168,11 @@ func (c *closer) assign(p *Pattern, value *Expr) (made []*holder) {
 	given := c.variable(value)
 	(&matcher{closer: c}).bind(p, given, "")
 	p.Variables(func(v *Var) {
-		if h := c.holders[v]; h != given {
-			if h.load != nil {
-				h.load.from = nil
+		if id := c.idents[v]; id != given {
+			if id.load != nil {
+				id.load.from = nil
 			}
-			made = append(made, h)
+			made = append(made, id)
 		}
 	})
 	return made
@@ -189,8 +189,8 @@ func (c *closer) match(e *Expr) {
 		c.cases(e.Cases, c.variable(subject), nil)
 		return
 	}
-	parts := make([]*holder, len(subject.Args))
-	var made []*holder
+	parts := make([]*ident, len(subject.Args))
+	var made []*ident
 	for i, arg := range subject.Args {
 		parts[i] = c.variable(arg)
 		if parts[i] == nil || catches {
@@ -202,8 +202,8 @@ func (c *closer) match(e *Expr) {
 	c.restamp(translation, made...)
 }
 
-// cases visits those of a match on the holder whole, which may be nil, or on a tuple of parts.
-func (c *closer) cases(cases []Case, whole *holder, parts []*holder) {
+// cases visits those of a match on the ident whole, which may be nil, or on a tuple of parts.
+func (c *closer) cases(cases []Case, whole *ident, parts []*ident) {
 	m := &matcher{closer: c}
 	for _, k := range cases {
 		m.tests = strconv.FormatBool(k.Raised)
@@ -233,13 +233,13 @@ func (c *closer) cases(cases []Case, whole *holder, parts []*holder) {
 type matcher struct {
 	*closer
 	tests  string // made so far in this case
-	loaded map[[2]string]*holder
-	made   []*holder
+	loaded map[[2]string]*ident
+	made   []*ident
 }
 
 // bind binds the variables of a pattern at a path from the subject. If the value there is
-// in a holder already, that is h.
-func (m *matcher) bind(p *Pattern, h *holder, path string) {
+// in an ident already, that is id.
+func (m *matcher) bind(p *Pattern, id *ident, path string) {
 	if p == nil {
 		return
 	}
@@ -248,9 +248,9 @@ func (m *matcher) bind(p *Pattern, h *holder, path string) {
 	}
 	switch p.Kind {
 	case Named:
-		h = m.name(p.Var, h, path)
+		id = m.name(p.Var, id, path)
 		for _, inner := range p.Args {
-			m.bind(inner, h, path)
+			m.bind(inner, id, path)
 		}
 	case Or:
 		for _, alternative := range p.Args {
@@ -262,35 +262,35 @@ func (m *matcher) bind(p *Pattern, h *holder, path string) {
 		if p.Name != "" {
 			m.tests += " " + path + "=" + p.Name
 		}
-		m.fields(p, h, path)
+		m.fields(p, id, path)
 	}
 }
 
-// fields binds the parts of a pattern whose value is in h, if that is not nil.
-func (m *matcher) fields(p *Pattern, h *holder, path string) {
+// fields binds the parts of a pattern whose value is in id, if that is not nil.
+func (m *matcher) fields(p *Pattern, id *ident, path string) {
 	isWhole := !strings.Contains(path, ".")
-	if h == nil && (p.Layout == Unboxed || isWhole) {
-		h = m.subject(path)
+	if id == nil && (p.Layout == Unboxed || isWhole) {
+		id = m.subject(path)
 	}
 	for i, field := range p.Args {
 		fieldPath := path + "." + strconv.Itoa(i)
 		if p.Layout == Unboxed {
-			m.bind(field, h, fieldPath)
+			m.bind(field, id, fieldPath)
 			continue
 		}
 		m.bind(field, nil, fieldPath)
-		if v := field.Whole(); v != nil && !field.InMutableField && p.Kind == Destructure && m.holders[v].load == nil {
+		if v := field.Whole(); v != nil && !field.InMutableField && p.Kind == Destructure && m.idents[v].load == nil {
 			l := &load{region: m.region, whole: &Var{Span: p.Span, Type: p.Type, In: v.In}, isAliased: len(field.Args) > 0}
 			if isWhole {
-				l.from = h
+				l.from = id
 			}
-			m.holders[v].load = l
+			m.idents[v].load = l
 		}
 	}
 }
 
-// subject returns the holder of a value that this case does not name.
-func (m *matcher) subject(path string) *holder {
+// subject returns the ident of a value that this case does not name.
+func (m *matcher) subject(path string) *ident {
 	key := [2]string{"", path}
 	if m.loaded[key] == nil {
 		m.remember(key, m.temporary())
@@ -299,23 +299,23 @@ func (m *matcher) subject(path string) *holder {
 	return m.loaded[key]
 }
 
-func (m *matcher) remember(key [2]string, h *holder) {
+func (m *matcher) remember(key [2]string, id *ident) {
 	if m.loaded == nil {
-		m.loaded = map[[2]string]*holder{}
+		m.loaded = map[[2]string]*ident{}
 	}
-	m.loaded[key] = h
+	m.loaded[key] = id
 }
 
-func (m *matcher) name(v *Var, h *holder, path string) *holder {
+func (m *matcher) name(v *Var, id *ident, path string) *ident {
 	key := [2]string{m.tests, path}
 	switch {
-	case h != nil && (m.native || m.holders[v] == h):
+	case id != nil && (m.native || m.idents[v] == id):
 	case m.native && m.loaded[key] != nil:
-		h = m.loaded[key]
+		id = m.loaded[key]
 	default:
-		h = m.declare(v)
-		m.remember(key, h)
+		id = m.declare(v)
+		m.remember(key, id)
 	}
-	m.holders[v] = h
-	return h
+	m.idents[v] = id
+	return id
 }

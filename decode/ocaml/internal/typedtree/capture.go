@@ -72,8 +72,8 @@ const (
 	closureConversion
 )
 
-// A holder is a variable of the intermediate code. Several Vars may be names for one.
-type holder struct {
+// An ident is a variable of the intermediate code, an Ident.t. Several Vars may be names for one.
+type ident struct {
 	scoped      bool
 	pass, stamp int
 	depth       int // how many closures were open where it was bound
@@ -85,8 +85,8 @@ type holder struct {
 
 // A load is a variable that the compiler may replace by the access to its field.
 type load struct {
-	from  *holder // nil if that is not the whole of the matched value
-	whole *Var    // stands for from
+	from  *ident // nil if that is not the whole of the matched value
+	whole *Var   // stands for from
 	// region tells the stretch of code that it is bound in. Uses from another count double.
 	region     int
 	uses, sunk int // sunk counts those within a "let rec"
@@ -96,7 +96,7 @@ type load struct {
 // A closure collects the free variables of one function, or of one "let rec".
 type closure struct {
 	funcs         []*Func
-	free          map[*holder]*Var // each under the first name that is used for it
+	free          map[*ident]*Var // each under the first name that is used for it
 	unknown, open bool
 }
 
@@ -104,7 +104,7 @@ type closer struct {
 	Compiler
 	native          bool
 	jumps           map[*Func]int
-	holders         map[*Var]*holder
+	idents          map[*Var]*ident
 	open            []*closure
 	closures        []*closure
 	class           int // the depth of the innermost class, or 0
@@ -113,7 +113,7 @@ type closer struct {
 }
 
 func closeOver(u *Unit, backend Backend) map[*Func]Environment {
-	c := &closer{Compiler: u.compiler, native: backend == Native, holders: map[*Var]*holder{}}
+	c := &closer{Compiler: u.compiler, native: backend == Native, idents: map[*Var]*ident{}}
 	if c.native {
 		c.jumps = findJumps(u)
 	}
@@ -133,80 +133,80 @@ func closeOver(u *Unit, backend Backend) map[*Func]Environment {
 
 // sinkLoads has the closure hold a block in place of the field that only it uses.
 func (c *closure) sinkLoads() {
-	for _, h := range slices.Collect(maps.Keys(c.free)) {
-		switch l := h.load; {
+	for _, id := range slices.Collect(maps.Keys(c.free)) {
+		switch l := id.load; {
 		case l == nil || l.sunk != 1 || l.uses > 1 && !l.isAliased:
 		case l.isAliased || l.from == nil || l.from.load != nil:
 			c.unknown = true
 		default:
-			delete(c.free, h)
+			delete(c.free, id)
 			c.free[l.from] = cmp.Or(c.free[l.from], l.whole)
 		}
 	}
 }
 
 func (c *closure) environment() Environment {
-	isDoubtful := func(h *holder) bool { return h.isDoubtful }
+	isDoubtful := func(id *ident) bool { return id.isDoubtful }
 	if c.unknown || len(c.free) > 1 && slices.ContainsFunc(slices.Collect(maps.Keys(c.free)), isDoubtful) {
 		return Environment{}
 	}
-	rank := func(h *holder) int {
-		if h.scoped {
+	rank := func(id *ident) int {
+		if id.scoped {
 			return -1
 		}
-		return h.pass
+		return id.pass
 	}
 	env := Environment{Known: true, Open: c.open}
-	for _, h := range slices.SortedFunc(maps.Keys(c.free), func(a, b *holder) int { return cmp.Or(rank(a)-rank(b), a.stamp-b.stamp) }) {
-		if c.open && h.pass > typing {
+	for _, id := range slices.SortedFunc(maps.Keys(c.free), func(a, b *ident) int { return cmp.Or(rank(a)-rank(b), a.stamp-b.stamp) }) {
+		if c.open && id.pass > typing {
 			break // the others may be anywhere among these
 		}
-		env.Vars = append(env.Vars, c.free[h])
+		env.Vars = append(env.Vars, c.free[id])
 	}
 	return env
 }
 
-// declare gives a variable a holder of its own.
-func (c *closer) declare(v *Var) *holder {
-	h := &holder{scoped: v.Scoped, stamp: v.Stamp, depth: len(c.open)}
-	c.holders[v] = h
-	return h
+// declare gives a variable an ident of its own.
+func (c *closer) declare(v *Var) *ident {
+	id := &ident{scoped: v.Scoped, stamp: v.Stamp, depth: len(c.open)}
+	c.idents[v] = id
+	return id
 }
 
-// temporary returns a holder that has no name in the source, and no stamp yet.
-func (c *closer) temporary() *holder { return &holder{depth: len(c.open)} }
+// temporary returns an ident that has no name in the source, and no stamp yet.
+func (c *closer) temporary() *ident { return &ident{depth: len(c.open)} }
 
-// restamp gives holders the next stamps of a pass.
-func (c *closer) restamp(pass int, holders ...*holder) {
-	for _, h := range holders {
+// restamp gives idents the next stamps of a pass.
+func (c *closer) restamp(pass int, idents ...*ident) {
+	for _, id := range idents {
 		c.stamps++
-		h.scoped, h.pass, h.stamp = false, pass, c.stamps
+		id.scoped, id.pass, id.stamp = false, pass, c.stamps
 	}
 }
 
 func (c *closer) use(v *Var) {
-	h := c.holders[v]
-	if h == nil {
+	id := c.idents[v]
+	if id == nil {
 		c.giveUp()
 		return
 	}
-	if h.global {
+	if id.global {
 		return
 	}
-	if h.depth <= c.class {
+	if id.depth <= c.class {
 		c.giveUp() // a method finds such a variable through its object
 	}
-	if l := h.load; l != nil {
+	if l := id.load; l != nil {
 		l.uses++
 		if l.region != c.region {
 			l.sunk += 2
-		} else if h.depth < len(c.open) {
+		} else if id.depth < len(c.open) {
 			l.sunk++
 		}
 	}
-	for _, closure := range c.open[min(h.depth, len(c.open)):] {
-		if closure.free[h] == nil {
-			closure.free[h] = v
+	for _, closure := range c.open[min(id.depth, len(c.open)):] {
+		if closure.free[id] == nil {
+			closure.free[id] = v
 		}
 	}
 }
@@ -220,16 +220,16 @@ func (c *closer) giveUp() {
 	}
 }
 
-// variable returns the holder that an expression compiles to, or nil if it is more than one.
-func (c *closer) variable(e *Expr) *holder {
+// variable returns the ident that an expression compiles to, or nil if it is more than one.
+func (c *closer) variable(e *Expr) *ident {
 	switch {
 	case e == nil || !c.native:
 	case e.IsVariable():
-		if h := c.holders[e.Var]; h != nil && !h.global {
-			if h.load != nil {
-				h.load.isAliased = true
+		if id := c.idents[e.Var]; id != nil && !id.global {
+			if id.load != nil {
+				id.load.isAliased = true
 			}
-			return h
+			return id
 		}
 	case e.Kind == Let && len(e.Bindings) == 0 && len(e.Args) == 1, e.Layout == Unboxed && len(e.Args) == 1:
 		return c.variable(e.Args[0])
@@ -294,7 +294,7 @@ func (c *closer) sequence(items []*Expr) {
 
 // closure visits functions that share one. If recursive, they reach each other without capturing.
 func (c *closer) closure(funcs []*Func, recursive bool) {
-	closure := &closure{funcs: funcs, free: map[*holder]*Var{}, unknown: funcs[0].Kind == Class || funcs[0].Kind == Method}
+	closure := &closure{funcs: funcs, free: map[*ident]*Var{}, unknown: funcs[0].Kind == Class || funcs[0].Kind == Method}
 	outerClass := c.class
 	if funcs[0].Kind == Class {
 		for _, outer := range c.open {
@@ -309,7 +309,7 @@ func (c *closer) closure(funcs []*Func, recursive bool) {
 	c.open, c.class = c.open[:len(c.open)-1], outerClass
 	if recursive {
 		for _, f := range funcs {
-			delete(closure.free, c.holders[f.Var])
+			delete(closure.free, c.idents[f.Var])
 		}
 	}
 }
@@ -346,16 +346,16 @@ func (c *closer) apply(e *Expr) {
 	}
 }
 
-// inline visits a function as part of its caller. It returns the holders of the
+// inline visits a function as part of its caller. It returns the idents of the
 // parameters whose arguments are not variables.
-func (c *closer) inline(f *Func, args []*Expr) (made []*holder) {
-	given := make([]*holder, len(args))
+func (c *closer) inline(f *Func, args []*Expr) (made []*ident) {
+	given := make([]*ident, len(args))
 	for i, arg := range args {
 		given[i] = c.variable(arg)
 	}
-	for i, h := range c.function(f, given) {
+	for i, id := range c.function(f, given) {
 		if i < len(given) && given[i] == nil {
-			made = append(made, h)
+			made = append(made, id)
 		}
 	}
 	return made

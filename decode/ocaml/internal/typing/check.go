@@ -37,15 +37,15 @@ func Check(ctx context.Context, a *heap.Analysis, sources Sources) ([]Doubt, err
 	return doubts, ctx.Err()
 }
 
-func (s *solver) doubt(h holder) {
-	if h != noHolder && s.blocks[h-1]&doubted == 0 {
-		s.blocks[h-1] |= doubted
+func (s *solver) doubt(from referrer) {
+	if from != noReferrer && s.blocks[from-1]&doubted == 0 {
+		s.blocks[from-1] |= doubted
 		s.doubts++
 	}
 }
 
 // checkInts doubts a block if one of its fields is an integer that its type does not admit.
-func (s *solver) checkInts(in *instance, values []uint64, h holder) {
+func (s *solver) checkInts(in *instance, values []uint64, from referrer) {
 	if in.limits == nil {
 		for i := range len(in.fields) + 1 {
 			in.limits = append(in.limits, s.limit(in.typeOf(i)))
@@ -59,7 +59,7 @@ func (s *solver) checkInts(in *instance, values []uint64, h holder) {
 		i = min(i, last)
 		// A pointer becomes zero, so that there is only one branch, which is seldom taken.
 		if w&-(w&1) > in.limits[i] && !s.types[in.typeOf(i)].typ.AdmitsInt(int64(w)>>1) {
-			s.doubt(h)
+			s.doubt(from)
 			return
 		}
 	}

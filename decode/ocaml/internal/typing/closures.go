@@ -126,7 +126,7 @@ func (s *solver) visitClosure(word *uint32, b *heap.Block, by pointer) {
 	}
 	s.set(word, own, 0)
 	if s.trusts(f, captured) {
-		s.spread(in, captured, noHolder)
+		s.spread(in, captured, noReferrer)
 		if !in.complete {
 			s.wait(word, b.Addr)
 		}
@@ -140,7 +140,7 @@ func (s *solver) solveClosure(word *uint32, b *heap.Block) bool {
 	if own := s.join(old, in.own); own != old {
 		s.set(word, own, 0)
 	}
-	s.refine(in, captured, noHolder)
+	s.refine(in, captured, noReferrer)
 	return in.complete
 }
 

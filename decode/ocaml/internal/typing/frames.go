@@ -30,7 +30,7 @@ func (s *solver) addStackFrame(f *Frame, values []uint64) {
 
 // addFrame types the slots of a frame, or the instance variables of an object.
 func (s *solver) addFrame(sc *scheme, values []uint64) {
-	s.spread(s.instance(sc, 0), values, noHolder)
+	s.spread(s.instance(sc, 0), values, noReferrer)
 	s.propagate()
 	if len(sc.variables) > 0 && len(values) == len(sc.fields) {
 		s.frames, s.slots = append(s.frames, openFrame{sc, len(s.slots)}), append(s.slots, values...)
@@ -40,6 +40,6 @@ func (s *solver) addFrame(sc *scheme, values []uint64) {
 func (s *solver) solveFrame(f openFrame) bool {
 	values := s.slots[f.first : f.first+len(f.scheme.fields)]
 	in := s.instance(f.scheme, s.learn(f.scheme, 0, values))
-	s.refine(in, values, noHolder)
+	s.refine(in, values, noReferrer)
 	return in.complete
 }

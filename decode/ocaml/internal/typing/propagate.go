@@ -12,25 +12,25 @@ import (
 type pointer struct {
 	addr uint64
 	typ  id
-	from holder
+	from referrer
 }
 
-// A holder is the block that a pointer is a field of: one more than its Index.
-type holder uint32
+// A referrer is the block that a pointer is a field of: one more than its Index.
+type referrer uint32
 
-// noHolder stands for a root, a frame or a closure.
-const noHolder holder = 0
+// noReferrer stands for a root, a frame or a closure.
+const noReferrer referrer = 0
 
-func holderAt(index int) holder { return holder(index + 1) }
+func referrerAt(index int) referrer { return referrer(index + 1) }
 
 func (s *solver) push(w uint64, typ id) {
 	if typ != 0 && !repr.Word(w).IsInt() {
-		s.stack = append(s.stack, pointer{w, typ, noHolder})
+		s.stack = append(s.stack, pointer{w, typ, noReferrer})
 	}
 }
 
 // spread pushes the fields of a block or the slots of a frame.
-func (s *solver) spread(in *instance, values []uint64, from holder) {
+func (s *solver) spread(in *instance, values []uint64, from referrer) {
 	for i := 0; in.elem != 0 && i < len(values); i++ {
 		if !repr.Word(values[i]).IsInt() {
 			s.stack = append(s.stack, pointer{values[i], in.elem, from})
@@ -126,9 +126,9 @@ func (s *solver) tells(old, typ id) bool {
 func (s *solver) visitPlain(b *heap.Fetched, p *plan) {
 	s.blocks[b.Index] |= p.typ | s.mark
 	s.changes++
-	s.spread(&p.instance, b.Words[1:], holderAt(b.Index))
+	s.spread(&p.instance, b.Words[1:], referrerAt(b.Index))
 	if s.checking {
-		s.checkInts(&p.instance, b.Words[1:], holderAt(b.Index))
+		s.checkInts(&p.instance, b.Words[1:], referrerAt(b.Index))
 	}
 }
 
@@ -161,9 +161,9 @@ func (s *solver) visit(index int, b *heap.Block, by pointer) {
 	if p == nil {
 		return
 	}
-	flags, from := uint32(0), holderAt(index)
+	flags, from := uint32(0), referrerAt(index)
 	if b.Static {
-		flags, from = private, noHolder
+		flags, from = private, noReferrer
 	}
 	s.set(word, p.typ, flags)
 	p.plain = p.isPlain()

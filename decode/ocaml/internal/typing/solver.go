@@ -170,15 +170,15 @@ func (s *solver) solveBlock(index int, b *heap.Block) bool {
 	if typ := s.join(old, in.own); typ != old && s.plan(typ, b) != nil {
 		s.set(word, typ, 0)
 	}
-	s.refine(in, contents(b), holderAt(index))
+	s.refine(in, contents(b), referrerAt(index))
 	if s.checking {
-		s.checkInts(in, contents(b), holderAt(index))
+		s.checkInts(in, contents(b), referrerAt(index))
 	}
 	return in.complete
 }
 
 // refine is spread for fields that have been pushed before: it leaves out those that gain nothing.
-func (s *solver) refine(in *instance, values []uint64, from holder) {
+func (s *solver) refine(in *instance, values []uint64, from referrer) {
 	first := len(s.stack)
 	s.spread(in, values, from)
 	gaining := slices.DeleteFunc(s.stack[first:], func(p pointer) bool {

@@ -54,7 +54,7 @@ func (d *Decoder) payload(c repr.Custom) (value.Value, error) {
 	if s, ok := d.SymbolAt(c.Finaliser); ok && s.Addr == c.Finaliser {
 		text += ", finaliser " + core.Demangle(s.Name)
 	} else if c.Finaliser != 0 {
-		text += ", finaliser " + d.Pointer(c.Finaliser)
+		text += ", finaliser " + d.cPointer(c.Finaliser)
 	}
 	return opaque(value.Custom, c.Block, text), nil
 }

@@ -142,7 +142,7 @@ func (d *Decoder) meanings(b repr.Block) meaning {
 	case tag == repr.CustomTag:
 		return func(i int, w repr.Word) (string, string) {
 			if i == 0 {
-				return "operations", d.Pointer(w.Addr()) + ", for " + value.Summary(d.custom(b), meaningBytes)
+				return "operations", d.cPointer(w.Addr()) + ", for " + value.Summary(d.custom(b), meaningBytes)
 			}
 			return "payload", d.opaqueWord(w)
 		}
@@ -170,7 +170,7 @@ func (d *Decoder) fieldMeaning(i int, w repr.Word) (role, meaning string) {
 // opaqueWord shows a word that only C code understands.
 func (d *Decoder) opaqueWord(w repr.Word) string {
 	if _, mapped := d.MappingAt(w.Addr()); mapped {
-		return d.Pointer(w.Addr())
+		return d.cPointer(w.Addr())
 	}
 	return strconv.FormatInt(int64(w), 10)
 }

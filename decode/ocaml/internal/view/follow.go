@@ -15,7 +15,7 @@ func (d *Decoder) Follow(r Ref, s query.Step) (Ref, error) {
 	case r.Decoded != nil || s.Kind == query.Element || s.Kind == query.Key:
 		return d.followValue(r, s)
 	case s.Kind == query.Contents && r.Type != nil:
-		return d.Select(r, "contents")
+		return d.selectField(r, "contents")
 	case s.Name == "":
 		field, err := d.Index(r, s.Index)
 		field.Unset = r.Unit && Unset(field.Word, field.Type)
@@ -29,7 +29,7 @@ func (d *Decoder) Follow(r Ref, s query.Step) (Ref, error) {
 			}
 		}
 	}
-	return d.Select(r, s.Name)
+	return d.selectField(r, s.Name)
 }
 
 // followValue takes a step through r as it is printed. Where that leads to a word, the result has its type.

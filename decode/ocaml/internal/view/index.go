@@ -47,8 +47,8 @@ func (d *Decoder) fieldsOf(b repr.Block, t *types.Type) *types.Shape {
 	return &types.Shape{Fields: fields}
 }
 
-// Select returns the field of r with the given name.
-func (d *Decoder) Select(r Ref, name string) (Ref, error) {
+// selectField returns the field of r with the given name.
+func (d *Decoder) selectField(r Ref, name string) (Ref, error) {
 	fields, own := d.namedFields(r)
 	for i, f := range slices.Backward(fields) {
 		switch {
@@ -74,7 +74,7 @@ func (d *Decoder) Select(r Ref, name string) (Ref, error) {
 	return r, fmt.Errorf("%s has no field %s; its type is %v", value.Summary(d.Decode(r), brief), name, r.Type)
 }
 
-// FieldNames returns the names that Select accepts.
+// FieldNames returns the names by which a field of r can be selected.
 func (d *Decoder) FieldNames(r Ref) (names []string) {
 	fields, _ := d.namedFields(r)
 	for _, f := range fields {

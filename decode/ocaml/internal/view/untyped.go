@@ -221,17 +221,17 @@ func (d *Decoder) abstract(b repr.Block) value.Value {
 		return guessed(d.contents(b, collection{Contents: c}), c.Name)
 	}
 	if w, err := d.Field(b, 0); err == nil && b.Wosize() == 1 {
-		return opaque(value.Abstract, b, "abstract "+d.Pointer(w.Addr()))
+		return opaque(value.Abstract, b, "abstract "+d.cPointer(w.Addr()))
 	}
 	return opaque(value.Abstract, b, fmt.Sprintf("abstract, %d words", b.Wosize()))
 }
 
 func (d *Decoder) foreign(a core.Addr) value.Value {
-	return value.Value{Kind: value.Foreign, Addr: a, Text: "<foreign " + value.Safe(d.Pointer(a)) + ">"}
+	return value.Value{Kind: value.Foreign, Addr: a, Text: "<foreign " + value.Safe(d.cPointer(a)) + ">"}
 }
 
-// Pointer returns a C pointer together with its symbol or its mapping.
-func (d *Decoder) Pointer(a core.Addr) string {
+// cPointer returns a C pointer together with its symbol or its mapping.
+func (d *Decoder) cPointer(a core.Addr) string {
 	if s, ok := d.SymbolAt(a); ok {
 		if s.Addr == a {
 			return fmt.Sprintf("%v: %s", a, core.Demangle(s.Name))

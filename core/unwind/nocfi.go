@@ -2,10 +2,12 @@ package unwind
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // stepWithoutCFI finds the caller of an amd64 function that has no call-frame
@@ -43,16 +45,16 @@ func (u *Unwinder) followToReturn(f *Frame) (Frame, bool) {
 	seen := map[core.Addr]bool{}
 	for paths := []Frame{start}; len(paths) > 0 && len(seen) < maxInstructions; paths = paths[1:] {
 		at := paths[0]
-		text, err := u.proc.Bytes(at.PC, 15)
+		text, err := u.proc.Bytes(at.PC, x86.MaxLength)
 		if err != nil || seen[at.PC] {
 			continue
 		}
 		seen[at.PC] = true
-		inst, err := x86asm.Decode(text, 64)
-		if _, covered := u.FunctionStart(at.PC); covered || err != nil {
+		inst, ok := x86.Decode(at.PC, text)
+		if _, covered := u.FunctionStart(at.PC); covered || !ok {
 			continue // the code before does not return
 		}
-		at.PC = at.PC.Add(int64(inst.Len))
+		at.PC = inst.Next()
 		if inst.Op == x86asm.RET {
 			pc, _ := u.proc.Word(at.SP)
 			if _, ok := u.callBefore(core.Addr(pc)); ok && at.SP >= f.SP {
@@ -62,9 +64,9 @@ func (u *Unwinder) followToReturn(f *Frame) (Frame, bool) {
 			}
 			continue
 		}
-		if offset, ok := inst.Args[0].(x86asm.Rel); ok && inst.Op != x86asm.CALL {
+		if inst.Target() != 0 && inst.Op != x86asm.CALL {
 			taken := at
-			taken.PC = at.PC.Add(int64(offset))
+			taken.PC = inst.Target()
 			paths = append(paths, taken)
 		}
 		if u.moveStack(&at, inst) {
@@ -74,23 +76,21 @@ func (u *Unwinder) followToReturn(f *Frame) (Frame, bool) {
 	return Frame{}, false
 }
 
-// dwarfNumbers gives those of the registers that a function must preserve.
-var dwarfNumbers = map[x86asm.Arg]int{x86asm.RBX: 3, x86asm.RBP: 6, x86asm.R12: 12, x86asm.R13: 13, x86asm.R14: 14, x86asm.R15: 15}
-
 // moveStack applies an instruction to f, and reports whether the next one follows it.
-func (u *Unwinder) moveStack(f *Frame, inst x86asm.Inst) bool {
-	pop := func(reg x86asm.Arg) {
-		if n, saved := dwarfNumbers[reg]; saved {
+func (u *Unwinder) moveStack(f *Frame, inst x86.Inst) bool {
+	pop := func(to x86asm.Arg) {
+		reg, _ := to.(x86asm.Reg)
+		if n, size := x86.General(reg); size == 8 && slices.Contains(x86.CalleeSaved[:], n) {
 			v, _ := u.proc.Word(f.SP) // the return address, read next, shows whether the stack is there
 			f.Regs.Set(n, v)
 		}
 		f.SP += 8
 	}
-	rbp, knowsRBP := f.Regs.Get(dwarfNumbers[x86asm.RBP])
+	rbp, knowsRBP := f.Regs.Get(x86.RBP)
 	amount, constant := inst.Args[1].(x86asm.Imm)
 	from, _ := inst.Args[1].(x86asm.Mem)
 	switch {
-	case inst.Op == x86asm.JMP, inst.Op == x86asm.HLT, inst.Op == x86asm.UD2:
+	case !inst.FallsThrough():
 		return false
 	case inst.Op == x86asm.PUSH:
 		f.SP -= 8
@@ -124,7 +124,7 @@ func (u *Unwinder) callBefore(pc core.Addr) (target core.Addr, ok bool) {
 		return pc.Add(int64(int32(binary.LittleEndian.Uint32(text[longest-4:])))), true
 	}
 	for n := 2; n <= longest; n++ {
-		if inst, err := x86asm.Decode(text[longest-n:], 64); err == nil && inst.Op == x86asm.CALL && inst.Len == n {
+		if inst, ok := x86.Decode(pc.Add(-int64(n)), text[longest-n:]); ok && inst.Op == x86asm.CALL && inst.Len == n {
 			return 0, true
 		}
 	}

@@ -1,12 +1,12 @@
 package cmem
 
 import (
-	"bytes"
 	"encoding/binary"
 
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // BoxesFloatArrays reports whether the compiler was configured with
@@ -27,12 +27,11 @@ func (r *Memory) BoxesFloatArrays() bool {
 		}
 		return true
 	}
-	for code = bytes.TrimPrefix(code, []byte("\xf3\x0f\x1e\xfa")); len(code) > 0; { // x86asm does not know endbr64
-		inst, err := x86asm.Decode(code, 64)
-		if err != nil || inst.Op == x86asm.JE || inst.Op == x86asm.JNE {
+	for inst := range x86.Instructions(get.Addr, code) {
+		if inst.Op == x86asm.JE || inst.Op == x86asm.JNE {
 			return false
 		}
 		code = code[inst.Len:]
 	}
-	return true
+	return len(code) == 0
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // maxFunction bounds the code that is decoded of one function.
@@ -97,21 +98,13 @@ func inVariables(module *core.Module, a core.Addr) bool {
 // operandsAMD64 returns the addresses that code, loaded at pc, mentions:
 // relative to rip, or absolute in a program that is not position-independent.
 func operandsAMD64(code []byte, pc core.Addr) []core.Addr {
-	const endbr64 = "\xf3\x0f\x1e\xfa" // which x86asm does not know
 	var found []core.Addr
-	for len(code) > 0 {
-		inst, err := x86asm.Decode(code, 64)
-		if len(code) >= len(endbr64) && string(code[:len(endbr64)]) == endbr64 {
-			inst = x86asm.Inst{Len: len(endbr64)}
-		} else if err != nil {
-			break
-		}
-		code, pc = code[inst.Len:], pc.Add(int64(inst.Len))
+	for inst := range x86.Instructions(pc, code) {
 		for _, arg := range inst.Args {
 			switch arg := arg.(type) {
 			case x86asm.Mem:
 				if arg.Base == x86asm.RIP {
-					found = append(found, pc.Add(int64(int32(arg.Disp))))
+					found = append(found, inst.Next().Add(int64(int32(arg.Disp))))
 				} else {
 					found = append(found, core.Addr(arg.Disp))
 				}

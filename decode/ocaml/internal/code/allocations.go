@@ -1,10 +1,12 @@
 package code
 
 import (
+	"cmp"
+
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/camlscope/camlscope/core"
-	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // An Allocation is an instruction of native code that reserves room on the minor
@@ -66,12 +68,10 @@ func (r *Index) resumption(d *Descriptor) core.Addr {
 	if len(text) < longestJump { // the unit's code ends with a short jump
 		text, _ = r.Process().Bytes(d.PC, 2)
 	}
-	inst, err := x86asm.Decode(text, 8*repr.WordSize)
-	offset, relative := inst.Args[0].(x86asm.Rel)
-	if err != nil || inst.Op != x86asm.JMP || !relative {
-		return d.PC
+	if inst, ok := x86.Decode(d.PC, text); ok && inst.Op == x86asm.JMP {
+		return cmp.Or(inst.Target(), d.PC)
 	}
-	return d.PC.Add(int64(inst.Len) + int64(offset))
+	return d.PC
 }
 
 // afterBranch returns where an arm64 instruction at pc leads if it is a "b", and otherwise pc.

@@ -10,6 +10,7 @@ import (
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 	"github.com/camlscope/camlscope/decode/ocaml/internal/typedtree"
+	"github.com/camlscope/camlscope/internal/x86"
 )
 
 // Definition returns the place of the function that starts at entry, if its closures are
@@ -140,8 +141,8 @@ func (r *Index) fillDecoder() func(pc core.Addr, text []byte) fill {
 }
 
 func (r *Index) fillAMD64(pc core.Addr, text []byte) fill {
-	inst, err := x86asm.Decode(text, 8*repr.WordSize)
-	if err != nil || inst.Op == x86asm.CALL || inst.Op == x86asm.RET || inst.Op == x86asm.JMP || inst.Op == x86asm.SUB && inst.Args[0] == x86asm.R15 {
+	inst, ok := x86.Decode(pc, text)
+	if !ok || inst.Op == x86asm.CALL || inst.Op == x86asm.RET || inst.Op == x86asm.JMP || inst.Op == x86asm.SUB && inst.Args[0] == x86asm.R15 {
 		return fill{last: true}
 	}
 	f := fill{size: inst.Len}
@@ -153,7 +154,7 @@ func (r *Index) fillAMD64(pc core.Addr, text []byte) fill {
 		f.address = core.Addr(from)
 	case x86asm.Mem:
 		if from.Base == x86asm.RIP {
-			f.address = pc.Add(int64(inst.Len) + int64(int32(from.Disp)))
+			f.address = inst.Next().Add(int64(int32(from.Disp)))
 		}
 		if from.Base == x86asm.RIP && inst.Op == x86asm.MOV { // from the global offset table
 			f.address = r.Peek().Addr(f.address)

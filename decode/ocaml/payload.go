@@ -47,12 +47,8 @@ func (t *Target) CValue(expr string, ctype *cstruct.Type, o value.Options) (valu
 
 // customAt returns the custom block at addr, if there is one.
 func (t *Target) customAt(addr core.Addr) (repr.Custom, bool) {
-	b, err := t.rt.Reader().Block(addr)
-	if err != nil || b.Tag() != repr.CustomTag || newPlaces(t.rt).Check(addr) != nil {
-		return repr.Custom{}, false
-	}
-	c, err := t.rt.Reader().Custom(b)
-	return c, err == nil
+	c, ok := t.rt.Reader().CustomAt(addr)
+	return c, ok && newPlaces(t.rt).Check(addr) == nil
 }
 
 func (t *Target) readC(ctype *cstruct.Type, addr core.Addr) value.Value {

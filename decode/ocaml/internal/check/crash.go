@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -50,14 +49,7 @@ func (c *checker) faultedAt(a core.Addr) bool {
 	return signal != nil && signal.Fault && signal.Addr+wordSize-a < reach
 }
 
-func (c *crash) stubName() string {
-	site := c.frames[c.stub].Site()
-	name := lang.CName(c.proc, site)
-	if file, line, ok := c.Runtime.Unwinder().Line(site); ok {
-		return fmt.Sprintf("%s (%s:%d)", name, path.Base(file), line)
-	}
-	return name
-}
+func (c *crash) stubName() string { return lang.CFunction(c.proc, c.frames[c.stub].Site()) }
 
 // runtimeCallee returns the function of the runtime that the stub was calling, or "".
 func (c *crash) runtimeCallee() string {

@@ -15,11 +15,8 @@ var bigstrings = []*Descriptor{
 }
 
 func (r *Reader) bigstring(b repr.Block) (Contents, bool) {
-	if b.Tag() != repr.CustomTag {
-		return Contents{}, false
-	}
-	c, err := r.Custom(b)
-	if err != nil || !c.IsBigarray() {
+	c, ok := r.CustomAt(b.Addr)
+	if !ok || !c.IsBigarray() {
 		return Contents{}, false
 	}
 	a, err := r.Bigarray(c)

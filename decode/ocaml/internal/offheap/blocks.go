@@ -38,7 +38,7 @@ func (x *Accountant) assignBuffers(handles []core.Addr) {
 			}
 			continue
 		}
-		c, ok := x.custom(addr)
+		c, ok := x.rt.Reader().CustomAt(addr)
 		switch {
 		case !ok:
 		case c.ID == repr.ChannelID:
@@ -47,15 +47,6 @@ func (x *Accountant) assignBuffers(handles []core.Addr) {
 			x.assignBigarray(x.listed(bigarrays, ""), c)
 		}
 	}
-}
-
-func (x *Accountant) custom(addr core.Addr) (repr.Custom, bool) {
-	b, err := x.rt.Reader().Block(addr)
-	if err != nil || b.Tag() != repr.CustomTag {
-		return repr.Custom{}, false
-	}
-	c, err := x.rt.Reader().Custom(b)
-	return c, err == nil
 }
 
 // assignBigarray assigns a buffer that the runtime will free, or a file that it will unmap.
@@ -109,7 +100,7 @@ func (x *Accountant) referHandles(handles []core.Addr) {
 		}
 		if names[b.Shape] == "" {
 			names[b.Shape] = "malloc chunk of an abstract block"
-			if c, ok := x.custom(addr); ok {
+			if c, ok := x.rt.Reader().CustomAt(addr); ok {
 				names[b.Shape] = "malloc chunk of " + c.ID
 			}
 		}
@@ -139,7 +130,7 @@ func (x *Accountant) referGarbage(ctx context.Context) {
 }
 
 func (x *Accountant) referDead(addr core.Addr) {
-	c, ok := x.custom(addr)
+	c, ok := x.rt.Reader().CustomAt(addr)
 	if !ok || c.Finaliser == 0 {
 		return
 	}

@@ -49,6 +49,16 @@ func (r *Reader) Custom(b Block) (Custom, error) {
 	return c, nil
 }
 
+// CustomAt returns the custom block at a, if there is a sound one.
+func (r *Reader) CustomAt(a core.Addr) (Custom, bool) {
+	b, err := r.Block(a)
+	if err != nil || b.Tag() != CustomTag {
+		return Custom{}, false
+	}
+	c, err := r.Custom(b)
+	return c, err == nil
+}
+
 // IsBigarray reports whether c is a Bigarray, under its old identifier or its new.
 func (c Custom) IsBigarray() bool { return strings.HasPrefix(c.ID, "_bigarr") }
 

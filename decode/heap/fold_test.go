@@ -180,6 +180,25 @@ func growing(n, offset int) *fake {
 	return f
 }
 
+func TestDiffCountsOnlyTheBlocksThatARowNames(t *testing.T) {
+	// The large record is an entry of its own, at the same step as the texts.
+	mixed := func(buckets int) *Tree {
+		f := new(fake)
+		f.root("H", f.hashtable(buckets, func(i int) core.Addr {
+			if i == 53 {
+				return f.block(record, f.leaf(60_000), 0, 0)
+			}
+			return f.leaf(800)
+		}))
+		return f.tree(t)
+	}
+	changes, err := Diff(t.Context(), mixed(40), mixed(100))
+	i := slices.IndexFunc(changes, func(c Change) bool { return c.Name == "text" })
+	if err != nil || i < 0 || changes[i].OldCount != 119 || changes[i].NewCount != 299 {
+		t.Errorf("got %+v, %v", changes, err)
+	}
+}
+
 func TestDiff(t *testing.T) {
 	later := growing(100, 8000).tree(t)
 	changes, err := Diff(t.Context(), growing(40, 16).tree(t), later)

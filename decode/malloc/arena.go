@@ -1,7 +1,7 @@
 package malloc
 
 import (
-	"iter"
+	"math"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
@@ -38,16 +38,14 @@ const (
 const maxArenas = 1 << 16
 
 // dataWords yields the address of each word of libc's initialised data.
-func (w *walker) dataWords() iter.Seq[core.Addr] {
-	return func(yield func(core.Addr) bool) {
-		for _, m := range w.mem.proc.Mappings() {
-			if m.Perm&core.Write == 0 || m.File == "" || w.mem.proc.ModuleAt(m.Start) != w.libc {
-				continue
-			}
-			for a := m.Start; a < m.End; a += wordSize {
-				if !yield(a) {
-					return
-				}
+func (w *walker) dataWords(yield func(core.Addr) bool) {
+	for _, m := range w.mem.proc.Mappings() {
+		if m.Perm&core.Write == 0 || m.File == "" || w.mem.proc.ModuleAt(m.Start) != w.libc {
+			continue
+		}
+		for a := m.Start; a < m.End; a += wordSize {
+			if !yield(a) {
+				return
 			}
 		}
 	}
@@ -59,7 +57,7 @@ func (w *walker) findMainArena() bool {
 	if w.libc == nil {
 		return false
 	}
-	for a := range w.dataWords() {
+	for a := range w.dataWords {
 		if w.mem.addr(a) == a-HeaderSize && w.mem.addr(a+wordSize) == a-HeaderSize && w.followRing(a-arenaLastBin) {
 			w.heap.Arenas = len(w.arenas)
 			return true
@@ -102,14 +100,6 @@ func (w *walker) isOtherArena(a core.Addr, l arenaLayout) bool {
 	return a%heapAlignment <= maxHeapInfo && w.mem.addr(lastBin) == lastBin-HeaderSize
 }
 
-func (w *walker) walkArenas() {
-	w.findParams()
-	w.walkMainArena(w.arenas[0] + w.layout.top)
-	for _, a := range w.arenas[1:] {
-		w.walkHeaps(a)
-	}
-}
-
 // walkMainArena walks the memory that the main arena got from brk. If brk has
 // ever failed, the rest is in mappings, which are left to searchMappings.
 func (w *walker) walkMainArena(fields core.Addr) {
@@ -120,11 +110,12 @@ func (w *walker) walkMainArena(fields core.Addr) {
 		if w.mem.word(w.arenas[0]+flags)&noncontiguous != 0 {
 			return
 		}
-		start = w.topEnd(top).Add(-w.unplaced)
+		topEnd := top + w.mem.addr(top+wordSize)&^sizeFlags
+		start = topEnd.Add(-w.unplaced)
 	}
 	end := start.Add(w.unplaced)
 	if top < start || top >= end {
-		end = w.mappedEnd(start)
+		end = w.mem.mappedEnd(start, math.MaxUint64)
 	}
 	if !w.mem.mapped(start, end) {
 		w.missingf("malloc's main arena claims the memory from %v to %v, which is not mapped", start, end)
@@ -145,21 +136,6 @@ func (w *walker) walkMainArena(fields core.Addr) {
 		end = s.end
 	}
 	w.unplaced -= int64(end - start)
-}
-
-func (w *walker) topEnd(top core.Addr) core.Addr {
-	return top + core.Addr(w.mem.word(top+wordSize)&^sizeFlags)
-}
-
-// mappedEnd returns where the writable memory that starts at a ends.
-func (w *walker) mappedEnd(a core.Addr) core.Addr {
-	for {
-		m, ok := w.mem.proc.MappingAt(a)
-		if !ok || m.Perm&core.Write == 0 {
-			return a
-		}
-		a = m.End
-	}
 }
 
 // walkHeaps walks the heaps of an arena other than the main one, newest first.
@@ -201,7 +177,7 @@ type params struct {
 func (w *walker) findParams() {
 	const maxBytes, brkBase = 8, 16
 	systemMem := w.mem.word(w.arenas[0] + w.layout.top + arenaSystemMem)
-	for a := range w.dataWords() {
+	for a := range w.dataWords {
 		bytes, base := w.mem.word(a), w.mem.addr(a+brkBase)
 		if base == 0 || bytes%pageSize != 0 || bytes > w.mem.word(a+maxBytes) || w.inMainArena(a+brkBase) {
 			continue

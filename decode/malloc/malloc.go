@@ -106,7 +106,11 @@ func Walk(ctx context.Context, p *core.Process, skip []Range) (*Heap, error) {
 	if !w.findMainArena() {
 		return nil, w.noArena()
 	}
-	w.walkArenas()
+	w.findParams()
+	w.walkMainArena(w.arenas[0] + w.layout.top)
+	for _, arena := range w.arenas[1:] {
+		w.walkHeaps(arena)
+	}
 	w.searchMappings(skip)
 	w.heap.index(w.segments)
 	w.markFastBins()

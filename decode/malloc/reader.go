@@ -47,12 +47,17 @@ func (r *reader) addr(a core.Addr) core.Addr { return core.Addr(r.word(a)) }
 
 // mapped reports whether the process could write all the way from start to end.
 func (r *reader) mapped(start, end core.Addr) bool {
-	for a := start; a < end; {
+	return start < end && r.mappedEnd(start, end) >= end
+}
+
+// mappedEnd returns where the writable memory that starts at a ends. It stops looking at limit.
+func (r *reader) mappedEnd(a, limit core.Addr) core.Addr {
+	for a < limit {
 		m, ok := r.proc.MappingAt(a)
 		if !ok || m.Perm&core.Write == 0 {
-			return false
+			break
 		}
 		a = m.End
 	}
-	return start < end
+	return a
 }

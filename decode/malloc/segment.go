@@ -3,6 +3,7 @@ package malloc
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
@@ -203,7 +204,7 @@ func (w *walker) segmentAt(page core.Addr) *segment {
 	}
 	head := w.mem.word(page + wordSize)
 	if head&sizeFlags == previousInUse && w.unplaced > 0 {
-		s := w.searchSegment(Range{page, page + 1}, pageSize, w.mappedEnd(page))
+		s := w.searchSegment(Range{page, page + 1}, pageSize, w.mem.mappedEnd(page, math.MaxUint64))
 		if s != nil {
 			w.unplaced -= int64(s.end - s.start)
 		}

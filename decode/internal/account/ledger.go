@@ -19,6 +19,9 @@ import (
 // A Range is some addresses.
 type Range = malloc.Range
 
+// Span returns the range of some bytes from start on.
+func Span(start core.Addr, bytes int64) Range { return Range{Start: start, End: start.Add(bytes)} }
+
 // A Part is a line of the report.
 type Part struct {
 	Name string
@@ -99,7 +102,10 @@ func Open(ctx context.Context, p *core.Process, foreign []Range) (*Ledger, error
 			l.unowned += c.Size
 		}
 	}
-	l.assignStacks()
+	running := l.NewOwner(Holding{Part: threadStacksPart})
+	for _, s := range l.stacks {
+		l.Assign(running, s.Range)
+	}
 	return l, nil
 }
 

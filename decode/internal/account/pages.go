@@ -1,11 +1,11 @@
 package account
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
 	"github.com/camlscope/camlscope/core"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 const pageSize = 4096
@@ -16,7 +16,8 @@ type pages struct {
 	proc     *core.Process
 	recorded bool
 	mappings []core.Residency
-	swapped  int64
+	// resident and swapped are the sums over those.
+	resident, swapped int64
 
 	last         core.Addr // the page looked at last, plus one
 	lastResident bool
@@ -26,6 +27,7 @@ func newPages(p *core.Process) *pages {
 	s := &pages{proc: p}
 	s.mappings, s.recorded = p.Residency()
 	for _, m := range s.mappings {
+		s.resident += int64(m.Resident)
 		s.swapped += int64(m.Swapped)
 	}
 	return s
@@ -57,13 +59,11 @@ func (s *pages) bytes(r Range) (resident int64) {
 	return resident
 }
 
-var zeroPage [pageSize]byte
-
 // holdsData reports whether a page can be read and is not all zeroes.
 func (s *pages) holdsData(page core.Addr) bool {
 	if s.last != page+1 {
 		data, err := s.proc.Bytes(page, pageSize)
-		s.last, s.lastResident = page+1, err == nil && !bytes.Equal(data, zeroPage[:])
+		s.last, s.lastResident = page+1, err == nil && !raw.IsZero(data)
 	}
 	return s.lastResident
 }
@@ -75,12 +75,4 @@ func (s *pages) of(m core.Mapping) core.Residency {
 		return core.Residency{}
 	}
 	return s.mappings[i]
-}
-
-// total returns the resident size that is recorded.
-func (s *pages) total() (bytes int64) {
-	for _, m := range s.mappings {
-		bytes += int64(m.Resident)
-	}
-	return bytes
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/camlscope/camlscope/decode/info"
 	"github.com/camlscope/camlscope/decode/malloc"
 	"github.com/camlscope/camlscope/decode/value"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 var (
@@ -112,7 +113,7 @@ func (s *Statement) addChunks(ctx context.Context, resident []int64) error {
 		default:
 			s.Line(mallocFree).add(d)
 			const links = 48 // which a free chunk keeps
-			trimmable += l.Resident(Range{Start: (extent.Start + links + pageSize - 1) &^ (pageSize - 1), End: extent.End &^ (pageSize - 1)})
+			trimmable += l.Resident(Range{Start: raw.AlignUp(extent.Start+links, pageSize), End: extent.End &^ (pageSize - 1)})
 		}
 	}
 	free := s.Line(mallocFree)
@@ -130,7 +131,7 @@ func (s *Statement) addChunks(ctx context.Context, resident []int64) error {
 // addGaps adds the memory that is neither assigned nor malloc's: files, and what stays unexplained.
 func (s *Statement) addGaps() {
 	l := s.ledger
-	for m, gap := range l.gaps() {
+	for m, gap := range l.gaps {
 		recorded := l.pages.of(m)
 		if module, r := l.moduleIn(gap); module != nil {
 			s.Line(programFiles).add(l.measure(filepath.Base(module.Path), m, r))
@@ -205,7 +206,7 @@ func (s *Statement) Report() info.Memory {
 			r.Parts = append(r.Parts, line.MemoryPart)
 		}
 	}
-	if rest := l.pages.total() - r.Resident; rest > 0 {
+	if rest := l.pages.resident - r.Resident; rest > 0 {
 		r.Resident += rest
 		r.Unexplained += rest
 	}

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"path/filepath"
 	"slices"
 	"sort"
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/info"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // The parts of malloc's heap that C's own roots hold.
@@ -47,7 +47,7 @@ func threadStacks(p *core.Process) []stack {
 		}
 		s := stack{Range{Start: max(m.Start, previous), End: m.End}, t}
 		if m.End-t.Regs.TLS > storageRoom {
-			s.End = (t.Regs.TLS + descriptorRoom + pageSize - 1) &^ (pageSize - 1)
+			s.End = raw.AlignUp(t.Regs.TLS+descriptorRoom, pageSize)
 		}
 		stacks, previous = append(stacks, s), s.End
 	}
@@ -60,18 +60,11 @@ func threadStacks(p *core.Process) []stack {
 	return stacks
 }
 
-func (l *Ledger) assignStacks() {
-	running := l.NewOwner(Holding{Part: threadStacksPart})
-	for _, s := range l.stacks {
-		l.Assign(running, s.Range)
-	}
-}
-
 // ReferGlobals refers the variables of every module, each under its symbol if it
 // has one. It leaves out those that except, if not nil, picks, and returns the owners that it made.
 func (l *Ledger) ReferGlobals(except func(core.Addr) bool) (owners []Owner) {
 	named := map[string]Owner{}
-	for module, r := range l.moduleData() {
+	for module, r := range l.moduleData {
 		l.scan(r, func(at core.Addr, word uint64) {
 			i, _, ok := l.chunkOf(word)
 			if !ok || l.owners[i] != 0 || except != nil && except(at) {
@@ -92,16 +85,14 @@ func (l *Ledger) ReferGlobals(except func(core.Addr) bool) (owners []Owner) {
 }
 
 // moduleData yields the writable memory of each module.
-func (l *Ledger) moduleData() iter.Seq2[*core.Module, Range] {
-	return func(yield func(*core.Module, Range) bool) {
-		for _, m := range l.proc.Mappings() {
-			if m.Perm&core.Write == 0 {
-				continue
-			}
-			module, r := l.moduleIn(Range{Start: m.Start, End: m.End})
-			if module != nil && !yield(module, r) {
-				return
-			}
+func (l *Ledger) moduleData(yield func(*core.Module, Range) bool) {
+	for _, m := range l.proc.Mappings() {
+		if m.Perm&core.Write == 0 {
+			continue
+		}
+		module, r := l.moduleIn(Range{Start: m.Start, End: m.End})
+		if module != nil && !yield(module, r) {
+			return
 		}
 	}
 }
@@ -126,7 +117,7 @@ func (l *Ledger) moduleIn(r Range) (*core.Module, Range) {
 // ModuleEnd returns where the data of the module at a ends, or a if there is none.
 func (l *Ledger) ModuleEnd(a core.Addr) core.Addr {
 	module := l.proc.ModuleAt(a)
-	for m, r := range l.moduleData() {
+	for m, r := range l.moduleData {
 		if m == module {
 			a = max(a, r.End)
 		}
@@ -155,7 +146,7 @@ func (l *Ledger) TraceRest(ctx context.Context) (owners []Owner, err error) {
 		return nil, err
 	}
 	o := l.NewOwner(Holding{Part: heldByMappings, Name: "anonymous mappings of C code"})
-	for m, gap := range l.gaps() {
+	for m, gap := range l.gaps {
 		if m.File == "" && m.Perm&core.Write != 0 && l.unowned > 0 && l.proc.ModuleAt(gap.End-pageSize) == nil {
 			l.ReferRange(o, LiveBlock, gap)
 		}
@@ -164,26 +155,24 @@ func (l *Ledger) TraceRest(ctx context.Context) (owners []Owner, err error) {
 }
 
 // gaps yields the parts of each mapping that are neither assigned nor malloc's.
-func (l *Ledger) gaps() iter.Seq2[core.Mapping, Range] {
-	return func(yield func(core.Mapping, Range) bool) {
-		taken := slices.Clone(l.extents)
-		for r := range l.Malloc.Segments() {
-			taken = append(taken, extent{Range: r})
-		}
-		taken = disjoint(taken)
-		for _, m := range l.proc.Mappings() {
-			for a := m.Start; a < m.End; {
-				for len(taken) > 0 && taken[0].End <= a {
-					taken = taken[1:]
-				}
-				gap := Range{Start: a, End: m.End}
-				a = m.End
-				if len(taken) > 0 && taken[0].Start < m.End {
-					gap.End, a = taken[0].Start, taken[0].End
-				}
-				if gap.Start < gap.End && !yield(m, gap) {
-					return
-				}
+func (l *Ledger) gaps(yield func(core.Mapping, Range) bool) {
+	taken := slices.Clone(l.extents)
+	for r := range l.Malloc.Segments() {
+		taken = append(taken, extent{Range: r})
+	}
+	taken = disjoint(taken)
+	for _, m := range l.proc.Mappings() {
+		for a := m.Start; a < m.End; {
+			for len(taken) > 0 && taken[0].End <= a {
+				taken = taken[1:]
+			}
+			gap := Range{Start: a, End: m.End}
+			a = m.End
+			if len(taken) > 0 && taken[0].Start < m.End {
+				gap.End, a = taken[0].Start, taken[0].End
+			}
+			if gap.Start < gap.End && !yield(m, gap) {
+				return
 			}
 		}
 	}

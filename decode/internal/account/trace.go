@@ -6,6 +6,7 @@ import (
 
 	"github.com/camlscope/camlscope/core"
 	"github.com/camlscope/camlscope/decode/malloc"
+	"github.com/camlscope/camlscope/internal/raw"
 )
 
 // C structures link to their parents and siblings, so that from any one of them
@@ -74,7 +75,7 @@ func (l *Ledger) chunkOf(word uint64) (int, malloc.Chunk, bool) {
 // IsUnowned reports whether a word points to the start of a chunk in use that has
 // no owner yet. It may be called from several goroutines at once.
 func (l *Ledger) IsUnowned(word uint64) bool {
-	if !l.mayPoint(word) {
+	if core.Addr(word)-l.bounds.Start >= l.bounds.End-l.bounds.Start {
 		return false
 	}
 	// Some libraries put a word or two of their own before what they hand out.
@@ -86,10 +87,6 @@ func (l *Ledger) IsUnowned(word uint64) bool {
 func (l *Ledger) IsContested(word uint64) bool {
 	i, _, ok := l.chunkOf(word)
 	return ok && (l.owners[i] == 0 || l.distances != nil && l.distances[i] != 0)
-}
-
-func (l *Ledger) mayPoint(word uint64) bool {
-	return core.Addr(word)-l.bounds.Start < l.bounds.End-l.bounds.Start
 }
 
 func (l *Ledger) reach(o Owner, distance uint32, word uint64) {
@@ -181,7 +178,7 @@ func (l *Ledger) Near(from ...Range) (bytes int64) {
 				seen[i] = true
 				bytes += c.Size
 				if c.Size <= largestScanned {
-					next = append(next, Range{Start: c.Addr, End: c.Addr.Add(c.Usable())})
+					next = append(next, Span(c.Addr, c.Usable()))
 				}
 			})
 		}
@@ -192,7 +189,7 @@ func (l *Ledger) Near(from ...Range) (bytes int64) {
 
 func (l *Ledger) scanChunk(i int) {
 	c, o := l.Malloc.Chunk(i), l.owners[i]
-	l.scan(Range{Start: c.Addr, End: c.Addr.Add(c.Usable())}, func(_ core.Addr, word uint64) {
+	l.scan(Span(c.Addr, c.Usable()), func(_ core.Addr, word uint64) {
 		if word-uint64(c.Addr) >= uint64(c.Size-malloc.HeaderSize) {
 			l.reach(o, l.now+hop, word)
 		}
@@ -203,7 +200,7 @@ func (l *Ledger) scanChunk(i int) {
 func (l *Ledger) scan(r Range, visit func(at core.Addr, word uint64)) {
 	const step = 1 << 18
 	low, width := uint64(l.bounds.Start), uint64(l.bounds.End-l.bounds.Start)
-	for a := (r.Start + wordSize - 1) &^ (wordSize - 1); a+wordSize <= r.End && width > 0; {
+	for a := raw.AlignUp(r.Start, wordSize); a+wordSize <= r.End && width > 0; {
 		end := min(r.End, a+step) &^ (wordSize - 1)
 		if end-a == step && l.pages.untouched(Range{Start: a, End: end}) {
 			a = end

@@ -148,8 +148,5 @@ func customName(c repr.Custom) string {
 		repr.Int32ID: "int32", repr.Int64ID: "int64", repr.NativeintID: "nativeint",
 		repr.ChannelID: "channel", repr.MutexID: "Mutex.t", repr.ZarithID: "Z.t",
 	}
-	if name, ok := known[c.ID]; ok {
-		return name
-	}
-	return "custom block " + c.ID
+	return cmp.Or(known[c.ID], "custom block "+c.ID)
 }

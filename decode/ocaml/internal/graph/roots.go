@@ -76,7 +76,8 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 			g.addRoot(r, units[r.Unit])
 			continue
 		}
-		for _, r.Value = range g.valuesAt(r.Value) {
+		for _, w := range g.valuesAt(r.Value) {
+			r.Value = w
 			g.addRoot(r, nil)
 		}
 	}
@@ -86,6 +87,25 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 		roots.Missing = append(roots.Missing, err.Error())
 	}
 	return roots, nil
+}
+
+// StrongRoots returns the roots of the analysis, and the data of each ephemeron as if it were one.
+func (g *Graph) StrongRoots() []heap.Root {
+	roots := slices.Clone(g.roots)
+	ephemerons, _ := g.ephemerons() // the analysis has reported any fault
+	for _, e := range ephemerons {
+		roots = append(roots, heap.Root{Name: "<an ephemeron>", Addr: e.Data, Rank: rankRuntime})
+	}
+	return roots
+}
+
+// RootName returns the best name for one of the StrongRoots. It may read type files.
+func (g *Graph) RootName(i int) string {
+	if i >= len(g.roots) {
+		return "<an ephemeron>"
+	}
+	g.nameGlobals()
+	return g.roots[i].Name
 }
 
 // isValue reports whether a word that may be anything points to a block.

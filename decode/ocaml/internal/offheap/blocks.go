@@ -14,10 +14,6 @@ import (
 	"github.com/camlscope/camlscope/decode/ocaml/internal/repr"
 )
 
-func span(start core.Addr, bytes int64) account.Range {
-	return account.Range{Start: start, End: start.Add(bytes)}
-}
-
 // listed returns the owner for a use whose memory Scan has put in the dominator tree.
 func (x *Accountant) listed(part *account.Part, name string) account.Owner {
 	o := x.owner(part, name)
@@ -56,25 +52,25 @@ func (x *Accountant) assignBigarray(o account.Owner, c repr.Custom) {
 		return
 	}
 	if a.Proxy != 0 {
-		x.ledger.Assign(o, span(a.Proxy, repr.WordSize))
+		x.ledger.Assign(o, account.Span(a.Proxy, repr.WordSize))
 	}
 	switch {
 	case !a.Mapped:
-		x.ledger.Assign(o, span(a.Data, a.Bytes()))
+		x.ledger.Assign(o, account.Span(a.Data, a.Bytes()))
 	case x.ledger.Holding(o).Listed:
 		m, _ := x.rt.Process().MappingAt(a.Data)
-		x.ledger.Assign(x.listed(x.ledger.FilePart(m), ""), span(a.Data, a.Bytes()))
+		x.ledger.Assign(x.listed(x.ledger.FilePart(m), ""), account.Span(a.Data, a.Bytes()))
 	}
 }
 
 // assignChannel assigns a struct channel with its buffer and its name. It returns false if that has an owner.
 func (x *Accountant) assignChannel(o account.Owner, channel core.Addr) bool {
 	parts := x.rt.ChannelParts(channel)
-	if !x.ledger.Assign(o, span(channel, repr.WordSize)) {
+	if !x.ledger.Assign(o, account.Span(channel, repr.WordSize)) {
 		return false
 	}
 	for _, p := range parts {
-		x.ledger.Assign(o, span(p.Addr, p.Bytes))
+		x.ledger.Assign(o, account.Span(p.Addr, p.Bytes))
 	}
 	return true
 }
@@ -141,7 +137,7 @@ func (x *Accountant) referDead(addr core.Addr) {
 		x.assignChannel(x.owner(heldByGarbage, "part of a channel"), x.rt.Peek().Addr(c.Data()))
 	default:
 		o := x.owner(heldByGarbage, "malloc chunk of "+c.ID)
-		x.ledger.ReferRange(o, account.DeadBlock, span(c.Data(), int64(c.Wosize()-1)*repr.WordSize))
+		x.ledger.ReferRange(o, account.DeadBlock, account.Span(c.Data(), int64(c.Wosize()-1)*repr.WordSize))
 	}
 }
 

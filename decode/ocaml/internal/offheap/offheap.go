@@ -31,10 +31,11 @@ type Accountant struct {
 	rt *rt.Runtime
 
 	// Charge sets the rest.
-	heap      *heap.Analysis
-	ledger    *account.Ledger
-	regions   []gcheap.Region
-	variables []account.Range // the runtime's
+	heap        *heap.Analysis
+	ledger      *account.Ledger
+	regions     []gcheap.Region
+	variables   []account.Range // the runtime's
+	descriptors []account.Range // of threads
 	// pooled has the owners that each stand for all memory of one use.
 	pooled map[use]account.Owner
 	// blocks has the block of each owner that is one.
@@ -109,7 +110,10 @@ func (x *Accountant) Charge(ctx context.Context, a *heap.Analysis, handles []cor
 	}
 	x.addRoots(rest)
 	if swept && searched && len(x.ledger.Missing) == 0 && x.sawWholeHeap() {
-		x.addLeaks()
+		for _, leak := range x.ledger.AssignLeaks() {
+			h := x.ledger.Holding(leak.Owner)
+			x.roots = append(x.roots, root{Owner: leak.Owner, name: "leaked: " + leak.Kind, family: h.Part, pieces: h.Name})
+		}
 	}
 	x.ledger.Close()
 	return x.charges(), nil
@@ -173,15 +177,6 @@ func (x *Accountant) isWorthSweeping(bytes int64) bool {
 func (x *Accountant) addRoots(owners []account.Owner) {
 	for _, o := range owners {
 		x.roots = append(x.roots, root{Owner: o, name: x.ledger.Holding(o).Name, pieces: "malloc chunk"})
-	}
-}
-
-func (x *Accountant) addLeaks() {
-	for _, leak := range x.ledger.AssignLeaks() {
-		x.roots = append(x.roots, root{
-			Owner: leak.Owner, name: "leaked: " + leak.Kind, family: x.ledger.Holding(leak.Owner).Part,
-			pieces: x.ledger.Holding(leak.Owner).Name,
-		})
 	}
 }
 

@@ -72,9 +72,9 @@ func (x *Accountant) census(ctx context.Context) (c census) {
 				c.young += bytes
 			case !region.Major():
 			case reachable:
-				c.absentLive += bytes - x.ledger.Resident(span(b.Addr-repr.WordSize, bytes))
+				c.absentLive += bytes - x.ledger.Resident(account.Span(b.Addr-repr.WordSize, bytes))
 			default:
-				c.absentGarbage += bytes - x.ledger.Resident(span(b.Addr-repr.WordSize, bytes))
+				c.absentGarbage += bytes - x.ledger.Resident(account.Span(b.Addr-repr.WordSize, bytes))
 			}
 		}
 	}

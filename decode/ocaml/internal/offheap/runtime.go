@@ -16,9 +16,10 @@ import (
 
 // assignRuntime assigns what the runtime allocated for threads, and the cells that
 // register global roots. Those point into C's structures without owning them.
+// It keeps the threads' descriptors for traceRuntime.
 func (x *Accountant) assignRuntime() {
 	for _, cell := range x.rt.GlobalRootCells() {
-		x.ledger.Assign(x.owner(runtimeTables, ""), span(cell, repr.WordSize))
+		x.ledger.Assign(x.owner(runtimeTables, ""), account.Span(cell, repr.WordSize))
 	}
 	all, _ := x.rt.Threads() // a broken ring is among what the heap misses
 	for _, t := range all {
@@ -26,7 +27,10 @@ func (x *Accountant) assignRuntime() {
 			continue
 		}
 		if t.Systhread.Addr != 0 {
-			x.ledger.Assign(x.owner(threadDescriptors, ""), span(t.Systhread.Addr, repr.WordSize))
+			x.ledger.Assign(x.owner(threadDescriptors, ""), account.Span(t.Systhread.Addr, repr.WordSize))
+		}
+		if c, ok := x.ledger.Malloc.At(t.Systhread.Addr); ok {
+			x.descriptors = append(x.descriptors, account.Span(c.Addr, c.Usable()))
 		}
 		for start, end := range x.rt.FiberStacks(t.Systhread.CurrentStack) {
 			x.ledger.Assign(x.owner(fiberStacks, "stack that a thread runs on"), account.Range{Start: start, End: end})
@@ -172,18 +176,8 @@ func (x *Accountant) isRuntimeVariable(a core.Addr) bool {
 
 // traceRuntime gives the runtime what its variables and its threads lead to.
 func (x *Accountant) traceRuntime(ctx context.Context) error {
-	var descriptors []account.Range
-	all, _ := x.rt.Threads()
-	for _, t := range all {
-		if t.Systhread == nil {
-			continue
-		}
-		if c, ok := x.ledger.Malloc.At(t.Systhread.Addr); ok {
-			descriptors = append(descriptors, span(c.Addr, c.Usable()))
-		}
-	}
 	if err := x.ledger.TraceStarts(ctx, x.owner(runtimeTables, ""), x.variables...); err != nil {
 		return err
 	}
-	return x.ledger.TraceStarts(ctx, x.owner(threadDescriptors, ""), descriptors...)
+	return x.ledger.TraceStarts(ctx, x.owner(threadDescriptors, ""), x.descriptors...)
 }

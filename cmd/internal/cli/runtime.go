@@ -39,7 +39,8 @@ func (s *Session) detect() error {
 		return s.noRuntime
 	}
 	detectors := slices.DeleteFunc(decode.Detectors(), func(d lang.Detector) bool { return wanted != "" && d.Name != wanted })
-	for s.runtime, s.noRuntime = range lang.Detect(s.proc, detectors) {
+	for first, err := range lang.Detect(s.proc, detectors) {
+		s.runtime, s.noRuntime = first, err
 		break
 	}
 	s.picked = wanted

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"hash/fnv"
 	"maps"
@@ -15,12 +14,6 @@ import (
 	"github.com/camlscope/camlscope/cmd/internal/recording"
 	"github.com/camlscope/camlscope/cmd/internal/render"
 )
-
-// A profileView draws a recorded profile.
-type profileView struct {
-	ctx     context.Context
-	profile *recording.Profile
-}
 
 // A call is a function under a chain of callers.
 type call struct {
@@ -81,15 +74,15 @@ func (c *call) allStacks() (stacks []recording.Stack) {
 	return stacks
 }
 
-// flame serves the calls under the one with the key "at". With "function" it has
+// profileFlame serves the calls under the one with the key "at". With "function" it has
 // only the stacks that pass through that, and "show" may be "survived".
-func (v *profileView) flame(r *http.Request) (flame, error) {
+func (s *server) profileFlame(r *http.Request) (flame, error) {
 	const listed = 30
 	query := r.URL.Query()
 	function, show := query.Get("function"), query.Get("show")
-	part := *v.profile
-	part.Stacks = slices.DeleteFunc(part.Busy(), func(s recording.Stack) bool {
-		return function != "" && !slices.ContainsFunc(s.Frames, func(f *recording.Frame) bool { return strings.Contains(f.Function, function) })
+	part := *s.profile
+	part.Stacks = slices.DeleteFunc(part.Busy(), func(stack recording.Stack) bool {
+		return function != "" && !slices.ContainsFunc(stack.Frames, func(f *recording.Frame) bool { return strings.Contains(f.Function, function) })
 	})
 	root, focus := callTree(part.Stacks, show == "survived", query.Get("at"))
 	if focus == nil {
@@ -119,7 +112,7 @@ func (v *profileView) flame(r *http.Request) (flame, error) {
 		trail = append(trail, vertexOf(c))
 	}
 	slices.Reverse(trail)
-	f, err := draw(r, trail, deepest, v.profile.Event.Amount)
+	f, err := draw(r, trail, deepest, s.profile.Event.Amount)
 	if err != nil {
 		return f, err
 	}
@@ -127,12 +120,12 @@ func (v *profileView) flame(r *http.Request) (flame, error) {
 	if err != nil {
 		return f, err
 	}
-	report := record.NewReport(v.profile, limit)
+	report := record.NewReport(s.profile, limit)
 	if focus != root || function != "" {
 		part.Stacks = focus.allStacks()
-		report = record.NewPartReport(v.profile, &part, limit)
+		report = record.NewPartReport(s.profile, &part, limit)
 	}
-	f.Page.Document, err = render.NewDocument(v.ctx, report, nil, fullWidth, render.Resolver{})
+	f.Page.Document, err = render.NewDocument(s.ctx, report, nil, fullWidth, render.Resolver{})
 	return f, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/camlscope/camlscope/cmd/internal/command/inspect"
@@ -23,13 +24,14 @@ var assets embed.FS
 
 type server struct {
 	// ctx outlives a request: an analysis that the user clicked away from will be wanted again.
-	ctx    context.Context
-	target *Target // nil when a profile is shown
-	mu     sync.Mutex
-	cache  map[string]json.RawMessage // of the reports that take no arguments
-	growth *growth                    // made on first use
-	top    []heap.Entry               // likewise: the top level of the dominator tree
-	traces []traces                   // likewise
+	ctx     context.Context
+	target  *Target // nil when a profile is shown
+	profile *recording.Profile
+	mu      sync.Mutex
+	cache   map[string]json.RawMessage // of the reports that take no arguments
+	growth  *growth                    // made on first use
+	top     []heap.Entry               // likewise: the top level of the dominator tree
+	traces  []traces                   // likewise
 }
 
 // newMux returns a mux that serves the page itself.
@@ -63,13 +65,12 @@ func Handler(ctx context.Context, target *Target) http.Handler {
 
 // ProfileHandler serves the explorer of a recorded profile.
 func ProfileHandler(ctx context.Context, name string, p *recording.Profile) http.Handler {
-	s := &server{ctx: ctx}
-	view := &profileView{ctx: ctx, profile: p}
+	s := &server{ctx: ctx, profile: p}
 	mux := newMux()
 	mux.Handle("GET /api/about", api(s, func(*http.Request) (about, error) {
 		return about{Name: name, Views: []string{"profile"}, Home: "profile", Survivors: p.Event == recording.Alloc}, nil
 	}))
-	mux.Handle("GET /api/flame/profile", api(s, view.flame))
+	mux.Handle("GET /api/flame/profile", api(s, s.profileFlame))
 	return mux
 }
 
@@ -159,7 +160,7 @@ func (s *server) about(*http.Request) (about, error) {
 	if t.earlier != nil {
 		a.Name, a.Views, a.Home = t.earlier.name+" → "+t.name, append(a.Views, "growth"), "growth"
 		for _, reason := range t.earlier.session.Partial() {
-			a.Missing = append(a.Missing[:len(a.Missing):len(a.Missing)], t.earlier.name+": "+reason)
+			a.Missing = append(slices.Clip(a.Missing), t.earlier.name+": "+reason)
 		}
 	}
 	return a, nil

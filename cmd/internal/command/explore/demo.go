@@ -24,13 +24,10 @@ var demoSnapshot []byte
 
 const demoName = "server.zst"
 
-// A stop is one command of the tour.
-type stop struct{ why, command, args string }
-
 // state is the state of the demo's server, which is local to its main.
 const state = "callback (main.ml:33) › ctx"
 
-var tour = []stop{
+var tour = []struct{ why, command, args string }{
 	{"This is a snapshot of a small web shop on Lwt. Its executable was stripped.", "info", ""},
 	{"The shop keeps growing, and has no global variable. Who holds the memory?", "top", ""},
 	{"Such a path is an expression. Values print as in the toplevel, by the types in the build's .cmt files.", "print", "'" + state + ".sessions'"},
@@ -79,11 +76,11 @@ func demo(ctx context.Context, s *cli.Session) error {
 	s.Use(shop, nil)
 
 	page := render.NewPage(ctx, s.Streams.Out, s.Streams.Out)
-	for _, stop := range tour {
-		page.Printf("%s\n", render.Dim("# "+stop.why))
-		page.Printf("%s\n", render.Bold(strings.TrimSpace("$ camlscope "+stop.command+" "+demoName+" "+stop.args)))
-		args, _ := shellquote.Split(stop.args) // the tour's own
-		report, err := s.Report(ctx, stop.command, args...)
+	for _, step := range tour {
+		page.Printf("%s\n", render.Dim("# "+step.why))
+		page.Printf("%s\n", render.Bold(strings.TrimSpace("$ camlscope "+step.command+" "+demoName+" "+step.args)))
+		args, _ := shellquote.Split(step.args) // the tour's own
+		report, err := s.Report(ctx, step.command, args...)
 		if err != nil {
 			return err
 		}

@@ -140,7 +140,7 @@ func (t *typeLayout) summary() string {
 		for _, hole := range t.Holes {
 			bits += hole.Bits
 		}
-		parts = append(parts, bitCount(bits)+" in "+value.Plural(int64(len(t.Holes)), "hole"))
+		parts = append(parts, bitCount(bits)+" in "+value.Plural(len(t.Holes), "hole"))
 	}
 	if t.TailPadding != nil {
 		parts = append(parts, bitCount(t.TailPadding.Bits)+" of tail padding")

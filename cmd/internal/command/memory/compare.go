@@ -69,21 +69,12 @@ func (r comparisonReport) WriteText(p *render.Page) {
 	if r.limit > 0 && r.rows > r.limit {
 		p.Printf("%s%s\n", value.Plural(r.rows, "row"), render.Showing(r.limit, int64(r.rows)))
 	}
-	if e, ok := r.entry(p.Context()); ok {
-		p.Printf("\n%s\n", render.Plain("What it retains now").To(render.EntryLink(e.Path, e.ID)))
-	}
-}
-
-// entry returns the entry of the later heap that has the path, if one of the largest does.
-func (r comparisonReport) entry(ctx context.Context) (heap.Entry, bool) {
-	const searched = 2000
 	if r.path == "" {
-		return heap.Entry{}, false
+		return
 	}
-	entries, _ := r.tree.Top(ctx, searched) // then there is merely no link
-	i := slices.IndexFunc(entries, func(e heap.Entry) bool { return e.Path == r.path })
-	if i < 0 {
-		return heap.Entry{}, false
+	const searched = 2000
+	entries, _ := r.tree.Top(p.Context(), searched) // then there is merely no link
+	if i := slices.IndexFunc(entries, func(e heap.Entry) bool { return e.Path == r.path }); i >= 0 {
+		p.Printf("\n%s\n", render.Plain("What it retains now").To(render.EntryLink(r.path, entries[i].ID)))
 	}
-	return entries[i], true
 }

@@ -127,7 +127,7 @@ func newFindReport(s *cli.Session, a *heap.Analysis, found heap.Matches, text *s
 	r := findReport{Blocks: found.Blocks, Bytes: found.Bytes, Matches: []findMatch{}, completeness: completenessOf(a.Missing)}
 	nameStatic(s, found.List)
 	for _, m := range found.List {
-		r.Matches = append(r.Matches, findMatch{m, glimpse(s, m, text)})
+		r.Matches = append(r.Matches, findMatch{m, preview(s, m, text)})
 	}
 	return r
 }
@@ -147,12 +147,13 @@ func around(v value.Value, text string, width int) (string, bool) {
 	return fmt.Sprintf("...%s... (at byte %s)", value.Quote(part), value.Count(at)), true
 }
 
-// glimpse returns the start of a match, or nothing if it cannot be read. Where
+// preview returns the start of a match, or nothing if it cannot be read. Where
 // its name is a type, it is read as one.
-func glimpse(s *cli.Session, m heap.Match, text *string) string {
+func preview(s *cli.Session, m heap.Match, text *string) string {
 	const width = 56
 	o := s.ValueOptions()
-	for _, o.Type = range []string{m.Name, ""} {
+	for _, typ := range []string{m.Name, ""} {
+		o.Type = typ
 		v, err := s.Runtime().Value(m.Addr.String(), o)
 		if err != nil {
 			continue
@@ -184,17 +185,16 @@ type findMatch struct {
 
 func (r findReport) WriteText(p *render.Page) {
 	defer r.warn(p)
-	if r.Blocks == 0 && r.garbage {
+	switch {
+	case r.Blocks == 0 && r.garbage:
 		p.Printf("No unreachable block matches.\n")
 		return
-	}
-	if r.Blocks == 0 {
+	case r.Blocks == 0:
 		p.Printf("No reachable block matches.\n")
 		return
-	}
-	if r.pieces > 0 {
+	case r.pieces > 0:
 		p.Printf("%s outside the heap, %s, with %s", render.Bold(value.Plural(r.pieces, "piece")), value.Bytes(r.Bytes), value.Plural(r.Blocks, "owner"))
-	} else {
+	default:
 		p.Printf("%s, %s", render.Bold(value.Plural(r.Blocks, "block")), value.Bytes(r.Bytes))
 	}
 	p.Printf("%s\n\n", render.Showing(len(r.Matches), r.Blocks))

@@ -95,14 +95,6 @@ type whyReport struct {
 	completeness
 }
 
-// shownRoots counts the roots that have a path, or share one.
-func (r whyReport) shownRoots() (n int) {
-	for _, path := range r.Paths {
-		n += 1 + len(path.Alike)
-	}
-	return n
-}
-
 // rootMentions are the names of roots, each of which leads to its value if it is a global.
 func rootMentions(names ...string) (mentions []render.Mention) {
 	for _, name := range names {
@@ -138,7 +130,11 @@ func (r whyReport) WriteText(p *render.Page) {
 		}
 	} else {
 		p.Printf("%v: %s, %s; it retains %s.\n", b.Addr, render.Bold(b.Name), value.Bytes(b.Bytes), value.Bytes(r.Retained))
-		p.Printf("It is reached from %s%s.\n", value.Plural(r.Roots, "root"), render.Showing(r.shownRoots(), int64(r.Roots)))
+		shown := 0 // the roots that have a path, or share one
+		for _, path := range r.Paths {
+			shown += 1 + len(path.Alike)
+		}
+		p.Printf("It is reached from %s%s.\n", value.Plural(r.Roots, "root"), render.Showing(shown, int64(r.Roots)))
 	}
 	for _, path := range r.Paths {
 		p.Printf("\n%s\n", render.Bold(path.Expr).To(render.BlockLink(path.Expr, b.Addr)))

@@ -16,8 +16,6 @@ export function overview(_, about) {
   const top = has("memory") && inTurn("top");
   const tasks = has("tasks") && inTurn("tasks");
   const checks = has("verify") && inTurn("verify");
-  const isAlarm = (section) => section.alarm;
-  const isProse = (section) => !section.blocks.some((block) => block.rows);
   return h(".columns", null,
     h(".parts", null,
       part("Threads", "Walking the stacks", stack, (all) => (all.some(isAlarm) ? all.filter(isAlarm) : all.slice(0, 1)), "stacks", "All stacks and fibers", 3),
@@ -27,8 +25,12 @@ export function overview(_, about) {
     h("div", null, typeFiles(about, queue), process));
 }
 
+const isAlarm = (section) => section.alarm;
+
+const isProse = (section) => !section.blocks.some((block) => block.rows);
+
 // faults keeps the first two errors and the verdict, which comes last.
-const faults = (all) => [...all.slice(0, -1).filter((section) => section.alarm).slice(0, 2), ...all.slice(-1)];
+const faults = (all) => [...all.slice(0, -1).filter(isAlarm).slice(0, 2), ...all.slice(-1)];
 
 // totals keeps the count of tasks, the deadlocks after it, and the headings of the largest groups.
 function totals(all) {
@@ -45,7 +47,7 @@ function part(title, waiting, answer, pick, view, text, rank) {
   const element = card(title, later(waiting, async () => {
     const doc = await answer;
     const sections = pick(doc.sections);
-    if (sections.some((section) => section.alarm)) element.style.order = 0;
+    if (sections.some(isAlarm)) element.style.order = 0;
     return [draw({ ...doc, sections }, { key: view, brief: true, more: () => (location.hash = href(view)) }), onward(view, text)];
   }));
   element.style.order = rank;
@@ -59,7 +61,7 @@ function typeFiles(about, analysed) {
     const survey = about.reports?.includes("types") && await api("page/types");
     const { notes } = await api("about");
     const rest = plainNotes(notes);
-    const sections = survey ? survey.sections.filter((section) => !section.blocks.some((block) => block.rows)) : [];
+    const sections = survey ? survey.sections.filter(isProse) : [];
     return [
       draw({ sections, notes: [...rest, ...(survey?.notes ?? [])] }, { key: "types" }),
       survey ? onward("types", "Every unit") : rest.length === 0 && h("p.quiet", null, "Nothing is missing."),

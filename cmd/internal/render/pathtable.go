@@ -51,6 +51,7 @@ func PathRows(p *Page, heading []string, rows []PathRow) {
 		room := math.MaxInt // for the path
 		if p.wraps {
 			path = shortenMiddle(path, p.Width-Columns(figures))
+			row.guides = fmt.Sprintf("%.*s", max(0, p.Width-Columns(figures+"  ")-leastText), row.guides)
 			what.text = shortenMiddle(what.text, p.Width-Columns(figures+row.guides+"  "))
 			room = p.Width - Columns(figures+"  "+what.text)
 		}
@@ -68,10 +69,12 @@ func PathRows(p *Page, heading []string, rows []PathRow) {
 	}
 }
 
+// leastText is the columns that a text keeps, however deep in a tree it is.
+const leastText = 20
+
 // shortenMiddle replaces the middle of a text that is wider than some columns.
 func shortenMiddle(text string, columns int) string {
-	const least = 20
-	runes, columns := []rune(text), max(columns, least)
+	runes, columns := []rune(text), max(columns, leastText)
 	if len(runes) <= columns {
 		return text
 	}

@@ -33,7 +33,7 @@ type Fetched struct {
 }
 
 // Fetch reads the blocks at some addresses, and starts loading their elements of a table that
-// [Analysis.NewTable] made, if there is one. It takes each step for a batch, so that the cache misses overlap.
+// [Analysis.NewTable] made. It takes each step for a batch, so that the cache misses overlap.
 func (a *Analysis) Fetch(found []Fetched, addrs []uint64, table []uint32) {
 	var targets [markBatch]target
 	var memory [markBatch]*uint64
@@ -48,11 +48,8 @@ func (a *Analysis) Fetch(found []Fetched, addrs []uint64, table []uint32) {
 		prefetch.Blocks(memory[:len(batch)])
 		for i, t := range targets[:len(batch)] {
 			found[i] = Fetched{Index: -1}
-			if t.addr%8 != 0 || !marked.has(t.position) {
-				continue
-			}
-			found[i].Index = int(marked.rank(t.position))
-			if table != nil {
+			if t.addr%8 == 0 && marked.has(t.position) {
+				found[i].Index = int(marked.rank(t.position))
 				prefetch.Word(unsafe.Pointer(&table[found[i].Index]))
 			}
 		}

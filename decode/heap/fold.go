@@ -50,6 +50,7 @@ type entry struct {
 	linked   bool     // the spine is recursive
 	arrays   bool     // the heads are several arrays, whose elements are one group
 	elements int64
+	levels   int  // of the spine: how long its longest chain is
 	cell     node // the first spine node of the commonest shape
 }
 
@@ -205,7 +206,7 @@ func (t *Tree) findChildren(ctx context.Context, e *entry) error {
 	s := t.structureOf(spine, heaviest, inner != "")
 	linked := len(s.rules) > 0
 	indirect := map[uint16]*entry{}
-	spine = t.walkSpine(ctx, spine, s, indirect)
+	spine, e.levels = t.walkSpine(ctx, spine, s, indirect)
 	if len(spine) > 1<<18 {
 		arena.Discard(t.a.store, t.queue)
 	}
@@ -311,11 +312,14 @@ func (t *Tree) isPlainBuffer(v node) bool {
 	return t.a.isBuffer(v) && len(t.referrersOf(v)) == 1 && !t.a.buffers[v-t.a.firstBuffer].Estimate
 }
 
-// walkSpine extends the spine by the rules, and sorts the rest into groups.
-func (t *Tree) walkSpine(ctx context.Context, spine []node, s structure, indirect map[uint16]*entry) []node {
+// walkSpine extends the spine by the rules, and sorts the rest into groups. It goes level by level.
+func (t *Tree) walkSpine(ctx context.Context, spine []node, s structure, indirect map[uint16]*entry) (all []node, levels int) {
 	var r *rule
 	var shape uint16
-	for i := 0; i < len(spine) && !interrupted(ctx, i); i++ {
+	for i, levelEnd := 0, 0; i < len(spine) && !interrupted(ctx, i); i++ {
+		if i == levelEnd {
+			levels, levelEnd = levels+1, len(spine)
+		}
 		fetchItems(&t.children, spine[i:], t.weights)
 		if i+lookahead < len(spine) {
 			prefetch.Words(unsafe.Pointer(&t.weights[spine[i+lookahead]]), unsafe.Pointer(&spine[i]))
@@ -344,5 +348,5 @@ func (t *Tree) walkSpine(ctx context.Context, spine []node, s structure, indirec
 			}
 		}
 	}
-	return spine
+	return spine, levels
 }

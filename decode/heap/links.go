@@ -119,6 +119,9 @@ func (g *graph) eachJoinEdge(ctx context.Context, visit func([]arc)) {
 	}
 	n := 0
 	for v := top; v < g.a.nodes && !interrupted(ctx, v); v++ {
+		if v != top && !g.relevant.has(uint64(v)) {
+			continue
+		}
 		for _, w := range g.successors.of(v) {
 			batch[n] = arc{w, v}
 			if w != top {

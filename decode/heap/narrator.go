@@ -10,6 +10,9 @@ import (
 // Within separates a function from its variable in a path, as in "serve (main.ml:6) › cache".
 const Within = " › "
 
+// LongChain is the length from which a chain of cells may be worth a remark.
+const LongChain = 64
+
 // A Narrator is a [Runtime] that knows which code is the user's own. Paths then start at
 // that code, and leave out the libraries' data on the way to it.
 type Narrator interface {
@@ -23,7 +26,8 @@ type Narrator interface {
 	// Economise sets whether the names asked for from now on must do without a pass over a large heap.
 	// It returns the previous setting.
 	Economise(on bool) (was bool)
-	// Remark returns a sentence on what is wrong with a collection, or "". It may walk all of it.
+	// Remark returns a sentence on what is wrong with a collection, or "". It may walk all of it,
+	// so it is not asked about one that is known to have no chain of [LongChain] cells.
 	Remark(a core.Addr, t Type) string
 }
 

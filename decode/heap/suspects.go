@@ -81,7 +81,8 @@ func (t *Tree) suspect(ctx context.Context, e *entry, x Entry, bulk *entry) (s S
 	for up := e; up != nil && s.Holders == nil; up = up.parent {
 		s.Holders = t.holderNames(up.owners)
 	}
-	if narrator, ok := t.a.rt.(Narrator); ok && x.Count == 1 && x.Elements > 0 {
+	isShallow := e.elements == x.Elements && e.levels < LongChain
+	if narrator, ok := t.a.rt.(Narrator); ok && x.Count == 1 && x.Elements > 0 && !isShallow {
 		s.Remark = narrator.Remark(x.Addr, t.names.trail(e.heaviest).typ)
 	}
 	if err := t.expand(ctx, bulk); err != nil {

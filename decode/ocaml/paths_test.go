@@ -156,6 +156,25 @@ func TestCutCollectionGuessAndPin(t *testing.T) {
 	})
 }
 
+func TestDegenerateTables(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, compiler fixture.Compiler) {
+		p := compiler.Build(t, fixture.Program{Sources: []string{"typing/skewed.ml"}}).Start(t)
+		remarks := map[string]string{}
+		for _, s := range analyse(t, p.Target()).suspects() {
+			remarks[s.Path], _, _ = strings.Cut(s.Remark, ", so that")
+		}
+		for path, want := range map[string]string{
+			"Skewed.even":   "",
+			"Skewed.skewed": fmt.Sprintf("It is degenerate: %d of its entries are in one bucket", p.Int(t, "skewed")),
+			"Skewed.single": "It is degenerate: every entry is in one bucket",
+		} {
+			if got, isSuspect := remarks[path]; !isSuspect || got != want {
+				t.Errorf("%s should have the remark %q among %q", path, want, remarks)
+			}
+		}
+	})
+}
+
 func TestPackedLibrary(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, compiler fixture.Compiler) {
 		dir := copyDir(t, fixture.Path("typing/pack"))

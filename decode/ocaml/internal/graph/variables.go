@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/camlscope/camlscope/core"
@@ -139,48 +138,32 @@ func (g *Graph) Bindings(ctx context.Context, label, step string) ([]Binding, er
 
 // Remark implements [heap.Narrator]. It looks for a Hashtbl whose keys hash alike.
 func (g *Graph) Remark(a core.Addr, t heap.Type) string {
-	const data, tooLong = 1, 64
+	const data, next = 1, 2
 	b, err := g.reader.Block(a)
 	typ, _ := g.typeAt(a, g.pathTypes.value(int(t)).typ)
 	d := g.Describe(a, t)
 	if err != nil || typ.Layout().Container != types.Hashtbl && d.Name != "Hashtbl" {
 		return ""
 	}
-	var table heap.Block
+	var table, cell heap.Block
 	buckets, _ := g.reader.Field(b, data) // a bad word is no block either
 	if !g.analysis.Scan(&table, buckets.Addr()) {
 		return ""
 	}
-	longest := g.longestBucket(table.Fields, d.Elements)
+	var longest, walked int64
+	for _, w := range table.Fields {
+		var length int64
+		for ; walked < d.Elements && g.analysis.Scan(&cell, core.Addr(w)) && len(cell.Fields) == next+1; w = cell.Fields[next] {
+			length, walked = length+1, walked+1
+		}
+		longest = max(longest, length)
+	}
 	const advice = ", so that a look-up walks a list. Its keys are equal, or differ only in parts that Hashtbl.hash does not reach."
 	switch {
-	case longest < tooLong || longest*20 < d.Elements:
+	case longest < heap.LongChain || longest*20 < d.Elements:
 		return ""
 	case longest == d.Elements:
 		return "It is degenerate: every entry is in one bucket" + advice
 	}
 	return fmt.Sprintf("It is degenerate: %s of its entries are in one bucket%s", value.Count(longest), advice)
-}
-
-// longestBucket walks no more cells than the table has entries. It goes down
-// many buckets in step, so that their cache misses overlap.
-func (g *Graph) longestBucket(buckets []uint64, entries int64) (longest int64) {
-	const batch, cellWords, next = 128, 4, 3 // a cell is a header, a key, its data and the next cell
-	var found [batch]heap.Fetched
-	var cells []uint64
-	for heads := range slices.Chunk(buckets, batch) {
-		cells = append(cells, heads...)
-		for length := int64(1); len(cells) > 0; length++ {
-			fetched := found[:len(cells)]
-			g.analysis.Fetch(fetched, cells, nil)
-			cells = cells[:0]
-			for _, cell := range fetched {
-				if len(cell.Words) == cellWords && entries > 0 {
-					cells = append(cells, cell.Words[next])
-					longest, entries = max(longest, length), entries-1
-				}
-			}
-		}
-	}
-	return longest
 }

@@ -58,10 +58,11 @@ func newModule(path string, base Addr, h elfimage.Headers) *Module {
 
 // IsPlatform reports whether m is the C library or one of its kin, such as libm or the dynamic linker.
 func (m *Module) IsPlatform() bool {
-	name := filepath.Base(m.Path)
-	stem := name[:max(0, strings.IndexAny(name, ".-"))]
-	return strings.Contains(name, ".so") &&
-		slices.Contains([]string{"ld", "libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++"}, stem)
+	name, _, isLibrary := strings.Cut(filepath.Base(m.Path), ".so")
+	stem := strings.TrimRight(name, "-.0123456789") // glibc had its version there until 2.34
+	stems := []string{"ld", "libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++"}
+	prefixes := []string{"ld-linux", "ld-musl-", "libc.musl-"} // the architecture follows
+	return isLibrary && (slices.Contains(stems, stem) || slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) }))
 }
 
 // ELF returns the module's file.

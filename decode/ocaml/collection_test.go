@@ -222,3 +222,16 @@ func TestBoxedFloatArrayIsAFaultOnlyWhereArraysAreFlat(t *testing.T) {
 		}
 	}
 }
+
+func TestAdoptedPoolIsFoundWhileItIsSwept(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		if !c.AtLeast(5, 0) {
+			t.Skip("OCaml 4 has no pools")
+		}
+		p := c.Build(t, fixture.Program{Sources: []string{"faults/adopted_stubs.c", "faults/adopted.ml"}, Strip: true}).Start(t)
+		found, err := analyse(t, p.Target()).target.Find(t.Context(), heap.Query{Custom: "adopted"}, 1)
+		if err != nil || found.Blocks != p.Int(t, "handles") {
+			t.Errorf("found %d of %d handles: %v", found.Blocks, p.Int(t, "handles"), err)
+		}
+	})
+}

@@ -64,7 +64,7 @@ func (r *Heap) listSharedHeap(heap *heapMap, domains []*threads.Domain) {
 	}
 }
 
-// listPoolsInUse adds the pools that the registers of running C code point into.
+// listPoolsInUse adds the pools that the frames of running C code point into.
 // A pool is on no list while it is swept, which any allocation may do.
 func (r *Heap) listPoolsInUse(heap *heapMap, domains []*threads.Domain) {
 	all, _ := r.Threads() // what is lost is among the missing roots
@@ -76,13 +76,44 @@ func (r *Heap) listPoolsInUse(heap *heapMap, domains []*threads.Domain) {
 			if f.Kind != code.C {
 				break
 			}
-			for _, w := range f.Regs.All() {
-				if pool, _ := r.guessPool(core.Addr(w), domains); pool.Kind == PoolRegion {
+			for _, a := range r.wordsOf(&f) {
+				if pool, _ := r.guessPool(a, domains); pool.Kind == PoolRegion {
 					heap.regions = append(heap.regions, pool)
+				} else if class, ok := r.adoptedPoolAt(a); ok {
+					heap.regions = append(heap.regions, r.poolRegion(a, class, t.Domain.ID))
 				}
 			}
 		}
 	}
+}
+
+// wordsOf returns the registers of a C frame, and as many words of its stack as the sweeper's has.
+func (r *Heap) wordsOf(f *threads.Frame) (words []core.Addr) {
+	const largestFrame = 256
+	for _, w := range f.Regs.All() {
+		words = append(words, core.Addr(w))
+	}
+	for a := f.SP; a < min(f.CFA, f.SP+largestFrame); a += repr.WordSize {
+		words = append(words, r.Peek().Addr(a))
+	}
+	return words
+}
+
+// adoptedPoolAt is classOfPool for a pool that an allocation has taken over from a finished
+// domain. It names no owner, so only the address of its very start can tell it from other memory.
+func (r *Heap) adoptedPoolAt(a core.Addr) (class int, ok bool) {
+	if a%pageSize != 0 || !r.Reader().Mapped(a, a+poolSize) || r.Peek().Word(a+poolOwner) != 0 {
+		return 0, false
+	}
+	class, ok = r.classOfPool(a)
+	return class, ok && class > 0 // no block fits the first class, and untouched memory would pass for it
+}
+
+// classOfPool returns the size class in a pool's header, if the rest of that is sound too.
+func (r *Heap) classOfPool(pool core.Addr) (class int, ok bool) {
+	m := r.Peek()
+	class, next, free := m.Int32(pool+poolClass), m.Addr(pool+poolNext), m.Addr(pool+poolFree)
+	return class, uint(class) < sizeClasses && next%pageSize == 0 && (free == 0 || free-pool < poolSize)
 }
 
 // orphanHeap returns the address that follows the mutex of pool_freelist, or 0.
@@ -176,9 +207,7 @@ func (r *Heap) guessPool(a core.Addr, domains []*threads.Domain) (Region, bool) 
 		if owner == nil {
 			continue
 		}
-		m := r.Peek()
-		class, next, free := m.Int32(pool+poolClass), m.Addr(pool+poolNext), m.Addr(pool+poolFree)
-		if uint(class) < sizeClasses && next%pageSize == 0 && (free == 0 || free-pool < poolSize) {
+		if class, ok := r.classOfPool(pool); ok {
 			g := r.poolRegion(pool, class, owner.ID)
 			return g, g.Contains(a)
 		}

@@ -235,3 +235,11 @@ func TestAdoptedPoolIsFoundWhileItIsSwept(t *testing.T) {
 		}
 	})
 }
+
+func TestEmptyWeakSlotInALocalRootIsNoStrayPointer(t *testing.T) {
+	fixture.Each(t, func(t *testing.T, c fixture.Compiler) {
+		program := fixture.Program{Sources: []string{"faults/emptyslot_stubs.c", "faults/emptyslot.ml"}, Libraries: []string{"unix"}, Strip: true}
+		whole := analyse(t, c.Build(t, program).Start(t).Target())
+		wantNoFinding(t, whole.target)
+	})
+}

@@ -68,7 +68,11 @@ func (g *Graph) Roots(ctx context.Context) (heap.Roots, error) {
 	}
 	g.modules.slots, g.statics = map[core.Addr]bool{}, map[core.Addr]int{}
 	roots.Repeats = map[int][]uint64{}
+	weak, _ := g.rt.Ephemerons() // a fault is reported below
 	for i, r := range set.Roots {
+		if weak.Empty(r.Value) { // Weak.get keeps the mark of an empty slot in a local root
+			continue
+		}
 		if more := set.Repeats[i]; more != nil {
 			roots.Repeats[len(g.roots)] = more
 		}

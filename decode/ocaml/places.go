@@ -62,10 +62,6 @@ func (p places) Function(code core.Addr) (name, position string) {
 }
 
 func (p places) EmptySlot() (repr.Word, bool) {
-	symbol, ok := p.rt.Process().Lookup("caml_ephe_none")
-	if !ok {
-		return 0, false
-	}
-	none, err := p.rt.Process().Word(symbol.Addr)
+	none, err := p.rt.Global("caml_ephe_none")
 	return repr.Word(none), err == nil
 }

@@ -20,7 +20,7 @@ type owners struct {
 }
 
 func newOwners(r *rt.Runtime) owners {
-	alloc, _ := r.Process().Lookup("caml_alloc_small")
+	alloc, _ := r.Lookup("caml_alloc_small")
 	o := owners{rt: r, runtime: alloc.Module}
 	for _, module := range r.Process().Modules() {
 		linked := module == r.Process().Executable() || module == o.runtime

@@ -125,7 +125,7 @@ func (v *viewer) keep(r gcheap.Region, start core.Addr, data []byte) {
 // constants. It has no symbol, but its headers are unmistakable.
 func (g *Graph) atoms() []heap.Region {
 	const notMarkable, tags = 0x300, 256
-	runtime, ok := g.rt.Process().Lookup("caml_minor_heaps_start")
+	runtime, ok := g.rt.Lookup("caml_minor_heaps_start")
 	if !ok {
 		return nil
 	}

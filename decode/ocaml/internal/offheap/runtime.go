@@ -138,7 +138,7 @@ func (x *Accountant) assignChannels() {
 // all stubs, so they end the initialised data and the zeroed data. These symbols
 // are among the first of each, in one release or another.
 func (x *Accountant) runtimeVariables() []account.Range {
-	zeroed, ok := x.rt.Process().Lookup("caml_global_roots")
+	zeroed, ok := x.rt.Lookup("caml_global_roots")
 	if !ok {
 		return nil
 	}

@@ -54,7 +54,7 @@ func (r running) blockSize(u code.Unit) int {
 }
 
 func (r running) buildID() []byte {
-	tables, native := r.Process().Lookup("caml_frametable")
+	tables, native := r.Lookup("caml_frametable")
 	if !native {
 		return nil
 	}
@@ -65,7 +65,7 @@ func (r running) buildID() []byte {
 func (r running) paths() (files []string, executable string) {
 	executable = r.Process().Executable().Path
 	files = []string{cmp.Or(r.BytecodeFile(), executable)}
-	if tables, native := r.Process().Lookup("caml_frametable"); native && tables.Module.Path != executable {
+	if tables, native := r.Lookup("caml_frametable"); native && tables.Module.Path != executable {
 		files = append(files, tables.Module.Path) // a library that a C host has loaded
 	}
 	for _, plugin := range r.Plugins() {
